@@ -1,0 +1,27 @@
+import { chmodSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "rolldown";
+import { hashSources, root, runOrExit, stampPath } from "./project.mjs";
+
+const dist = join(root, "dist");
+const sources = hashSources();
+rmSync(dist, { recursive: true, force: true });
+
+// The library keeps its imports, so that an app and belay share one copy of Effect.
+runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
+
+// The CLI is bundled: loading Effect file by file takes several times as long.
+await build({
+  cwd: root,
+  input: "src/cli.ts",
+  platform: "node",
+  // jsonc-parser's main file requires its parts in a way that no bundler can follow.
+  resolve: { mainFields: ["module", "main"] },
+  output: {
+    dir: dist,
+    chunkFileNames: "chunks/[name].js",
+    comments: { legal: true, jsdoc: false, annotation: false },
+  },
+});
+chmodSync(join(dist, "cli.js"), 0o755);
+writeFileSync(stampPath, sources);

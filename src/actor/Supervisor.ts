@@ -1,0 +1,154 @@
+import * as Cause from "effect/Cause";
+import * as Clock from "effect/Clock";
+import * as Deferred from "effect/Deferred";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Option from "effect/Option";
+import * as Schedule from "effect/Schedule";
+import * as Scope from "effect/Scope";
+import * as Actor from "./Actor.ts";
+import { type Command, initial, type Message, type State, step } from "./SupervisorState.ts";
+import { Timing } from "./Timing.ts";
+
+const MAILBOX_CAPACITY = 1024;
+
+export interface Child<E> {
+  /** Ends, with the reason, when the child has died. */
+  readonly died: Effect.Effect<E>;
+  /** Whether it did useful work. If so, its death starts the restart schedule afresh. */
+  readonly hasWorked: () => boolean;
+}
+
+export type Change<A, E> =
+  | { readonly _tag: "Starting" }
+  | { readonly _tag: "Running"; readonly child: A }
+  | { readonly _tag: "Failed"; readonly error: E }
+  | { readonly _tag: "Stopped" };
+
+export interface Options<A, E> {
+  /** Once its scope has closed, the child must be dead. */
+  readonly start: Effect.Effect<A, E, Scope.Scope>;
+  readonly fromDefect: (defect: unknown) => E;
+  readonly idle: Duration.Duration;
+  readonly onChange: (change: Change<A, E>) => void;
+}
+
+export interface Supervisor<A, E> {
+  /** The running child, started if need be, and kept from idling until the scope closes. */
+  readonly lease: Effect.Effect<A, E, Scope.Scope>;
+}
+
+/** Runs one child at most, on demand: never before the last is dead and its pause is over. */
+export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
+  options: Options<A, E>,
+): Effect.fn.Return<Supervisor<A, E>, never, Scope.Scope> {
+  const scope = yield* Effect.scope;
+  const timing = yield* Timing;
+  const clock = yield* Clock.Clock;
+  const nowMs = (): number => Number(clock.monotonicTimeNanosUnsafe() / 1_000_000n);
+  const idleMs = Duration.toMillis(options.idle);
+  let pauses = yield* stepThrough(timing.restart);
+  let current: Generation;
+
+  const live = Effect.fnUntraced(function* (generation: Generation) {
+    options.onChange({ _tag: "Starting" });
+    const started = yield* Effect.exit(options.start);
+    if (Exit.isFailure(started)) {
+      const error = Option.getOrElse(Cause.findErrorOption(started.cause), () =>
+        options.fromDefect(Cause.squash(started.cause)),
+      );
+      const pause = yield* pauses.next;
+      options.onChange({ _tag: "Failed", error });
+      const isPauseLong = Duration.isGreaterThan(pause, timing.restartWait);
+      yield* report(generation, { _tag: "StartFailed", error, isPauseLong });
+      return pause;
+    }
+
+    const child = started.value;
+    options.onChange({ _tag: "Running", child });
+    yield* report(generation, { _tag: "Started", child, nowMs: nowMs() });
+    const end = yield* Effect.raceFirst(Effect.asSome(child.died), Deferred.await(generation.stop));
+    yield* report(generation, { _tag: "Died" });
+    if (Option.isNone(end) || child.hasWorked()) pauses = yield* stepThrough(timing.restart);
+    options.onChange(
+      Option.isNone(end) ? { _tag: "Stopped" } : { _tag: "Failed", error: end.value },
+    );
+    return Option.isNone(end) ? Duration.zero : yield* pauses.next;
+  });
+
+  const run = (generation: Generation): Effect.Effect<void> =>
+    Scope.use(live(generation), generation.scope).pipe(
+      // A finalizer that fails must not keep the next generation from starting.
+      Effect.catchDefect(() => pauses.next),
+      Effect.flatMap((pause) => (Duration.isZero(pause) ? Effect.void : Effect.sleep(pause))),
+      Effect.andThen(report(generation, { _tag: "Ended" })),
+    );
+
+  const perform = (command: Command<A, E>): Effect.Effect<void> => {
+    switch (command._tag) {
+      case "Start":
+        current = {
+          id: command.generation,
+          scope: Scope.makeUnsafe(),
+          stop: Deferred.makeUnsafe(),
+        };
+        return Effect.asVoid(Effect.forkIn(run(current), scope));
+      case "Answer":
+        return Effect.asVoid(Deferred.done(command.lease, command.exit));
+      case "CheckIdle": {
+        const generation = current;
+        const check = Effect.suspend(() =>
+          report(generation, { _tag: "IdleCheck", nowMs: nowMs() }),
+        );
+        return Effect.asVoid(Effect.forkIn(Effect.delay(check, command.afterMs), generation.scope));
+      }
+      case "Stop":
+        return Effect.asVoid(Deferred.succeed(current.stop, Option.none()));
+    }
+  };
+
+  const actor: Actor.Actor<Message<A, E>> = yield* Effect.acquireRelease(
+    Actor.start<State<A, E>, Message<A, E>, Command<A, E>>({
+      capacity: MAILBOX_CAPACITY,
+      initial: initial(),
+      step: (state, message) => step(state, message, idleMs),
+      perform,
+    }),
+    (started) => Effect.sync(started.stop),
+  );
+
+  const report = (
+    { id }: Generation,
+    news: Extract<Message<A, E>, { _tag: "Report" }>["report"],
+  ): Effect.Effect<void> => actor.tell({ _tag: "Report", generation: id, report: news });
+
+  const lease = Effect.suspend(() => {
+    const wanted = Deferred.makeUnsafe<A, E>();
+    return Effect.andThen(
+      Effect.acquireRelease(actor.tell({ _tag: "Acquire", lease: wanted }), () =>
+        actor.tell({ _tag: "Return", lease: wanted, nowMs: nowMs() }),
+      ),
+      Deferred.await(wanted),
+    );
+  });
+
+  return { lease };
+});
+
+interface Generation {
+  readonly id: number;
+  readonly scope: Scope.Closeable;
+  readonly stop: Deferred.Deferred<Option.Option<never>>;
+}
+
+/** Steps through a schedule's delays. A child is never given up on, so the last one repeats. */
+const stepThrough = Effect.fnUntraced(function* (schedule: Schedule.Schedule<unknown>) {
+  const advance = yield* Schedule.toStep(schedule);
+  let last = Duration.zero;
+  const next = Clock.currentTimeMillis.pipe(
+    Effect.flatMap((now) => advance(now, undefined)),
+    Effect.match({ onSuccess: ([, pause]) => (last = pause), onFailure: () => last }),
+  );
+  return { next };
+});

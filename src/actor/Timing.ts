@@ -1,0 +1,77 @@
+import * as Context from "effect/Context";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schedule from "effect/Schedule";
+
+const RESTART_CAP = Duration.seconds(10);
+
+const DEFAULTS = {
+  /** For a server to start and answer `initialize`, and again for each of its lists. */
+  connect: Duration.seconds(60),
+  /** For the answer to a call, from its dispatch. */
+  call: Duration.seconds(120),
+  /** For the caller's `accept` step. */
+  accept: Duration.seconds(120),
+  /** A server that nobody has used for this long is stopped. */
+  idle: Duration.minutes(10),
+  /** How long a list waits for a server never seen before. */
+  firstList: Duration.seconds(5),
+  /** The least time between two fetches of a list that keeps changing. */
+  relist: Duration.millis(100),
+  /** A server that was started only to be listed, and that no session will use, stops after this. */
+  listOnly: Duration.seconds(1),
+  /** A call waits out a pause this short after a failed start. A longer one fails it at once. */
+  restartWait: Duration.seconds(1),
+  /** After a missed deadline, a server that stays silent for this long is restarted. */
+  probe: Duration.seconds(10),
+  /** A server whose oversized message goes on for this long is restarted. */
+  flood: Duration.seconds(2),
+  /** For an interrupted call to stop, before it is left behind. */
+  interrupt: Duration.millis(500),
+  /** For a released session's finalizers. */
+  release: Duration.seconds(10),
+  /** While closing: for the sessions' finalizers, and again for the capabilities'. */
+  finalize: Duration.millis(1200),
+  /** For calls in flight when a client closes its end. */
+  drain: Duration.millis(1500),
+  /** From closing a process's stdin to SIGTERM. */
+  stdinGrace: Duration.millis(400),
+  /** From SIGTERM to SIGKILL. */
+  termGrace: Duration.millis(500),
+  /** For a killed process to go, and for an ended one's last output and exit code to arrive. */
+  exitGrace: Duration.millis(100),
+  /** Between looks at a process group that is ending. */
+  poll: Duration.millis(10),
+};
+
+type Deadlines<D> = { readonly [Name in keyof typeof DEFAULTS]: D };
+
+interface Schedules {
+  /** The pauses before restarts. Once it has ended, its last pause repeats. */
+  readonly restart: Schedule.Schedule<unknown>;
+}
+
+export type TimingValues = Deadlines<Duration.Duration> & Schedules;
+
+const restart = Schedule.exponential("100 millis").pipe(
+  Schedule.jittered,
+  Schedule.modifyDelay(({ duration }) => Effect.succeed(Duration.min(duration, RESTART_CAP))),
+);
+
+/** Every deadline and schedule in belay. All of them run on Effect's `Clock`. */
+export class Timing extends Context.Reference<TimingValues>("belay/Timing", {
+  defaultValue: () => ({ ...DEFAULTS, restart }),
+}) {
+  static layer(overrides: Partial<Deadlines<Duration.Input> & Schedules>): Layer.Layer<never> {
+    const { restart: ownRestart = restart, ...deadlines } = overrides;
+    const durations = Object.entries(deadlines)
+      .filter(([, input]) => input !== undefined)
+      .map(([name, input]) => [name, Duration.fromInputUnsafe(input)]);
+    return Layer.succeed(Timing, {
+      ...DEFAULTS,
+      ...Object.fromEntries(durations),
+      restart: ownRestart,
+    });
+  }
+}

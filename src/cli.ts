@@ -1,0 +1,23 @@
+#!/usr/bin/env node
+import * as NodeServices from "@effect/platform-node/NodeServices";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import { main } from "./commands/Main.ts";
+import { Shutdown } from "./commands/Standalone.ts";
+
+const stopping = Latch.makeUnsafe(false);
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
+  process.on(signal, () => stopping.openUnsafe());
+
+// A reader that has gone is the reader's business.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+// If the event loop ran dry while the command was waiting, Node would exit as if all were well.
+setInterval(() => {}, 2 ** 30);
+
+const exitCode = await main(process.argv.slice(2)).pipe(
+  Effect.provideService(Shutdown, { asked: stopping.await }),
+  Effect.provide(NodeServices.layer),
+  Effect.runPromise,
+);
+process.exit(exitCode);

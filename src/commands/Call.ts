@@ -1,0 +1,140 @@
+import { text as readAll } from "node:stream/consumers";
+import * as Argument from "effect/cli/Argument";
+import * as Command from "effect/cli/Command";
+import * as Effect from "effect/Effect";
+import type { CallError } from "../protocol/Errors.ts";
+import type { CallToolResult, Progress } from "../protocol/Mcp.ts";
+import { nearest } from "../protocol/Wording.ts";
+import type { Config } from "../services/config/Config.ts";
+import { toErrorResult } from "../services/gateway/Outcome.ts";
+import { Belay } from "../services/runtime/Belay.ts";
+import { parseArguments } from "./CallArguments.ts";
+import { prepareFolder, printBlocks } from "./Content.ts";
+import { CommandFailed, ExitCode, fromCallError, wrongUsage } from "./Failure.ts";
+import { DEFAULT_SESSION, optionalText, outFlag, runtimeFlags } from "./Flags.ts";
+import { describeServers, requireServer, Shutdown, standalone } from "./Standalone.ts";
+import { printJson, waitingFor } from "./Terminal.ts";
+
+const parameters = {
+  target: Argument.String("server.tool").pipe(Argument.withDescription("The tool to call")),
+  pairs: Argument.String("key=value").pipe(
+    Argument.withDescription("Arguments, typed by the tool's schema. Repeat a key to make a list"),
+    Argument.variadic(),
+  ),
+  args: optionalText("args", "JSON", "Arguments as a JSON object, or - to read one from stdin"),
+  out: outFlag,
+  ...runtimeFlags,
+};
+
+/** Both halves may hold dots, so the longest server name that fits decides. */
+const splitTarget = (
+  config: Config,
+  target: string,
+): Effect.Effect<[string, string], CommandFailed> => {
+  const names = [...config.servers.keys(), ...config.skipped.keys()].toSorted(
+    (one, other) => other.length - one.length,
+  );
+  const server =
+    names.find((name) => target.startsWith(`${name}.`)) ?? /^(.+?)\./s.exec(target)?.[1];
+  if (server !== undefined)
+    return Effect.as(requireServer(config, server), [server, target.slice(server.length + 1)]);
+  const hint = names.includes(target)
+    ? `To see its tools, run: belay list ${target}`
+    : target.includes("__")
+      ? `Did you mean "${target.replace("__", ".")}"?`
+      : describeServers(config);
+  return Effect.fail(wrongUsage(`Name the tool as server.tool. ${hint}`));
+};
+
+const readStdin = Effect.raceFirst(
+  Effect.tryPromise({
+    try: () => readAll(process.stdin),
+    catch: () => wrongUsage("stdin cannot be read."),
+  }),
+  Effect.flatMap(Shutdown, ({ asked }) =>
+    Effect.andThen(
+      asked,
+      new CommandFailed({ exitCode: ExitCode.notSent, message: "Stopped. Nothing was sent." }),
+    ),
+  ),
+);
+
+const describeProgress = ({ progress, total, message = "" }: Progress): string =>
+  `: ${progress}${total === undefined ? "" : `/${total}`} ${message}`;
+
+const printResult = (result: CallToolResult, out: string | undefined): Effect.Effect<void> => {
+  const { content, structuredContent, isError } = result;
+  const hasOnlyStructure = content.length === 0 && structuredContent !== undefined;
+  const blocks = hasOnlyStructure
+    ? [{ text: JSON.stringify(structuredContent, null, 2) }]
+    : content;
+  return printBlocks(blocks, { out, stream: isError === true ? process.stderr : process.stdout });
+};
+
+export const call = Command.make("call", parameters, (input) =>
+  standalone(
+    input,
+    Effect.fnUntraced(function* (config) {
+      const belay = yield* Belay;
+      const [capability, tool] = yield* splitTarget(config, input.target);
+      const json = input.args === "-" ? yield* readStdin : input.args;
+      yield* prepareFolder(input.out);
+      const report = (error: CallError): Effect.Effect<never, CommandFailed> =>
+        Effect.andThen(input.json ? printJson(asJson(error)) : Effect.void, fromCallError(error));
+
+      const tools = yield* belay.list("tools", { capability }).pipe(
+        waitingFor(() => `Starting ${capability}`),
+        Effect.catch(report),
+      );
+      const schema = tools.find(({ name }) => name === tool)?.definition.inputSchema;
+      if (schema === undefined) {
+        const near = nearest(
+          tool,
+          tools.map(({ name }) => name),
+        );
+        const hint =
+          near === undefined
+            ? `To see what there is, run: belay list ${capability} --refresh`
+            : `Did you mean "${capability}.${near}"?`;
+        return yield* wrongUsage(`There is no tool "${input.target}". ${hint}`);
+      }
+      const args = yield* Effect.mapError(
+        Effect.fromResult(parseArguments(input.pairs, json, schema)),
+        wrongUsage,
+      );
+
+      let progress = "";
+      const result = yield* belay
+        .call({
+          sessionId: input.session ?? DEFAULT_SESSION,
+          capability,
+          tool,
+          arguments: args,
+          onProgress: (update) => (progress = describeProgress(update)),
+        })
+        .pipe(
+          waitingFor(() => `Waiting for ${input.target}${progress}`),
+          Effect.catch(report),
+        );
+      yield* input.json ? printJson(result) : printResult(result, input.out);
+      if (result.isError === true) {
+        const message =
+          result.content.length === 0
+            ? `${input.target} reported an error, and gave no reason.`
+            : "";
+        return yield* new CommandFailed({ exitCode: ExitCode.toolError, message });
+      }
+    }),
+  ),
+).pipe(
+  Command.withDescription("Call a tool, once"),
+  Command.withExamples([
+    { command: "belay call files.read_text_file path=README.md head=5" },
+    { command: `belay call files.search_files --args '{"path": ".", "pattern": "*.md"}'` },
+  ]),
+);
+
+const asJson = (error: CallError): object =>
+  error._tag === "ServerError"
+    ? { error: { code: error.code, message: error.message, data: error.data } }
+    : toErrorResult(error);

@@ -1,0 +1,34 @@
+import * as Flag from "effect/cli/Flag";
+import * as Option from "effect/Option";
+
+export const optionalText = (
+  name: string,
+  metavar: string,
+  description: string,
+): Flag.Flag<string | undefined> =>
+  Flag.String(name).pipe(
+    Flag.withMetavar(metavar),
+    Flag.withDescription(description),
+    Flag.optional,
+    Flag.map(Option.getOrUndefined),
+  );
+
+export const toggle = (name: string, description: string): Flag.Flag<boolean> =>
+  Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false));
+
+export const runtimeFlags = {
+  config: optionalText("config", "FILE", "Use this configuration file alone"),
+  standalone: toggle("standalone", "Run everything in this process, and leave no process behind"),
+  session: optionalText("session", "NAME", "The session to act as (default: cli)"),
+  json: toggle("json", "Print JSON"),
+};
+
+export const refreshFlag = toggle("refresh", "Ask the servers, not the cache");
+
+export const outFlag = optionalText(
+  "out",
+  "FOLDER",
+  "Save binary content here (default: a new temporary folder)",
+);
+
+export const DEFAULT_SESSION = "cli";

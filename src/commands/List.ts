@@ -1,0 +1,94 @@
+import * as Command from "effect/cli/Command";
+import * as Effect from "effect/Effect";
+import type { Tool } from "../protocol/Mcp.ts";
+import type { Config } from "../services/config/Config.ts";
+import { Belay } from "../services/runtime/Belay.ts";
+import type { ToolNote } from "../services/runtime/Offer.ts";
+import type { Listed } from "../services/runtime/Snapshot.ts";
+import { describeGap, fetchList, listingParameters } from "./Listing.ts";
+import { formatParameters } from "./Signature.ts";
+import { describeServers, standalone } from "./Standalone.ts";
+import { asLine, asText, printJson, printLines, styled, table } from "./Terminal.ts";
+
+const SUMMARY_LENGTH = 200;
+
+const showServers = Effect.fnUntraced(function* (config: Config, asJson: boolean) {
+  const connected = (yield* (yield* Belay).capabilities).map((info) => ({
+    name: info.name,
+    state: info.listProblems.tools === undefined ? info.state : "failed",
+    tools: info.listed.includes("tools") ? info.toolCount : null,
+    problem: describeGap(info, "tools", "list") ?? null,
+  }));
+  const skipped = Array.from(config.skipped.keys(), (name) => ({
+    name,
+    state: "disabled",
+    tools: null,
+    problem: null,
+  }));
+  const servers = [...connected, ...skipped];
+  if (asJson) return yield* printJson(servers);
+  if (servers.length === 0) return yield* printLines([asText(describeServers(config))]);
+  const rows = servers.map(({ name, state, tools }) => [name, state, String(tools ?? "-")]);
+  const problems = connected.flatMap(({ name, problem }) =>
+    problem === null
+      ? []
+      : ["", `${styled("red", `${asLine(name)}:`)} ${asText(problem).replaceAll("\n", "\n  ")}`],
+  );
+  yield* printLines([...table([["SERVER", "STATE", "TOOLS"], ...rows]), ...problems]);
+});
+
+const describeTool = ({ capability, name, definition }: Listed<Tool>): ReadonlyArray<string> => {
+  const signature = `${styled("bold", asLine(`${capability}.${name}`))}(${asLine(formatParameters(definition.inputSchema))})`;
+  const description = asLine(definition.description ?? definition.title ?? "");
+  const firstSentence = /^.*?[.!?](?= [A-Z]|$)/.exec(description)?.[0] ?? description;
+  const summary =
+    firstSentence.length > SUMMARY_LENGTH
+      ? `${firstSentence.slice(0, SUMMARY_LENGTH)}…`
+      : firstSentence;
+  return summary === "" ? [signature] : [signature, `    ${styled("dim", summary)}`];
+};
+
+const showTools = Effect.fnUntraced(function* (
+  server: string,
+  tools: ReadonlyArray<Listed<Tool>>,
+  asJson: boolean,
+) {
+  const notes =
+    (yield* (yield* Belay).capabilities).find(({ name }) => name === server)?.notes ?? [];
+  if (asJson) {
+    const described = tools.map(({ name, definition }) => ({
+      ...definition,
+      name,
+      advertisedAs: definition.name,
+    }));
+    return yield* printJson({ server, tools: described, notes });
+  }
+  const lines =
+    tools.length === 0 ? [`${asLine(server)} offers no tools.`] : tools.flatMap(describeTool);
+  yield* printLines([...lines, ...(notes.length === 0 ? [] : ["", ...describeNotes(notes)])]);
+});
+
+/** Tools that share a note share a line: most servers' schemas all need the same repair. */
+const describeNotes = (notes: ReadonlyArray<ToolNote>): ReadonlyArray<string> => {
+  const groups = new Map<string, Array<string>>();
+  for (const { tool, action, reason } of notes) {
+    const note = `${action}: ${reason}`;
+    groups.set(note, [...(groups.get(note) ?? []), tool]);
+  }
+  return Array.from(groups, ([note, tools]) =>
+    styled(
+      "dim",
+      asLine(`${tools.length > 3 ? `${tools.length} tools` : tools.join(", ")} ${note}.`),
+    ),
+  );
+};
+
+export const list = Command.make("list", listingParameters, (input) =>
+  standalone(input, (config) =>
+    Effect.flatMap(fetchList(config, "tools", input), (tools) =>
+      input.server === undefined
+        ? showServers(config, input.json)
+        : showTools(input.server, tools, input.json),
+    ),
+  ),
+).pipe(Command.withDescription("Show the servers and their state, or one server's tools"));

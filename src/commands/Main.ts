@@ -1,0 +1,67 @@
+import * as Cause from "effect/Cause";
+import * as CliConfig from "effect/cli/CliConfig";
+import * as CliOutput from "effect/cli/CliOutput";
+import * as Command from "effect/cli/Command";
+import * as GlobalFlag from "effect/cli/GlobalFlag";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Logger from "effect/Logger";
+import { IMPLEMENTATION } from "../protocol/Mcp.ts";
+import { asSentence, describeCause } from "../protocol/Wording.ts";
+import { call } from "./Call.ts";
+import { ExitCode } from "./Failure.ts";
+import { list } from "./List.ts";
+import { prompts } from "./Prompts.ts";
+import { read } from "./Read.ts";
+import { resources } from "./Resources.ts";
+import { serve } from "./Serve.ts";
+import type { Shutdown } from "./Standalone.ts";
+import { printError, warn } from "./Terminal.ts";
+
+const belay = Command.make("belay").pipe(
+  Command.withDescription("One supervised runtime for an AI agent's tools"),
+  Command.withSubcommands([serve, list, call, resources, read, prompts]),
+);
+
+const oneLine = (message: string): string => {
+  const [problem = "", suggestions] = message.trim().split(/\s*Did you mean this\?\s*/);
+  const hint = suggestions ? ` Did you mean ${suggestions.split(/\s+/).join(" or ")}?` : "";
+  return asSentence(problem.replace(/\s+/g, " ")) + hint;
+};
+
+/** Wrong usage gets a sentence on stderr. The default is the whole help on stdout. */
+const presenter: CliOutput.Presenter = {
+  present: (event) => {
+    if (event._tag !== "InvalidInvocation") return CliOutput.defaultPresenter.present(event);
+    const problems = event.errors.map(({ message }) => oneLine(message));
+    return printError(`${problems.join(" ")} For help, run: ${event.commandPath.join(" ")} --help`);
+  },
+};
+
+const presentation = Layer.mergeAll(
+  CliConfig.layer({ builtIns: [GlobalFlag.Help, GlobalFlag.Version, GlobalFlag.Completions] }),
+  Layer.succeed(CliOutput.Presenter, presenter),
+  // Under `serve`, stdout carries protocol only.
+  Logger.layer([Logger.make(({ message }) => warn([message].flat().map(describeCause).join(" ")))]),
+);
+
+/** Runs one command line. Whatever goes wrong becomes a sentence and an exit code. */
+export const main = (
+  args: ReadonlyArray<string>,
+): Effect.Effect<ExitCode, never, Shutdown | Command.Environment> =>
+  Command.runWith(belay, { version: IMPLEMENTATION.version })(args).pipe(
+    Effect.as(ExitCode.done),
+    Effect.catch((error): Effect.Effect<ExitCode> => {
+      if (error._tag === "ShowHelp")
+        return Effect.succeed(error.errors.length === 0 ? ExitCode.done : ExitCode.usage);
+      const exitCode = error._tag === "CommandFailed" ? error.exitCode : ExitCode.usage;
+      return Effect.as(error.message === "" ? Effect.void : printError(error.message), exitCode);
+    }),
+    Effect.catchCause((cause) =>
+      Effect.as(
+        printError(`This is a fault in belay: ${asSentence(describeCause(Cause.squash(cause)))}`),
+        ExitCode.unknown,
+      ),
+    ),
+    Effect.provide(presentation),
+  );

@@ -1,0 +1,43 @@
+import * as Argument from "effect/cli/Argument";
+import * as Command from "effect/cli/Command";
+import * as Effect from "effect/Effect";
+import { Belay } from "../services/runtime/Belay.ts";
+import { prepareFolder, printBlocks } from "./Content.ts";
+import { fromCallError } from "./Failure.ts";
+import { DEFAULT_SESSION, outFlag, runtimeFlags } from "./Flags.ts";
+import { requireServer, standalone } from "./Standalone.ts";
+import { printJson, waitingFor } from "./Terminal.ts";
+
+const parameters = {
+  server: Argument.String("server").pipe(
+    Argument.withDescription("The server that has the resource"),
+  ),
+  uri: Argument.String("uri").pipe(
+    Argument.withDescription("Its URI, as belay resources shows it"),
+  ),
+  out: outFlag,
+  ...runtimeFlags,
+};
+
+export const read = Command.make(
+  "read",
+  parameters,
+  ({ server, uri, out, session, json, ...flags }) =>
+    standalone(
+      flags,
+      Effect.fnUntraced(function* (config) {
+        const belay = yield* Belay;
+        yield* requireServer(config, server);
+        yield* prepareFolder(out);
+        const result = yield* belay
+          .readResource({ sessionId: session ?? DEFAULT_SESSION, capability: server, uri })
+          .pipe(
+            Effect.mapError(fromCallError),
+            waitingFor(() => `Waiting for ${server}`),
+          );
+        yield* json
+          ? printJson(result)
+          : printBlocks(result.contents, { out, stream: process.stdout, isExact: true });
+      }),
+    ),
+).pipe(Command.withDescription("Print a resource"));

@@ -1,0 +1,33 @@
+// Every name here is a promise to keep, so there are few. docs/library.md describes them.
+
+export { Timing } from "./actor/Timing.ts";
+export {
+  type CallError,
+  ConnectionLost,
+  DeadlineExceeded,
+  type Delivery,
+  Denied,
+  Interrupted,
+  InvalidArguments,
+  InvalidDefinition,
+  InvalidResult,
+  LimitExceeded,
+  NotAccepted,
+  NotFound,
+  ReleaseFailed,
+  RuntimeClosed,
+  ServerError,
+  ToolCrashed,
+  Unavailable,
+  UnsupportedOutput,
+} from "./protocol/Errors.ts";
+export { Limits } from "./protocol/Limits.ts";
+export { defineCapability } from "./services/code/CodeCapability.ts";
+export { Output } from "./services/code/Output.ts";
+export { defineTool, type ToolContext, type ToolDefinition } from "./services/code/Tool.ts";
+export { CatalogCache } from "./services/mcp/CatalogCache.ts";
+export { mcpServer } from "./services/mcp/McpServer.ts";
+export { Belay } from "./services/runtime/Belay.ts";
+export type { Capability } from "./services/runtime/Capability.ts";
+export type { BelayEvent } from "./services/runtime/Events.ts";
+export { type SessionResource, sessionResource } from "./services/runtime/SessionResources.ts";

@@ -1,0 +1,54 @@
+import { access, constants, stat } from "node:fs/promises";
+import { delimiter, resolve } from "node:path";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import type { Launch } from "./Launch.ts";
+
+export class LaunchFailed extends Data.TaggedError("LaunchFailed")<{ readonly reason: string }> {}
+
+type Found = "program" | "not executable" | "folder" | "nothing";
+
+const inspect = (path: string): Effect.Effect<Found> =>
+  Effect.promise(async () => {
+    const entry = await stat(path).catch(() => undefined);
+    if (entry === undefined) return "nothing";
+    if (entry.isDirectory()) return "folder";
+    return access(path, constants.X_OK).then<Found, Found>(
+      () => "program",
+      () => "not executable",
+    );
+  });
+
+const isWindows = process.platform === "win32";
+
+/** Finds the program first, because behind the gate a missing one would only be "exit code 127". */
+export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: Launch) {
+  if ((yield* inspect(cwd)) !== "folder") {
+    return yield* new LaunchFailed({ reason: `its working folder ${cwd} does not exist` });
+  }
+  const variable = (name: string): string | undefined =>
+    Object.entries(env).findLast(([key]) => (isWindows ? key.toUpperCase() : key) === name)?.[1];
+  const isPath = (isWindows ? /[\\/]/ : /\//).test(command);
+  const folders = isPath ? [cwd] : (variable("PATH") ?? "").split(delimiter).filter(Boolean);
+  const endings = isWindows ? [...(variable("PATHEXT") ?? ".EXE;.CMD").split(";"), ""] : [""];
+
+  let unusable: string | undefined;
+  for (const folder of folders) {
+    for (const ending of endings) {
+      const path = resolve(cwd, folder, command + ending);
+      const found = yield* inspect(path);
+      if (found === "program") return path;
+      if (found === "not executable") unusable ??= path;
+    }
+  }
+  if (unusable !== undefined) {
+    return yield* new LaunchFailed({ reason: `the command ${unusable} is not executable` });
+  }
+  const where = isPath ? `at ${resolve(cwd, command)}` : `on PATH (${folders.join(delimiter)})`;
+  const fix = /\s/.test(command)
+    ? 'Put its arguments in "args"'
+    : "Install it, or give its full path";
+  return yield* new LaunchFailed({
+    reason: `the command "${command}" was not found ${where}. ${fix}`,
+  });
+});

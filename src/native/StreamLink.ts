@@ -1,0 +1,88 @@
+import type { Readable, Writable } from "node:stream";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import type * as Scope from "effect/Scope";
+import type { Link } from "../protocol/Link.ts";
+import { FrameInbox } from "./FrameInbox.ts";
+import { Framer, type FramerOptions } from "./Framer.ts";
+
+const CONGESTION_BYTES = 1024 * 1024;
+
+/** A stream that keeps belay busy for longer lets the other streams have a turn. */
+const FAIR_SHARE_MS = 10;
+
+export interface StreamLink extends Link {
+  readonly close: (reason: string) => void;
+  /** Ends when all that was written has left this process, or never will. */
+  readonly flushed: Effect.Effect<void>;
+}
+
+/** Lines of JSON over a pair of byte streams. */
+export const make = Effect.fnUntraced(function* (
+  input: Readable,
+  output: Writable,
+  options: FramerOptions,
+): Effect.fn.Return<StreamLink, never, Scope.Scope> {
+  let isYielding = false;
+  const inbox = new FrameInbox(() => isYielding || input.resume());
+  const framer = new Framer(options, (frame) => inbox.add(frame));
+
+  input.on("data", (chunk: Buffer) => {
+    const startedMs = performance.now();
+    framer.push(chunk);
+    inbox.flush();
+    if (performance.now() - startedMs > FAIR_SHARE_MS) {
+      isYielding = true;
+      setImmediate(() => {
+        isYielding = false;
+        if (inbox.isHungry) input.resume();
+      });
+    }
+    if (isYielding || !inbox.isHungry) input.pause();
+  });
+  input.on("end", () => {
+    framer.endLine();
+    inbox.close("it closed its output");
+  });
+  input.on("error", (error) => inbox.close(`reading from it failed (${error.message})`));
+
+  const room = Latch.makeUnsafe(true);
+  let isBroken = false;
+  const breakOutput = (): void => {
+    isBroken = true;
+    room.openUnsafe();
+  };
+  output.on("drain", () => room.openUnsafe());
+  output.on("close", breakOutput);
+  output.on("error", () => {
+    breakOutput();
+    // An answer that it wrote before it went may still be waiting to be read.
+    setImmediate(() => inbox.close("it closed its input"));
+  });
+  yield* Effect.addFinalizer(() => Effect.sync(() => input.destroy()));
+
+  const isWritable = (): boolean => !isBroken && output.writable;
+  const uncork = (): void => output.uncork();
+
+  return {
+    read: inbox.read,
+    write: (message) => {
+      if (!isWritable()) return;
+      const line = `${JSON.stringify(message)}\n`;
+      // All that one turn of the event loop writes goes out in one system call.
+      if (output.writableCorked === 0) {
+        output.cork();
+        process.nextTick(uncork);
+      }
+      output.write(line);
+      if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
+    },
+    isCongested: () => !room.isOpen(),
+    drained: room.await,
+    flushed: Effect.callback((resume) => {
+      if (isWritable()) output.write("", () => resume(Effect.void));
+      else resume(Effect.void);
+    }),
+    close: (reason) => inbox.close(reason),
+  };
+});

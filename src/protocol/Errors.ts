@@ -1,0 +1,211 @@
+import * as Schema from "effect/Schema";
+import { asSentence, describeCause, formatMillis } from "./Wording.ts";
+
+/** `not-sent`: the peer saw nothing. `unknown`: it may have acted. */
+const Undelivered = Schema.Literals(["not-sent", "unknown"]);
+
+export type Undelivered = typeof Undelivered.Type;
+
+export type Delivery = Undelivered | "completed";
+
+const notSent = Schema.tag("not-sent");
+
+const advice = (delivery: Undelivered): string =>
+  delivery === "not-sent"
+    ? "Nothing was sent, so it is safe to try again."
+    : "The call may have taken effect: check before repeating it.";
+
+export class NotFound extends Schema.TaggedError<NotFound>()("NotFound", {
+  delivery: notSent,
+  kind: Schema.Literals(["server", "tool", "prompt", "resource"]),
+  wanted: Schema.String,
+  suggestion: Schema.optional(Schema.String),
+}) {
+  override get message(): string {
+    const hint = this.suggestion === undefined ? "" : ` Did you mean "${this.suggestion}"?`;
+    return `There is no ${this.kind} "${this.wanted}".${hint}`;
+  }
+}
+
+export class InvalidArguments extends Schema.TaggedError<InvalidArguments>()("InvalidArguments", {
+  delivery: notSent,
+  tool: Schema.String,
+  faults: Schema.Array(Schema.Struct({ path: Schema.String, problem: Schema.String })),
+}) {
+  override get message(): string {
+    const faults = this.faults.map(({ path, problem }) => `${path || "(arguments)"}: ${problem}`);
+    return `Invalid arguments for ${this.tool}: ${faults.join("; ")}. Nothing was sent: correct them and call again.`;
+  }
+}
+
+export class Denied extends Schema.TaggedError<Denied>()("Denied", {
+  delivery: notSent,
+  tool: Schema.String,
+  rule: Schema.String,
+}) {
+  override get message(): string {
+    return `The policy rule "${this.rule}" denies ${this.tool}. Nothing was sent. Do not try again unless the user changes the policy.`;
+  }
+}
+
+export class NotAccepted extends Schema.TaggedError<NotAccepted>()("NotAccepted", {
+  delivery: notSent,
+  cause: Schema.Defect(),
+}) {
+  override get message(): string {
+    return `The call was not accepted: ${asSentence(describeCause(this.cause))} ${advice("not-sent")}`;
+  }
+}
+
+export class RuntimeClosed extends Schema.TaggedError<RuntimeClosed>()("RuntimeClosed", {
+  delivery: notSent,
+}) {
+  override get message(): string {
+    return "belay has closed. Nothing was sent: start it again, then repeat the call.";
+  }
+}
+
+export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable", {
+  delivery: notSent,
+  capability: Schema.String,
+  reason: Schema.String,
+}) {
+  override get message(): string {
+    return `"${this.capability}" is unavailable: ${asSentence(this.reason)} Nothing was sent: try again once that is fixed.`;
+  }
+}
+
+export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExceeded", {
+  delivery: Undelivered,
+  limit: Schema.String,
+  maximum: Schema.Finite,
+}) {
+  override get message(): string {
+    const next =
+      this.delivery === "not-sent"
+        ? "Nothing was sent: ask for less, or raise the limit."
+        : "The call may have taken effect: check before repeating it, and ask for less or raise the limit.";
+    return `The limit "${this.limit}" (${this.maximum}) was passed. ${next}`;
+  }
+}
+
+export class DeadlineExceeded extends Schema.TaggedError<DeadlineExceeded>()("DeadlineExceeded", {
+  delivery: Undelivered,
+  afterMs: Schema.Finite,
+}) {
+  override get message(): string {
+    return `The call did not end within ${formatMillis(this.afterMs)}. ${advice(this.delivery)}`;
+  }
+}
+
+const INTERRUPTIONS = {
+  cancel: "its caller cancelled it",
+  abort: "its session was aborted",
+  release: "its session was released",
+  close: "belay is closing",
+};
+
+export class Interrupted extends Schema.TaggedError<Interrupted>()("Interrupted", {
+  delivery: Undelivered,
+  by: Schema.Literals(["cancel", "abort", "release", "close"]),
+}) {
+  override get message(): string {
+    return `The call was stopped because ${INTERRUPTIONS[this.by]}. ${advice(this.delivery)}`;
+  }
+}
+
+export class ConnectionLost extends Schema.TaggedError<ConnectionLost>()("ConnectionLost", {
+  delivery: Undelivered,
+  capability: Schema.String,
+  reason: Schema.String,
+}) {
+  override get message(): string {
+    return `The connection to "${this.capability}" was lost: ${asSentence(this.reason)} ${advice(this.delivery)}`;
+  }
+}
+
+export class InvalidResult extends Schema.TaggedError<InvalidResult>()("InvalidResult", {
+  delivery: Schema.tag("unknown"),
+  reason: Schema.String,
+}) {
+  override get message(): string {
+    return `The answer cannot be used: ${asSentence(this.reason)} ${advice("unknown")}`;
+  }
+}
+
+export class UnsupportedOutput extends Schema.TaggedError<UnsupportedOutput>()(
+  "UnsupportedOutput",
+  {
+    delivery: Schema.tag("unknown"),
+    reason: Schema.Literals(["url", "media-type", "not-base64"]),
+    mediaType: Schema.String,
+  },
+) {
+  override get message(): string {
+    const what = {
+      url: "a file by URL, where bytes or base64 are needed",
+      "media-type": `a file of type "${this.mediaType}", where an image or audio is needed`,
+      "not-base64": "a file whose text is not base64",
+    }[this.reason];
+    return `The tool returned ${what}. ${advice("unknown")}`;
+  }
+}
+
+export class ToolCrashed extends Schema.TaggedError<ToolCrashed>()("ToolCrashed", {
+  delivery: Undelivered,
+  cause: Schema.Defect(),
+}) {
+  override get message(): string {
+    return `The tool crashed: ${asSentence(describeCause(this.cause))} ${advice(this.delivery)}`;
+  }
+}
+
+/** The server's own JSON-RPC error, as it sent it. */
+export class ServerError extends Schema.TaggedError<ServerError>()("ServerError", {
+  delivery: Schema.tag("completed"),
+  code: Schema.Finite,
+  message: Schema.String,
+  data: Schema.optional(Schema.Unknown),
+}) {}
+
+export type CallError =
+  | NotFound
+  | InvalidArguments
+  | Denied
+  | NotAccepted
+  | RuntimeClosed
+  | Unavailable
+  | LimitExceeded
+  | DeadlineExceeded
+  | Interrupted
+  | ConnectionLost
+  | InvalidResult
+  | UnsupportedOutput
+  | ToolCrashed
+  | ServerError;
+
+export const FreeFailure = Schema.Struct({ resource: Schema.String, cause: Schema.Defect() });
+
+export type FreeFailure = typeof FreeFailure.Type;
+
+/** Everything else was freed all the same. */
+export class ReleaseFailed extends Schema.TaggedError<ReleaseFailed>()("ReleaseFailed", {
+  failures: Schema.Array(FreeFailure),
+}) {
+  override get message(): string {
+    return this.failures
+      .map(
+        ({ resource, cause }) => `Could not free ${resource}: ${asSentence(describeCause(cause))}`,
+      )
+      .join(" ");
+  }
+}
+
+export class InvalidDefinition extends Schema.TaggedError<InvalidDefinition>()(
+  "InvalidDefinition",
+  { capability: Schema.String, reason: Schema.String },
+) {
+  override get message(): string {
+    return `The capability "${this.capability}" is wrongly defined: ${asSentence(this.reason)}`;
+  }
+}

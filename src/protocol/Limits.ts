@@ -1,0 +1,36 @@
+import * as Context from "effect/Context";
+import * as Layer from "effect/Layer";
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+export const DEFAULT_LIMITS = {
+  servers: 128,
+  processes: 256,
+  toolsPerServer: 1024,
+  resourcesPerServer: 10_000,
+  catalogBytes: 4 * MIB,
+  schemaBytes: 256 * KIB,
+  argumentBytes: 8 * MIB,
+  resultBytes: 8 * MIB,
+  jsonDepth: 256,
+  callsPerSession: 256,
+  callsInFlight: 4096,
+  sessions: 4096,
+};
+
+export type LimitName = keyof typeof DEFAULT_LIMITS;
+
+export type LimitValues = Readonly<Record<LimitName, number>>;
+
+/** Room in a message for what surrounds its arguments: the id, the method, the tool's name. */
+export const ENVELOPE_BYTES = 4 * KIB;
+
+/** The size and count of everything that belay holds. */
+export class Limits extends Context.Reference<LimitValues>("belay/Limits", {
+  defaultValue: () => DEFAULT_LIMITS,
+}) {
+  static layer(overrides: Partial<LimitValues>): Layer.Layer<never> {
+    return Layer.succeed(Limits, { ...DEFAULT_LIMITS, ...overrides });
+  }
+}

@@ -1,0 +1,71 @@
+import type { Prompt, Resource, ResourceTemplateType, Tool } from "@modelcontextprotocol/client";
+
+// Types only: loading the SDK's schemas would double the time that belay takes to start.
+export type {
+  CallToolResult,
+  ContentBlock,
+  GetPromptResult,
+  Prompt,
+  ReadResourceResult,
+  Resource,
+  ResourceTemplateType as ResourceTemplate,
+  Tool,
+  ToolAnnotations,
+  Transport,
+} from "@modelcontextprotocol/client";
+
+export const IMPLEMENTATION = { name: "belay", version: "0.1.0" } as const;
+
+export const LATEST_REVISION = "2025-11-25";
+
+export const REVISIONS: ReadonlyArray<string> = [
+  LATEST_REVISION,
+  "2025-06-18",
+  "2025-03-26",
+  "2024-11-05",
+];
+
+export interface Progress {
+  readonly progress: number;
+  readonly total?: number | undefined;
+  readonly message?: string | undefined;
+}
+
+/** All that a capability offers, under the keys that MCP's list results use. */
+export interface Listing {
+  readonly tools: ReadonlyArray<Tool>;
+  readonly resources: ReadonlyArray<Resource>;
+  readonly resourceTemplates: ReadonlyArray<ResourceTemplateType>;
+  readonly prompts: ReadonlyArray<Prompt>;
+}
+
+export type ListKind = keyof Listing;
+
+interface ListSpec {
+  readonly method: string;
+  /** The server capability that announces the list, and names its change notification. */
+  readonly feature: "tools" | "resources" | "prompts";
+  /** The field that tells one item from another. */
+  readonly key: string;
+}
+
+export const LISTS: Readonly<Record<ListKind, ListSpec>> = {
+  tools: { method: "tools/list", feature: "tools", key: "name" },
+  resources: { method: "resources/list", feature: "resources", key: "uri" },
+  resourceTemplates: {
+    method: "resources/templates/list",
+    feature: "resources",
+    key: "uriTemplate",
+  },
+  prompts: { method: "prompts/list", feature: "prompts", key: "name" },
+};
+
+export const LIST_KINDS: ReadonlyArray<ListKind> = [
+  "tools",
+  "resources",
+  "resourceTemplates",
+  "prompts",
+];
+
+export const changeNotification = (kind: ListKind): string =>
+  `notifications/${LISTS[kind].feature}/list_changed`;

@@ -1,0 +1,35 @@
+import * as Formatter from "effect/Formatter";
+import { distance } from "fastest-levenshtein";
+
+export const asSentence = (text: string): string => (/[.!?\n]$/.test(text) ? text : `${text}.`);
+
+export const formatMillis = (ms: number): string =>
+  ms < 1000 ? `${Math.round(ms)} ms` : `${Math.round(ms / 100) / 10} s`;
+
+/** What went wrong, with no stack trace. */
+export const describeCause = (cause: unknown): string => {
+  if (typeof cause === "string") return cause;
+  if (cause instanceof Error) return cause.message || cause.name;
+  return Formatter.format(cause);
+};
+
+/** A place in a JSON value, as a person writes it: `edits[0].text`. */
+export const formatPath = (segments: ReadonlyArray<PropertyKey>): string =>
+  segments
+    .map((segment) => (typeof segment === "number" ? `[${segment}]` : `.${String(segment)}`))
+    .join("")
+    .replace(/^\./, "");
+
+const LONGEST_MISTYPING = 200;
+
+/** The known name that `wanted` is most likely a mistyping of, if any is close. */
+export const nearest = (wanted: string, known: Iterable<string>): string | undefined => {
+  if (wanted.length > LONGEST_MISTYPING) return undefined;
+  let best: string | undefined;
+  let bestDistance = Math.max(2, Math.floor(wanted.length / 3)) + 1;
+  for (const name of known) {
+    const apart = distance(wanted.toLowerCase(), name.toLowerCase());
+    if (apart < bestDistance && apart < name.length) [best, bestDistance] = [name, apart];
+  }
+  return best;
+};

@@ -1,0 +1,79 @@
+import * as Schema from "effect/Schema";
+import { DEFAULT_LIMITS, type LimitName } from "../../protocol/Limits.ts";
+
+export const FORMAT_VERSION = 1;
+
+const key = <S extends Schema.Top>(
+  schema: S,
+  description: string,
+): Schema.optionalKey<S["Rebuild"]> => Schema.optionalKey(schema.annotate({ description }));
+
+const Positive = Schema.Int.check(Schema.isGreaterThan(0));
+const Globs = Schema.Array(Schema.String);
+// People write ports and switches without quotes.
+const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean]);
+
+export const ServerEntry = Schema.Struct({
+  type: key(Schema.String, 'How the server is reached. Only "stdio" is supported.'),
+  command: key(Schema.NonEmptyString, "The program to run: a name on PATH, or a path."),
+  args: key(Schema.Array(Scalar), "Its arguments. No shell reads them."),
+  env: key(Schema.Record(Schema.String, Scalar), "Its own environment variables."),
+  envFile: key(Schema.NonEmptyString, "A .env file of more variables, relative to this file."),
+  inheritEnv: key(Schema.Boolean, "Give it all of belay's variables, not only the ordinary ones."),
+  cwd: key(
+    Schema.NonEmptyString,
+    "Its working folder, relative to this file. By default the client's.",
+  ),
+  enabled: key(Schema.Boolean, "False keeps the entry and connects nothing."),
+  toolPrefix: key(Schema.String, "Put before its tools' names; may be empty. By default <name>__."),
+  includeTools: key(Globs, "Globs. Only these tools are offered."),
+  excludeTools: key(Globs, "Globs. These tools are hidden, and cannot be called."),
+  isolation: key(
+    Schema.Literals(["shared", "session"]),
+    '"session" gives each session a process of its own.',
+  ),
+  connectTimeoutMs: key(Positive, "For it to start and answer. By default 60000."),
+  callTimeoutMs: key(Positive, "For the answer to a call. By default 120000."),
+  idleTimeoutMs: key(
+    Schema.Natural,
+    "It is stopped when unused for this long; 0 keeps it running. By default 600000.",
+  ),
+});
+
+export type ServerEntry = typeof ServerEntry.Type;
+
+export const PolicyRule = Schema.Struct({
+  tools: Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }),
+  action: Schema.Literals(["allow", "deny"]),
+});
+
+export const LimitsEntry = Schema.Struct(
+  Object.fromEntries(
+    Object.entries(DEFAULT_LIMITS).map(([name, value]) => [
+      name,
+      key(Positive, `By default ${value}.`),
+    ]),
+  ) as Record<LimitName, Schema.optionalKey<typeof Positive>>,
+);
+
+/** The file, with `Server` for each entry of `mcpServers`. */
+export const configFile = <Server extends Schema.Top>(server: Server) =>
+  Schema.Struct({
+    $schema: Schema.optionalKey(Schema.String),
+    version: key(Schema.Literal(FORMAT_VERSION), "The version of this format. By default 1."),
+    mcpServers: Schema.optionalKey(Schema.Record(Schema.String, server)),
+    policy: key(
+      Schema.Array(PolicyRule),
+      "The first rule that matches decides. With none, a call is allowed.",
+    ),
+    limits: Schema.optionalKey(LimitsEntry),
+  });
+
+/** What is published as belay.schema.json. */
+export const publishedSchema = (): object => ({
+  $schema: "https://json-schema.org/draft/2020-12/schema",
+  title: "belay configuration",
+  allowComments: true,
+  allowTrailingCommas: true,
+  ...Schema.toJsonSchemaDocument(configFile(ServerEntry), { onExcessProperty: "error" }).schema,
+});

@@ -1,0 +1,34 @@
+import * as Effect from "effect/Effect";
+import type { CallError } from "../../protocol/Errors.ts";
+import { ErrorCode, RpcError } from "../../protocol/Link.ts";
+import type { CallToolResult } from "../../protocol/Mcp.ts";
+
+const outcomeOf = ({ delivery, _tag: reason }: CallError): Record<string, unknown> => ({
+  "belay/outcome": { delivery, reason },
+});
+
+/** A failure of belay's own as a result, so that the model reads what to do next. */
+export const toErrorResult = (error: CallError): CallToolResult => ({
+  content: [{ type: "text", text: error.message }],
+  isError: true,
+  _meta: outcomeOf(error),
+});
+
+export const toRpcError = (error: CallError): RpcError => {
+  const { message } = error;
+  if (error._tag === "ServerError")
+    return new RpcError({ code: error.code, message, data: error.data });
+  const notFoundCode =
+    error._tag === "NotFound" &&
+    (error.kind === "resource" ? ErrorCode.resourceNotFound : ErrorCode.invalidParams);
+  return new RpcError({
+    code: notFoundCode || ErrorCode.internal,
+    message,
+    data: outcomeOf(error),
+  });
+};
+
+export const answerFailedCall = (error: CallError): Effect.Effect<CallToolResult, RpcError> =>
+  error._tag === "ServerError" || error._tag === "NotFound"
+    ? Effect.fail(toRpcError(error))
+    : Effect.succeed(toErrorResult(error));

@@ -1,0 +1,55 @@
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import type { LimitValues } from "../../protocol/Limits.ts";
+import { LinkClosed } from "../../protocol/Link.ts";
+import { IMPLEMENTATION, LATEST_REVISION, REVISIONS } from "../../protocol/Mcp.ts";
+import { formatMillis } from "../../protocol/Wording.ts";
+import type { RequestError } from "../rpc/Outgoing.ts";
+import type { Peer } from "../rpc/Peer.ts";
+
+const LONGEST_QUOTE = 500;
+
+/** Why one of belay's own requests failed, as a clause about the server. */
+export const describeFailure = (
+  method: string,
+  error: RequestError,
+  limits: LimitValues,
+): string => {
+  switch (error._tag) {
+    case "LinkClosed":
+      return error.reason;
+    case "RpcError":
+      return `it answered ${method} with error ${error.code} (${error.message.slice(0, LONGEST_QUOTE)})`;
+    case "AnswerMalformed":
+      return `its answer to ${method} is malformed`;
+    case "AnswerTooLarge":
+      return `its answer to ${method} passes the limit "${error.limit}" (${limits[error.limit]})`;
+  }
+};
+
+export const describeSilence = (method: string, waited: Duration.Duration): string =>
+  `it did not answer ${method} within ${formatMillis(Duration.toMillis(waited))} (connectTimeoutMs)`;
+
+/** Agrees on a revision, and gives the features that the server announced. */
+export const shakeHands = Effect.fnUntraced(function* (
+  peer: Peer,
+  limits: LimitValues,
+): Effect.fn.Return<JsonObject, LinkClosed> {
+  const params = { protocolVersion: LATEST_REVISION, capabilities: {}, clientInfo: IMPLEMENTATION };
+  const { protocolVersion, capabilities } = yield* peer.outgoing
+    .request("initialize", params, { sizeLimit: "catalogBytes" })
+    .pipe(
+      Effect.mapError(
+        (error) => new LinkClosed({ reason: describeFailure("initialize", error, limits) }),
+      ),
+    );
+  if (!REVISIONS.includes(protocolVersion as string)) {
+    const spoken = JSON.stringify(protocolVersion ?? null).slice(0, LONGEST_QUOTE);
+    return yield* new LinkClosed({
+      reason: `it speaks MCP revision ${spoken}, and belay speaks ${REVISIONS.join(", ")}`,
+    });
+  }
+  peer.notify("notifications/initialized");
+  return isObject(capabilities) ? capabilities : {};
+});

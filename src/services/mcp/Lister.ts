@@ -1,0 +1,138 @@
+import * as Data from "effect/Data";
+import * as Deferred from "effect/Deferred";
+import type * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import type * as Result from "effect/Result";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
+import { type LimitName, Limits } from "../../protocol/Limits.ts";
+import { ErrorCode } from "../../protocol/Link.ts";
+import { changeNotification, LIST_KINDS, type ListKind, LISTS } from "../../protocol/Mcp.ts";
+import type { Peer } from "../rpc/Peer.ts";
+import { describeFailure, describeSilence } from "./Handshake.ts";
+
+export class ListFailed extends Data.TaggedError("ListFailed")<{ readonly reason: string }> {}
+
+export type Fetched = Result.Result<ReadonlyArray<JsonObject>, ListFailed>;
+
+export interface Lister {
+  /** Ends when this connection has given the list. One that failed is asked for again. */
+  readonly listed: (kind: ListKind) => Effect.Effect<void, ListFailed>;
+  readonly onNotification: (method: string) => void;
+}
+
+export const countLimit = (kind: ListKind): LimitName =>
+  kind === "tools" ? "toolsPerServer" : "resourcesPerServer";
+
+export const isListItem = (kind: ListKind, item: unknown): item is JsonObject =>
+  isObject(item) && typeof item[LISTS[kind].key] === "string";
+
+/** Keeps a server's lists current. Each is fetched on its own, so that one cannot hold up another. */
+export const make = Effect.fnUntraced(function* (options: {
+  readonly peer: Peer;
+  readonly features: JsonObject;
+  readonly timeout: Duration.Duration;
+  readonly onFetched: (kind: ListKind, fetched: Fetched) => Effect.Effect<void>;
+}): Effect.fn.Return<Lister, never, Scope.Scope> {
+  const { peer, features, timeout } = options;
+  const timing = yield* Timing;
+  const limits = yield* Limits;
+  const bytesByKind = new Map<ListKind, number>();
+
+  const fetchPages = Effect.fnUntraced(function* (kind: ListKind) {
+    const { method, feature } = LISTS[kind];
+    const passes = (limit: LimitName): ListFailed =>
+      new ListFailed({
+        reason: `its answer to ${method} passes the limit "${limit}" (${limits[limit]})`,
+      });
+    const items: Array<JsonObject> = [];
+    // Some servers announce no features at all, and have tools.
+    if (!features[feature] && (kind !== "tools" || Object.keys(features).length > 0)) return items;
+
+    const cursors = new Set<string>();
+    let bytes = 0;
+    let cursor: unknown;
+    do {
+      const page: JsonObject = yield* peer.outgoing
+        .request(method, cursor === undefined ? {} : { cursor }, {
+          sizeLimit: "catalogBytes",
+          cancelReason: () => "belay no longer needs the list",
+        })
+        .pipe(
+          Effect.catch((error) =>
+            error._tag === "RpcError" && error.code === ErrorCode.methodNotFound
+              ? Effect.succeed({ [kind]: [] })
+              : Effect.fail(new ListFailed({ reason: describeFailure(method, error, limits) })),
+          ),
+        );
+      const found = page[kind] ?? [];
+      if (!Array.isArray(found))
+        return yield* new ListFailed({ reason: `its answer to ${method} is malformed` });
+      if (items.length + found.length > limits[countLimit(kind)])
+        return yield* passes(countLimit(kind));
+      bytes += jsonBytes(page);
+      const otherBytes = LIST_KINDS.reduce(
+        (sum, other) => sum + (other === kind ? 0 : (bytesByKind.get(other) ?? 0)),
+        0,
+      );
+      if (bytes + otherBytes > limits.catalogBytes) return yield* passes("catalogBytes");
+      for (const item of found) if (isListItem(kind, item)) items.push(item);
+
+      cursor = page.nextCursor;
+      if (cursors.has(cursor as string)) {
+        return yield* new ListFailed({ reason: `its pages of ${method} go round in a circle` });
+      }
+      cursors.add(cursor as string);
+    } while (typeof cursor === "string" && cursor !== "");
+    bytesByKind.set(kind, bytes);
+    return items;
+  });
+
+  const follow = Effect.fnUntraced(function* (kind: ListKind) {
+    const isStale = Latch.makeUnsafe(true);
+    let next = Deferred.makeUnsafe<void, ListFailed>();
+    let last: Fetched["_tag"] | undefined;
+    const silence = Effect.failSync(
+      () => new ListFailed({ reason: describeSilence(LISTS[kind].method, timeout) }),
+    );
+
+    // However many changes are announced during a fetch, one more fetch follows.
+    const refetch = Effect.gen(function* () {
+      yield* isStale.await;
+      isStale.closeUnsafe();
+      const fetched = yield* Effect.result(
+        Effect.timeoutOrElse(fetchPages(kind), { duration: timeout, orElse: () => silence }),
+      );
+      yield* options.onFetched(kind, fetched);
+      last = fetched._tag;
+      const waiting = next;
+      next = Deferred.makeUnsafe();
+      yield* Deferred.complete(waiting, Effect.asVoid(Effect.fromResult(fetched)));
+      yield* Effect.sleep(timing.relist);
+    });
+    yield* Effect.forkScoped(Effect.forever(refetch), { startImmediately: true });
+
+    const lost = Effect.flatMap(peer.closed, ({ reason }) =>
+      Effect.fail(new ListFailed({ reason })),
+    );
+    const listed = Effect.suspend(() => {
+      if (last === "Success") return Effect.void;
+      if (last === "Failure") isStale.openUnsafe();
+      return Effect.raceFirst(Deferred.await(next), lost);
+    });
+    return { isStale, listed };
+  });
+
+  const lists = new Map<ListKind, Effect.Success<ReturnType<typeof follow>>>();
+  for (const kind of LIST_KINDS) lists.set(kind, yield* follow(kind));
+
+  return {
+    listed: (kind) => lists.get(kind)?.listed ?? Effect.void,
+    onNotification: (method) => {
+      for (const [kind, { isStale }] of lists)
+        if (method === changeNotification(kind)) isStale.openUnsafe();
+    },
+  };
+});

@@ -1,0 +1,64 @@
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import type { Launch } from "../../native/Launch.ts";
+import { Processes } from "../../native/Processes.ts";
+import * as StreamLink from "../../native/StreamLink.ts";
+import { redact, type Secrets } from "../../native/Tail.ts";
+import type { LimitExceeded } from "../../protocol/Errors.ts";
+import { Limits } from "../../protocol/Limits.ts";
+import { type Link, LinkClosed } from "../../protocol/Link.ts";
+
+export interface ServerLink extends Link {
+  readonly pid?: number;
+  /** Adds what the server last wrote to stderr, if anything, to the reason for a failure. */
+  readonly explain?: (reason: string) => string;
+}
+
+/** Starts a server, and speaks to it over its stdin and stdout. */
+export const make = Effect.fnUntraced(function* (
+  launch: Launch,
+  secrets: Secrets,
+): Effect.fn.Return<ServerLink, LinkClosed | LimitExceeded, Scope.Scope | Processes> {
+  const timing = yield* Timing;
+  const limits = yield* Limits;
+  const processes = yield* Processes;
+  const server = yield* processes
+    .spawn(launch)
+    .pipe(
+      Effect.catchTag("LaunchFailed", ({ reason }) =>
+        Effect.fail(new LinkClosed({ reason: redact(reason, secrets) })),
+      ),
+    );
+  const link = yield* StreamLink.make(server.stdout, server.stdin, {
+    maxBytes: Math.max(limits.resultBytes, limits.catalogBytes),
+    skipsNoise: true,
+  });
+  let exit: string | undefined;
+
+  // A wrapper's child can hold the pipes open after the wrapper has gone.
+  const lastOutput = Effect.timeoutOption(server.silent, timing.exitGrace);
+  yield* Effect.forkScoped(
+    Effect.gen(function* () {
+      exit = `it ${yield* server.exited}`;
+      yield* lastOutput;
+      link.close(exit);
+    }),
+  );
+
+  const explain = (reason: string): string => {
+    const stderr = server.stderr.text(secrets);
+    return stderr === "" ? reason : `${reason}. Its stderr ended with:\n${stderr}\n`;
+  };
+
+  return {
+    ...link,
+    pid: server.pid,
+    explain,
+    read: Effect.catch(link.read, ({ reason }) =>
+      Effect.flatMap(lastOutput, () =>
+        Effect.fail(new LinkClosed({ reason: explain(exit ?? reason) })),
+      ),
+    ),
+  };
+});

@@ -1,0 +1,77 @@
+import { resolve } from "node:path";
+import type * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { Processes } from "../../native/Processes.ts";
+import type { LimitExceeded } from "../../protocol/Errors.ts";
+import { LinkClosed } from "../../protocol/Link.ts";
+import type { Transport } from "../../protocol/Mcp.ts";
+import { describeCause } from "../../protocol/Wording.ts";
+import * as TransportLink from "../rpc/TransportLink.ts";
+import type { Exposure } from "../runtime/Capability.ts";
+import { serverEnvironment } from "./Environment.ts";
+import * as ProcessLink from "./ProcessLink.ts";
+
+interface Common extends Exposure {
+  readonly name: string;
+  /** `session` gives each session a server of its own, which ends with it. By default `shared`. */
+  readonly isolation?: "shared" | "session" | undefined;
+  readonly connectTimeout?: Duration.Input | undefined;
+  readonly callTimeout?: Duration.Input | undefined;
+  /** `Duration.infinity` keeps it running. That is the default under `isolation: "session"`. */
+  readonly idleTimeout?: Duration.Input | undefined;
+}
+
+interface Local {
+  readonly command: string;
+  readonly args?: ReadonlyArray<string> | undefined;
+  /** Added to a short list of ordinary variables, or with `inheritEnv` to all of this process's. */
+  readonly env?: Readonly<Record<string, string>> | undefined;
+  readonly inheritEnv?: boolean | undefined;
+  readonly cwd?: string | undefined;
+  /** Values to keep out of error messages, by the name to show. Those of `env` always are. */
+  readonly secrets?: Readonly<Record<string, string>> | undefined;
+}
+
+interface Supplied {
+  /** Run at each start, for a new transport of the MCP SDK. belay starts it and closes it. */
+  readonly transport: Effect.Effect<Transport, unknown, Scope.Scope>;
+}
+
+export type McpServerOptions = Common & (Local | Supplied);
+
+export interface Reach {
+  readonly open: Effect.Effect<
+    ProcessLink.ServerLink,
+    LinkClosed | LimitExceeded,
+    Scope.Scope | Processes
+  >;
+  /** All that decides which lists the server has. Undefined if that cannot be known. */
+  readonly cacheKey: unknown;
+}
+
+/** How a server is reached. */
+export const reach = (options: McpServerOptions): Reach => {
+  if ("transport" in options) {
+    const made = Effect.mapError(
+      options.transport,
+      (error) => new LinkClosed({ reason: describeCause(error) }),
+    );
+    return { open: Effect.flatMap(made, TransportLink.make), cacheKey: undefined };
+  }
+  const { command, args = [], env = {}, inheritEnv = false } = options;
+  const cwd = resolve(options.cwd ?? ".");
+  const launch = { command, args, cwd, env: serverEnvironment(env, inheritEnv) };
+  return {
+    open: ProcessLink.make(launch, { ...env, ...options.secrets }),
+    cacheKey: [
+      command,
+      args,
+      cwd,
+      inheritEnv,
+      Object.keys(env)
+        .toSorted()
+        .map((name) => [name, env[name]]),
+    ],
+  };
+};

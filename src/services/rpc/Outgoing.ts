@@ -1,0 +1,127 @@
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import { isObject, type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
+import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
+import { type Link, type LinkClosed, RpcError } from "../../protocol/Link.ts";
+import type { Progress } from "../../protocol/Mcp.ts";
+
+export class AnswerTooLarge extends Data.TaggedError("AnswerTooLarge")<{
+  readonly limit: LimitName;
+}> {}
+
+export class AnswerMalformed extends Data.TaggedError("AnswerMalformed") {}
+
+export type RequestError = RpcError | LinkClosed | AnswerTooLarge | AnswerMalformed;
+
+export interface RequestOptions {
+  readonly sizeLimit: "resultBytes" | "catalogBytes";
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+  /** Asked when the request is interrupted. Without it the other end is not told. */
+  readonly cancelReason?: () => string;
+}
+
+interface Pending extends RequestOptions {
+  readonly settle: (answer: Effect.Effect<JsonObject, RequestError>) => void;
+}
+
+/** The requests that one end of a link has sent, until each is answered. None is ever sent again. */
+export class Outgoing {
+  readonly #link: Link;
+  readonly #limits: LimitValues;
+  readonly #pending = new Map<number, Pending>();
+  #lastId = 0;
+  #closed: LinkClosed | undefined;
+
+  constructor(link: Link, limits: LimitValues) {
+    this.#link = link;
+    this.#limits = limits;
+  }
+
+  request(
+    method: string,
+    params: JsonObject,
+    options: RequestOptions,
+  ): Effect.Effect<JsonObject, RequestError> {
+    return Effect.callback((settle) => {
+      if (this.#closed !== undefined) return settle(Effect.fail(this.#closed));
+      const id = ++this.#lastId;
+      this.#pending.set(id, { ...options, settle });
+      // The id is the progress token, because the callers' own tokens may be the same.
+      const sent =
+        options.onProgress === undefined
+          ? params
+          : { ...params, _meta: { ...(params._meta as JsonObject), progressToken: id } };
+      this.#link.write({ jsonrpc: "2.0", id, method, params: sent });
+      return Effect.sync(() => this.#cancel(id));
+    });
+  }
+
+  /** Tells later whether any of the requests that are waiting now still is. */
+  markWaiting(): () => boolean {
+    const lastId = this.#lastId;
+    // A Map keeps insertion order, so its first key is the oldest request.
+    return () => (this.#pending.keys().next().value ?? Infinity) <= lastId;
+  }
+
+  answer(response: JsonObject, bytes: number): void {
+    const pending = this.#take(response.id);
+    pending?.settle(this.#judge(response, bytes, pending.sizeLimit));
+  }
+
+  dropAnswer(id: unknown): void {
+    const pending = this.#take(id);
+    pending?.settle(Effect.fail(new AnswerTooLarge({ limit: pending.sizeLimit })));
+  }
+
+  progress({ progressToken, progress, total, message }: JsonObject): void {
+    if (typeof progress !== "number") return;
+    this.#pending.get(ownId(progressToken))?.onProgress?.({
+      progress,
+      ...(typeof total === "number" && { total }),
+      ...(typeof message === "string" && { message }),
+    });
+  }
+
+  close(closed: LinkClosed): void {
+    this.#closed = closed;
+    for (const id of this.#pending.keys()) this.#take(id)?.settle(Effect.fail(closed));
+  }
+
+  #take(id: unknown): Pending | undefined {
+    const pending = this.#pending.get(ownId(id));
+    this.#pending.delete(ownId(id));
+    return pending;
+  }
+
+  #cancel(requestId: number): void {
+    const reason = this.#take(requestId)?.cancelReason?.();
+    if (reason === undefined) return;
+    const params = { requestId, reason };
+    this.#link.write({ jsonrpc: "2.0", method: "notifications/cancelled", params });
+  }
+
+  #judge(
+    { result, error }: JsonObject,
+    bytes: number,
+    sizeLimit: LimitName,
+  ): Effect.Effect<JsonObject, RequestError> {
+    if (bytes > this.#limits[sizeLimit])
+      return Effect.fail(new AnswerTooLarge({ limit: sizeLimit }));
+    const { jsonDepth } = this.#limits;
+    // Each level takes two brackets, so a short message needs no walk.
+    if (bytes > 2 * jsonDepth && nestsDeeperThan(error ?? result, jsonDepth)) {
+      return Effect.fail(new AnswerTooLarge({ limit: "jsonDepth" }));
+    }
+    if (isObject(error) && Number.isFinite(error.code) && typeof error.message === "string") {
+      const data = "data" in error && { data: error.data };
+      return Effect.fail(
+        new RpcError({ code: error.code as number, message: error.message, ...data }),
+      );
+    }
+    return isObject(result) && !error ? Effect.succeed(result) : Effect.fail(new AnswerMalformed());
+  }
+}
+
+// Some servers give a number back as a string.
+const ownId = (id: unknown): number =>
+  typeof id === "number" || typeof id === "string" ? Number(id) : Number.NaN;

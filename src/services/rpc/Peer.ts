@@ -1,0 +1,182 @@
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import * as Option from "effect/Option";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { Limits } from "../../protocol/Limits.ts";
+import {
+  type Envelope,
+  ErrorCode,
+  type Frame,
+  isRequestId,
+  type Link,
+  LinkClosed,
+  type RequestId,
+  RpcError,
+} from "../../protocol/Link.ts";
+import { Incoming, type RequestHandler } from "./Incoming.ts";
+import { Outgoing } from "./Outgoing.ts";
+
+export interface Options {
+  /**
+   * A client's mistakes are answered, and it is not read while it does not read. A server's
+   * mistakes are skipped, and it is always read, or two full pipes would wait on each other.
+   */
+  readonly facing: "client" | "server";
+  readonly onRequest: RequestHandler;
+  readonly onNotification?: (method: string, params: JsonObject) => void;
+}
+
+export interface Peer {
+  readonly outgoing: Outgoing;
+  readonly incoming: Incoming;
+  readonly notify: (method: string, params?: object) => void;
+  /** Waits while a new request would only pile up behind a full pipe or a flood. */
+  readonly ready: Effect.Effect<void, LinkClosed>;
+  readonly isReady: () => boolean;
+  readonly closed: Effect.Effect<LinkClosed>;
+  readonly closedWith: () => LinkClosed | undefined;
+  readonly close: (reason: string) => void;
+  /** Grows with every message, so it tells whether the other end is alive. */
+  readonly messagesHeard: () => number;
+}
+
+/** One end of a JSON-RPC conversation, with MCP's ping, progress and cancellation. */
+export const make = Effect.fnUntraced(function* (
+  link: Link,
+  options: Options,
+): Effect.fn.Return<Peer, never, Scope.Scope> {
+  const scope = yield* Effect.scope;
+  const limits = yield* Limits;
+  const timing = yield* Timing;
+  const facesClient = options.facing === "client";
+  const outgoing = new Outgoing(link, limits);
+  // More than the runtime admits, so that it is the runtime that names the limit on calls.
+  const incoming = new Incoming(link, options.onRequest, 2 * limits.callsInFlight);
+  const ended = Deferred.makeUnsafe<LinkClosed>();
+  const calm = Latch.makeUnsafe(true);
+  let closedWith: LinkClosed | undefined;
+  let messagesHeard = 0;
+
+  const end = (closed: LinkClosed): void => {
+    if (closedWith !== undefined) return;
+    closedWith = closed;
+    // First the owner, so that a caller who tries again at once is not given this peer.
+    Deferred.doneUnsafe(ended, Effect.succeed(closed));
+    outgoing.close(closed);
+  };
+  const close = (reason: string): void => end(new LinkClosed({ reason }));
+
+  const complain = (id: RequestId | null, code: number, message: string): void => {
+    if (facesClient) incoming.refuse(id, new RpcError({ code, message }));
+  };
+
+  const hear = (message: unknown, bytes: number): Effect.Effect<void> | void => {
+    if (!isObject(message)) {
+      return complain(
+        null,
+        ErrorCode.invalidRequest,
+        "A message must be one JSON object. Batches are not supported.",
+      );
+    }
+    const { jsonrpc, id, method, params } = message;
+    const answerTo = isRequestId(id) ? id : null;
+    if (jsonrpc !== "2.0")
+      return complain(answerTo, ErrorCode.invalidRequest, '"jsonrpc" must be "2.0".');
+    messagesHeard++;
+    if (method === undefined && (!facesClient || "result" in message || "error" in message)) {
+      return outgoing.answer(message, bytes);
+    }
+    if (typeof method !== "string") {
+      return complain(answerTo, ErrorCode.invalidRequest, '"method" must be a string.');
+    }
+    if (id === undefined) return hearNotification(method, isObject(params) ? params : {});
+    if (answerTo === null)
+      return complain(null, ErrorCode.invalidRequest, '"id" must be a string or a number.');
+    // Answers to a server that asks and never reads would pile up without bound.
+    if (facesClient || !link.isCongested()) return incoming.serve(answerTo, method, params);
+  };
+
+  const hearNotification = (method: string, params: JsonObject): void => {
+    if (method === "notifications/progress") outgoing.progress(params);
+    else if (method === "notifications/cancelled") incoming.cancel(params.requestId);
+    else options.onNotification?.(method, params);
+  };
+
+  const tooLarge = facesClient
+    ? `The limit "argumentBytes" (${limits.argumentBytes}) was passed. Nothing was sent: ask for less, or raise the limit.`
+    : `it sent a message that passed the limit "resultBytes" (${limits.resultBytes})`;
+
+  const hearDropped = ({ id, kind }: Envelope): void => {
+    if (kind === "response" && id !== undefined) outgoing.dropAnswer(id);
+    else if (kind === "request" && id === undefined) return;
+    else if (facesClient) complain(id ?? null, ErrorCode.invalidRequest, tooLarge);
+    // Somebody is waiting for this answer, and there is no telling who.
+    else if (kind === "response") close(tooLarge);
+  };
+
+  const watchFlood = Effect.map(Effect.timeoutOption(calm.await, timing.flood), (calmed) => {
+    if (Option.isNone(calmed)) close(tooLarge);
+  });
+
+  const receive = (frame: Frame): Effect.Effect<unknown> | void => {
+    switch (frame._tag) {
+      case "Message":
+        return hear(frame.value, frame.bytes);
+      case "NotJson":
+        return complain(null, ErrorCode.parse, "The line is not valid JSON.");
+      case "Overflowing":
+        if (facesClient) return;
+        calm.closeUnsafe();
+        return Effect.forkIn(watchFlood, scope, { startImmediately: true });
+      case "Dropped":
+        return hearDropped(frame);
+      case "Recovered":
+        return void calm.openUnsafe();
+    }
+  };
+
+  const readAll = Effect.gen(function* () {
+    while (true) {
+      for (const frame of yield* link.read) {
+        if (closedWith !== undefined) return;
+        if (facesClient && link.isCongested()) yield* link.drained;
+        const work = receive(frame);
+        if (work !== undefined) yield* work;
+      }
+    }
+  }).pipe(Effect.catch((closed) => Effect.sync(() => end(closed))));
+
+  yield* Effect.addFinalizer(() =>
+    Effect.andThen(
+      Effect.sync(() => close("belay closed the connection")),
+      incoming.cancelAll,
+    ),
+  );
+  yield* Effect.forkScoped(readAll);
+
+  const closed = Deferred.await(ended);
+  const isReady = (): boolean => closedWith === undefined && calm.isOpen() && !link.isCongested();
+  const ready: Peer["ready"] = Effect.suspend(() => {
+    if (closedWith !== undefined) return Effect.fail(closedWith);
+    if (isReady()) return Effect.void;
+    return Effect.andThen(
+      Effect.raceFirst(Effect.andThen(calm.await, link.drained), closed),
+      ready,
+    );
+  });
+
+  return {
+    outgoing,
+    incoming,
+    notify: (method, params) => link.write({ jsonrpc: "2.0", method, ...(params && { params }) }),
+    ready,
+    isReady,
+    closed,
+    closedWith: () => closedWith,
+    close,
+    messagesHeard: () => messagesHeard,
+  };
+});

@@ -1,0 +1,213 @@
+import { randomBytes } from "node:crypto";
+import * as Clock from "effect/Clock";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import * as Result from "effect/Result";
+import { Timing } from "../../actor/Timing.ts";
+import {
+  type CallError,
+  DeadlineExceeded,
+  InvalidArguments,
+  LimitExceeded,
+  NotAccepted,
+} from "../../protocol/Errors.ts";
+import { type JsonObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
+import { type LimitName, Limits } from "../../protocol/Limits.ts";
+import type { Progress } from "../../protocol/Mcp.ts";
+import { describeCause } from "../../protocol/Wording.ts";
+import { Call, type Outcome } from "./Call.ts";
+import type { Request } from "./Capability.ts";
+import type { Events } from "./Events.ts";
+import type { Policy } from "./Policy.ts";
+import type { Route } from "./Router.ts";
+import type { Seat } from "./Session.ts";
+import type { Sessions } from "./Sessions.ts";
+
+export interface CallOptions<R = never> {
+  readonly sessionId: string;
+  /** Look in this capability alone, by the name or URI that it uses itself. */
+  readonly capability?: string | undefined;
+  readonly turnId?: string | undefined;
+  /** A label for events and handlers. One is made up if there is none. */
+  readonly callId?: string | undefined;
+  /** The working folder that a handler is told of. By default this process's. */
+  readonly cwd?: string | undefined;
+  /** Sent as the request's `_meta`. */
+  readonly meta?: JsonObject | undefined;
+  /** A deadline for the whole call, beside the capability's own. */
+  readonly timeout?: Duration.Input | undefined;
+  /** Runs after lookup, validation and policy, and before any effect. If it fails, nothing is sent. */
+  readonly accept?: ((call: ResolvedCall) => Effect.Effect<unknown, unknown, R>) | undefined;
+  /** Never called after the call has ended. It must not block. */
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+export interface ResolvedCall {
+  readonly callId: string;
+  readonly capability: string;
+  /** The tool's or prompt's own name, or the resource's URI. */
+  readonly name: string;
+}
+
+/** What was asked for, and how to find it. */
+export interface Target {
+  readonly method: Request["method"];
+  readonly name: string;
+  readonly resolve: Effect.Effect<Route, CallError>;
+  readonly onResult?: (route: Route, result: JsonObject) => void;
+}
+
+export type CallPath = <R>(
+  target: Target,
+  options: CallOptions<R>,
+) => Effect.Effect<JsonObject, CallError, R>;
+
+interface Journey<R> {
+  readonly call: Call;
+  readonly callId: string;
+  readonly target: Target;
+  readonly options: CallOptions<R>;
+  route: Route | undefined;
+}
+
+/** The one path of every call, whatever its door and its capability. */
+export const make = Effect.fnUntraced(function* (
+  sessions: Sessions,
+  events: Events,
+  policy: Policy,
+): Effect.fn.Return<CallPath> {
+  const timing = yield* Timing;
+  const limits = yield* Limits;
+  const clock = yield* Clock.Clock;
+  const callIdPrefix = randomBytes(4).toString("hex");
+  let callCount = 0;
+
+  // It cuts the call from outside, so it holds even when the work cannot be interrupted.
+  const startDeadline = (
+    call: Call,
+    duration: Duration.Duration,
+  ): Effect.Effect<Fiber.Fiber<void>> =>
+    Effect.forkChild(
+      Effect.map(clock.sleep(duration), () =>
+        call.cut(
+          (delivery) => new DeadlineExceeded({ delivery, afterMs: Duration.toMillis(duration) }),
+        ),
+      ),
+      { startImmediately: true },
+    );
+
+  const exceeded = (limit: LimitName): LimitExceeded =>
+    new LimitExceeded({ limit, maximum: limits[limit], delivery: "not-sent" });
+
+  const checkSize = ({ label, request: { params } }: Route): CallError | undefined => {
+    if (nestsDeeperThan(params, limits.jsonDepth + 1)) return exceeded("jsonDepth");
+    try {
+      const bytes =
+        jsonBytes(params.arguments ?? {}) +
+        (params._meta === undefined ? 0 : jsonBytes(params._meta));
+      return bytes > limits.argumentBytes ? exceeded("argumentBytes") : undefined;
+    } catch (error) {
+      const problem = `must be JSON (${describeCause(error)})`;
+      return new InvalidArguments({ tool: label, faults: [{ path: "", problem }] });
+    }
+  };
+
+  const travel = Effect.fnUntraced(function* <R>(journey: Journey<R>, seat: Seat) {
+    const { call, callId, options } = journey;
+    const { sessionId, turnId, accept } = options;
+    if (options.timeout !== undefined)
+      yield* startDeadline(call, Duration.fromInputUnsafe(options.timeout));
+    const tenancy = yield* seat.turn;
+
+    const route = (journey.route = yield* journey.target.resolve);
+    const { capability, name, request } = route;
+    const oversized = checkSize(route);
+    if (oversized !== undefined) return yield* oversized;
+    const prepared = yield* route.provider.prepare(request);
+    const denied = request.method === "tools/call" ? policy(route.label) : undefined;
+    if (denied !== undefined) return yield* denied;
+
+    if (accept !== undefined) {
+      const deadline = yield* startDeadline(call, timing.accept);
+      yield* call
+        .unlessEnded(() => accept({ callId, capability, name }))
+        .pipe(Effect.mapError((cause) => new NotAccepted({ cause })));
+      yield* Fiber.interrupt(deadline);
+    }
+
+    const channel = yield* call.unlessEnded(() => {
+      tenancy.noteUse(capability, turnId);
+      return prepared.acquire({
+        sessionId,
+        turnId,
+        callId,
+        cwd: options.cwd ?? process.cwd(),
+        onProgress: options.onProgress && whileRunning(call, options.onProgress),
+        use: tenancy.resources.use,
+        stoppedBy: () => (call.outcome?._tag === "Failure" ? call.outcome.failure : undefined),
+      });
+    });
+    yield* startDeadline(call, prepared.timeout ?? timing.call);
+    return yield* call.dispatch(channel.send);
+  }, Effect.scoped);
+
+  const announce = <R>(journey: Journey<R>, outcome: Outcome, startedAtMs: number): void => {
+    const { callId, target, options, route } = journey;
+    const error = Result.isFailure(outcome) ? outcome.failure : undefined;
+    events.emit({
+      _tag: "CallSettled",
+      sessionId: options.sessionId,
+      turnId: options.turnId,
+      callId,
+      method: target.method,
+      capability: route?.capability,
+      name: route?.name ?? target.name,
+      delivery: error?.delivery ?? "completed",
+      reason: error?._tag,
+      isError: Result.isFailure(outcome) || outcome.success.isError === true,
+      startedAtMs,
+      durationMs: clock.currentTimeMillisUnsafe() - startedAtMs,
+    });
+  };
+
+  // The caller's fiber only supervises. The work has a fiber of its own, which can be left behind.
+  return (target, options) =>
+    Effect.uninterruptibleMask(
+      Effect.fnUntraced(function* (restore) {
+        const call = new Call();
+        const seat = yield* sessions.admit(options.sessionId, call);
+        const startedAtMs = clock.currentTimeMillisUnsafe();
+        const callId = options.callId ?? `${callIdPrefix}-${++callCount}`;
+        const journey = { call, callId, target, options, route: undefined as Route | undefined };
+        const work = yield* Effect.forkDetach(travel(journey, seat), { startImmediately: true });
+        work.addObserver((exit) => call.finish(exit));
+
+        const settle = Effect.gen(function* () {
+          call.interrupt("cancel");
+          if (work.pollUnsafe() === undefined) {
+            work.interruptUnsafe();
+            yield* Effect.raceFirst(Fiber.await(work), clock.sleep(timing.interrupt));
+          }
+          announce(journey, yield* call.ended, startedAtMs);
+          yield* seat.leave;
+        });
+        const result = yield* Effect.flatMap(
+          Effect.ensuring(restore(call.ended), settle),
+          Effect.fromResult,
+        );
+        if (journey.route !== undefined) target.onResult?.(journey.route, result);
+        return result;
+      }),
+    );
+});
+
+const whileRunning =
+  (call: Call, listener: (progress: Progress) => void) =>
+  (progress: Progress): void => {
+    try {
+      if (call.outcome === undefined) listener(progress);
+    } catch {
+      // It runs in the reader that all of a server's callers share, which must go on.
+    }
+  };

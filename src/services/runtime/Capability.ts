@@ -1,0 +1,81 @@
+import type * as Duration from "effect/Duration";
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { Processes } from "../../native/Processes.ts";
+import type { CallError } from "../../protocol/Errors.ts";
+import type { JsonObject } from "../../protocol/Json.ts";
+import type { ListKind, Listing, Progress, Tool } from "../../protocol/Mcp.ts";
+import type { SessionResource } from "./SessionResources.ts";
+
+/** How a capability's tools are offered. */
+export interface Exposure {
+  /** Put before its tools' and prompts' names; may be empty. By default `<name>__`. */
+  readonly toolPrefix?: string | undefined;
+  /** Globs. A tool that is hidden cannot be called either. */
+  readonly includeTools?: ReadonlyArray<string> | undefined;
+  readonly excludeTools?: ReadonlyArray<string> | undefined;
+}
+
+/** A source of tools. Make one with `defineCapability` or `mcpServer`. */
+export interface Capability<R = never> extends Exposure {
+  readonly name: string;
+  readonly label?: string | undefined;
+  readonly description?: string | undefined;
+  /** It has nothing to offer, and never will. */
+  readonly isEmpty?: boolean | undefined;
+  /** For belay alone; it may change in any release. It starts nothing. */
+  readonly open: (host: Host) => Effect.Effect<Provider, never, Scope.Scope | Processes | R>;
+}
+
+export interface Status {
+  readonly state: "idle" | "starting" | "running" | "failed";
+  readonly pid?: number | undefined;
+  /** Why it has failed. */
+  readonly error?: string | undefined;
+}
+
+/** What the runtime gives a capability. */
+export interface Host {
+  readonly publish: (lists: Partial<Listing>) => void;
+  /** Says why a list could not be had, or with no problem that it now could. */
+  readonly reportList: (kind: ListKind, problem: string | undefined) => void;
+  readonly reportStatus: (status: Status) => void;
+}
+
+/** What a capability gives the runtime. */
+export interface Provider {
+  /** Ends when this list has been published from the source itself, which is started if need be. */
+  readonly discover: (kind: ListKind) => Effect.Effect<void, CallError>;
+  /** Checks a request. It has no effect. */
+  readonly prepare: (request: Request) => Effect.Effect<Prepared, CallError>;
+}
+
+export type Request =
+  | { readonly method: "tools/call"; readonly params: Params; readonly tool: Tool }
+  | { readonly method: "resources/read" | "prompts/get"; readonly params: Params };
+
+type Params = JsonObject & { readonly arguments?: unknown };
+
+export interface Prepared {
+  /** For the answer, from dispatch. By default `Timing.call`. */
+  readonly timeout: Duration.Duration | undefined;
+  /** Gets all that sending needs, within a bound of its own. The peer sees nothing of the call. */
+  readonly acquire: (context: CallContext) => Effect.Effect<Channel, CallError, Scope.Scope>;
+}
+
+export interface Channel {
+  /** The runtime runs this once at most. */
+  readonly send: Effect.Effect<JsonObject, CallError>;
+}
+
+export interface CallContext {
+  readonly sessionId: string;
+  readonly turnId: string | undefined;
+  readonly callId: string;
+  readonly cwd: string;
+  /** Undefined when nobody is listening. */
+  readonly onProgress: ((progress: Progress) => void) | undefined;
+  readonly use: <A, E, R>(resource: SessionResource<A, E, R>) => Effect.Effect<A, E, R>;
+  /** Why the call was cut short, once it has been. */
+  readonly stoppedBy: () => CallError | undefined;
+}

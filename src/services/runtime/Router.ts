@@ -1,0 +1,199 @@
+import * as Effect from "effect/Effect";
+import { type CallError, NotFound } from "../../protocol/Errors.ts";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import type { ListKind } from "../../protocol/Mcp.ts";
+import { fitsTemplate } from "../../protocol/UriTemplate.ts";
+import { couldOwn } from "../../protocol/WireNames.ts";
+import { nearest } from "../../protocol/Wording.ts";
+import type { Provider, Request } from "./Capability.ts";
+import type { Catalog, Member } from "./Catalog.ts";
+import { resolveAlias } from "./Snapshot.ts";
+
+const REMEMBERED_LINKS = 4096;
+const LONGEST_LINK = 2048;
+
+export interface Route {
+  readonly capability: string;
+  /** The tool's or prompt's own name, or the resource's URI. */
+  readonly name: string;
+  /** `capability.name`. */
+  readonly label: string;
+  readonly provider: Provider;
+  readonly request: Request;
+}
+
+interface Wanted {
+  readonly sessionId: string;
+  readonly capability?: string | undefined;
+  readonly meta?: JsonObject | undefined;
+}
+
+interface Place {
+  readonly capability: string;
+  readonly name: string;
+}
+
+/** Finds the capability that a name or URI belongs to. */
+export class Router {
+  readonly #catalog: Catalog;
+  /** Tools link to resources that are in no list. Keyed by session and URI, oldest first. */
+  readonly #links = new Map<string, string>();
+
+  constructor(catalog: Catalog) {
+    this.#catalog = catalog;
+  }
+
+  tool(name: string, args: unknown, wanted: Wanted): Effect.Effect<Route, CallError> {
+    return Effect.flatMap(this.#findNamed("tools", name, wanted.capability), (place) =>
+      Effect.flatMap(this.#catalog.member(place.capability), (member) => {
+        const tool = member.entry.offer.tools.get(place.name)?.original;
+        if (tool === undefined) return Effect.fail(new NotFound({ kind: "tool", wanted: name }));
+        const params = withMeta({ name: place.name, arguments: args ?? {} }, wanted);
+        return Effect.succeed(route(member, place.name, { method: "tools/call", params, tool }));
+      }),
+    );
+  }
+
+  prompt(name: string, args: unknown, wanted: Wanted): Effect.Effect<Route, CallError> {
+    return Effect.flatMap(this.#findNamed("prompts", name, wanted.capability), (place) =>
+      Effect.map(this.#catalog.member(place.capability), (member) => {
+        const params = withMeta(
+          { name: place.name, ...(args !== undefined && { arguments: args }) },
+          wanted,
+        );
+        return route(member, place.name, { method: "prompts/get", params });
+      }),
+    );
+  }
+
+  resource(uri: string, wanted: Wanted): Effect.Effect<Route, CallError> {
+    return Effect.flatMap(this.#findResource(uri, wanted), (place) =>
+      Effect.map(this.#catalog.member(place.capability), (member) =>
+        route(member, place.name, {
+          method: "resources/read",
+          params: withMeta({ uri: place.name }, wanted),
+        }),
+      ),
+    );
+  }
+
+  rememberLinks(sessionId: string, capability: string, { content }: JsonObject): void {
+    for (const block of Array.isArray(content) ? content : []) {
+      if (!isObject(block) || block.type !== "resource_link") continue;
+      if (typeof block.uri !== "string" || block.uri.length > LONGEST_LINK) continue;
+      this.#links.set(`${sessionId}\0${block.uri}`, capability);
+      if (this.#links.size > REMEMBERED_LINKS)
+        this.#links.delete(this.#links.keys().next().value as string);
+    }
+  }
+
+  #findNamed(
+    kind: "tools" | "prompts",
+    name: string,
+    within: string | undefined,
+  ): Effect.Effect<Place, CallError> {
+    const catalog = this.#catalog;
+    const notFound = (wanted: string, suggestion: string | undefined): NotFound =>
+      new NotFound({ kind: kind === "tools" ? "tool" : "prompt", wanted, suggestion });
+
+    if (within === undefined) {
+      return this.#find({
+        kinds: [kind],
+        lookUp: () => catalog.snapshot(kind).get(name),
+        candidates: () =>
+          catalog.members
+            .filter(({ entry }) => couldOwn(entry.prefix, name))
+            .toSorted((one, other) => other.entry.prefix.length - one.entry.prefix.length),
+        otherwise: (failure) =>
+          Effect.fail(failure ?? notFound(name, nearest(name, catalog.snapshot(kind).keys()))),
+      });
+    }
+    return Effect.flatMap(catalog.member(within), (member) => {
+      const { entry } = member;
+      const known = (): ReadonlyMap<string, unknown> =>
+        kind === "tools"
+          ? entry.offer.tools
+          : new Map(entry.lists.prompts?.map((prompt) => [prompt.name, prompt]));
+      return this.#find({
+        kinds: [kind],
+        lookUp: () => (known().has(name) ? { capability: within, name } : undefined),
+        candidates: () => [member],
+        otherwise: (failure) => {
+          const near = nearest(name, known().keys());
+          return Effect.fail(failure ?? notFound(`${within}.${name}`, near && `${within}.${near}`));
+        },
+      });
+    });
+  }
+
+  #findResource(
+    uri: string,
+    { sessionId, capability: within }: Wanted,
+  ): Effect.Effect<Place, CallError> {
+    if (within !== undefined) return Effect.succeed({ capability: within, name: uri });
+    const catalog = this.#catalog;
+    const entries = catalog.members.map(({ entry }) => entry);
+    const at = (capability: string | undefined): Place | undefined =>
+      capability === undefined ? undefined : { capability, name: uri };
+    return this.#find({
+      kinds: ["resources", "resourceTemplates"],
+      lookUp: () =>
+        resolveAlias(uri, entries) ??
+        at(this.#links.get(`${sessionId}\0${uri}`)) ??
+        catalog.snapshot("resources").get(uri) ??
+        at(
+          [...catalog.snapshot("resourceTemplates").values()].find(({ name }) =>
+            fitsTemplate(name, uri),
+          )?.capability,
+        ),
+      candidates: () => catalog.members,
+      otherwise: () => {
+        // A server need not list all that it serves. If only one has resources, it can be asked.
+        const owners = entries.filter(
+          ({ lists }) => lists.resources?.length || lists.resourceTemplates?.length,
+        );
+        const sole = at(owners.length === 1 ? owners[0]?.name : undefined);
+        return sole
+          ? Effect.succeed(sole)
+          : Effect.fail(new NotFound({ kind: "resource", wanted: uri }));
+      },
+    });
+  }
+
+  /** Looks, and failing that looks again as each candidate that was never listed arrives. */
+  #find(search: {
+    readonly kinds: ReadonlyArray<ListKind>;
+    readonly lookUp: () => Place | undefined;
+    readonly candidates: () => ReadonlyArray<Member>;
+    readonly otherwise: (firstFailure: CallError | undefined) => Effect.Effect<Place, CallError>;
+  }): Effect.Effect<Place, CallError> {
+    return Effect.suspend(() => {
+      const place = search.lookUp();
+      if (place !== undefined) return Effect.succeed(place);
+      const failures: Array<CallError | undefined> = [];
+      const arrivals = search
+        .candidates()
+        .flatMap((member) => search.kinds.map((kind) => ({ member, kind })))
+        .filter(({ member, kind }) => !member.entry.hasListed(kind))
+        .map(({ member, kind }, index) =>
+          this.#catalog.discover(member, kind).pipe(
+            Effect.tapError((error) => Effect.sync(() => (failures[index] = error))),
+            Effect.flatMap(() => Effect.fromNullishOr(search.lookUp())),
+          ),
+        );
+      if (arrivals.length === 0) return search.otherwise(undefined);
+      return Effect.catch(Effect.raceAll(arrivals), () => search.otherwise(failures.find(Boolean)));
+    });
+  }
+}
+
+const withMeta = (params: JsonObject, { meta }: Wanted): JsonObject =>
+  meta === undefined ? params : { ...params, _meta: meta };
+
+const route = ({ entry, provider }: Member, name: string, request: Request): Route => ({
+  capability: entry.name,
+  name,
+  label: `${entry.name}.${name}`,
+  provider,
+  request,
+});

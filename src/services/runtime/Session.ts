@@ -1,0 +1,123 @@
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Actor from "../../actor/Actor.ts";
+import { freeAll } from "../../actor/Freeing.ts";
+import type { FreeFailure } from "../../protocol/Errors.ts";
+import type { Call } from "./Call.ts";
+import type { Events } from "./Events.ts";
+import {
+  type Command,
+  initial,
+  type Message,
+  type State,
+  step,
+  type StopReason,
+} from "./SessionState.ts";
+import { Tenancy } from "./Tenancy.ts";
+
+const MAILBOX_CAPACITY = 1024;
+
+export interface Options {
+  readonly id: string;
+  readonly events: Events;
+  /** Ends when finalizers have had long enough. */
+  readonly patience: Effect.Effect<void>;
+  /** The session holds nothing and nobody is waiting on it, so it can be forgotten. */
+  readonly onBlank: () => void;
+}
+
+/** A call's place in its session. */
+export interface Seat {
+  /** Waits for a release that is under way. */
+  readonly turn: Effect.Effect<Tenancy>;
+  readonly leave: Effect.Effect<void>;
+}
+
+export interface Session {
+  readonly callCount: () => number;
+  /** Counts the call at once, so that nothing can retire the session before the effect runs. */
+  readonly seat: (call: Call) => Effect.Effect<Seat>;
+  /** Likewise at once. Ends when the calls have settled and, unless it aborts, the resources are freed. */
+  readonly stop: (by: StopReason) => Effect.Effect<ReadonlyArray<FreeFailure>>;
+  readonly interruptCalls: (by: StopReason) => void;
+  readonly retire: () => void;
+}
+
+export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Session> {
+  const { id, events } = options;
+  const seats = new Map<number, { call: Call; turn: Deferred.Deferred<Tenancy> }>();
+  const tickets = new Map<number, Deferred.Deferred<ReadonlyArray<FreeFailure>>>();
+  let tenancy = new Tenancy(id, events);
+  let lastNumber = 0;
+
+  const reportIfBlank = (): void => {
+    if (seats.size === 0 && tickets.size === 0 && !tenancy.hasStarted) options.onBlank();
+  };
+
+  const free = Effect.fnUntraced(function* (ended: Tenancy) {
+    const failures = yield* freeAll(ended.resources.surrender(), options.patience);
+    if (ended.hasStarted) events.emit({ _tag: "SessionReleased", sessionId: id });
+    yield* actor.tell({ _tag: "Freed", failures });
+  });
+
+  const perform = (command: Command): Effect.Effect<void> => {
+    switch (command._tag) {
+      case "Begin": {
+        const seat = seats.get(command.call);
+        if (seat !== undefined) Deferred.doneUnsafe(seat.turn, Effect.succeed(tenancy));
+        return Effect.void;
+      }
+      case "Interrupt":
+        seats.get(command.call)?.call.interrupt(command.by);
+        return Effect.void;
+      case "Free": {
+        const ended = tenancy;
+        tenancy = new Tenancy(id, events);
+        return Effect.asVoid(Effect.forkDetach(free(ended)));
+      }
+      case "Answer": {
+        const answer = tickets.get(command.ticket);
+        tickets.delete(command.ticket);
+        reportIfBlank();
+        if (answer !== undefined) Deferred.doneUnsafe(answer, Effect.succeed(command.failures));
+        return Effect.void;
+      }
+    }
+  };
+
+  const actor: Actor.Actor<Message> = yield* Actor.start<State, Message, Command>({
+    capacity: MAILBOX_CAPACITY,
+    initial,
+    step,
+    perform,
+  });
+
+  return {
+    callCount: () => seats.size,
+    seat: (call) => {
+      const number = ++lastNumber;
+      const turn = Deferred.makeUnsafe<Tenancy>();
+      seats.set(number, { call, turn });
+      const leave = Effect.suspend(() => {
+        seats.delete(number);
+        reportIfBlank();
+        return actor.tell({ _tag: "Left", call: number });
+      });
+      return Effect.as(actor.tell({ _tag: "Arrived", call: number }), {
+        turn: Deferred.await(turn),
+        leave,
+      });
+    },
+    stop: (by) => {
+      const ticket = ++lastNumber;
+      const answer = Deferred.makeUnsafe<ReadonlyArray<FreeFailure>>();
+      tickets.set(ticket, answer);
+      return Effect.andThen(
+        actor.tell({ _tag: "Stop", ticket, by }),
+        Effect.interruptible(Deferred.await(answer)),
+      );
+    },
+    interruptCalls: (by) => seats.forEach(({ call }) => call.interrupt(by)),
+    retire: actor.stop,
+  };
+});

@@ -1,0 +1,97 @@
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import { Timing } from "../../actor/Timing.ts";
+import { type FreeFailure, LimitExceeded, RuntimeClosed } from "../../protocol/Errors.ts";
+import { type LimitName, Limits } from "../../protocol/Limits.ts";
+import type { Call } from "./Call.ts";
+import type { Events } from "./Events.ts";
+import * as Session from "./Session.ts";
+import type { StopReason } from "./SessionState.ts";
+
+export interface Sessions {
+  /** Run it uninterruptibly, and leave the seat whatever happens. */
+  readonly admit: (
+    id: string,
+    call: Call,
+  ) => Effect.Effect<Session.Seat, RuntimeClosed | LimitExceeded>;
+  readonly stop: (id: string, by: StopReason) => Effect.Effect<ReadonlyArray<FreeFailure>>;
+  /** From this instant nothing is admitted, and no call that was is dispatched. */
+  readonly stopAdmitting: () => void;
+  readonly releaseAll: Effect.Effect<ReadonlyArray<FreeFailure>>;
+}
+
+export const make = Effect.fnUntraced(function* (events: Events): Effect.fn.Return<Sessions> {
+  const timing = yield* Timing;
+  const limits = yield* Limits;
+  const context = yield* Effect.context<never>();
+  const sessions = new Map<string, Session.Session>();
+  const closing = Latch.makeUnsafe(false);
+  const noCalls = Latch.makeUnsafe(true);
+  let callsInFlight = 0;
+
+  // Closing also shortens the wait of a release that began before it.
+  const patience = closing.await.pipe(
+    Effect.andThen(Effect.sleep(timing.finalize)),
+    Effect.timeoutOption(timing.release),
+    Effect.asVoid,
+  );
+
+  const open = (id: string): Effect.Effect<Session.Session> => {
+    const onBlank = (): void => {
+      sessions.get(id)?.retire();
+      sessions.delete(id);
+    };
+    // It outlives the call that opens it, so it must not keep that caller's context.
+    return Effect.setContext(Session.make({ id, events, patience, onBlank }), context);
+  };
+
+  const refusal = (
+    session: Session.Session | undefined,
+  ): RuntimeClosed | LimitExceeded | undefined => {
+    if (closing.isOpen()) return new RuntimeClosed();
+    if (callsInFlight >= limits.callsInFlight) return exceeded("callsInFlight");
+    if (session === undefined)
+      return sessions.size >= limits.sessions ? exceeded("sessions") : undefined;
+    return session.callCount() >= limits.callsPerSession ? exceeded("callsPerSession") : undefined;
+  };
+  const exceeded = (limit: LimitName): LimitExceeded =>
+    new LimitExceeded({ limit, maximum: limits[limit], delivery: "not-sent" });
+
+  const countOut = Effect.sync(() => {
+    if (--callsInFlight === 0) noCalls.openUnsafe();
+  });
+
+  const admit = Effect.fnUntraced(function* (id: string, call: Call) {
+    const session = sessions.get(id) ?? (yield* open(id));
+    // Another call may have opened it meanwhile. From here to the seat, nothing yields.
+    const known = sessions.get(id);
+    const refused = refusal(known);
+    if (known !== session && (known !== undefined || refused !== undefined)) session.retire();
+    if (refused !== undefined) return yield* refused;
+    if (known === undefined) sessions.set(id, session);
+    callsInFlight++;
+    noCalls.closeUnsafe();
+    const { turn, leave } = yield* (known ?? session).seat(call);
+    return { turn, leave: Effect.andThen(leave, countOut) };
+  });
+
+  const stop: Sessions["stop"] = (id, by) =>
+    Effect.uninterruptible(Effect.suspend(() => sessions.get(id)?.stop(by) ?? Effect.succeed([])));
+
+  return {
+    admit,
+    stop,
+    stopAdmitting: () => {
+      closing.openUnsafe();
+      for (const session of sessions.values()) session.interruptCalls("close");
+    },
+    releaseAll: Effect.gen(function* () {
+      const ids = [...sessions.keys()];
+      const failures = yield* Effect.forEach(ids, (id) => stop(id, "close"), {
+        concurrency: "unbounded",
+      });
+      yield* noCalls.await;
+      return failures.flat();
+    }),
+  };
+});

@@ -1,0 +1,87 @@
+import type { ListKind, Listing } from "../../protocol/Mcp.ts";
+import { assignWireNames } from "../../protocol/WireNames.ts";
+import type { Entry } from "./Entry.ts";
+import { withoutMistypedFields } from "./Offer.ts";
+
+export interface Listed<Item> {
+  readonly capability: string;
+  /** The name, URI or URI template that the capability itself uses. */
+  readonly name: string;
+  /** As MCP clients see it, under a name or URI that no other capability has. */
+  readonly definition: Item;
+}
+
+type ItemOf<Kind extends ListKind> = Listing[Kind][number];
+
+/** One list of every capability, in their order, by the name or URI that clients see. */
+export type Snapshot<Kind extends ListKind> = ReadonlyMap<string, Listed<ItemOf<Kind>>>;
+
+const ALIAS = /^belay:\/\/([^/]+)\/(.*)$/s;
+
+const alias = (capability: string, uri: string): string =>
+  `belay://${encodeURIComponent(capability)}/${uri}`;
+
+export const resolveAlias = (
+  uri: string,
+  entries: ReadonlyArray<Entry>,
+): { capability: string; name: string } | undefined => {
+  const [, host, name] = ALIAS.exec(uri) ?? [];
+  const owner = host && entries.find((entry) => encodeURIComponent(entry.name) === host);
+  return owner && name !== undefined ? { capability: owner.name, name } : undefined;
+};
+
+const byWireName = <T extends { readonly name: string }>(
+  entries: ReadonlyArray<Entry>,
+  itemsOf: (entry: Entry) => Iterable<T>,
+): Map<string, Listed<T>> => {
+  const claims = entries.flatMap((entry) =>
+    Array.from(itemsOf(entry), (item) => ({
+      owner: entry.name,
+      prefix: entry.prefix,
+      name: item.name,
+      item,
+    })),
+  );
+  return new Map(
+    Array.from(assignWireNames(claims), ([wireName, { owner, name, item }]) => [
+      wireName,
+      { capability: owner, name, definition: { ...item, name: wireName } },
+    ]),
+  );
+};
+
+/** The first capability to offer a URI keeps it. The others' are offered under an alias. */
+const byUri = <Key extends string, T extends Record<Key | "name", string>>(
+  entries: ReadonlyArray<Entry>,
+  key: Key,
+  itemsOf: (entry: Entry) => ReadonlyArray<T> | undefined,
+): Map<string, Listed<T>> => {
+  const snapshot = new Map<string, Listed<T>>();
+  for (const entry of entries) {
+    for (const item of itemsOf(entry) ?? []) {
+      const name = item[key];
+      const owner = snapshot.get(name)?.capability ?? entry.name;
+      const uri = owner === entry.name && !ALIAS.test(name) ? name : alias(entry.name, name);
+      const shownName = typeof item.name === "string" ? item.name : name;
+      const definition = { ...withoutMistypedFields(item), name: shownName, [key]: uri };
+      snapshot.set(uri, { capability: entry.name, name, definition });
+    }
+  }
+  return snapshot;
+};
+
+export const takeSnapshot: {
+  readonly [Kind in ListKind]: (entries: ReadonlyArray<Entry>) => Snapshot<Kind>;
+} = {
+  tools: (entries) =>
+    byWireName(entries, ({ offer }) => Array.from(offer.tools.values(), (tool) => tool.advertised)),
+  prompts: (entries) =>
+    byWireName(entries, ({ lists }) =>
+      new Map(
+        lists.prompts?.map((prompt) => [prompt.name, withoutMistypedFields(prompt)]),
+      ).values(),
+    ),
+  resources: (entries) => byUri(entries, "uri", ({ lists }) => lists.resources),
+  resourceTemplates: (entries) =>
+    byUri(entries, "uriTemplate", ({ lists }) => lists.resourceTemplates),
+};

@@ -1,0 +1,33 @@
+import type { Events } from "./Events.ts";
+import { SessionResources } from "./SessionResources.ts";
+
+const REMEMBERED_USES = 1024;
+
+/** One life of a session: from its first call, or its last release, to its next release. */
+export class Tenancy {
+  readonly resources: SessionResources;
+  readonly #sessionId: string;
+  readonly #events: Events;
+  readonly #uses = new Set<string>();
+
+  constructor(sessionId: string, events: Events) {
+    this.resources = new SessionResources(sessionId);
+    this.#sessionId = sessionId;
+    this.#events = events;
+  }
+
+  get hasStarted(): boolean {
+    return this.#uses.size > 0;
+  }
+
+  noteUse(capability: string, turnId: string | undefined): void {
+    const use = `${capability}\0${turnId ?? ""}`;
+    if (this.#uses.has(use)) return;
+    const sessionId = this.#sessionId;
+    if (!this.hasStarted) this.#events.emit({ _tag: "SessionStarted", sessionId });
+    this.#events.emit({ _tag: "CapabilityUsed", sessionId, turnId, capability });
+    this.#uses.add(use);
+    if (this.#uses.size > REMEMBERED_USES)
+      this.#uses.delete(this.#uses.values().next().value as string);
+  }
+}
