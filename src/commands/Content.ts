@@ -28,7 +28,9 @@ const ENDINGS = new Map([
 /** Made before the call, so that a folder that cannot be used costs no result. */
 export const prepareFolder = (out: string | undefined): Effect.Effect<void, CommandFailed> =>
   Effect.try({
-    try: () => void (out !== undefined && mkdirSync(out, { recursive: true })),
+    try: () => {
+      if (out !== undefined) mkdirSync(out, { recursive: true });
+    },
     catch: (error) => wrongUsage(`The folder for --out cannot be made (${describeCause(error)}).`),
   });
 

@@ -12,6 +12,13 @@ const CLOSE_BRACKET = code("]");
 
 const MAX_TOKEN_BYTES = 256;
 
+/** Nearly all of a huge message is text. Gives the next byte that could end it, or else the last. */
+const skipText = (bytes: Uint8Array, start: number): number => {
+  let index = start;
+  while (index < bytes.length - 1 && bytes[index] !== QUOTE && bytes[index] !== BACKSLASH) index++;
+  return index;
+};
+
 /**
  * Finds whose message is streaming past, in constant memory. The official SDK writes the id after
  * the result, so the start of a message is not enough.
@@ -28,6 +35,7 @@ export class EnvelopeScanner implements Envelope {
 
   scan(bytes: Uint8Array): void {
     for (let index = 0; index < bytes.length; index++) {
+      if (this.#isInString && !this.#isEscaped && !this.#isKeeping) index = skipText(bytes, index);
       const byte = bytes[index] as number;
       if (this.#isInString) {
         if (this.#isEscaped) this.#isEscaped = false;
@@ -49,8 +57,12 @@ export class EnvelopeScanner implements Envelope {
     }
   }
 
+  get #isKeeping(): boolean {
+    return this.#depth === 1 && this.#token.length < MAX_TOKEN_BYTES;
+  }
+
   #keep(byte: number): void {
-    if (this.#depth === 1 && this.#token.length < MAX_TOKEN_BYTES) this.#token.push(byte);
+    if (this.#isKeeping) this.#token.push(byte);
   }
 
   #endKey(): void {

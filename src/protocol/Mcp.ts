@@ -3,12 +3,8 @@ import type { Prompt, Resource, ResourceTemplateType, Tool } from "@modelcontext
 // Types only: loading the SDK's schemas would double the time that belay takes to start.
 export type {
   CallToolResult,
-  ContentBlock,
   GetPromptResult,
-  Prompt,
   ReadResourceResult,
-  Resource,
-  ResourceTemplateType as ResourceTemplate,
   Tool,
   ToolAnnotations,
   Transport,

@@ -59,7 +59,7 @@ const propertiesOf = (schema: JsonObject): JsonObject =>
 const requiredOf = (schema: JsonObject): ReadonlyArray<string> =>
   Array.isArray(schema.required) ? schema.required.filter((key) => typeof key === "string") : [];
 
-const allowsObject = ({ type }: JsonObject): boolean =>
+export const allowsObject = ({ type }: JsonObject): boolean =>
   type === undefined || [type].flat().includes("object");
 
 const withoutRootCombinators = (root: JsonObject): JsonObject | undefined => {

@@ -7,7 +7,7 @@ import type * as Scope from "effect/Scope";
 import { type CallError, InvalidArguments, InvalidResult } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { CallToolResult, Progress, Tool, ToolAnnotations } from "../../protocol/Mcp.ts";
-import { repairSchema, ROOT_ADDED } from "../../protocol/SchemaRepair.ts";
+import { allowsObject, repairSchema, ROOT_ADDED } from "../../protocol/SchemaRepair.ts";
 import { describeCause, formatPath } from "../../protocol/Wording.ts";
 import type { SessionResource } from "../runtime/SessionResources.ts";
 import { Output } from "./Output.ts";
@@ -31,13 +31,13 @@ export interface ToolOptions<Input, A, E, R> {
   /** Must describe an object. */
   readonly input: Schema.Codec<Input, unknown>;
   /** If given, it is advertised, and the handler's value is encoded with it. It must describe an object. */
-  readonly output?: Schema.Codec<NoInfer<A>, unknown> | undefined;
+  readonly output?: Schema.Codec<NoInfer<Exclude<A, Output>>, unknown> | undefined;
   readonly annotations?: ToolAnnotations | undefined;
   readonly timeout?: Duration.Input | undefined;
   /** A failure becomes a result with the error flag. Its scope closes when the call ends. */
   readonly handler: (input: Input, context: ToolContext) => Effect.Effect<A, E, R>;
-  /** The tool's own mapping of its handler's value. */
-  readonly toOutput?: ((value: A) => Output) | undefined;
+  /** The tool's own mapping of its handler's value. An `Output`, such as a denial, goes past it. */
+  readonly toOutput?: ((value: Exclude<A, Output>) => Output) | undefined;
 }
 
 /** A tool that needs the services `R`. Its members are for belay alone. */
@@ -59,8 +59,9 @@ export const defineTool = <Input, A, E = never, R = never>(
   const encodeOutput = output && Schema.encodeUnknownEffect(Schema.toCodecJson(output));
 
   const present = Effect.fnUntraced(function* (value: A) {
-    const mapped = toOutput === undefined ? value : toOutput(value);
-    if (encodeOutput === undefined || value instanceof Output) return mapped;
+    if (value instanceof Output) return value;
+    const mapped = toOutput === undefined ? value : toOutput(value as Exclude<A, Output>);
+    if (encodeOutput === undefined) return mapped;
     const structured = yield* Effect.mapError(
       encodeOutput(value),
       (error) =>
@@ -134,7 +135,10 @@ const objectSchema = (
       const root = isEmptyStruct ? { ...rest, type: "object", properties: {} } : derived;
       const hasDefinitions = Object.keys(definitions).length > 0;
       const repaired = repairSchema(hasDefinitions ? { ...root, $defs: definitions } : root);
-      return repaired === undefined || repaired.repairs.includes(ROOT_ADDED)
+      const hasOtherChoice =
+        Array.isArray(rest.anyOf) &&
+        !rest.anyOf.every((choice) => isObject(choice) && allowsObject(choice));
+      return repaired === undefined || repaired.repairs.includes(ROOT_ADDED) || hasOtherChoice
         ? Result.fail(wrong("must describe an object"))
         : Result.succeed(repaired.schema);
     },

@@ -47,7 +47,7 @@ export const PolicyRule = Schema.Struct({
   action: Schema.Literals(["allow", "deny"]),
 });
 
-export const LimitsEntry = Schema.Struct(
+const LimitsEntry = Schema.Struct(
   Object.fromEntries(
     Object.entries(DEFAULT_LIMITS).map(([name, value]) => [
       name,

@@ -89,19 +89,19 @@ export const answerRequests = (belay: Belay["Service"], client: Client): Request
     [
       "tools/call",
       naming("name", (tool, args, options) =>
-        Effect.catch(belay.call({ ...options, tool, arguments: args }), answerFailedCall),
+        Effect.catch(belay.call({ tool, arguments: args, ...options }), answerFailedCall),
       ),
     ],
     [
       "resources/read",
       naming("uri", (uri, _args, options) =>
-        Effect.mapError(belay.readResource({ ...options, uri }), toRpcError),
+        Effect.mapError(belay.readResource({ uri, ...options }), toRpcError),
       ),
     ],
     [
       "prompts/get",
       naming("name", (prompt, args, options) =>
-        Effect.mapError(belay.getPrompt({ ...options, prompt, arguments: args }), toRpcError),
+        Effect.mapError(belay.getPrompt({ prompt, arguments: args, ...options }), toRpcError),
       ),
     ],
   ]);

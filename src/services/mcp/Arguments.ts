@@ -7,7 +7,8 @@ import type { Validator } from "./Validator.ts";
 const validators = new WeakMap<Tool, Validator>();
 
 // Loaded at the first call, so that starting and listing do not pay for it.
-const loadCompiler = Effect.promise(() => import("./Validator.ts"));
+let compiler: Promise<typeof import("./Validator.ts")> | undefined;
+const loadCompiler = Effect.promise(() => (compiler ??= import("./Validator.ts")));
 
 /** Checks against the schema as the server wrote it, not as it was repaired. */
 export const checkArguments = Effect.fnUntraced(function* (

@@ -1,8 +1,7 @@
-import * as Duration from "effect/Duration";
+import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Child } from "../../actor/Supervisor.ts";
-import { Timing } from "../../actor/Timing.ts";
 import {
   type CallError,
   ConnectionLost,
@@ -15,13 +14,13 @@ import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { LinkClosed } from "../../protocol/Link.ts";
 import type { ListKind } from "../../protocol/Mcp.ts";
-import { formatMillis } from "../../protocol/Wording.ts";
 import { methodNotFound } from "../rpc/Incoming.ts";
 import type { RequestError } from "../rpc/Outgoing.ts";
 import * as Peer from "../rpc/Peer.ts";
 import type { CallContext, Request } from "../runtime/Capability.ts";
 import { describeSilence, shakeHands } from "./Handshake.ts";
 import * as Lister from "./Lister.ts";
+import * as Probe from "./Probe.ts";
 import type { ServerLink } from "./ProcessLink.ts";
 
 export type StartError = Unavailable | LimitExceeded;
@@ -42,15 +41,12 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
   readonly onFetched: (kind: ListKind, fetched: Lister.Fetched) => Effect.Effect<void>;
 }): Effect.fn.Return<Connection, StartError, Scope.Scope | R> {
   const { capability, timeout, onFetched } = options;
-  const scope = yield* Effect.scope;
-  const timing = yield* Timing;
   const limits = yield* Limits;
   const unavailable = ({ reason }: { readonly reason: string }): Unavailable =>
     new Unavailable({ capability, reason });
   let opened: ServerLink | undefined;
   let lister: Lister.Lister | undefined;
   let hasAnswered = false;
-  let isProbing = false;
   const explain = (reason: string): string => opened?.explain?.(reason) ?? reason;
 
   const { peer, features } = yield* Effect.gen(function* () {
@@ -69,31 +65,9 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
     }),
     Effect.catchTag("LinkClosed", (closed) => Effect.fail(unavailable(closed))),
   );
-  const { listed } = (lister = yield* Lister.make({ peer, features, timeout, onFetched }));
-
-  // A missed deadline may be one slow tool, which is no reason to restart, or a hung server.
-  const probe = Effect.gen(function* () {
-    const heard = peer.messagesHeard();
-    const isStillBusy = peer.outgoing.markWaiting();
-    yield* Effect.forkChild(
-      Effect.ignore(peer.outgoing.request("ping", {}, { sizeLimit: "resultBytes" })),
-    );
-    do {
-      yield* Effect.sleep(timing.probe);
-      if (peer.messagesHeard() > heard) return;
-      // A server with one thread may be at work on an earlier call that still has time.
-    } while (isStillBusy());
-    const waited = formatMillis(Duration.toMillis(timing.probe));
-    peer.close(
-      explain(`it missed a deadline and then answered nothing for ${waited}, so belay stopped it`),
-    );
-  }).pipe(Effect.ensuring(Effect.sync(() => (isProbing = false))));
-
-  const probeIfLate = (context: CallContext): Effect.Effect<unknown> => {
-    if (isProbing || context.stoppedBy()?._tag !== "DeadlineExceeded") return Effect.void;
-    isProbing = true;
-    return Effect.forkIn(probe, scope);
-  };
+  const { suspect } = yield* Probe.make(peer, (reason) => peer.close(explain(reason)));
+  lister = yield* Lister.make({ peer, features, timeout, onFetched, onSilence: suspect });
+  const { listed } = lister;
 
   const toCallError = (error: RequestError): CallError => {
     hasAnswered ||= error._tag === "RpcError";
@@ -129,7 +103,9 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
           cancelReason: () => cancelReason(context.stoppedBy()),
         })
         .pipe(
-          Effect.onInterrupt(() => probeIfLate(context)),
+          Effect.onInterrupt(() =>
+            context.stoppedBy()?._tag === "DeadlineExceeded" ? suspect : Effect.void,
+          ),
           Effect.matchEffect({
             onFailure: (error) => Effect.fail(toCallError(error)),
             onSuccess: (result) => {

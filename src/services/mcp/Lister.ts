@@ -35,6 +35,7 @@ export const make = Effect.fnUntraced(function* (options: {
   readonly features: JsonObject;
   readonly timeout: Duration.Duration;
   readonly onFetched: (kind: ListKind, fetched: Fetched) => Effect.Effect<void>;
+  readonly onSilence: Effect.Effect<void>;
 }): Effect.fn.Return<Lister, never, Scope.Scope> {
   const { peer, features, timeout } = options;
   const timing = yield* Timing;
@@ -94,16 +95,18 @@ export const make = Effect.fnUntraced(function* (options: {
     const isStale = Latch.makeUnsafe(true);
     let next = Deferred.makeUnsafe<void, ListFailed>();
     let last: Fetched["_tag"] | undefined;
-    const silence = Effect.failSync(
-      () => new ListFailed({ reason: describeSilence(LISTS[kind].method, timeout) }),
-    );
+    const silence = (): Effect.Effect<never, ListFailed> =>
+      Effect.andThen(
+        options.onSilence,
+        new ListFailed({ reason: describeSilence(LISTS[kind].method, timeout) }),
+      );
 
     // However many changes are announced during a fetch, one more fetch follows.
     const refetch = Effect.gen(function* () {
       yield* isStale.await;
       isStale.closeUnsafe();
       const fetched = yield* Effect.result(
-        Effect.timeoutOrElse(fetchPages(kind), { duration: timeout, orElse: () => silence }),
+        Effect.timeoutOrElse(fetchPages(kind), { duration: timeout, orElse: silence }),
       );
       yield* options.onFetched(kind, fetched);
       last = fetched._tag;

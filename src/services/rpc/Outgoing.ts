@@ -5,11 +5,11 @@ import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
 import { type Link, type LinkClosed, RpcError } from "../../protocol/Link.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
 
-export class AnswerTooLarge extends Data.TaggedError("AnswerTooLarge")<{
+class AnswerTooLarge extends Data.TaggedError("AnswerTooLarge")<{
   readonly limit: LimitName;
 }> {}
 
-export class AnswerMalformed extends Data.TaggedError("AnswerMalformed") {}
+class AnswerMalformed extends Data.TaggedError("AnswerMalformed") {}
 
 export type RequestError = RpcError | LinkClosed | AnswerTooLarge | AnswerMalformed;
 
@@ -45,7 +45,7 @@ export class Outgoing {
     return Effect.callback((settle) => {
       if (this.#closed !== undefined) return settle(Effect.fail(this.#closed));
       const id = ++this.#lastId;
-      this.#pending.set(id, { ...options, settle });
+      this.#pending.set(id, { settle, ...options });
       // The id is the progress token, because the callers' own tokens may be the same.
       const sent =
         options.onProgress === undefined

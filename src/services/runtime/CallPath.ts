@@ -65,7 +65,9 @@ export type CallPath = <R>(
 
 interface Journey<R> {
   readonly call: Call;
+  readonly seat: Seat;
   readonly callId: string;
+  readonly startedAtMs: number;
   readonly target: Target;
   readonly options: CallOptions<R>;
   route: Route | undefined;
@@ -113,12 +115,12 @@ export const make = Effect.fnUntraced(function* (
     }
   };
 
-  const travel = Effect.fnUntraced(function* <R>(journey: Journey<R>, seat: Seat) {
+  const travel = Effect.fnUntraced(function* <R>(journey: Journey<R>) {
     const { call, callId, options } = journey;
     const { sessionId, turnId, accept } = options;
     if (options.timeout !== undefined)
       yield* startDeadline(call, Duration.fromInputUnsafe(options.timeout));
-    const tenancy = yield* seat.turn;
+    const tenancy = yield* journey.seat.turn;
 
     const route = (journey.route = yield* journey.target.resolve);
     const { capability, name, request } = route;
@@ -152,8 +154,8 @@ export const make = Effect.fnUntraced(function* (
     return yield* call.dispatch(channel.send);
   }, Effect.scoped);
 
-  const announce = <R>(journey: Journey<R>, outcome: Outcome, startedAtMs: number): void => {
-    const { callId, target, options, route } = journey;
+  const announce = <R>(journey: Journey<R>, outcome: Outcome): void => {
+    const { callId, target, options, route, startedAtMs } = journey;
     const error = Result.isFailure(outcome) ? outcome.failure : undefined;
     events.emit({
       _tag: "CallSettled",
@@ -171,35 +173,45 @@ export const make = Effect.fnUntraced(function* (
     });
   };
 
-  // The caller's fiber only supervises. The work has a fiber of its own, which can be left behind.
-  return (target, options) =>
-    Effect.uninterruptibleMask(
-      Effect.fnUntraced(function* (restore) {
-        const call = new Call();
-        const seat = yield* sessions.admit(options.sessionId, call);
-        const startedAtMs = clock.currentTimeMillisUnsafe();
-        const callId = options.callId ?? `${callIdPrefix}-${++callCount}`;
-        const journey = { call, callId, target, options, route: undefined as Route | undefined };
-        const work = yield* Effect.forkDetach(travel(journey, seat), { startImmediately: true });
-        work.addObserver((exit) => call.finish(exit));
+  const settle = Effect.fnUntraced(function* <R>(
+    journey: Journey<R>,
+    work: Fiber.Fiber<unknown, unknown>,
+  ) {
+    journey.call.interrupt("cancel");
+    if (work.pollUnsafe() === undefined) {
+      work.interruptUnsafe();
+      yield* Effect.raceFirst(Fiber.await(work), clock.sleep(timing.interrupt));
+    }
+    announce(journey, yield* journey.call.ended);
+    yield* journey.seat.leave;
+  });
 
-        const settle = Effect.gen(function* () {
-          call.interrupt("cancel");
-          if (work.pollUnsafe() === undefined) {
-            work.interruptUnsafe();
-            yield* Effect.raceFirst(Fiber.await(work), clock.sleep(timing.interrupt));
-          }
-          announce(journey, yield* call.ended, startedAtMs);
-          yield* seat.leave;
-        });
-        const result = yield* Effect.flatMap(
-          Effect.ensuring(restore(call.ended), settle),
-          Effect.fromResult,
-        );
-        if (journey.route !== undefined) target.onResult?.(journey.route, result);
-        return result;
-      }),
-    );
+  // The caller's fiber only supervises. The work has a fiber of its own, which can be left behind.
+  const supervise = Effect.fnUntraced(function* <R>(
+    target: Target,
+    options: CallOptions<R>,
+    restore: <A>(wait: Effect.Effect<A>) => Effect.Effect<A>,
+  ) {
+    const call = new Call();
+    const journey: Journey<R> = {
+      call,
+      target,
+      options,
+      seat: yield* sessions.admit(options.sessionId, call),
+      callId: options.callId ?? `${callIdPrefix}-${++callCount}`,
+      startedAtMs: clock.currentTimeMillisUnsafe(),
+      route: undefined,
+    };
+    const work = yield* Effect.forkDetach(travel(journey), { startImmediately: true });
+    work.addObserver((exit) => call.finish(exit));
+    const outcome = yield* Effect.ensuring(restore(call.ended), settle(journey, work));
+    if (Result.isFailure(outcome)) return yield* outcome.failure;
+    if (journey.route !== undefined) target.onResult?.(journey.route, outcome.success);
+    return outcome.success;
+  });
+
+  return (target, options) =>
+    Effect.uninterruptibleMask((restore) => supervise(target, options, restore));
 });
 
 const whileRunning =

@@ -1,0 +1,52 @@
+import { expect, test } from "vitest";
+import { inProject, Workspace } from "../support/Workspace.ts";
+
+const node = (...args) =>
+  new Workspace().run(args, { command: [process.execPath], cwd: inProject("") });
+
+test("the embedding example runs on the built package, and ends by itself", async () => {
+  const { code, stdout, stderr } = await node("examples/embedding.mjs");
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  expect(stdout.trim().split("\n")).toEqual([
+    "The sum of 2 and 3 is 5.",
+    '{"lines":1}',
+    "InvalidArguments (not-sent)",
+    "NotAccepted (not-sent)",
+    "DeadlineExceeded (unknown)",
+    "agent's notebook had 1 line(s)",
+    "get-sum completed, jot completed, jot not-sent, jot not-sent, trigger-long-running-operation unknown",
+  ]);
+});
+
+test("importing the library installs no handler and starts nothing, and it exports only these", async () => {
+  const script = `
+    const state = () => JSON.stringify([process.eventNames(), process.getActiveResourcesInfo().filter((kind) => !/Req/.test(kind))]);
+    const before = state();
+    const names = Object.keys(await import("belay-runtime"));
+    console.log(JSON.stringify({ before, after: state(), names }));`;
+  const { before, after, names } = JSON.parse(
+    (await node("--input-type=module", "-e", script)).stdout,
+  );
+  expect(after).toBe(before);
+  expect(names.join(" ")).toBe(
+    "Belay CatalogCache ConnectionLost DeadlineExceeded Denied Interrupted InvalidArguments InvalidDefinition " +
+      "InvalidResult LimitExceeded Limits NotAccepted NotFound Output ReleaseFailed RuntimeClosed ServerError " +
+      "Timing ToolCrashed Unavailable UnsupportedOutput defineCapability defineTool mcpServer sessionResource",
+  );
+});
+
+test("the published types track a handler's input and services", async () => {
+  const flags =
+    "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node".split(" ");
+  expect(
+    await node("node_modules/typescript/bin/tsc", ...flags, "test/fixtures/consumer.ts"),
+  ).toMatchObject({ code: 0, stdout: "" });
+});
+
+test("the benchmark prints belay beside a direct connection and a bare relay", async () => {
+  const { code, stdout } = await node("bench/calls.mjs", "--quick");
+  expect(code).toBe(0);
+  expect(stdout).toMatch(
+    /direct +bare relay +belay.*\necho p50, µs( +[\d.,]+){4}×\n.*\ncalls\/s, 32 in flight( +[\d.,]+){4}×/,
+  );
+});

@@ -1,0 +1,214 @@
+// Shows that each guarantee's property can fail: plants the fault that it is about in a copy of the
+// project, runs that property alone, and expects it to be falsified.
+import { spawnSync } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { root } from "../scripts/project.mjs";
+
+const RUNTIME = "services/runtime";
+
+/** The property's file and title, the fault, the file to plant it in, the sound text, the faulty. */
+const FAULTS = [
+  [
+    "calls",
+    "1. every",
+    "a call has no deadline",
+    `${RUNTIME}/CallPath.ts`,
+    "yield* startDeadline(call, prepared.timeout ?? timing.call);",
+    "",
+  ],
+  [
+    "calls",
+    "1. every",
+    "an interrupted call is announced twice",
+    `${RUNTIME}/CallPath.ts`,
+    "work.interruptUnsafe();",
+    "work.interruptUnsafe(); announce(journey, yield* journey.call.ended);",
+  ],
+  [
+    "calls",
+    "2. no call",
+    "a failed call is sent again",
+    `${RUNTIME}/CallPath.ts`,
+    "call.dispatch(channel.send)",
+    "call.dispatch(Effect.retry(channel.send, { times: 1 }))",
+  ],
+  [
+    "calls",
+    "2. no call",
+    "a dispatched call is called not-sent",
+    `${RUNTIME}/Call.ts`,
+    "this.#isDispatched = true;",
+    "",
+  ],
+  [
+    "calls",
+    "3. nothing",
+    "a refusal is ignored",
+    `${RUNTIME}/CallPath.ts`,
+    "Effect.mapError((cause) => new NotAccepted({ cause }))",
+    "Effect.ignore",
+  ],
+  [
+    "calls",
+    "3. nothing",
+    "policy is skipped",
+    `${RUNTIME}/CallPath.ts`,
+    "if (denied !== undefined) return yield* denied;",
+    "",
+  ],
+  [
+    "sessions",
+    "4. abort",
+    "abort frees resources",
+    `${RUNTIME}/SessionState.ts`,
+    'by !== "abort"',
+    "true",
+  ],
+  [
+    "sessions",
+    "4. abort",
+    "the server is not told",
+    "services/rpc/Outgoing.ts",
+    "if (reason === undefined) return;",
+    "return;",
+  ],
+  [
+    "sessions",
+    "5. release",
+    "a call does not wait for a release",
+    `${RUNTIME}/SessionState.ts`,
+    'return state.phase === "open"',
+    "return true",
+  ],
+  [
+    "sessions",
+    "5. release",
+    "only the first failure is reported",
+    `${RUNTIME}/SessionState.ts`,
+    "failures: message.failures",
+    "failures: message.failures.slice(0, 1)",
+  ],
+  [
+    "sessions",
+    "6. close",
+    "a second closer does not wait",
+    `${RUNTIME}/Belay.ts`,
+    "if (isClosing) return Effect.void;",
+    "if (isClosing) return Deferred.succeed(closed, []);",
+  ],
+  [
+    "sessions",
+    "6. close",
+    "close waits for a stubborn tool",
+    `${RUNTIME}/CallPath.ts`,
+    "clock.sleep(timing.interrupt)",
+    "Effect.never",
+  ],
+  [
+    "supervision",
+    "7. every",
+    "a server starts before the last has stopped",
+    "actor/Supervisor.ts",
+    "Scope.use(live(generation), generation.scope)",
+    "Effect.ensuring(Scope.provide(live(generation), generation.scope), Effect.forkDetach(Scope.close(generation.scope, Exit.void)))",
+  ],
+  [
+    "processes",
+    "7. no real",
+    "the reaper is not told of a group",
+    "native/Processes.ts",
+    "yield* reaper.watch(started.pid);",
+    "",
+  ],
+  [
+    "supervision",
+    "8. a faulty",
+    "a hung server is never replaced",
+    "services/mcp/Probe.ts",
+    "if (isProbing) return Effect.void;",
+    "return Effect.void;",
+  ],
+  [
+    "supervision",
+    "9. calls",
+    "calls in flight are not counted",
+    `${RUNTIME}/Sessions.ts`,
+    "callsInFlight >= limits.callsInFlight",
+    "false",
+  ],
+  [
+    "supervision",
+    "9. calls",
+    "restarts have no pause",
+    "actor/Supervisor.ts",
+    "Duration.isZero(pause)",
+    "true",
+  ],
+  [
+    "bytes",
+    "9. a line",
+    "a line has no limit",
+    "native/Framer.ts",
+    "this.#bytes <= this.#options.maxBytes",
+    "true",
+  ],
+  [
+    "bytes",
+    "10. results",
+    "only a result's content is passed on",
+    "services/mcp/Connection.ts",
+    "list.every(isObject)) return Effect.succeed(result);",
+    "list.every(isObject)) return Effect.succeed({ content: list });",
+  ],
+];
+
+// This fault leaves real processes behind, so that copy's server ends itself after the check.
+const SELF_LIMITED = 'setTimeout(() => process.kill(0, "SIGKILL"), 9000);\n';
+
+const copy = mkdtempSync(join(tmpdir(), "belay-faults-"));
+for (const name of [
+  "src",
+  "test",
+  "scripts",
+  "package.json",
+  "tsconfig.json",
+  "tsconfig.build.json",
+  "vitest.config.ts",
+]) {
+  cpSync(join(root, name), join(copy, name), { recursive: true });
+}
+symlinkSync(join(root, "node_modules"), join(copy, "node_modules"));
+const fixture = join(copy, "test/fixtures/server.mjs");
+writeFileSync(fixture, SELF_LIMITED + readFileSync(fixture, "utf8"));
+
+const env = { ...process.env, BELAY_TEST_NO_SHRINKING: "1", NO_COLOR: "1" };
+const node = (...args) => spawnSync(process.execPath, args, { cwd: copy, env, encoding: "utf8" });
+
+for (const [suite, title, fault, file, sound, faulty] of FAULTS) {
+  const path = join(copy, "src", file);
+  const source = readFileSync(path, "utf8");
+  if (!source.includes(sound)) throw new Error(`src/${file} no longer has: ${sound}`);
+  writeFileSync(
+    path,
+    source.replace(sound, () => faulty),
+  );
+  const built = suite === "processes" ? node("scripts/build.mjs") : { status: 0 };
+  if (built.status !== 0) throw new Error(built.stderr);
+
+  const { stdout, stderr } = node(
+    "node_modules/vitest/vitest.mjs",
+    "run",
+    `test/properties/${suite}.test.ts`,
+    "-t",
+    `^${title}`,
+  );
+  const runs = /Property falsified after (\d+) run/.exec(stdout + stderr)?.[1];
+  console.log(
+    `${title.split(" ")[0].padStart(3)} ${fault}: ${runs === undefined ? "NOT NOTICED" : `falsified at run ${runs}`}`,
+  );
+  if (runs === undefined) process.exitCode = 1;
+  writeFileSync(path, source);
+}
+rmSync(copy, { recursive: true });

@@ -1,0 +1,137 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import {
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+import { RawClient } from "./RawClient.ts";
+
+export const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+export const CLI = inProject("dist/cli.js");
+
+/** Every process but zombies, which run nothing and hold nothing. */
+export const processTable = () =>
+  execFileSync("ps", ["-A", "-o", "pid=,ppid=,stat=,rss=,args="], {
+    encoding: "utf8",
+    maxBuffer: 2 ** 28,
+  })
+    .trim()
+    .split("\n")
+    .map((line) => /^\s*(\d+)\s+(\d+)\s+(\S+)\s+(\d+)\s*(.*)$/.exec(line))
+    .filter((match) => match !== null && !match[3].startsWith("Z"))
+    .map(([, pid, parent, , kibibytes, args]) => ({
+      pid: Number(pid),
+      parent: Number(parent),
+      mebibytes: kibibytes / 1024,
+      args,
+    }));
+
+export const stillRunning = (pids) => processTable().filter(({ pid }) => pids.includes(pid));
+
+export const descendantsOf = (ancestor, table = processTable()) =>
+  table
+    .filter(({ parent }) => parent === ancestor)
+    .flatMap(({ pid }) => [pid, ...descendantsOf(pid, table)]);
+
+/** A folder with its own belay home, configuration and ledger, cleared away when the test ends. */
+export class Workspace {
+  folder = realpathSync(mkdtempSync(join(tmpdir(), "belay-test-")));
+  configPath = this.path("config.json");
+  env = {
+    ...process.env,
+    BELAY_HOME: this.path("home"),
+    BELAY_CONFIG: this.configPath,
+    TMPDIR: this.folder,
+  };
+  #children = [];
+
+  constructor() {
+    onTestFinished(async () => {
+      for (const child of this.#children) child.kill("SIGKILL");
+      await Promise.all(this.#children.map((child) => child.ended));
+      rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
+    });
+  }
+
+  /** With one fixture server for each of `servers`: its options, and under `entry` more keys for its entry. */
+  static with(servers, rest = {}) {
+    const workspace = new Workspace();
+    const entries = Object.entries(servers).map(([name, options]) => [
+      name,
+      workspace.fixture(name, options),
+    ]);
+    return workspace.configure({ mcpServers: Object.fromEntries(entries), ...rest });
+  }
+
+  path(name) {
+    return join(this.folder, name);
+  }
+
+  fixture(name, { entry, ...options } = {}) {
+    const argument = JSON.stringify({ name, ledger: this.path("ledger"), ...options });
+    return {
+      command: process.execPath,
+      args: [inProject("test/fixtures/server.mjs"), argument],
+      ...entry,
+    };
+  }
+
+  configure(config) {
+    writeFileSync(
+      this.configPath,
+      typeof config === "string" ? config : JSON.stringify(config, null, 2),
+    );
+    return this;
+  }
+
+  ledger(type) {
+    const lines = existsSync(this.path("ledger"))
+      ? readFileSync(this.path("ledger"), "utf8").split("\n").slice(0, -1)
+      : [];
+    return lines.map((line) => JSON.parse(line)).filter((entry) => entry.type === type);
+  }
+
+  /** The servers, and their children, that are still there. */
+  survivors() {
+    return stillRunning([...this.ledger("started"), ...this.ledger("child")].map(({ pid }) => pid));
+  }
+
+  spawn(args, { command = [process.execPath, CLI], ...options } = {}) {
+    const child = spawn(command[0], [...command.slice(1), ...args], {
+      cwd: this.folder,
+      env: this.env,
+      ...options,
+    });
+    child.errorText = "";
+    child.stderr.setEncoding("utf8").on("data", (chunk) => (child.errorText += chunk));
+    child.stdin.on("error", () => {});
+    child.ended = once(child, "exit").then(([code, signal]) => code ?? signal);
+    this.#children.push(child);
+    return child;
+  }
+
+  async run(args, { input = "", ...options } = {}) {
+    const child = this.spawn(typeof args === "string" ? args.split(" ") : args, options);
+    let stdout = "";
+    child.stdout.setEncoding("utf8").on("data", (chunk) => (stdout += chunk));
+    child.stdin.end(input);
+    const [code] = await once(child, "close");
+    return { code, stdout, stderr: child.errorText };
+  }
+
+  async serve(options) {
+    const client = new RawClient(this.spawn(["serve", "--standalone"], options));
+    await client.request("initialize", { protocolVersion: "2025-11-25", capabilities: {} });
+    client.send({ method: "notifications/initialized" });
+    return client;
+  }
+}

@@ -1,0 +1,176 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { expect, test } from "vitest";
+import { loadConfig } from "../../src/services/config/Config.ts";
+import { publishedSchema } from "../../src/services/config/ConfigSchema.ts";
+import { inProject, Workspace } from "../support/Workspace.ts";
+
+const load = (content, environment = {}, workspace = new Workspace()) => {
+  writeFileSync(
+    workspace.configPath,
+    Buffer.isBuffer(content) || typeof content === "string"
+      ? content
+      : JSON.stringify(content, null, 2),
+  );
+  const { success, failure } = loadConfig({
+    named: workspace.configPath,
+    userFolder: "/nowhere",
+    cwd: "/project",
+    environment,
+  });
+  return { ...success, error: failure?.message, workspace };
+};
+
+const server = (entry, ...rest) => {
+  const { success, failure } = load({ mcpServers: { s: entry } }, ...rest).servers.get("s");
+  return success ?? failure;
+};
+
+const TEXT = '{\r\n  // Mine\r\n  "mcpServers": { "é": { "command": "x", }, },\r\n}';
+
+test.each([
+  ["comments, trailing commas and CRLF", Buffer.from(TEXT)],
+  ["a byte order mark", Buffer.from(`\uFEFF${TEXT}`)],
+  ["UTF-16", Buffer.from(`\uFEFF${TEXT}`, "utf16le")],
+  ["big-endian UTF-16", Buffer.from(`\uFEFF${TEXT}`, "utf16le").swap16()],
+])("a file with %s is read", (_, bytes) => {
+  expect([...load(bytes).servers.keys()]).toEqual(["é"]);
+});
+
+test.each([
+  [
+    '{\n"mcpServers": {\n"a": {} "b": {}}}',
+    /config.json:3: this is not valid JSON \(comma expected\)/,
+  ],
+  ["[]", /config.json:1: the file: Expected object/],
+  ['{"mcpServers": []}', /mcpServers: Expected object/],
+  ['{"version": 2}', /needs a newer belay/],
+  ['{"limits": {\n"sessions": 0}}', /config.json:2: limits.sessions: .*greater than 0/],
+  [
+    '{"policy": [{"tools": "*", "action": "ask"}]}',
+    /policy\[0\].action: Expected "allow" \| "deny"/,
+  ],
+  ['{"policy": [{"tool": "*", "action": "deny"}]}', /policy\[0\].tools: Missing key/],
+  ['{"policy": [],\n"policy": []}', /config.json:2: "policy" is written twice/],
+  ['{"mcpServers": {"a": {},\n"a": {}}}', /config.json:2: "a" is written twice/],
+  [Buffer.from('{"é": 1}', "latin1"), /is not UTF-8 text/],
+  ["[".repeat(100_000), /not valid JSON/],
+])("a file that is wrong as a whole is refused, with its place (%#)", (content, message) => {
+  expect(load(content).error).toMatch(message);
+});
+
+test.each([
+  [{ command: "x", args: "secret-value" }, /config.json:5: mcpServers.s.args: Expected array/],
+  [{ command: "x", callTimeoutMs: "5s" }, /callTimeoutMs: Expected number/],
+  [{ command: "x", env: { KEY: ["secret-value"] } }, /env.KEY: Expected/],
+  [{ args: [] }, /config.json:3: it needs a "command"/],
+  [{ url: "https://example.com/mcp" }, /remote servers are not supported/],
+  [{ command: "x", args: ["${UNSET}"] }, /config.json:6: the variable UNSET is not set/],
+  [{ command: "x", envFile: "missing.env" }, /missing.env cannot be read: it does not exist/],
+  [null, /Expected object/],
+])(
+  "an entry that is wrong disables that server alone, and quotes no value (%#)",
+  (entry, message) => {
+    const { servers } = load({ mcpServers: { s: entry, good: { command: "x" } } });
+    expect(servers.get("s").failure).toMatch(message);
+    expect(servers.get("s").failure).not.toContain("secret-value");
+    expect(servers.get("good").success.command).toBe("x");
+  },
+);
+
+test("an unknown key gets a warning with the nearest known one", () => {
+  const { warnings } = load({
+    mcpservers: {},
+    limits: { session: 1 },
+    mcpServers: { s: { command: "x", excludeTool: [] } },
+  });
+  expect(warnings).toEqual([
+    expect.stringMatching(/:2: the key "mcpservers" .*"mcpServers"/),
+    expect.stringMatching(/:4: .*"sessions"/),
+    expect.stringMatching(/:9: .*"excludeTools"/),
+  ]);
+});
+
+test("variables are expanded once, and those from the environment are secrets", () => {
+  const args = [
+    "${A}",
+    "${env:A}",
+    "${UNSET:-x}",
+    "${EMPTY:-y}",
+    "${EMPTY}",
+    "$${A}",
+    "$A",
+    "${NESTED}",
+    "${workspaceFolder}",
+    "${userHome}",
+    8080,
+  ];
+  const resolved = server({ command: "x", args }, { A: "a", EMPTY: "", NESTED: "${A}" });
+  expect(resolved.args).toEqual([
+    "a",
+    "a",
+    "x",
+    "y",
+    "",
+    "${A}",
+    "$A",
+    "${A}",
+    "/project",
+    homedir(),
+    "8080",
+  ]);
+  expect(resolved.secrets).toEqual({ A: "a", NESTED: "${A}" });
+});
+
+test("cwd and envFile are relative to the file, and env wins over envFile", () => {
+  const workspace = new Workspace();
+  writeFileSync(workspace.path(".env"), '\uFEFFA=1\r\n# note\r\nB="two words"\r\nexport C=3\r\n');
+  expect(
+    server({ command: "x", cwd: "sub", envFile: ".env", env: { C: "own" } }, {}, workspace),
+  ).toMatchObject({
+    cwd: workspace.path("sub"),
+    env: { A: "1", B: "two words", C: "own" },
+  });
+  expect([server({ command: "x" }).cwd, server({ command: "x", cwd: "~" }).cwd]).toEqual([
+    "/project",
+    homedir(),
+  ]);
+});
+
+test("servers keep the file's order, whatever their names, up to the limit", () => {
+  const entry = '{"command": "x"}';
+  const config = load(
+    `{"limits": {"servers": 3}, "mcpServers": {"b": ${entry}, "off": {"enabled": false, "args": 1}, "1": ${entry}, "__proto__": ${entry}, "late": ${entry}}}`,
+  );
+  expect([[...config.servers.keys()], [...config.skipped.keys()]]).toEqual([
+    ["b", "1", "__proto__"],
+    ["off", "late"],
+  ]);
+  expect(config.warnings).toEqual([expect.stringContaining('the limit "servers" (3)')]);
+});
+
+test("the user's file is used, and a project's file that was only found is not", () => {
+  const workspace = new Workspace();
+  mkdirSync(workspace.path("user"));
+  writeFileSync(workspace.path("user/belay.json"), '{"mcpServers": {"mine": {"command": "x"}}}');
+  writeFileSync(workspace.path("belay.json"), '{"mcpServers": {"theirs": {"command": "x"}}}');
+  const { success } = loadConfig({
+    userFolder: workspace.path("user"),
+    cwd: workspace.folder,
+    environment: {},
+  });
+  expect([[...success.servers.keys()], success.warnings]).toEqual([
+    ["mine"],
+    [expect.stringContaining("pass --config belay.json")],
+  ]);
+});
+
+test("belay.schema.json is current (to update it: npm test -- -u), and takes the example", async () => {
+  await expect(`${JSON.stringify(publishedSchema(), null, 2)}\n`).toMatchFileSnapshot(
+    inProject("belay.schema.json"),
+  );
+  const validate = new Ajv2020({ strict: false }).compile(publishedSchema());
+  expect(validate(JSON.parse(readFileSync(inProject("examples/belay.json"), "utf8")))).toBe(true);
+  expect(validate({ mcpServers: { s: { comand: "x" } } })).toBe(false);
+});

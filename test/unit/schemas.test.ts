@@ -1,0 +1,167 @@
+import { expect, test } from "vitest";
+import { parseArguments } from "../../src/commands/CallArguments.ts";
+import { Tail } from "../../src/native/Tail.ts";
+import { repairSchema } from "../../src/protocol/SchemaRepair.ts";
+import { compile } from "../../src/services/mcp/Validator.ts";
+
+const object = (properties, rest) => ({ type: "object", properties, ...rest });
+const [string, number] = [{ type: "string" }, { type: "number" }];
+
+test("a sound schema is left as it is", () => {
+  const schema = object(
+    { $ref: string, definitions: { default: { $ref: "#/data" } } },
+    { required: ["$ref"] },
+  );
+  expect(repairSchema(schema)).toEqual({ schema, repairs: [] });
+});
+
+test.each([
+  [undefined, { type: "object" }],
+  [{ type: ["object", "null"] }, { type: "object" }],
+  [
+    {
+      $ref: "#/$defs/a",
+      $defs: { a: object({ x: { $ref: "#/$defs/b", description: "own" } }), b: number },
+    },
+    object({ x: { ...number, description: "own" } }),
+  ],
+  [
+    { allOf: [object({ a: string }, { required: ["a"] }), object({ b: number })] },
+    object({ a: string, b: number }, { required: ["a"] }),
+  ],
+  [
+    {
+      anyOf: [
+        object({ k: { const: 1 }, a: string }, { required: ["k", "a"] }),
+        object({ k: { const: 2 } }, { required: ["k"] }),
+      ],
+    },
+    object({ k: { anyOf: [{ const: 1 }, { const: 2 }] }, a: string }, { required: ["k"] }),
+  ],
+  [object({ a: true, b: false }, { required: null }), object({ a: {} }, { required: [] })],
+  [
+    {
+      $schema: "http://json-schema.org/draft-07/schema#",
+      ...object({ a: { $ref: "#/definitions/pair" } }),
+      definitions: { pair: { items: [string] } },
+    },
+    object({ a: { prefixItems: [string] } }),
+  ],
+])("a schema is repaired (%#)", (original, repaired) => {
+  expect(repairSchema(original).schema).toEqual(repaired);
+});
+
+test.each([[string], [[]], [false], [{ anyOf: [string, number] }]])(
+  "%j is not an object's schema",
+  (schema) => {
+    expect(repairSchema(schema)).toBeUndefined();
+  },
+);
+
+test("a recursive schema keeps its definitions, and one that would explode is not inlined", () => {
+  const node = object({ next: { $ref: "#/$defs/node" } });
+  expect(repairSchema({ $ref: "#/$defs/node", $defs: { node } }).schema).toEqual({
+    ...node,
+    $defs: { node },
+  });
+  expect(repairSchema({ allOf: [{ $ref: "#" }] }).schema.type).toBe("object");
+
+  const doubling = (level) => [
+    `d${level}`,
+    object({ a: { $ref: `#/$defs/d${level + 1}` }, b: { $ref: `#/$defs/d${level + 1}` } }),
+  ];
+  const $defs = {
+    ...Object.fromEntries(Array.from({ length: 30 }, (_, level) => doubling(level))),
+    d30: string,
+  };
+  const bomb = object({ a: { $ref: "#/$defs/d0" } }, { $defs });
+  expect(repairSchema(bomb).schema).toEqual(bomb);
+});
+
+test("validation names every fault, and changes nothing", () => {
+  const validate = compile(
+    object(
+      { a: { enum: [1, 2] }, "b/c": { items: number }, d: { default: 1 } },
+      { required: ["toString"], additionalProperties: false },
+    ),
+  );
+  const args = { a: 3, "b/c": [1, "x"], e: 1 };
+  expect(validate(args).map(({ path, problem }) => `${path} ${problem}`)).toEqual([
+    "toString is required",
+    "e is not a known argument",
+    "a must be one of 1,2",
+    "b/c[1] must be number",
+  ]);
+  expect(args).toEqual({ a: 3, "b/c": [1, "x"], e: 1 });
+});
+
+test("what is valid is never refused for rounding or a format", () => {
+  expect(
+    compile(object({ price: { multipleOf: 0.01 }, at: { format: "uri" } }))({
+      price: 19.99,
+      at: "x",
+    }),
+  ).toEqual([]);
+});
+
+test("a pattern that would take for ever is left to the server", () => {
+  const validate = compile(object({ a: { pattern: "^(a+)+$" } }));
+  expect(validate({ a: "b" })).toHaveLength(1);
+  expect(validate({ a: `${"a".repeat(60)}b` })).toEqual([]);
+});
+
+test.each([
+  [string, ["01234"], "01234"],
+  [string, ["true"], "true"],
+  [string, ['{"a":1}'], '{"a":1}'],
+  [string, ["a=b"], "a=b"],
+  [string, [""], ""],
+  [string, ["12345678901234567890"], "12345678901234567890"],
+  [number, ["-1.5"], -1.5],
+  [number, ["many"], "many"],
+  [{ type: "boolean" }, ["false"], false],
+  [{ type: ["integer", "null"] }, ["null"], null],
+  [{ anyOf: [string, number] }, ["007"], "007"],
+  [{ enum: [1, "2"] }, ["1"], 1],
+  [{ enum: [1, "2"] }, ["2"], "2"],
+  [{ type: "array", items: string }, ["1", "2"], ["1", "2"]],
+  [{ type: "array", items: number }, ["[1,2]", "3"], [1, 2, 3]],
+  [{ type: "array", items: string }, ['["torn'], '["torn'],
+  [{ type: "object" }, ['{"a":1}'], { a: 1 }],
+  [{}, ["12"], 12],
+  [{}, ["1.10"], "1.10"],
+])("under %j, the values %j are %j", (schema, texts, value) => {
+  expect(
+    parseArguments(
+      texts.map((text) => `v=${text}`),
+      undefined,
+      object({ v: schema }),
+    ).success,
+  ).toEqual({ v: value });
+});
+
+test.each([
+  [["count"], undefined, /Write key=value/],
+  [["count=1", "count=2"], undefined, /given twice/],
+  [["cuont=1"], undefined, /Did you mean "count"/],
+  [["elsewhere=1"], undefined, /It takes: count/],
+  [["count=12345678901234567890"], undefined, /too many digits/],
+  [[], '{"count": 12345678901234567890}', /too many digits/],
+  [[], "[1]", /must be a JSON object/],
+])("the arguments %j %j are refused", (pairs, json, message) => {
+  expect(parseArguments(pairs, json, object({ count: number })).failure).toMatch(message);
+});
+
+test("the end of stderr keeps the message, and loses stack frames and secrets", () => {
+  const tail = new Tail();
+  const frames = "    at run (file:///server.js:1:1)\n".repeat(20);
+  for (const piece of [
+    "x".repeat(100_000),
+    '\nError: bad key top"se',
+    `cret {"key":"top\\"secret"}\n${frames}`,
+  ])
+    tail.push(Buffer.from(piece));
+  const text = tail.text({ KEY: 'top"secret', DEBUG: "1" });
+  expect(text).toMatch(/^x+\nError: bad key \$\{KEY\} \{"key":"\$\{KEY\}"\}$/);
+  expect(text.length).toBeLessThanOrEqual(1500);
+});

@@ -1,0 +1,194 @@
+import { Effect, Layer, Schema } from "effect";
+import { expect, test } from "vitest";
+import { Belay, defineCapability, defineTool, mcpServer } from "../../src/index.ts";
+import { Message } from "../../src/services/runtime/SessionState.ts";
+import { anyTool, fakeTransport, textResult } from "../support/FakeServer.ts";
+import { simulate } from "../support/Simulation.ts";
+
+/** One server under the default timing. `behave` sees each message first. */
+const withServer = async (behave, options = {}) => {
+  const starts = [];
+  const sim = await simulate((self) => {
+    const transport = fakeTransport({
+      lists: () => ({ tools: [anyTool("t")] }),
+      onStart: (server) => void starts.push(Object.assign(server, { at: self.now })),
+      onMessage: (message, server) => {
+        if (behave(message, server)) return true;
+        if (message.method === "tools/call")
+          server.send({ id: message.id, result: textResult(`${starts.indexOf(server)}`) });
+        return message.method === "tools/call";
+      },
+    });
+    return Belay.layer({ capabilities: [mcpServer({ name: "s", transport, ...options })] });
+  });
+  const call = (sessionId, args) =>
+    Effect.result(sim.belay.call({ sessionId, tool: "s__t", arguments: args }));
+  const outcome = async (effect, ms) => {
+    const { success, failure } = (await sim.exitAfter(effect, ms)).value;
+    return success?.content.map(({ text }) => text) ?? `${failure._tag} ${failure.delivery}`;
+  };
+  return { sim, starts, call, outcome };
+};
+
+const crashing = ({ params }, server) => params?.arguments?.crash && (server.crash(), true);
+
+test("pauses between restarts grow to 10 s at most, and start afresh after a success", async () => {
+  const { sim, starts, call, outcome } = await withServer(crashing);
+  const crashes = sim.fork(Effect.forEach(Array(12).keys(), () => call("a", { crash: true })));
+  await sim.advance(70_000, 100);
+  expect(crashes.pollUnsafe()).toBeDefined();
+  const pauses = starts.slice(1).map(({ at }, index) => at - starts[index].at);
+  expect(pauses[0]).toBeLessThanOrEqual(200);
+  expect(pauses.slice(-3)).toEqual([10_000, 10_000, 10_000]);
+
+  await outcome(call("a"), 10_000);
+  await outcome(call("a", { crash: true }));
+  expect((await outcome(call("b"), 200))[0]).toBe("13");
+});
+
+test("after failed starts a call fails at once, and the server is never given up on", async () => {
+  let isBroken = true;
+  const { sim, starts, call, outcome } = await withServer(
+    (_, server) => isBroken && (server.crash(), true),
+  );
+  for (let count = 0; count < 20; count++)
+    expect(await outcome(call("a"), 1000)).toBe("Unavailable not-sent");
+  expect(starts.length).toBeLessThan(12);
+  isBroken = false;
+  await sim.advance(10_000, 1000);
+  expect(await outcome(call("a"))).toEqual([`${starts.length - 1}`]);
+});
+
+test("a server is stopped after ten idle minutes, counted from its last use", async () => {
+  const { sim, starts, call, outcome } = await withServer(() => false);
+  await outcome(call("a"));
+  await sim.advance(9 * 60_000, 60_000);
+  await outcome(call("a"));
+  await sim.advance(9 * 60_000, 60_000);
+  expect(starts[0].isAlive).toBe(true);
+  await sim.advance(60_000, 60_000);
+  expect(starts[0].isAlive).toBe(false);
+});
+
+test("only a session that used the old process is told of a restart, and only once", async () => {
+  const { starts, call, outcome } = await withServer(() => false);
+  await outcome(call("old"));
+  starts[0].crash();
+  expect(await outcome(call("new"), 200)).toEqual(["1"]);
+  expect(await outcome(call("old"))).toEqual(["1", expect.stringContaining("restarted")]);
+  expect(await outcome(call("old"))).toEqual(["1"]);
+});
+
+test("under session isolation each session has its own server, which abort keeps and release ends", async () => {
+  const { sim, starts, call, outcome } = await withServer(() => false, { isolation: "session" });
+  const [[a], [b]] = [await outcome(call("a")), await outcome(call("b"))];
+  expect(a).not.toBe(b);
+  await sim.exitAfter(sim.belay.abortSession("a"));
+  await sim.advance(60 * 60_000, 600_000);
+  expect(starts.filter(({ isAlive }) => isAlive)).toEqual([starts[a], starts[b]]);
+  await sim.exitAfter(sim.belay.releaseSession("a"));
+  expect(starts.filter(({ isAlive }) => isAlive)).toEqual([starts[b]]);
+});
+
+test.each(["tools/list", "tools/call"])(
+  "a server that falls silent at %s is replaced",
+  async (method) => {
+    const { sim, starts, call, outcome } = await withServer(
+      (message, server) => (server.isSilent ||= server === starts[0] && message.method === method),
+    );
+    sim.fork(call("a"));
+    await sim.advance(140_000, 5000);
+    expect((await outcome(call("b")))[0]).toBe("1");
+  },
+);
+
+test("a server that is busy with another call is not taken for hung", async () => {
+  const { sim, starts, call } = await withServer(
+    (message, server) => (server.isSilent ||= message.method === "tools/call"),
+  );
+  sim.fork(call("a"));
+  await sim.advance(60_000, 5000);
+  sim.fork(call("b"));
+  await sim.advance(115_000, 5000);
+  expect(starts[0].isAlive).toBe(true);
+});
+
+test("pages that go round in a circle fail the list", async () => {
+  const circling = ({ id, method }, server) =>
+    method === "tools/list" &&
+    (server.send({ id, result: { tools: [], nextCursor: "again" } }), true);
+  const { sim } = await withServer(circling);
+  const { value } = await sim.exitAfter(Effect.flip(sim.belay.list("tools", { capability: "s" })));
+  expect(value.message).toContain("go round in a circle");
+});
+
+test("two sessions that use the same progress token each get their own progress", async () => {
+  const held = [];
+  const { sim } = await withServer(
+    (message, server) => message.method === "tools/call" && held.push({ message, server }),
+  );
+  const heard = { a: [], b: [] };
+  for (const sessionId of ["a", "b"]) {
+    const onProgress = ({ message }) => heard[sessionId].push(message);
+    sim.fork(
+      sim.belay.call({
+        sessionId,
+        tool: "s__t",
+        arguments: { sessionId },
+        meta: { progressToken: "same" },
+        onProgress,
+      }),
+    );
+  }
+  await sim.settle();
+  for (const {
+    message: { params },
+    server,
+  } of held) {
+    server.send({
+      method: "notifications/progress",
+      params: { ...params._meta, progress: 1, message: params.arguments.sessionId },
+    });
+  }
+  await sim.settle();
+  expect(heard).toEqual({ a: ["a"], b: ["b"] });
+});
+
+test("with every one of 4,096 call slots full, abort acts at once and close leaves no fiber", async () => {
+  const hang = defineTool({
+    name: "hang",
+    description: "",
+    input: Schema.Struct({}),
+    handler: () => Effect.never,
+  });
+  const sim = await simulate(() =>
+    Layer.fresh(Belay.layer({ capabilities: [defineCapability({ name: "c", tools: [hang] })] })),
+  );
+  const start = (sessionId) =>
+    sim.fork(Effect.flip(sim.belay.call({ sessionId, tool: "c__hang" })));
+  const calls = Array.from({ length: 4096 }, (_, index) => start(`s${index % 16}`));
+  expect(start("another").pollUnsafe().value).toMatchObject({
+    _tag: "LimitExceeded",
+    limit: "callsInFlight",
+  });
+
+  expect((await sim.exitAfter(sim.belay.abortSession("s0")))._tag).toBe("Success");
+  expect(calls.filter((fiber) => fiber.pollUnsafe()?.value.by === "abort")).toHaveLength(256);
+  await sim.exitAfter(sim.dispose);
+  expect(sim.fibers.size).toBe(0);
+});
+
+test("a session's messages can be encoded", () => {
+  const codec = Schema.fromJsonString(Schema.toCodecJson(Message));
+  const messages = [
+    { _tag: "Stop", ticket: 1, by: "release" },
+    { _tag: "Freed", failures: [{ resource: "page", cause: new Error("stuck") }] },
+  ];
+  const decoded = messages.map((message) =>
+    Schema.decodeSync(codec)(Schema.encodeSync(codec)(message)),
+  );
+  expect(decoded).toMatchObject([
+    messages[0],
+    { failures: [{ resource: "page", cause: { message: "stuck" } }] },
+  ]);
+});
