@@ -9,8 +9,10 @@ import * as Logger from "effect/Logger";
 import { IMPLEMENTATION } from "../protocol/Mcp.ts";
 import { asSentence, describeCause } from "../protocol/Wording.ts";
 import { call } from "./Call.ts";
+import { configCommands } from "./ConfigCommands.ts";
 import { ExitCode } from "./Failure.ts";
 import { list } from "./List.ts";
+import { loginCommands } from "./Login.ts";
 import { prompts } from "./Prompts.ts";
 import { read } from "./Read.ts";
 import { resources } from "./Resources.ts";
@@ -20,7 +22,16 @@ import { printError, warn } from "./Terminal.ts";
 
 const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
-  Command.withSubcommands([serve, list, call, resources, read, prompts]),
+  Command.withSubcommands([
+    serve,
+    list,
+    call,
+    resources,
+    read,
+    prompts,
+    ...configCommands,
+    ...loginCommands,
+  ]),
 );
 
 const oneLine = (message: string): string => {

@@ -23,7 +23,7 @@ export const standalone = Effect.fnUntraced(function* <A, R>(
   const folders = userFolders();
   const sources = {
     named: flags.config,
-    userFolder: folders.config,
+    folders,
     cwd: process.cwd(),
     environment: process.env,
   };

@@ -15,7 +15,7 @@ const load = (content, environment = {}, workspace = new Workspace()) => {
   );
   const { success, failure } = loadConfig({
     named: workspace.configPath,
-    userFolder: "/nowhere",
+    folders: { config: "/nowhere" },
     cwd: "/project",
     environment,
   });
@@ -156,7 +156,7 @@ test("the user's file is used, and a project's file that was only found is not",
   writeFileSync(workspace.path("user/belay.json"), '{"mcpServers": {"mine": {"command": "x"}}}');
   writeFileSync(workspace.path("belay.json"), '{"mcpServers": {"theirs": {"command": "x"}}}');
   const { success } = loadConfig({
-    userFolder: workspace.path("user"),
+    folders: { config: workspace.path("user") },
     cwd: workspace.folder,
     environment: {},
   });

@@ -11,6 +11,7 @@ const LEVELS = [
   ["layers/"],
   ["services/gateway/"],
   ["services/mcp/", "services/code/"],
+  ["services/remote/"],
   ["services/config/", "services/rpc/"],
   ["services/runtime/"],
   ["native/"],

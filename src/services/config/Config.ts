@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import type { UserFolders } from "../../native/UserFolders.ts";
 import { isObject } from "../../protocol/Json.ts";
 import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
 import { asSentence } from "../../protocol/Wording.ts";
@@ -11,7 +12,6 @@ import { ConfigDocument, ConfigError } from "./ConfigDocument.ts";
 import * as ConfigSchema from "./ConfigSchema.ts";
 import {
   isBelayItself,
-  isRemote,
   resolveServer,
   type ServerConfig,
   type Surroundings,
@@ -28,6 +28,10 @@ const Outline = ConfigSchema.configFile(Schema.Unknown);
 
 export interface Config {
   readonly path: string;
+  /** Every file whose appearance, change or removal could change this configuration. */
+  readonly files: ReadonlyArray<string>;
+  /** Variables for every local server, by which a belay among them knows what is above it. */
+  readonly lineage: Readonly<Record<string, string>>;
   /** In the file's order. A failure says what is wrong with the entry. */
   readonly servers: ReadonlyMap<string, Result.Result<ServerConfig, string>>;
   /** Entries that are kept and not connected, with why. */
@@ -40,7 +44,7 @@ export interface Config {
 export interface Sources extends Surroundings {
   /** From `--config`. */
   readonly named: string | undefined;
-  readonly userFolder: string;
+  readonly folders: UserFolders;
 }
 
 /** Reads the named file, or else the user's. A project's file that was only found starts nothing. */
@@ -48,7 +52,7 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
   const named = sources.named ?? (sources.environment.BELAY_CONFIG || undefined);
   if (named !== undefined) return loadFile(resolve(sources.cwd, expandHome(named)), sources);
 
-  const path = join(sources.userFolder, FILE_NAME);
+  const path = join(sources.folders.config, FILE_NAME);
   const found = join(sources.cwd, FILE_NAME);
   const notes =
     found !== path && existsSync(found)
@@ -62,6 +66,8 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
 
 const emptyConfig = (path: string): Config => ({
   path,
+  files: [path],
+  lineage: {},
   servers: new Map(),
   skipped: new Map(),
   policy: [],
@@ -113,20 +119,19 @@ const loadFile = (path: string, surroundings: Surroundings): Result.Result<Confi
         skipped.set(name, '"enabled" is false');
         continue;
       }
-      if (!isRemote(written))
-        warnings.push(...document.unknownKeys(at, Object.keys(ConfigSchema.ServerEntry.fields)));
+      warnings.push(...document.unknownKeys(at, Object.keys(ConfigSchema.ServerEntry.fields)));
       const server = resolveServer(document, at, surroundings);
       if (name === "") skip("a server needs a name");
       else if (servers.size >= maxServers) skip(`it passes the limit "servers" (${maxServers})`);
-      else if (Result.isSuccess(server) && isBelayItself(server.success, path))
+      else if (
+        Result.isSuccess(server) &&
+        "command" in server.success &&
+        isBelayItself(server.success, path)
+      )
         skip("it is belay itself");
-      else
-        servers.set(
-          name,
-          Result.map(server, (sound) => ({ ...sound, env: { ...sound.env, ...lineage } })),
-        );
+      else servers.set(name, server);
     }
-    return { path, servers, skipped, policy, limits, warnings };
+    return { path, files: [path], servers, skipped, policy, limits, warnings, lineage };
   });
 
 const decodeOutline = (document: ConfigDocument): Result.Result<typeof Outline.Type, string> => {

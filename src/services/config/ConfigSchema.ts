@@ -13,8 +13,24 @@ const Globs = Schema.Array(Schema.String);
 // People write ports and switches without quotes.
 const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean]);
 
+const OAuthEntry = Schema.Struct({
+  clientId: key(
+    Schema.NonEmptyString,
+    "A client that is already registered. By default belay registers itself.",
+  ),
+  clientSecret: key(Schema.NonEmptyString, "That client's secret."),
+  scopes: key(Schema.Array(Schema.String), "The scopes to ask for."),
+  callbackPort: key(Positive, "The loopback port that the sign-in returns to."),
+});
+
 export const ServerEntry = Schema.Struct({
-  type: key(Schema.String, 'How the server is reached. Only "stdio" is supported.'),
+  type: key(
+    Schema.Literals(["stdio", "http", "sse"]),
+    "How the server is reached. A url with no type is tried as http, then sse.",
+  ),
+  url: key(Schema.NonEmptyString, "The address of a remote server."),
+  headers: key(Schema.Record(Schema.String, Scalar), "Sent with each request to a remote server."),
+  oauth: key(Schema.Union([Schema.Literal(false), OAuthEntry]), "False never signs in."),
   command: key(Schema.NonEmptyString, "The program to run: a name on PATH, or a path."),
   args: key(Schema.Array(Scalar), "Its arguments. No shell reads them."),
   env: key(Schema.Record(Schema.String, Scalar), "Its own environment variables."),

@@ -1,19 +1,24 @@
 import { basename, dirname, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import * as Result from "effect/Result";
-import { isObject } from "../../protocol/Json.ts";
+import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { type ConfigDocument, type Path, readText } from "./ConfigDocument.ts";
 import { ServerEntry } from "./ConfigSchema.ts";
 import { expandHome, Variables } from "./Variables.ts";
 
-/** An entry with its variables expanded and its paths made absolute. */
-export interface ServerConfig extends Omit<ServerEntry, "command" | "args" | "env" | "cwd"> {
+type Settings = Omit<ServerEntry, keyof RemoteAddress | "command" | "args" | "env" | "cwd"> & {
+  readonly secrets: Readonly<Record<string, string>>;
+};
+
+export interface LocalServer extends Settings {
   readonly command: string;
   readonly args: ReadonlyArray<string>;
   readonly env: Readonly<Record<string, string>>;
   readonly cwd: string;
-  readonly secrets: Readonly<Record<string, string>>;
 }
+
+/** An entry with its variables expanded and its paths made absolute. */
+export type ServerConfig = LocalServer | (Settings & RemoteAddress);
 
 export interface Surroundings {
   /** The client's working folder. */
@@ -33,9 +38,9 @@ export const resolveServer = (
     const repeated = document.repeatedKey(path, 2);
     if (repeated !== undefined) return yield* Result.fail(repeated);
     const entry = yield* document.decode(ServerEntry, path);
-    if (isRemote(document.valueAt(path)))
-      return yield* wrong([], 'remote servers are not supported; only a "command" is');
-    if (entry.command === undefined) return yield* wrong([], 'it needs a "command"');
+    if ((entry.command === undefined) === (entry.url === undefined)) {
+      return yield* wrong([], 'it needs either a "command" or a "url"');
+    }
 
     const variables = new Variables(surroundings.environment, surroundings.cwd);
     const expand = (value: string | number | boolean, ...at: Path): Result.Result<string, string> =>
@@ -47,6 +52,20 @@ export const resolveServer = (
       );
     const besideFile = (location: string): string =>
       resolve(dirname(document.path), expandHome(location));
+
+    if (entry.url !== undefined) {
+      const headers: Record<string, string> = {};
+      for (const [name, value] of Object.entries(entry.headers ?? {}))
+        headers[name] = yield* expand(value, "headers", name);
+      const type = entry.type === "stdio" ? undefined : entry.type;
+      return {
+        ...entry,
+        type,
+        url: yield* expand(entry.url, "url"),
+        headers,
+        secrets: variables.secrets,
+      };
+    }
 
     let env: Record<string, string> = {};
     if (entry.envFile !== undefined) {
@@ -61,7 +80,7 @@ export const resolveServer = (
 
     return {
       ...entry,
-      command: expandHome(yield* expand(entry.command, "command")),
+      command: expandHome(yield* expand(entry.command ?? "", "command")),
       args: yield* Result.all((entry.args ?? []).map((arg, index) => expand(arg, "args", index))),
       env,
       cwd: entry.cwd === undefined ? surroundings.cwd : besideFile(yield* expand(entry.cwd, "cwd")),
@@ -69,12 +88,9 @@ export const resolveServer = (
     };
   });
 
-export const isRemote = (entry: unknown): boolean =>
-  isObject(entry) && (entry.type === undefined ? "url" in entry : entry.type !== "stdio");
-
 /** Whether a server is a belay that would read this same file, and so start itself without end. */
 export const isBelayItself = (
-  { command, args, env, cwd }: ServerConfig,
+  { command, args, env, cwd }: LocalServer,
   configPath: string,
 ): boolean => {
   const words = [command, ...args];

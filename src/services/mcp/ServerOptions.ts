@@ -6,6 +6,7 @@ import type { Processes } from "../../native/Processes.ts";
 import type { LimitExceeded } from "../../protocol/Errors.ts";
 import { LinkClosed } from "../../protocol/Link.ts";
 import type { Transport } from "../../protocol/Mcp.ts";
+import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import * as TransportLink from "../rpc/TransportLink.ts";
 import type { Exposure } from "../runtime/Capability.ts";
@@ -20,6 +21,8 @@ interface Common extends Exposure {
   readonly callTimeout?: Duration.Input | undefined;
   /** `Duration.infinity` keeps it running. That is the default under `isolation: "session"`. */
   readonly idleTimeout?: Duration.Input | undefined;
+  /** Values to keep out of messages, by the name to show. Those of `env` and `headers` always are. */
+  readonly secrets?: Readonly<Record<string, string>> | undefined;
 }
 
 interface Local {
@@ -29,8 +32,6 @@ interface Local {
   readonly env?: Readonly<Record<string, string>> | undefined;
   readonly inheritEnv?: boolean | undefined;
   readonly cwd?: string | undefined;
-  /** Values to keep out of error messages, by the name to show. Those of `env` always are. */
-  readonly secrets?: Readonly<Record<string, string>> | undefined;
 }
 
 interface Supplied {
@@ -38,7 +39,7 @@ interface Supplied {
   readonly transport: Effect.Effect<Transport, unknown, Scope.Scope>;
 }
 
-export type McpServerOptions = Common & (Local | Supplied);
+export type McpServerOptions = Common & (Local | RemoteAddress | Supplied);
 
 export interface Reach {
   readonly open: Effect.Effect<
@@ -58,6 +59,17 @@ export const reach = (options: McpServerOptions): Reach => {
       (error) => new LinkClosed({ reason: describeCause(error) }),
     );
     return { open: Effect.flatMap(made, TransportLink.make), cacheKey: undefined };
+  }
+  if ("url" in options) {
+    const { name, url, headers, type, oauth, secrets } = options;
+    // The SDK's HTTP client is loaded only for those who need it.
+    const remote = Effect.promise(() => import("../remote/RemoteLink.ts"));
+    return {
+      open: Effect.flatMap(remote, ({ make }) =>
+        make(name, { url, headers, type, oauth }, { ...headers, ...secrets }),
+      ),
+      cacheKey: [url, headers],
+    };
   }
   const { command, args = [], env = {}, inheritEnv = false } = options;
   const cwd = resolve(options.cwd ?? ".");

@@ -1,0 +1,1 @@
+export const loginCommands = [] as const;
