@@ -15,6 +15,7 @@ await build({
   cwd: root,
   input: "src/cli.ts",
   platform: "node",
+  transform: { define: { SOURCES_HASH: JSON.stringify(sources.slice(0, 8)) } },
   // jsonc-parser's main file requires its parts in a way that no bundler can follow.
   resolve: { mainFields: ["module", "main"] },
   output: {

@@ -1,9 +1,11 @@
 #!/usr/bin/env node
+import { fileURLToPath } from "node:url";
 import * as NodeServices from "@effect/platform-node/NodeServices";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { main } from "./commands/Main.ts";
 import { Shutdown } from "./commands/Standalone.ts";
+import { EntryPoint } from "./native/DaemonProcess.ts";
 
 const stopping = Latch.makeUnsafe(false);
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
@@ -17,6 +19,7 @@ setInterval(() => {}, 2 ** 30);
 
 const exitCode = await main(process.argv.slice(2)).pipe(
   Effect.provideService(Shutdown, { asked: stopping.await }),
+  Effect.provideService(EntryPoint, fileURLToPath(import.meta.url)),
   Effect.provide(NodeServices.layer),
   Effect.runPromise,
 );

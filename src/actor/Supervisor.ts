@@ -30,13 +30,16 @@ export interface Options<A, E> {
   /** Once its scope has closed, the child must be dead. */
   readonly start: Effect.Effect<A, E, Scope.Scope>;
   readonly fromDefect: (defect: unknown) => E;
-  readonly idle: Duration.Duration;
+  /** Asked each time, because those who share a child come and go. */
+  readonly idle: () => Duration.Duration;
   readonly onChange: (change: Change<A, E>) => void;
 }
 
 export interface Supervisor<A, E> {
   /** The running child, started if need be, and kept from idling until the scope closes. */
   readonly lease: Effect.Effect<A, E, Scope.Scope>;
+  /** Stops the child, or its start, or the pause after it. The next lease gets a new one. */
+  readonly reset: Effect.Effect<void>;
 }
 
 /** Runs one child at most, on demand: never before the last is dead and its pause is over. */
@@ -47,8 +50,8 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
   const timing = yield* Timing;
   const clock = yield* Clock.Clock;
   const nowMs = (): number => Number(clock.monotonicTimeNanosUnsafe() / 1_000_000n);
-  const idleMs = Duration.toMillis(options.idle);
   let pauses = yield* stepThrough(timing.restart);
+  const forgetFailures = Effect.map(stepThrough(timing.restart), (fresh) => (pauses = fresh));
   let current: Generation;
 
   const live = Effect.fnUntraced(function* (generation: Generation) {
@@ -68,22 +71,28 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
     const child = started.value;
     options.onChange({ _tag: "Running", child });
     yield* report(generation, { _tag: "Started", child, nowMs: nowMs() });
-    const end = yield* Effect.raceFirst(Effect.asSome(child.died), Deferred.await(generation.stop));
+    const error = yield* child.died;
     yield* report(generation, { _tag: "Died" });
-    if (Option.isNone(end) || child.hasWorked()) pauses = yield* stepThrough(timing.restart);
-    options.onChange(
-      Option.isNone(end) ? { _tag: "Stopped" } : { _tag: "Failed", error: end.value },
-    );
-    return Option.isNone(end) ? Duration.zero : yield* pauses.next;
+    if (child.hasWorked()) yield* forgetFailures;
+    options.onChange({ _tag: "Failed", error });
+    return yield* pauses.next;
   });
 
-  const run = (generation: Generation): Effect.Effect<void> =>
-    Scope.use(live(generation), generation.scope).pipe(
+  const run = (generation: Generation): Effect.Effect<void> => {
+    const told = Deferred.await(generation.stop);
+    const stopped = Effect.map(Effect.andThen(told, forgetFailures), () => {
+      options.onChange({ _tag: "Stopped" });
+      return Duration.zero;
+    });
+    return Scope.use(Effect.raceFirst(live(generation), stopped), generation.scope).pipe(
       // A finalizer that fails must not keep the next generation from starting.
       Effect.catchDefect(() => pauses.next),
-      Effect.flatMap((pause) => (Duration.isZero(pause) ? Effect.void : Effect.sleep(pause))),
+      Effect.flatMap((pause) =>
+        Duration.isZero(pause) ? Effect.void : Effect.timeoutOption(stopped, pause),
+      ),
       Effect.andThen(report(generation, { _tag: "Ended" })),
     );
+  };
 
   const perform = (command: Command<A, E>): Effect.Effect<void> => {
     switch (command._tag) {
@@ -104,7 +113,7 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
         return Effect.asVoid(Effect.forkIn(Effect.delay(check, command.afterMs), generation.scope));
       }
       case "Stop":
-        return Effect.asVoid(Deferred.succeed(current.stop, Option.none()));
+        return Effect.asVoid(Deferred.succeed(current.stop, undefined));
     }
   };
 
@@ -112,7 +121,7 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
     Actor.start<State<A, E>, Message<A, E>, Command<A, E>>({
       capacity: MAILBOX_CAPACITY,
       initial: initial(),
-      step: (state, message) => step(state, message, idleMs),
+      step: (state, message) => step(state, message, Duration.toMillis(options.idle())),
       perform,
     }),
     (started) => Effect.sync(started.stop),
@@ -133,13 +142,13 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
     );
   });
 
-  return { lease };
+  return { lease, reset: actor.tell({ _tag: "Reset" }) };
 });
 
 interface Generation {
   readonly id: number;
   readonly scope: Scope.Closeable;
-  readonly stop: Deferred.Deferred<Option.Option<never>>;
+  readonly stop: Deferred.Deferred<void>;
 }
 
 /** Steps through a schedule's delays. A child is never given up on, so the last one repeats. */

@@ -30,6 +30,7 @@ type Report<A, E> =
 export type Message<A, E> =
   | { readonly _tag: "Acquire"; readonly lease: Lease<A, E> }
   | { readonly _tag: "Return"; readonly lease: Lease<A, E>; readonly nowMs: number }
+  | { readonly _tag: "Reset" }
   | { readonly _tag: "Report"; readonly generation: number; readonly report: Report<A, E> };
 
 export type Command<A, E> =
@@ -61,6 +62,8 @@ export const step = <A, E>(
       const returned = { ...state, waiting, leases: state.leases - 1, lastUsedMs: message.nowMs };
       return watchIdleness(returned, idleMs);
     }
+    case "Reset":
+      return state.phase._tag === "Idle" ? [state, []] : [ending(state), [{ _tag: "Stop" }]];
     case "Report":
       return message.generation === state.generation
         ? hear(state, message.report, idleMs)
@@ -81,6 +84,7 @@ const acquire = <A, E>(state: State<A, E>, lease: Lease<A, E>): Next<A, E> => {
 const hear = <A, E>(state: State<A, E>, report: Report<A, E>, idleMs: number): Next<A, E> => {
   switch (report._tag) {
     case "Started": {
+      if (state.phase._tag !== "Starting") return [state, []];
       const phase = { _tag: "Running", child: report.child, isIdleCheckDue: false } as const;
       const running = { ...state, phase, waiting: [], lastUsedMs: report.nowMs };
       const [next, commands] = watchIdleness<A, E>(running, idleMs);
@@ -119,7 +123,8 @@ const ending = <A, E>(state: State<A, E>): State<A, E> => ({
 /** Keeps one timer at most, so that a busy child does not cost a timer for each call. */
 const watchIdleness = <A, E>(state: State<A, E>, afterMs: number): Next<A, E> => {
   const { phase } = state;
-  if (phase._tag !== "Running" || phase.isIdleCheckDue || state.leases > 0) return [state, []];
+  if (phase._tag !== "Running" || phase.isIdleCheckDue || state.leases > 0 || afterMs === Infinity)
+    return [state, []];
   return [
     { ...state, phase: { ...phase, isIdleCheckDue: true } },
     [{ _tag: "CheckIdle", afterMs }],

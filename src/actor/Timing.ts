@@ -35,6 +35,16 @@ const DEFAULTS = {
   finalize: Duration.millis(1200),
   /** For calls in flight when a client closes its end. */
   drain: Duration.millis(1500),
+  /** Between looks at the configuration's files. An edit is applied when two looks agree. */
+  reload: Duration.millis(300),
+  /** A named session that `serve` has left is released after this. */
+  lease: Duration.minutes(30),
+  /** A session that only commands have used is released after this. */
+  commandLease: Duration.minutes(10),
+  /** A daemon that was started on demand exits this long after its last session. */
+  linger: Duration.seconds(60),
+  /** For the daemon to start, and for either end of a connection to it to say who it is. */
+  daemon: Duration.seconds(15),
   /** From closing a process's stdin to SIGTERM. */
   stdinGrace: Duration.millis(400),
   /** From SIGTERM to SIGKILL. */

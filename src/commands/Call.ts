@@ -7,12 +7,12 @@ import type { CallToolResult, Progress } from "../protocol/Mcp.ts";
 import { nearest } from "../protocol/Wording.ts";
 import type { Config } from "../services/config/Config.ts";
 import { toErrorResult } from "../services/gateway/Outcome.ts";
-import { Belay } from "../services/runtime/Belay.ts";
+import { Tools, withTools } from "./Attach.ts";
 import { parseArguments } from "./CallArguments.ts";
 import { prepareFolder, printBlocks } from "./Content.ts";
 import { CommandFailed, ExitCode, fromCallError, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, outFlag, runtimeFlags } from "./Flags.ts";
-import { describeServers, requireServer, Shutdown, standalone } from "./Standalone.ts";
+import { describeServers, requireServer, unlessStopped } from "./Standalone.ts";
 import { printJson, waitingFor } from "./Terminal.ts";
 
 const parameters = {
@@ -46,17 +46,11 @@ const splitTarget = (
   return Effect.fail(wrongUsage(`Name the tool as server.tool. ${hint}`));
 };
 
-const readStdin = Effect.raceFirst(
+const readStdin = unlessStopped(
   Effect.tryPromise({
     try: () => readAll(process.stdin),
     catch: () => wrongUsage("stdin cannot be read."),
   }),
-  Effect.flatMap(Shutdown, ({ asked }) =>
-    Effect.andThen(
-      asked,
-      new CommandFailed({ exitCode: ExitCode.notSent, message: "Stopped. Nothing was sent." }),
-    ),
-  ),
 );
 
 const describeProgress = ({ progress, total, message = "" }: Progress): string =>
@@ -72,17 +66,17 @@ const printResult = (result: CallToolResult, out: string | undefined): Effect.Ef
 };
 
 export const call = Command.make("call", parameters, (input) =>
-  standalone(
+  withTools(
     input,
     Effect.fnUntraced(function* (config) {
-      const belay = yield* Belay;
+      const view = yield* Tools;
       const [capability, tool] = yield* splitTarget(config, input.target);
       const json = input.args === "-" ? yield* readStdin : input.args;
       yield* prepareFolder(input.out);
       const report = (error: CallError): Effect.Effect<never, CommandFailed> =>
         Effect.andThen(input.json ? printJson(asJson(error)) : Effect.void, fromCallError(error));
 
-      const tools = yield* belay.list("tools", { capability }).pipe(
+      const tools = yield* view.list("tools", { capability }).pipe(
         waitingFor(() => `Starting ${capability}`),
         Effect.catch(report),
       );
@@ -104,7 +98,7 @@ export const call = Command.make("call", parameters, (input) =>
       );
 
       let progress = "";
-      const result = yield* belay
+      const result = yield* view
         .call({
           sessionId: input.session ?? DEFAULT_SESSION,
           capability,

@@ -19,7 +19,11 @@ const toggle = (name: string, description: string): Flag.Flag<boolean> =>
 export const runtimeFlags = {
   config: optionalText("config", "FILE", "Use this configuration file alone"),
   standalone: toggle("standalone", "Run everything in this process, and leave no process behind"),
-  session: optionalText("session", "NAME", "The session to act as (default: cli)"),
+  session: optionalText(
+    "session",
+    "NAME",
+    "The session to act as (default: cli, or for serve a new one)",
+  ),
   json: toggle("json", "Print JSON"),
 };
 

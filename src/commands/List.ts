@@ -2,18 +2,18 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import type { Tool } from "../protocol/Mcp.ts";
 import type { Config } from "../services/config/Config.ts";
-import { Belay } from "../services/runtime/Belay.ts";
 import type { ToolNote } from "../services/runtime/Offer.ts";
 import type { Listed } from "../services/runtime/Snapshot.ts";
+import { Tools, withTools } from "./Attach.ts";
 import { describeGap, fetchList, listingParameters } from "./Listing.ts";
 import { formatParameters } from "./Signature.ts";
-import { describeServers, standalone } from "./Standalone.ts";
+import { describeServers } from "./Standalone.ts";
 import { asLine, asText, printJson, printLines, styled, table } from "./Terminal.ts";
 
 const SUMMARY_LENGTH = 200;
 
 const showServers = Effect.fnUntraced(function* (config: Config, asJson: boolean) {
-  const connected = (yield* (yield* Belay).capabilities).map((info) => ({
+  const connected = (yield* (yield* Tools).capabilities).map((info) => ({
     name: info.name,
     state: info.listProblems.tools === undefined ? info.state : "failed",
     tools: info.listed.includes("tools") ? info.toolCount : null,
@@ -54,7 +54,7 @@ const showTools = Effect.fnUntraced(function* (
   asJson: boolean,
 ) {
   const notes =
-    (yield* (yield* Belay).capabilities).find(({ name }) => name === server)?.notes ?? [];
+    (yield* (yield* Tools).capabilities).find(({ name }) => name === server)?.notes ?? [];
   if (asJson) {
     const described = tools.map(({ name, definition }) => ({
       ...definition,
@@ -84,7 +84,7 @@ const describeNotes = (notes: ReadonlyArray<ToolNote>): ReadonlyArray<string> =>
 };
 
 export const list = Command.make("list", listingParameters, (input) =>
-  standalone(input, (config) =>
+  withTools(input, (config) =>
     Effect.flatMap(fetchList(config, "tools", input), (tools) =>
       input.server === undefined
         ? showServers(config, input.json)

@@ -4,9 +4,9 @@ import * as Option from "effect/Option";
 import type { ListKind, Listing } from "../protocol/Mcp.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import type { Config } from "../services/config/Config.ts";
-import { Belay } from "../services/runtime/Belay.ts";
 import type { CapabilityInfo } from "../services/runtime/Entry.ts";
 import type { Listed } from "../services/runtime/Snapshot.ts";
+import { Tools } from "./Attach.ts";
 import { type CommandFailed, fromCallError } from "./Failure.ts";
 import { refreshFlag, runtimeFlags } from "./Flags.ts";
 import { requireServer } from "./Standalone.ts";
@@ -32,16 +32,16 @@ export const fetchList = Effect.fnUntraced(function* <Kind extends ListKind>(
   config: Config,
   kind: Kind,
   { server, refresh }: Wanted,
-): Effect.fn.Return<ReadonlyArray<Listed<Listing[Kind][number]>>, CommandFailed, Belay> {
-  const belay = yield* Belay;
+): Effect.fn.Return<ReadonlyArray<Listed<Listing[Kind][number]>>, CommandFailed, Tools> {
+  const view = yield* Tools;
   if (server !== undefined) yield* requireServer(config, server);
   const refreshAll = Effect.forEach(
     refresh && server === undefined ? config.servers.keys() : [],
-    (capability) => Effect.ignore(belay.list(kind, { capability, refresh })),
+    (capability) => Effect.ignore(view.list(kind, { capability, refresh })),
     { concurrency: "unbounded" },
   );
   return yield* refreshAll.pipe(
-    Effect.andThen(belay.list(kind, { capability: server, refresh })),
+    Effect.andThen(view.list(kind, { capability: server, refresh })),
     Effect.mapError(fromCallError),
     waitingFor(() => `Starting ${server ?? "servers"}`),
   );
@@ -66,7 +66,7 @@ export const warnOfGaps = Effect.fnUntraced(function* (
   { server }: Wanted,
 ) {
   if (server !== undefined) return;
-  for (const info of yield* (yield* Belay).capabilities) {
+  for (const info of yield* (yield* Tools).capabilities) {
     const gap = describeGap(info, kind, command);
     if (gap !== undefined) warn(`"${info.name}" may be missing here: ${gap}`);
   }

@@ -6,10 +6,12 @@ import * as GlobalFlag from "effect/cli/GlobalFlag";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Logger from "effect/Logger";
+import type { EntryPoint } from "../native/DaemonProcess.ts";
 import { IMPLEMENTATION } from "../protocol/Mcp.ts";
 import { asSentence, describeCause } from "../protocol/Wording.ts";
 import { call } from "./Call.ts";
 import { configCommands } from "./ConfigCommands.ts";
+import { daemon } from "./Daemon.ts";
 import { ExitCode } from "./Failure.ts";
 import { list } from "./List.ts";
 import { loginCommands } from "./Login.ts";
@@ -17,6 +19,8 @@ import { prompts } from "./Prompts.ts";
 import { read } from "./Read.ts";
 import { resources } from "./Resources.ts";
 import { serve } from "./Serve.ts";
+import { logs, restart, status } from "./Servers.ts";
+import { abort, release, sessions } from "./Sessions.ts";
 import type { Shutdown } from "./Standalone.ts";
 import { printError, warn } from "./Terminal.ts";
 
@@ -29,6 +33,13 @@ const belay = Command.make("belay").pipe(
     resources,
     read,
     prompts,
+    status,
+    logs,
+    restart,
+    sessions,
+    abort,
+    release,
+    daemon,
     ...configCommands,
     ...loginCommands,
   ]),
@@ -59,7 +70,7 @@ const presentation = Layer.mergeAll(
 /** Runs one command line. Whatever goes wrong becomes a sentence and an exit code. */
 export const main = (
   args: ReadonlyArray<string>,
-): Effect.Effect<ExitCode, never, Shutdown | Command.Environment> =>
+): Effect.Effect<ExitCode, never, Shutdown | EntryPoint | Command.Environment> =>
   Command.runWith(belay, { version: IMPLEMENTATION.version })(args).pipe(
     Effect.as(ExitCode.done),
     Effect.catch((error): Effect.Effect<ExitCode> => {

@@ -1,11 +1,11 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
+import { withTools } from "./Attach.ts";
 import { fetchList, listingParameters, warnOfGaps } from "./Listing.ts";
-import { standalone } from "./Standalone.ts";
 import { printJson, printLines, table } from "./Terminal.ts";
 
 export const prompts = Command.make("prompts", listingParameters, (input) =>
-  standalone(
+  withTools(
     input,
     Effect.fnUntraced(function* (config) {
       const listed = yield* fetchList(config, "prompts", input);

@@ -1,11 +1,11 @@
 import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
-import { Belay } from "../services/runtime/Belay.ts";
+import { Tools, withTools } from "./Attach.ts";
 import { prepareFolder, printBlocks } from "./Content.ts";
 import { fromCallError } from "./Failure.ts";
 import { DEFAULT_SESSION, outFlag, runtimeFlags } from "./Flags.ts";
-import { requireServer, standalone } from "./Standalone.ts";
+import { requireServer } from "./Standalone.ts";
 import { printJson, waitingFor } from "./Terminal.ts";
 
 const parameters = {
@@ -23,13 +23,13 @@ export const read = Command.make(
   "read",
   parameters,
   ({ server, uri, out, session, json, ...flags }) =>
-    standalone(
-      flags,
+    withTools(
+      { session, ...flags },
       Effect.fnUntraced(function* (config) {
-        const belay = yield* Belay;
+        const view = yield* Tools;
         yield* requireServer(config, server);
         yield* prepareFolder(out);
-        const result = yield* belay
+        const result = yield* view
           .readResource({ sessionId: session ?? DEFAULT_SESSION, capability: server, uri })
           .pipe(
             Effect.mapError(fromCallError),

@@ -1,66 +1,83 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
-import * as Stream from "effect/Stream";
 import { Timing } from "../actor/Timing.ts";
+import { hostLayer } from "../layers/Host.ts";
+import type { EntryPoint } from "../native/DaemonProcess.ts";
 import * as StreamLink from "../native/StreamLink.ts";
-import { ENVELOPE_BYTES, Limits } from "../protocol/Limits.ts";
-import { asSentence } from "../protocol/Wording.ts";
-import type { Config } from "../services/config/Config.ts";
+import { DEFAULT_LIMITS, ENVELOPE_BYTES, Limits } from "../protocol/Limits.ts";
+import type { Link } from "../protocol/Link.ts";
+import type { Config, Sources } from "../services/config/Config.ts";
+import { openLive } from "../services/configured/LiveView.ts";
+import { joinDaemon } from "../services/daemon/Client.ts";
+import { relay } from "../services/daemon/Relay.ts";
 import * as Gateway from "../services/gateway/Gateway.ts";
-import { Belay } from "../services/runtime/Belay.ts";
-import type { BelayEvent } from "../services/runtime/Events.ts";
+import { Runtime } from "../services/runtime/Runtime.ts";
+import { tryDaemon } from "./Attach.ts";
 import { runtimeFlags } from "./Flags.ts";
-import { describeServers, Shutdown, standalone } from "./Standalone.ts";
+import { describeServers, readConfig, Shutdown } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
-/** A client shows stderr as the server's log. A failure that repeats is told once. */
-const logFailures = (events: Stream.Stream<BelayEvent>): Effect.Effect<void> => {
-  const told = new Map<string, string>();
-  return Stream.runForEach(events, (event) =>
-    Effect.sync(() => {
-      if (event._tag !== "CapabilityChanged" || event.error === undefined) return;
-      if (told.get(event.capability) === event.error) return;
-      told.set(event.capability, event.error);
-      warn(`"${event.capability}" failed: ${asSentence(event.error).trimEnd()}`);
-    }),
-  );
-};
+const serveHere = Effect.fnUntraced(function* (
+  link: Link,
+  config: Config,
+  sources: Sources,
+  sessionId: string,
+) {
+  const runtime = yield* Runtime;
+  const { asked } = yield* Shutdown;
+  const view = yield* openLive(config, sources, warn);
+  yield* Gateway.serve(link, {
+    view,
+    sessionId,
+    cwd: sources.cwd,
+    abort: runtime.abortSession(sessionId),
+    until: asked,
+  });
+  yield* Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));
+}, Effect.scoped);
 
-const warnOfSetUp = (config: Config): void => {
-  if (config.servers.size === 0) warn(describeServers(config));
-  for (const [name, server] of config.servers) {
-    if (Result.isFailure(server))
-      warn(`"${name}" is wrongly configured: ${asSentence(server.failure)}`);
-  }
-  if (process.stdin.isTTY)
-    warn(
-      "Waiting for an MCP client on stdin. To try a tool by hand, use belay list and belay call.",
+export const serve = Command.make(
+  "serve",
+  runtimeFlags,
+  Effect.fnUntraced(function* (flags) {
+    const { config, sources } = yield* readConfig(flags);
+    const timing = yield* Timing;
+    const { asked } = yield* Shutdown;
+    if (config.servers.size === 0) warn(describeServers(config));
+    if (process.stdin.isTTY)
+      warn(
+        "Waiting for an MCP client on stdin. To try a tool by hand, use belay list and belay call.",
+      );
+
+    const session = flags.session ?? `stdio-${process.pid}`;
+    const hello = {
+      intent: "serve",
+      session,
+      isNamed: flags.session !== undefined,
+      sources,
+    } as const;
+    const daemon = flags.standalone ? undefined : yield* tryDaemon({ ...hello, isResumed: false });
+    const reconnect = Effect.mapError(
+      joinDaemon(sources.folders.state, { ...hello, isResumed: true }),
+      (error) => (error._tag === "DaemonRefused" ? error.message : error.reason),
     );
-};
 
-export const serve = Command.make("serve", runtimeFlags, (flags) =>
-  standalone(
-    flags,
-    Effect.fnUntraced(function* (config) {
-      const belay = yield* Belay;
-      const limits = yield* Limits;
-      const timing = yield* Timing;
-      const { asked } = yield* Shutdown;
-      warnOfSetUp(config);
-      yield* Effect.forkScoped(logFailures(yield* belay.events));
-      const link = yield* StreamLink.make(process.stdin, process.stdout, {
-        maxBytes: limits.argumentBytes + ENVELOPE_BYTES,
-        skipsNoise: false,
-      });
-      yield* Gateway.serve(link, {
-        sessionId: flags.session ?? "stdio",
-        cwd: process.cwd(),
-        until: asked,
-      });
-      // A client that is slow to read its last answers gets a while, unless belay was told to stop.
-      const hurried = Effect.delay(asked, timing.exitGrace);
-      yield* Effect.timeoutOption(Effect.raceFirst(link.flushed, hurried), timing.drain);
-    }, Effect.scoped),
-  ),
+    const limits = { ...DEFAULT_LIMITS, ...config.limits };
+    const link = yield* StreamLink.make(process.stdin, process.stdout, {
+      maxBytes: limits.argumentBytes + ENVELOPE_BYTES,
+      skipsNoise: false,
+    });
+    const served: Effect.Effect<void, never, Shutdown | EntryPoint> =
+      daemon === undefined
+        ? Effect.provide(
+            serveHere(link, config, sources, session),
+            hostLayer(sources.folders.cache),
+          )
+        : Effect.raceFirst(relay(link, daemon, { reconnect, warn }), asked);
+    yield* Effect.provideService(served, Limits, limits);
+
+    // A client that is slow to read its last answers gets a while, unless belay was told to stop.
+    const hurried = Effect.delay(asked, timing.exitGrace);
+    yield* Effect.timeoutOption(Effect.raceFirst(link.flushed, hurried), timing.drain);
+  }, Effect.scoped),
 ).pipe(Command.withDescription("Serve all of the servers as one, over MCP on stdio"));

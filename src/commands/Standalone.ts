@@ -1,12 +1,13 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { Timing } from "../actor/Timing.ts";
-import { configuredLayer } from "../layers/Configured.ts";
+import { hostLayer } from "../layers/Host.ts";
 import { userFolders } from "../native/UserFolders.ts";
 import { asSentence, nearest } from "../protocol/Wording.ts";
-import { type Config, loadConfig } from "../services/config/Config.ts";
-import { Belay } from "../services/runtime/Belay.ts";
+import { type Config, loadConfig, type Sources } from "../services/config/Config.ts";
+import { openConfigured } from "../services/configured/ConfiguredView.ts";
+import { Belay, joinView } from "../services/runtime/Belay.ts";
+import { Runtime } from "../services/runtime/Runtime.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
 import { warn } from "./Terminal.ts";
 
@@ -15,43 +16,60 @@ export class Shutdown extends Context.Service<Shutdown, { readonly asked: Effect
   "belay/Shutdown",
 ) {}
 
-/** Runs a command on a runtime of its own, which is closed however the command ends. */
-export const standalone = Effect.fnUntraced(function* <A, R>(
-  flags: { readonly config: string | undefined },
-  command: (config: Config) => Effect.Effect<A, CommandFailed, R>,
-) {
-  const folders = userFolders();
-  const sources = {
-    named: flags.config,
-    folders,
-    cwd: process.cwd(),
-    environment: process.env,
-  };
+/** For work that sends no call, and so can simply be dropped on a signal. */
+export const unlessStopped = <A, E, R>(
+  work: Effect.Effect<A, E, R>,
+): Effect.Effect<A, E | CommandFailed, R | Shutdown> =>
+  Effect.raceFirst(
+    work,
+    Effect.flatMap(Shutdown, ({ asked }) =>
+      Effect.andThen(
+        asked,
+        new CommandFailed({ exitCode: ExitCode.notSent, message: "Stopped. Nothing was sent." }),
+      ),
+    ),
+  );
+
+/** Reads this process's configuration, and prints its warnings. */
+export const readConfig = Effect.fnUntraced(function* (flags: {
+  readonly config: string | undefined;
+}) {
+  const environment = { ...process.env } as Record<string, string>;
+  const sources = { named: flags.config, folders: userFolders(), cwd: process.cwd(), environment };
   const config = yield* Effect.mapError(Effect.fromResult(loadConfig(sources)), ({ message }) =>
     wrongUsage(message),
   );
   config.warnings.forEach(warn);
+  return { config, sources };
+});
 
-  return yield* Effect.gen(function* () {
-    const belay = yield* Belay;
-    const { asked } = yield* Shutdown;
-    const timing = yield* Timing;
-    // Closing settles the command's call, so the command itself can say how far the call got.
-    const stopped = asked.pipe(
-      Effect.andThen(Effect.catch(belay.close, ({ message }) => Effect.sync(() => warn(message)))),
-      Effect.andThen(Effect.sleep(timing.interrupt)),
-      Effect.andThen(
-        new CommandFailed({
-          exitCode: ExitCode.unknown,
-          message: "Stopped before the command had ended.",
-        }),
-      ),
+/** Runs `work` on a runtime in this process, which is closed however the work ends. */
+export const runHere = <A, E, R>(
+  config: Config,
+  sources: Sources,
+  work: Effect.Effect<A, E, R>,
+): Effect.Effect<A, E, Exclude<R, Belay>> =>
+  Effect.gen(function* () {
+    const runtime = yield* Runtime;
+    const view = yield* openConfigured(config, sources);
+    const close = Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));
+    return yield* Effect.ensuring(
+      Effect.provideService(work, Belay, joinView(view, runtime)),
+      close,
     );
-    return yield* Effect.raceFirst(command(config), stopped);
-  }).pipe(
-    Effect.provide(configuredLayer(config, folders.cache)),
-    Effect.catchTag("InvalidDefinition", ({ message }) => Effect.fail(wrongUsage(message))),
-  );
+  }).pipe(Effect.scoped, Effect.provide(hostLayer(sources.folders.cache))) as Effect.Effect<
+    A,
+    E,
+    Exclude<R, Belay>
+  >;
+
+/** For a command that never needs the daemon. */
+export const standalone = Effect.fnUntraced(function* <A, R>(
+  flags: { readonly config: string | undefined },
+  command: (config: Config) => Effect.Effect<A, CommandFailed, R>,
+) {
+  const { config, sources } = yield* readConfig(flags);
+  return yield* runHere(config, sources, unlessStopped(command(config)));
 });
 
 /** Fails with what the configuration says, if it does not have this server ready to run. */

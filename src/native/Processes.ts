@@ -29,7 +29,6 @@ export interface OwnedProcess {
 
 const make = Effect.gen(function* () {
   const timing = yield* Timing;
-  const limits = yield* Limits;
   const system =
     process.platform === "win32"
       ? (yield* Effect.promise(() => import("./WindowsGroups.ts"))).windowsGroups
@@ -38,7 +37,7 @@ const make = Effect.gen(function* () {
   let running = 0;
 
   const reserve = Effect.acquireRelease(
-    Effect.suspend(() => {
+    Effect.flatMap(Limits, (limits) => {
       if (running < limits.processes) return Effect.succeed(running++);
       const maximum = limits.processes;
       return Effect.fail(new LimitExceeded({ limit: "processes", maximum, delivery: "not-sent" }));

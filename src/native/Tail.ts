@@ -28,6 +28,12 @@ export class Tail {
     this.#kept = Buffer.concat([this.#kept, chunk.subarray(-KEPT_BYTES)]).subarray(-KEPT_BYTES);
   }
 
+  /** All that is kept, but for a first line that was cut, which could hold half a secret. */
+  whole(secrets: Secrets): string {
+    const text = redact(this.#kept.toString(), secrets);
+    return this.#kept.length < KEPT_BYTES ? text : text.replace(/^.*\n?/, "");
+  }
+
   /** Redacts before it cuts, so that no half of a secret is left. */
   text(secrets: Secrets): string {
     const lines = redact(this.#kept.toString(), secrets).trim().split(/\r?\n/);

@@ -168,21 +168,24 @@ export class ServerError extends Schema.TaggedError<ServerError>()("ServerError"
   data: Schema.optional(Schema.Unknown),
 }) {}
 
-export type CallError =
-  | NotFound
-  | InvalidArguments
-  | Denied
-  | NotAccepted
-  | RuntimeClosed
-  | Unavailable
-  | LimitExceeded
-  | DeadlineExceeded
-  | Interrupted
-  | ConnectionLost
-  | InvalidResult
-  | UnsupportedOutput
-  | ToolCrashed
-  | ServerError;
+export const CallError = Schema.Union([
+  NotFound,
+  InvalidArguments,
+  Denied,
+  NotAccepted,
+  RuntimeClosed,
+  Unavailable,
+  LimitExceeded,
+  DeadlineExceeded,
+  Interrupted,
+  ConnectionLost,
+  InvalidResult,
+  UnsupportedOutput,
+  ToolCrashed,
+  ServerError,
+]);
+
+export type CallError = typeof CallError.Type;
 
 export const FreeFailure = Schema.Struct({ resource: Schema.String, cause: Schema.Defect() });
 

@@ -225,7 +225,7 @@ test("with no configuration, list says where to put one", async () => {
 
 test("the README's first command calls the real filesystem server", async () => {
   const [, line] = /^npm (start -- call .*)$/m.exec(readFileSync(inProject("README.md"), "utf8"));
-  const workspace = new Workspace();
+  const workspace = new Workspace().withDaemon();
   const { code, stdout } = await workspace.run(line, {
     command: ["npm"],
     cwd: inProject(""),

@@ -41,7 +41,7 @@ const throughBelay = (sdk, workspace) => {
   });
   return connect(sdk, {
     command: process.execPath,
-    args: [CLI, "serve", "--standalone"],
+    args: [CLI, "serve", ...(workspace.usesDaemon ? [] : ["--standalone"])],
     env: workspace.env,
     cwd: workspace.folder,
   });

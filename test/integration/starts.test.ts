@@ -171,7 +171,7 @@ test("a server of an unknown revision is refused by name", async () => {
 
 test("belay's own entry is skipped with a note, and a disguised one does not recurse", async () => {
   const workspace = new Workspace();
-  const line = [process.execPath, CLI, "serve", "--config", workspace.configPath];
+  const line = [process.execPath, CLI, "serve", "--standalone", "--config", workspace.configPath];
   const disguised = {
     command: "sh",
     args: ["-c", `exec ${line.join(" ")}`],

@@ -80,7 +80,11 @@ test("10. results arrive whole, however the bytes are cut", () =>
         inPieces(Buffer.from(line), pieceSize).forEach((piece) => input.write(piece));
       const client = new RawClient({ stdout, stdin: { write } });
       const served = StreamLink.make(input, stdout, { maxBytes: 2 ** 23, skipsNoise: false }).pipe(
-        Effect.flatMap((link) => Gateway.serve(link, { sessionId: "client", cwd: "/" })),
+        Effect.flatMap((link) =>
+          Belay.use((view) =>
+            Gateway.serve(link, { view, sessionId: "client", cwd: "/", abort: Effect.void }),
+          ),
+        ),
         Effect.scoped,
         Effect.provide(Layer.fresh(layer)),
         Effect.runPromise,

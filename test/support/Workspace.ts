@@ -52,12 +52,15 @@ export class Workspace {
     BELAY_CONFIG: this.configPath,
     TMPDIR: this.folder,
   };
+  /** Otherwise the commands that could use it get --standalone. */
+  usesDaemon = process.env.BELAY_TEST_DAEMON === "1";
   #children = [];
 
   constructor() {
     onTestFinished(async () => {
       for (const child of this.#children) child.kill("SIGKILL");
       await Promise.all(this.#children.map((child) => child.ended));
+      if (this.usesDaemon) await this.run("daemon stop");
       rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
     });
   }
@@ -70,6 +73,15 @@ export class Workspace {
       workspace.fixture(name, options),
     ]);
     return workspace.configure({ mcpServers: Object.fromEntries(entries), ...rest });
+  }
+
+  withDaemon() {
+    this.usesDaemon = true;
+    return this;
+  }
+
+  async json(line) {
+    return JSON.parse((await this.run(`${line} --json`)).stdout);
   }
 
   path(name) {
@@ -106,7 +118,10 @@ export class Workspace {
   }
 
   spawn(args, { command = [process.execPath, CLI], ...options } = {}) {
-    const child = spawn(command[0], [...command.slice(1), ...args], {
+    const couldUseDaemon =
+      /^(serve|list|call|resources|read|prompts)$/.test(args[0]) && !args.includes("--standalone");
+    const flags = couldUseDaemon && !this.usesDaemon ? ["--standalone"] : [];
+    const child = spawn(command[0], [...command.slice(1), ...args, ...flags], {
       cwd: this.folder,
       env: this.env,
       ...options,
@@ -128,8 +143,8 @@ export class Workspace {
     return { code, stdout, stderr: child.errorText };
   }
 
-  async serve(options) {
-    const client = new RawClient(this.spawn(["serve", "--standalone"], options));
+  async serve({ flags = [], ...options } = {}) {
+    const client = new RawClient(this.spawn(["serve", ...flags], options));
     await client.request("initialize", { protocolVersion: "2025-11-25", capabilities: {} });
     client.send({ method: "notifications/initialized" });
     return client;

@@ -2,13 +2,18 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { Timing } from "../../actor/Timing.ts";
 import type { Link } from "../../protocol/Link.ts";
-import { changeNotification, type ListKind } from "../../protocol/Mcp.ts";
+import { changeNotification, LIST_KINDS, type ListKind } from "../../protocol/Mcp.ts";
 import * as Peer from "../rpc/Peer.ts";
-import { Belay } from "../runtime/Belay.ts";
+import type { View } from "../runtime/View.ts";
 import { answerRequests } from "./Methods.ts";
 
 export interface Options {
+  readonly view: View;
   readonly sessionId: string;
+  /** Run at the end, so that calls still in flight are answered with how far they got. */
+  readonly abort: Effect.Effect<void>;
+  /** The client was being served by a daemon that has died, so its lists may be out of date. */
+  readonly isResumed?: boolean;
   readonly cwd: string;
   /** Ends the conversation from belay's side. Calls that have settled by then are still answered. */
   readonly until?: Effect.Effect<unknown>;
@@ -16,15 +21,15 @@ export interface Options {
 
 /** Serves one MCP client as one session, until its link closes. The caller releases the session. */
 export const serve = Effect.fnUntraced(function* (link: Link, options: Options) {
-  const belay = yield* Belay;
+  const { view } = options;
   const timing = yield* Timing;
-  const held = new Set<ListKind>();
-  const changes = new Set<string>();
-  const hasChanges = Latch.makeUnsafe(false);
+  const held = new Set<ListKind>(options.isResumed === true ? LIST_KINDS : []);
+  const changes = new Set(Array.from(held, changeNotification));
+  const hasChanges = Latch.makeUnsafe(changes.size > 0);
 
   const peer: Peer.Peer = yield* Peer.make(link, {
     facing: "client",
-    onRequest: answerRequests(belay, {
+    onRequest: answerRequests(view, {
       ...options,
       // Progress is advice. A client that is behind in reading is better off without it.
       sendProgress: (params) => link.isCongested() || peer.notify("notifications/progress", params),
@@ -32,7 +37,7 @@ export const serve = Effect.fnUntraced(function* (link: Link, options: Options) 
     }),
   });
 
-  yield* belay.watchLists((kind) => {
+  yield* view.watchLists((kind) => {
     if (!held.has(kind)) return;
     changes.add(changeNotification(kind));
     hasChanges.openUnsafe();
@@ -52,6 +57,6 @@ export const serve = Effect.fnUntraced(function* (link: Link, options: Options) 
     Effect.timeoutOption(peer.incoming.answered, timing.drain),
   );
   yield* Effect.raceFirst(hungUp, options.until ?? Effect.never);
-  yield* belay.abortSession(options.sessionId);
+  yield* options.abort;
   yield* Effect.timeoutOption(peer.incoming.answered, timing.exitGrace);
 }, Effect.scoped);

@@ -10,8 +10,8 @@ import {
   REVISIONS,
 } from "../../protocol/Mcp.ts";
 import { methodNotFound, type RequestHandler } from "../rpc/Incoming.ts";
-import type { Belay } from "../runtime/Belay.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
+import type { View } from "../runtime/View.ts";
 import { answerFailedCall, toRpcError } from "./Outcome.ts";
 
 export interface Client {
@@ -34,7 +34,7 @@ const invalidParams = (message: string): Effect.Effect<never, RpcError> =>
   Effect.fail(new RpcError({ code: ErrorCode.invalidParams, message }));
 
 /** Answers one client's MCP requests from the runtime. */
-export const answerRequests = (belay: Belay["Service"], client: Client): RequestHandler => {
+export const answerRequests = (view: View, client: Client): RequestHandler => {
   const callOptions = ({ _meta }: JsonObject): CallOptions => {
     const { progressToken, ...meta } = isObject(_meta) ? _meta : ({} as JsonObject);
     return {
@@ -66,7 +66,7 @@ export const answerRequests = (belay: Belay["Service"], client: Client): Request
     ({ cursor }) =>
       cursor
         ? invalidParams("belay lists everything on one page, and has given out no cursor.")
-        : Effect.mapBoth(belay.list(kind), {
+        : Effect.mapBoth(view.list(kind), {
             onFailure: toRpcError,
             onSuccess: (listed) => {
               client.onListed(kind);
@@ -89,19 +89,19 @@ export const answerRequests = (belay: Belay["Service"], client: Client): Request
     [
       "tools/call",
       naming("name", (tool, args, options) =>
-        Effect.catch(belay.call({ tool, arguments: args, ...options }), answerFailedCall),
+        Effect.catch(view.call({ tool, arguments: args, ...options }), answerFailedCall),
       ),
     ],
     [
       "resources/read",
       naming("uri", (uri, _args, options) =>
-        Effect.mapError(belay.readResource({ uri, ...options }), toRpcError),
+        Effect.mapError(view.readResource({ uri, ...options }), toRpcError),
       ),
     ],
     [
       "prompts/get",
       naming("name", (prompt, args, options) =>
-        Effect.mapError(belay.getPrompt({ prompt, arguments: args, ...options }), toRpcError),
+        Effect.mapError(view.getPrompt({ prompt, arguments: args, ...options }), toRpcError),
       ),
     ],
   ]);

@@ -4,7 +4,7 @@ import { Timing } from "../../actor/Timing.ts";
 import type { Launch } from "../../native/Launch.ts";
 import { Processes } from "../../native/Processes.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
-import { redact, type Secrets } from "../../native/Tail.ts";
+import { redact, type Secrets, type Tail } from "../../native/Tail.ts";
 import type { LimitExceeded } from "../../protocol/Errors.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { type Link, LinkClosed } from "../../protocol/Link.ts";
@@ -13,6 +13,8 @@ export interface ServerLink extends Link {
   readonly pid?: number;
   /** Adds what the server last wrote to stderr, if anything, to the reason for a failure. */
   readonly explain?: (reason: string) => string;
+  /** The end of the server's stderr. */
+  readonly log?: () => string;
 }
 
 /** Starts a server, and speaks to it over its stdin and stdout. */
@@ -55,6 +57,7 @@ export const make = Effect.fnUntraced(function* (
     ...link,
     pid: server.pid,
     explain,
+    log: logOf(server.stderr, secrets),
     read: Effect.catch(link.read, ({ reason }) =>
       Effect.flatMap(lastOutput, () =>
         Effect.fail(new LinkClosed({ reason: explain(exit ?? reason) })),
@@ -62,3 +65,6 @@ export const make = Effect.fnUntraced(function* (
     ),
   };
 });
+
+// Made apart from the link, so that keeping a dead server's log does not keep its buffers.
+const logOf = (stderr: Tail, secrets: Secrets) => (): string => stderr.whole(secrets);

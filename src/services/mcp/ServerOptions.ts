@@ -10,7 +10,7 @@ import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import * as TransportLink from "../rpc/TransportLink.ts";
 import type { Exposure } from "../runtime/Capability.ts";
-import { serverEnvironment } from "./Environment.ts";
+import { type ClientEnvironment, environmentKey, serverEnvironment } from "./Environment.ts";
 import * as ProcessLink from "./ProcessLink.ts";
 
 interface Common extends Exposure {
@@ -49,16 +49,27 @@ export interface Reach {
   >;
   /** All that decides which lists the server has. Undefined if that cannot be known. */
   readonly cacheKey: unknown;
+  /** Equal for two definitions that one server can serve. Undefined if it cannot be shared. */
+  readonly shareKey: unknown;
+  /** Its working folder, if it is a process. */
+  readonly cwd?: string;
 }
 
 /** How a server is reached. */
-export const reach = (options: McpServerOptions): Reach => {
+export const reach = (
+  options: McpServerOptions,
+  client: typeof ClientEnvironment.Service,
+): Reach => {
   if ("transport" in options) {
     const made = Effect.mapError(
       options.transport,
       (error) => new LinkClosed({ reason: describeCause(error) }),
     );
-    return { open: Effect.flatMap(made, TransportLink.make), cacheKey: undefined };
+    return {
+      open: Effect.flatMap(made, TransportLink.make),
+      cacheKey: undefined,
+      shareKey: undefined,
+    };
   }
   if ("url" in options) {
     const { name, url, headers, type, oauth, secrets } = options;
@@ -69,21 +80,16 @@ export const reach = (options: McpServerOptions): Reach => {
         make(name, { url, headers, type, oauth }, { ...headers, ...secrets }),
       ),
       cacheKey: [url, headers],
+      shareKey: [url, headers, type, oauth],
     };
   }
   const { command, args = [], env = {}, inheritEnv = false } = options;
   const cwd = resolve(options.cwd ?? ".");
-  const launch = { command, args, cwd, env: serverEnvironment(env, inheritEnv) };
+  const launch = { command, args, cwd, env: serverEnvironment(client, env, inheritEnv) };
   return {
     open: ProcessLink.make(launch, { ...env, ...options.secrets }),
-    cacheKey: [
-      command,
-      args,
-      cwd,
-      inheritEnv,
-      Object.keys(env)
-        .toSorted()
-        .map((name) => [name, env[name]]),
-    ],
+    cacheKey: [command, args, cwd, inheritEnv, environmentKey(env)],
+    shareKey: [command, args, cwd, environmentKey(launch.env), env.TERM],
+    cwd,
   };
 };

@@ -37,6 +37,8 @@ export interface CallOptions<R = never> {
   readonly meta?: JsonObject | undefined;
   /** A deadline for the whole call, beside the capability's own. */
   readonly timeout?: Duration.Input | undefined;
+  /** When this ends, the call fails with `Interrupted`, which unlike an interruption says how far it got. */
+  readonly cancel?: Effect.Effect<unknown> | undefined;
   /** Runs after lookup, validation and policy, and before any effect. If it fails, nothing is sent. */
   readonly accept?: ((call: ResolvedCall) => Effect.Effect<unknown, unknown, R>) | undefined;
   /** Never called after the call has ended. It must not block. */
@@ -120,6 +122,12 @@ export const make = Effect.fnUntraced(function* (
     const { sessionId, turnId, accept } = options;
     if (options.timeout !== undefined)
       yield* startDeadline(call, Duration.fromInputUnsafe(options.timeout));
+    if (options.cancel !== undefined) {
+      yield* Effect.forkChild(
+        Effect.map(options.cancel, () => call.interrupt("cancel")),
+        { startImmediately: true },
+      );
+    }
     const tenancy = yield* journey.seat.turn;
 
     const route = (journey.route = yield* journey.target.resolve);
@@ -197,7 +205,7 @@ export const make = Effect.fnUntraced(function* (
       call,
       target,
       options,
-      seat: yield* sessions.admit(options.sessionId, call),
+      seat: yield* sessions.admit(options.sessionId, call, limits),
       callId: options.callId ?? `${callIdPrefix}-${++callCount}`,
       startedAtMs: clock.currentTimeMillisUnsafe(),
       route: undefined,

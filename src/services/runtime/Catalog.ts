@@ -16,9 +16,8 @@ import {
 import { Limits } from "../../protocol/Limits.ts";
 import type { ListKind } from "../../protocol/Mcp.ts";
 import { nearest } from "../../protocol/Wording.ts";
-import type { Capability, Provider } from "./Capability.ts";
+import type { Capability, Provider, Status } from "./Capability.ts";
 import { Entry } from "./Entry.ts";
-import type { Events } from "./Events.ts";
 import { type Snapshot, takeSnapshot } from "./Snapshot.ts";
 
 export interface Member {
@@ -40,7 +39,7 @@ export interface Catalog {
 /** Opens the capabilities, and keeps what they offer. */
 export const make = Effect.fnUntraced(function* <R>(
   capabilities: ReadonlyArray<Capability<R>>,
-  events: Events,
+  onStatus: (capability: string, status: Status) => void,
 ): Effect.fn.Return<Catalog, InvalidDefinition, Processes | R> {
   const timing = yield* Timing;
   const limits = yield* Limits;
@@ -56,14 +55,16 @@ export const make = Effect.fnUntraced(function* <R>(
     for (const kind of kinds) for (const listener of listeners) listener(kind);
   };
 
-  const close = Effect.suspend(() => {
-    closing.openUnsafe();
-    const all = Array.from(scopes, ([name, scope]) => ({
-      name: `"${name}"`,
-      free: Scope.close(scope, Exit.void),
-    }));
-    return freeAll(all, Effect.sleep(timing.finalize));
-  });
+  const close = yield* Effect.cached(
+    Effect.suspend(() => {
+      closing.openUnsafe();
+      const all = Array.from(scopes, ([name, scope]) => ({
+        name: `"${name}"`,
+        free: Scope.close(scope, Exit.void),
+      }));
+      return freeAll(all, Effect.sleep(timing.finalize));
+    }),
+  );
 
   const open = Effect.fnUntraced(function* (capability: Capability<R>) {
     const { name } = capability;
@@ -74,7 +75,7 @@ export const make = Effect.fnUntraced(function* <R>(
     if (reason !== false) return yield* new InvalidDefinition({ capability: name, reason });
     const entry = new Entry(capability, limits, {
       onLists,
-      onStatus: (status) => events.emit({ _tag: "CapabilityChanged", capability: name, ...status }),
+      onStatus: (status) => onStatus(name, status),
     });
     const scope = Scope.makeUnsafe();
     scopes.set(name, scope);

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { Timing } from "../../actor/Timing.ts";
 import { type FreeFailure, LimitExceeded, RuntimeClosed } from "../../protocol/Errors.ts";
-import { type LimitName, Limits } from "../../protocol/Limits.ts";
+import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
 import type { Call } from "./Call.ts";
 import type { Events } from "./Events.ts";
 import * as Session from "./Session.ts";
@@ -13,8 +13,10 @@ export interface Sessions {
   readonly admit: (
     id: string,
     call: Call,
+    limits: LimitValues,
   ) => Effect.Effect<Session.Seat, RuntimeClosed | LimitExceeded>;
   readonly stop: (id: string, by: StopReason) => Effect.Effect<ReadonlyArray<FreeFailure>>;
+  readonly callCount: (id: string) => number;
   /** From this instant nothing is admitted, and no call that was is dispatched. */
   readonly stopAdmitting: () => void;
   readonly releaseAll: Effect.Effect<ReadonlyArray<FreeFailure>>;
@@ -22,7 +24,6 @@ export interface Sessions {
 
 export const make = Effect.fnUntraced(function* (events: Events): Effect.fn.Return<Sessions> {
   const timing = yield* Timing;
-  const limits = yield* Limits;
   const context = yield* Effect.context<never>();
   const sessions = new Map<string, Session.Session>();
   const closing = Latch.makeUnsafe(false);
@@ -47,25 +48,26 @@ export const make = Effect.fnUntraced(function* (events: Events): Effect.fn.Retu
 
   const refusal = (
     session: Session.Session | undefined,
+    limits: LimitValues,
   ): RuntimeClosed | LimitExceeded | undefined => {
+    const exceeded = (limit: LimitName): LimitExceeded =>
+      new LimitExceeded({ limit, maximum: limits[limit], delivery: "not-sent" });
     if (closing.isOpen()) return new RuntimeClosed();
     if (callsInFlight >= limits.callsInFlight) return exceeded("callsInFlight");
     if (session === undefined)
       return sessions.size >= limits.sessions ? exceeded("sessions") : undefined;
     return session.callCount() >= limits.callsPerSession ? exceeded("callsPerSession") : undefined;
   };
-  const exceeded = (limit: LimitName): LimitExceeded =>
-    new LimitExceeded({ limit, maximum: limits[limit], delivery: "not-sent" });
 
   const countOut = Effect.sync(() => {
     if (--callsInFlight === 0) noCalls.openUnsafe();
   });
 
-  const admit = Effect.fnUntraced(function* (id: string, call: Call) {
+  const admit = Effect.fnUntraced(function* (id: string, call: Call, limits: LimitValues) {
     const session = sessions.get(id) ?? (yield* open(id));
     // Another call may have opened it meanwhile. From here to the seat, nothing yields.
     const known = sessions.get(id);
-    const refused = refusal(known);
+    const refused = refusal(known, limits);
     if (known !== session && (known !== undefined || refused !== undefined)) session.retire();
     if (refused !== undefined) return yield* refused;
     if (known === undefined) sessions.set(id, session);
@@ -81,6 +83,7 @@ export const make = Effect.fnUntraced(function* (events: Events): Effect.fn.Retu
   return {
     admit,
     stop,
+    callCount: (id) => sessions.get(id)?.callCount() ?? 0,
     stopAdmitting: () => {
       closing.openUnsafe();
       for (const session of sessions.values()) session.interruptCalls("close");

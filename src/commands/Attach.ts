@@ -1,0 +1,81 @@
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../actor/Timing.ts";
+import type { EntryPoint } from "../native/DaemonProcess.ts";
+import type { Hello } from "../protocol/Daemon.ts";
+import { Interrupted } from "../protocol/Errors.ts";
+import { DEFAULT_LIMITS } from "../protocol/Limits.ts";
+import { asSentence } from "../protocol/Wording.ts";
+import type { Config } from "../services/config/Config.ts";
+import { type DaemonLink, joinDaemon } from "../services/daemon/Client.ts";
+import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
+import { Belay } from "../services/runtime/Belay.ts";
+import { CommandFailed, ExitCode } from "./Failure.ts";
+import { DEFAULT_SESSION } from "./Flags.ts";
+import { readConfig, runHere, Shutdown, unlessStopped } from "./Standalone.ts";
+import { warn } from "./Terminal.ts";
+
+/** The configured tools, wherever they run. */
+export class Tools extends Context.Service<Tools, CommandView>()("belay/Tools") {}
+
+/** A connection to the daemon, or undefined, with a warning, where there can be none. */
+export const tryDaemon = (
+  hello: Extract<Hello, { readonly session: string }>,
+): Effect.Effect<DaemonLink | undefined, CommandFailed, Scope.Scope | EntryPoint | Shutdown> =>
+  joinDaemon(hello.sources.folders.state, hello).pipe(
+    Effect.catchTags({
+      DaemonRefused: ({ message }) =>
+        Effect.fail(new CommandFailed({ exitCode: ExitCode.notSent, message })),
+      DaemonUnreachable: ({ reason }) =>
+        Effect.sync(() => {
+          warn(`Running standalone, because the daemon cannot be used: ${asSentence(reason)}`);
+          return undefined;
+        }),
+    }),
+    unlessStopped,
+  );
+
+/** Runs a command on the daemon's tools, or with `--standalone` on its own. */
+export const withTools = Effect.fnUntraced(function* <A, R>(
+  flags: {
+    readonly config: string | undefined;
+    readonly standalone: boolean;
+    readonly session: string | undefined;
+  },
+  command: (config: Config) => Effect.Effect<A, CommandFailed, R>,
+) {
+  const { config, sources } = yield* readConfig(flags);
+  const session = flags.session ?? DEFAULT_SESSION;
+  const daemon = flags.standalone
+    ? undefined
+    : yield* tryDaemon({ intent: "command", session, sources });
+  const { asked } = yield* Shutdown;
+  const timing = yield* Timing;
+
+  const run = (view: CommandView): Effect.Effect<A, CommandFailed, Exclude<R, Tools>> => {
+    // A signal cancels the command's call, so that the command itself can say how far it got.
+    const tools = Tools.of({
+      ...view,
+      call: (request) => view.call({ ...request, cancel: asked }),
+      readResource: (request) => view.readResource({ ...request, cancel: asked }),
+      list: (kind, options) =>
+        Effect.raceFirst(view.list(kind, options), Effect.andThen(asked, cancelledUnsent)),
+    });
+    const stuck = new CommandFailed({
+      exitCode: ExitCode.unknown,
+      message: "Stopped before the command had ended.",
+    });
+    return Effect.raceFirst(
+      Effect.provideService(command(config), Tools, tools),
+      Effect.andThen(asked, Effect.delay(stuck, timing.drain)),
+    );
+  };
+
+  if (daemon === undefined) return yield* runHere(config, sources, Effect.flatMap(Belay, run));
+  return yield* run(yield* viewOver(daemon, config.limits.jsonDepth ?? DEFAULT_LIMITS.jsonDepth));
+}, Effect.scoped);
+
+const cancelledUnsent = Effect.failSync(
+  () => new Interrupted({ by: "cancel", delivery: "not-sent" }),
+);

@@ -1,0 +1,59 @@
+import * as Command from "effect/cli/Command";
+import * as Effect from "effect/Effect";
+import { hostLayer } from "../layers/Host.ts";
+import { userFolders } from "../native/UserFolders.ts";
+import type { DaemonReport } from "../protocol/Daemon.ts";
+import { askOver, findDaemon, introduce, joinDaemon } from "../services/daemon/Client.ts";
+import { runDaemon } from "../services/daemon/Daemon.ts";
+import { daemonReport, describeDaemon, fromDaemonError, NOT_RUNNING } from "./Controlling.ts";
+import { runtimeFlags } from "./Flags.ts";
+import { Shutdown, unlessStopped } from "./Standalone.ts";
+import { printJson, printLines } from "./Terminal.ts";
+
+const flags = { json: runtimeFlags.json };
+
+const show = (report: DaemonReport | undefined, asJson: boolean): Effect.Effect<void> => {
+  if (!asJson) return printLines([report === undefined ? NOT_RUNNING : describeDaemon(report)]);
+  return printJson({
+    running: report !== undefined,
+    pid: report?.pid,
+    version: report?.version,
+    isKept: report?.isKept,
+  });
+};
+
+const start = Command.make("start", flags, ({ json }) =>
+  Effect.gen(function* () {
+    const { ask } = yield* askOver(yield* joinDaemon(userFolders().state, { intent: "control" }));
+    yield* show((yield* ask("keep")) as unknown as DaemonReport, json);
+  }).pipe(Effect.scoped, Effect.mapError(fromDaemonError), unlessStopped),
+).pipe(Command.withDescription("Start the daemon, and keep it running when unused"));
+
+const stop = Command.make("stop", flags, ({ json }) =>
+  Effect.gen(function* () {
+    const daemon = yield* findDaemon(userFolders().state);
+    const link = daemon && (yield* introduce(daemon, { intent: "stop" }));
+    // It closes the connection when its servers have stopped.
+    if (link !== undefined) yield* Effect.ignore(link.read);
+    yield* json || daemon === undefined
+      ? show(undefined, json)
+      : printLines(["The daemon has stopped."]);
+  }).pipe(Effect.scoped, Effect.mapError(fromDaemonError), unlessStopped),
+).pipe(Command.withDescription("Stop the daemon and all of its servers"));
+
+const status = Command.make("status", flags, ({ json }) =>
+  Effect.flatMap(daemonReport, (report) => show(report, json)),
+).pipe(Command.withDescription("Say whether the daemon is running"));
+
+const run = Command.make("run", {}, () => {
+  const { state, cache } = userFolders();
+  return Effect.flatMap(Shutdown, ({ asked }) => runDaemon(state, asked)).pipe(
+    Effect.provide(hostLayer(cache)),
+    Effect.mapError(fromDaemonError),
+  );
+}).pipe(Command.withDescription("Be the daemon, in the foreground, unless one is running"));
+
+export const daemon = Command.make("daemon").pipe(
+  Command.withDescription("Start, stop or look at the runtime that all of your agents share"),
+  Command.withSubcommands([start, stop, status, run]),
+);

@@ -1,0 +1,53 @@
+import * as Argument from "effect/cli/Argument";
+import * as Command from "effect/cli/Command";
+import * as Effect from "effect/Effect";
+import type { SessionReport } from "../protocol/Daemon.ts";
+import { askDaemon, counted, daemonReport } from "./Controlling.ts";
+import { runtimeFlags } from "./Flags.ts";
+import { asLine, printJson, printLines, table } from "./Terminal.ts";
+
+const { json } = runtimeFlags;
+
+export const sessions = Command.make(
+  "sessions",
+  { json },
+  Effect.fnUntraced(function* (flags) {
+    const all = (yield* daemonReport)?.sessions ?? [];
+    if (flags.json) return yield* printJson(all);
+    const rows = all.map(({ name, connections, calls, releasedInMs, cwd }) => [
+      name,
+      String(connections),
+      String(calls),
+      releasedInMs === null ? "-" : `${Math.ceil(releasedInMs / 60_000)} min`,
+      cwd,
+    ]);
+    yield* printLines(
+      rows.length === 0
+        ? ["There are no sessions."]
+        : table([["SESSION", "CONNECTIONS", "CALLS", "ENDS IN", "FOLDER"], ...rows]),
+    );
+  }),
+).pipe(Command.withDescription("Show the daemon's sessions"));
+
+const stopping = <Verb extends "abort" | "release">(verb: Verb, done: string) =>
+  Command.make(
+    verb,
+    {
+      name: Argument.String("session").pipe(Argument.withDescription("As belay sessions shows it")),
+      json,
+    },
+    (flags) =>
+      Effect.flatMap(askDaemon<SessionReport>(verb, { name: flags.name }), ({ name, calls }) =>
+        flags.json
+          ? printJson({ name, interruptedCalls: calls })
+          : printLines([`${done} ${asLine(name)}, with ${counted(calls, "call")} in flight.`]),
+      ),
+  );
+
+export const abort = stopping("abort", "Aborted").pipe(
+  Command.withDescription("Interrupt a session's calls"),
+);
+
+export const release = stopping("release", "Released").pipe(
+  Command.withDescription("Interrupt a session's calls, and free all that it holds"),
+);

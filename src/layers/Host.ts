@@ -1,0 +1,13 @@
+import { join } from "node:path";
+import * as Layer from "effect/Layer";
+import { CatalogCache } from "../services/mcp/CatalogCache.ts";
+import { ServerPool } from "../services/mcp/ServerPool.ts";
+import { Runtime } from "../services/runtime/Runtime.ts";
+
+/** What a process needs to run configurations, be it the daemon or a standalone command. */
+export const hostLayer = (cacheFolder: string): Layer.Layer<Runtime | ServerPool> =>
+  Layer.mergeAll(
+    Runtime.layer,
+    ServerPool.layer,
+    CatalogCache.layer(join(cacheFolder, "catalogs")),
+  );

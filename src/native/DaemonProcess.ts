@@ -1,0 +1,44 @@
+import { spawn } from "node:child_process";
+import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
+import { join, parse, resolve } from "node:path";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import { describeCause } from "../protocol/Wording.ts";
+import { DaemonUnreachable } from "./DaemonSocket.ts";
+
+const MAX_LOG_BYTES = 256 * 1024;
+
+/** The script that is the `belay` command. */
+export class EntryPoint extends Context.Service<EntryPoint, string>()("belay/EntryPoint") {}
+
+export const daemonLogPath = (stateFolder: string): string => join(stateFolder, "daemon.log");
+
+/** Starts a daemon that outlives this process. `hasFailed` tells when waiting for it is no use. */
+export const spawnDaemon = (
+  stateFolder: string,
+): Effect.Effect<{ readonly hasFailed: () => boolean }, DaemonUnreachable, EntryPoint> =>
+  Effect.flatMap(EntryPoint, (entryPoint) =>
+    Effect.try({
+      try: () => {
+        mkdirSync(stateFolder, { recursive: true, mode: 0o700 });
+        const logPath = daemonLogPath(stateFolder);
+        const isFull = (statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES;
+        const log = openSync(logPath, isFull ? "w" : "a", 0o600);
+        const home = process.env.BELAY_HOME;
+        const daemon = spawn(process.execPath, [entryPoint, "daemon", "run"], {
+          // It must not keep this client's folder in use.
+          cwd: parse(stateFolder).root,
+          env: { ...process.env, ...(home && { BELAY_HOME: resolve(home) }) },
+          detached: true,
+          windowsHide: true,
+          stdio: ["ignore", "ignore", log],
+        });
+        closeSync(log);
+        let hasFailed = false;
+        daemon.on("error", () => (hasFailed = true)).on("exit", (code) => (hasFailed = code !== 0));
+        daemon.unref();
+        return { hasFailed: () => hasFailed };
+      },
+      catch: (error) => new DaemonUnreachable({ reason: describeCause(error) }),
+    }),
+  );

@@ -1,0 +1,122 @@
+import { createHash, randomBytes } from "node:crypto";
+import { lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { connect, createServer, type Socket } from "node:net";
+import { join } from "node:path";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
+import { describeCause } from "../protocol/Wording.ts";
+
+export class DaemonUnreachable extends Data.TaggedError("DaemonUnreachable")<{
+  readonly reason: string;
+}> {}
+
+const isWindows = process.platform === "win32";
+
+// A socket's whole path has to fit in 104 bytes on macOS, and 108 on Linux.
+const LONGEST_FOLDER_BYTES = 80;
+
+const digest = (text: string): string =>
+  createHash("sha256").update(text).digest("hex").slice(0, 16);
+
+const unreachable = (error: unknown): DaemonUnreachable =>
+  new DaemonUnreachable({ reason: describeCause(error) });
+
+/** Whoever can reach the socket can run anything as this user, so its folder has to be private. */
+const socketFolder = (stateFolder: string): string => {
+  const usual = join(stateFolder, "run");
+  const folder =
+    Buffer.byteLength(usual) <= LONGEST_FOLDER_BYTES
+      ? usual
+      : `/tmp/belay-${process.getuid?.()}-${digest(usual)}`;
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const entry = lstatSync(folder);
+  if (!entry.isDirectory() || entry.uid !== process.getuid?.() || (entry.mode & 0o077) !== 0) {
+    throw new Error(`${folder} has to be a folder that only you can use (chmod 700)`);
+  }
+  return folder;
+};
+
+const pipeName = (stateFolder: string): string => `\\\\.\\pipe\\belay-${digest(stateFolder)}`;
+
+/** Where a daemon may be listening. Some may be left from daemons that were killed. */
+export const socketPaths = (
+  stateFolder: string,
+): Effect.Effect<ReadonlyArray<string>, DaemonUnreachable> =>
+  Effect.try({
+    try: () => {
+      if (isWindows) return [pipeName(stateFolder)];
+      const folder = socketFolder(stateFolder);
+      return readdirSync(folder)
+        .filter((name) => name.endsWith(".sock"))
+        .map((name) => join(folder, name));
+    },
+    catch: unreachable,
+  });
+
+/** Undefined if nobody listens there. */
+export const dial = (
+  path: string,
+): Effect.Effect<Socket | undefined, DaemonUnreachable, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.callback<Socket | undefined, DaemonUnreachable>((resume) => {
+      const socket = connect({ path, allowHalfOpen: true }, () => resume(Effect.succeed(socket)));
+      socket.on("error", (error: NodeJS.ErrnoException) => {
+        const isVacant = ["ECONNREFUSED", "ECONNRESET", "ENOENT", "ENOTSOCK"].includes(
+          error.code ?? "",
+        );
+        resume(isVacant ? Effect.undefined : Effect.fail(unreachable(error)));
+      });
+    }),
+    (socket) => Effect.sync(() => socket?.destroy()),
+  );
+
+const listen = (
+  path: string,
+  onSocket: (socket: Socket) => void,
+): Effect.Effect<unknown, DaemonUnreachable, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.callback<ReturnType<typeof createServer>, DaemonUnreachable>((resume) => {
+      const server = createServer({ allowHalfOpen: true }, (socket) =>
+        onSocket(socket.on("error", () => {})),
+      );
+      server.on("error", (error) => resume(Effect.fail(unreachable(error))));
+      server.listen(path, () => resume(Effect.succeed(server)));
+    }),
+    (server) => Effect.sync(() => server.close()),
+  );
+
+/**
+ * Tries to become the one daemon, until the scope closes. Each contender listens on a name of its
+ * own and only then looks for others, so of any two at least one sees the other and gives way. No
+ * name is ever reused, which is why a dead one can be removed without a lock.
+ */
+export const contend = Effect.fnUntraced(function* (
+  stateFolder: string,
+  onSocket: (socket: Socket) => void,
+): Effect.fn.Return<{ readonly path: string } | undefined, DaemonUnreachable, Scope.Scope> {
+  if (isWindows) {
+    const path = pipeName(stateFolder);
+    return yield* Effect.orElseSucceed(
+      Effect.as(listen(path, onSocket), { path }),
+      () => undefined,
+    );
+  }
+  const folder = yield* Effect.try({ try: () => socketFolder(stateFolder), catch: unreachable });
+  const path = join(folder, `${randomBytes(6).toString("hex")}.sock`);
+  const listening = yield* Scope.fork(yield* Effect.scope);
+  let hasWon = false;
+  yield* Scope.provide(
+    listen(path, (socket) => (hasWon ? onSocket(socket) : socket.destroy())),
+    listening,
+  );
+
+  const others = (yield* socketPaths(stateFolder)).filter((other) => other !== path);
+  const answers = yield* Effect.scoped(Effect.forEach(others, dial));
+  if (answers.some((socket) => socket !== undefined))
+    return yield* Effect.as(Scope.close(listening, Exit.void), undefined);
+  hasWon = true;
+  for (const dead of others) yield* Effect.ignore(Effect.try(() => rmSync(dead)));
+  return { path };
+});

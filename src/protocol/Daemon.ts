@@ -1,0 +1,73 @@
+import * as Schema from "effect/Schema";
+import { IMPLEMENTATION } from "./Mcp.ts";
+
+declare const SOURCES_HASH: string | undefined;
+
+/** A command and a daemon work together only if they are the same build. */
+export const BUILD = `${IMPLEMENTATION.version}+${typeof SOURCES_HASH === "string" ? SOURCES_HASH : "source"}`;
+
+// Each connection begins with a greeting from the daemon, a hello, and a welcome. The greeting and
+// the hellos `stop` and `retire` must never change: by them one version replaces another.
+
+export const Greeting = Schema.Struct({ belay: Schema.String, pid: Schema.Int });
+
+export type Greeting = typeof Greeting.Type;
+
+const Sources = Schema.Struct({
+  named: Schema.optional(Schema.String),
+  cwd: Schema.String,
+  folders: Schema.Struct({ config: Schema.String, cache: Schema.String, state: Schema.String }),
+  environment: Schema.Record(Schema.String, Schema.String),
+});
+
+export const Hello = Schema.Union([
+  Schema.Struct({ intent: Schema.Literal("stop") }),
+  /** Stop, unless a client is connected. */
+  Schema.Struct({ intent: Schema.Literal("retire") }),
+  Schema.Struct({ intent: Schema.Literal("control") }),
+  Schema.Struct({ intent: Schema.Literal("command"), session: Schema.String, sources: Sources }),
+  Schema.Struct({
+    intent: Schema.Literal("serve"),
+    session: Schema.String,
+    /** A named session outlives its connection, and may have several. */
+    isNamed: Schema.Boolean,
+    isResumed: Schema.Boolean,
+    sources: Sources,
+  }),
+]);
+
+export type Hello = typeof Hello.Type;
+
+export const Welcome = Schema.Struct({ refusal: Schema.optional(Schema.String) });
+
+/** From the daemon to a relay, for its stderr. */
+export const WARNING = "belay/warning";
+
+export interface ServerReport {
+  readonly names: ReadonlyArray<string>;
+  readonly cwd: string | null;
+  readonly state: "idle" | "starting" | "running" | "failed";
+  readonly pids: ReadonlyArray<number>;
+  /** Those that have used it. */
+  readonly sessions: ReadonlyArray<string>;
+  readonly starts: number;
+  readonly lastError: string | null;
+}
+
+export interface SessionReport {
+  readonly name: string;
+  readonly cwd: string;
+  readonly connections: number;
+  readonly calls: number;
+  /** Null while it has a connection. */
+  readonly releasedInMs: number | null;
+}
+
+export interface DaemonReport {
+  readonly pid: number;
+  readonly version: string;
+  /** It was started by `daemon start`, and does not exit when unused. */
+  readonly isKept: boolean;
+  readonly servers: ReadonlyArray<ServerReport>;
+  readonly sessions: ReadonlyArray<SessionReport>;
+}

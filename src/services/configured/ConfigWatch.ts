@@ -1,0 +1,74 @@
+import { statSync } from "node:fs";
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { Timing } from "../../actor/Timing.ts";
+import { asSentence } from "../../protocol/Wording.ts";
+import { type Config, loadConfig, type Sources } from "../config/Config.ts";
+
+// Polled, because a watch is lost when an editor replaces the file, and cannot be set on a missing one.
+const fingerprint = ({ files }: Config): string =>
+  files
+    .map((path) => {
+      const entry = Result.getOrUndefined(Result.try(() => statSync(path)));
+      return entry && [entry.ino, entry.size, entry.mtimeMs, entry.ctimeMs].join();
+    })
+    .join(";");
+
+const essence = ({ servers, policy, limits }: Config): string =>
+  JSON.stringify([[...servers], policy, limits]);
+
+/** Applies each edit to a configuration's files. What an edit breaks stays as it last was. */
+export const followEdits = Effect.fnUntraced(function* <R>(
+  initial: Config,
+  sources: Sources,
+  handlers: {
+    readonly warn: (message: string) => void;
+    readonly apply: (config: Config) => Effect.Effect<void, never, R>;
+  },
+): Effect.fn.Return<never, never, R> {
+  const { warn, apply } = handlers;
+  const timing = yield* Timing;
+  let config = initial;
+  let lastSeen = fingerprint(config);
+  // The first look reads the files again, in case they changed just after they were first read.
+  let lastRead: string | undefined;
+
+  while (true) {
+    yield* Effect.sleep(timing.reload);
+    const seen = fingerprint(config);
+    // A file that is still changing may be half written.
+    const isSteady = seen === lastSeen;
+    lastSeen = seen;
+    if (!isSteady || seen === lastRead) continue;
+    const isFirstLook = lastRead === undefined;
+    lastRead = seen;
+
+    const loaded = loadConfig(sources);
+    if (Result.isFailure(loaded)) {
+      warn(`${loaded.failure.message} The last good configuration stays in use.`);
+      continue;
+    }
+    if (isFirstLook && essence(loaded.success) === essence(config)) continue;
+    const edited = keepWorkingEntries(config, loaded.success, warn);
+    edited.warnings.filter((warning) => !config.warnings.includes(warning)).forEach(warn);
+    if (essence(edited) !== essence(config)) yield* apply(edited);
+    config = edited;
+  }
+});
+
+const keepWorkingEntries = (
+  before: Config,
+  after: Config,
+  warn: (message: string) => void,
+): Config => {
+  const servers = Array.from(after.servers, ([name, server]) => {
+    const old = before.servers.get(name);
+    if (Result.isSuccess(server) || old === undefined || Result.isFailure(old))
+      return [name, server] as const;
+    warn(
+      `"${name}" is wrongly configured: ${asSentence(server.failure)} Its last good entry stays in use.`,
+    );
+    return [name, old] as const;
+  });
+  return { ...after, servers: new Map(servers) };
+};

@@ -1,0 +1,42 @@
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import type * as Scope from "effect/Scope";
+import { DEFAULT_LIMITS, Limits } from "../../protocol/Limits.ts";
+import type { Config, Sources } from "../config/Config.ts";
+import type { ServerConfig } from "../config/ServerConfig.ts";
+import { ClientEnvironment } from "../mcp/Environment.ts";
+import { mcpServer, unavailableServer } from "../mcp/McpServer.ts";
+import type { Capability } from "../runtime/Capability.ts";
+import { Runtime, type ViewOptions } from "../runtime/Runtime.ts";
+import type { View } from "../runtime/View.ts";
+
+const toCapability = (name: string, server: ServerConfig): Capability =>
+  mcpServer({
+    ...server,
+    name,
+    connectTimeout: server.connectTimeoutMs,
+    callTimeout: server.callTimeoutMs,
+    idleTimeout: server.idleTimeoutMs === 0 ? Duration.infinity : server.idleTimeoutMs,
+  });
+
+/** Opens what a configuration describes, for the client whose sources it was read from. */
+export const openConfigured = (
+  config: Config,
+  { environment }: Sources,
+  options: Pick<ViewOptions<never>, "onStatus"> = {},
+): Effect.Effect<View, never, Runtime | Scope.Scope> => {
+  const capabilities = Array.from(config.servers, ([name, server]) =>
+    Result.isSuccess(server)
+      ? toCapability(name, server.success)
+      : unavailableServer(name, server.failure),
+  );
+  return Runtime.use((runtime) =>
+    runtime.open({ ...options, capabilities, policy: config.policy }),
+  ).pipe(
+    Effect.provideService(Limits, { ...DEFAULT_LIMITS, ...config.limits }),
+    Effect.provideService(ClientEnvironment, { ...environment, ...config.lineage }),
+    // Reading the configuration has already ruled out names that are empty, the same or too many.
+    Effect.orDie,
+  );
+};

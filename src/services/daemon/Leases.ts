@@ -1,0 +1,141 @@
+import * as Clock from "effect/Clock";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import type * as Fiber from "effect/Fiber";
+import * as Latch from "effect/Latch";
+import * as Scope from "effect/Scope";
+import type { SessionReport } from "../../protocol/Daemon.ts";
+import type { ReleaseFailed } from "../../protocol/Errors.ts";
+import { Runtime } from "../runtime/Runtime.ts";
+
+const KEPT_PLACES = 16;
+
+export interface Tenant {
+  readonly session: string;
+  readonly cwd: string;
+  /** Where its configuration comes from. A session keeps the latest that it has used from each place. */
+  readonly place: string;
+  /** How long the session outlives its last connection. */
+  readonly lease: Duration.Duration;
+}
+
+export interface Leases {
+  /**
+   * Counts a connection until the scope closes. What is opened in the scope that it gives stays open
+   * for the session's next connection, so that servers run on from one command to the next.
+   */
+  readonly attach: (tenant: Tenant) => Effect.Effect<Scope.Scope, never, Scope.Scope>;
+  readonly has: (session: string) => boolean;
+  readonly count: () => number;
+  readonly release: (session: string) => Effect.Effect<void, ReleaseFailed>;
+  readonly report: () => ReadonlyArray<SessionReport>;
+  /** Open while there is no session. */
+  readonly isEmpty: Latch.Latch;
+}
+
+interface Held {
+  cwd: string;
+  connections: number;
+  lease: Duration.Duration;
+  expiry: { readonly atMs: number; readonly timer: Fiber.Fiber<unknown> } | undefined;
+  /** Left open by connections that have ended, oldest first. */
+  readonly kept: Map<string, Scope.Closeable>;
+}
+
+/** The daemon's sessions, and when each ends. */
+export const make: Effect.Effect<Leases, never, Runtime | Scope.Scope> = Effect.gen(function* () {
+  const runtime = yield* Runtime;
+  const clock = yield* Clock.Clock;
+  const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
+  const sessions = new Map<string, Held>();
+  const isEmpty = Latch.makeUnsafe(true);
+
+  const closeAll = (scopes: ReadonlyArray<Scope.Closeable>): Effect.Effect<void> =>
+    Effect.forEach(scopes, (each) => Scope.close(each, Exit.void), {
+      concurrency: "unbounded",
+      discard: true,
+    });
+
+  const release: Leases["release"] = (session) =>
+    Effect.suspend(() => {
+      const held = sessions.get(session);
+      const kept = [...(held?.kept.values() ?? [])];
+      held?.kept.clear();
+      if (held?.connections === 0) sessions.delete(session);
+      if (sessions.size === 0) isEmpty.openUnsafe();
+      return Effect.ensuring(runtime.releaseSession(session), closeAll(kept));
+    }).pipe(Effect.uninterruptible);
+
+  const detach = Effect.fnUntraced(function* (
+    { session, place }: Tenant,
+    held: Held,
+    opened: Scope.Closeable,
+  ) {
+    const [oldest] = held.kept.keys();
+    const outdated =
+      held.kept.has(place) || held.kept.size < KEPT_PLACES ? place : (oldest ?? place);
+    const replaced = held.kept.get(outdated);
+    held.kept.delete(outdated);
+    held.kept.set(place, opened);
+    if (--held.connections === 0) {
+      const expire = Effect.suspend(() =>
+        sessions.get(session) === held && held.connections === 0 ? release(session) : Effect.void,
+      );
+      const timer = yield* Effect.delay(expire, held.lease).pipe(
+        Effect.catch(({ message }) => Effect.logWarning(message)),
+        Effect.forkIn(scope),
+      );
+      held.expiry = {
+        atMs: clock.currentTimeMillisUnsafe() + Duration.toMillis(held.lease),
+        timer,
+      };
+    }
+    if (replaced !== undefined) yield* closeAll([replaced]);
+  });
+
+  const attach: Leases["attach"] = (tenant) =>
+    Effect.map(
+      Effect.acquireRelease(
+        Effect.sync(() => {
+          const { session, cwd, lease } = tenant;
+          const held = sessions.get(session) ?? {
+            cwd,
+            connections: 0,
+            lease,
+            expiry: undefined,
+            kept: new Map(),
+          };
+          held.expiry?.timer.interruptUnsafe();
+          Object.assign(held, {
+            cwd,
+            expiry: undefined,
+            connections: held.connections + 1,
+            lease: Duration.max(held.lease, lease),
+          });
+          sessions.set(session, held);
+          isEmpty.closeUnsafe();
+          return { held, opened: Scope.forkUnsafe(scope) };
+        }),
+        ({ held, opened }) => detach(tenant, held, opened),
+      ),
+      ({ opened }) => opened,
+    );
+
+  return {
+    attach,
+    release,
+    isEmpty,
+    has: (session) => sessions.has(session),
+    count: () => sessions.size,
+    report: () =>
+      Array.from(sessions, ([name, { cwd, connections, expiry }]) => ({
+        name,
+        cwd,
+        connections,
+        calls: runtime.callCount(name),
+        releasedInMs:
+          expiry === undefined ? null : Math.max(0, expiry.atMs - clock.currentTimeMillisUnsafe()),
+      })),
+  };
+});

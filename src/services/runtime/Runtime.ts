@@ -1,0 +1,113 @@
+import * as Context from "effect/Context";
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import type * as Scope from "effect/Scope";
+import type * as Stream from "effect/Stream";
+import { Processes } from "../../native/Processes.ts";
+import { type FreeFailure, type InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
+import * as CallPath from "./CallPath.ts";
+import type { Capability, Status } from "./Capability.ts";
+import * as Catalog from "./Catalog.ts";
+import { type BelayEvent, Events } from "./Events.ts";
+import { compilePolicy, type PolicyRule } from "./Policy.ts";
+import * as Sessions from "./Sessions.ts";
+import * as View from "./View.ts";
+
+export interface ViewOptions<R> {
+  readonly capabilities: ReadonlyArray<Capability<R>>;
+  readonly policy?: ReadonlyArray<PolicyRule> | undefined;
+  readonly onStatus?: (capability: string, status: Status) => void;
+}
+
+export interface Lifecycle {
+  /** Subscribes: the stream has the events from now until the runtime or the scope closes. */
+  readonly events: Effect.Effect<Stream.Stream<BelayEvent>, never, Scope.Scope>;
+  /** Interrupts the session's calls, and returns when they have settled. Its resources stay. */
+  readonly abortSession: (sessionId: string) => Effect.Effect<void>;
+  /** Aborts, then frees the session's resources. A later call starts the session afresh. */
+  readonly releaseSession: (sessionId: string) => Effect.Effect<void, ReleaseFailed>;
+  /** Releases every session, then every capability. The layer's scope does this too. */
+  readonly close: Effect.Effect<void, ReleaseFailed>;
+}
+
+interface Service extends Lifecycle {
+  /** Opens capabilities until the scope or the runtime closes, under the `Limits` of the caller. */
+  readonly open: <R>(
+    options: ViewOptions<R>,
+  ) => Effect.Effect<View.View, InvalidDefinition, Scope.Scope | R>;
+  readonly callCount: (sessionId: string) => number;
+}
+
+const logFailures = (error: ReleaseFailed): Effect.Effect<void> => Effect.logWarning(error.message);
+
+const failIfAny = (failures: ReadonlyArray<FreeFailure>): Effect.Effect<void, ReleaseFailed> =>
+  failures.length === 0 ? Effect.void : Effect.fail(new ReleaseFailed({ failures }));
+
+const make = Effect.gen(function* () {
+  const context = yield* Effect.context<never>();
+  const processes = yield* Processes;
+  const events = new Events();
+  const sessions = yield* Sessions.make(events);
+  const catalogs = new Set<Catalog.Catalog>();
+  const closed = Deferred.makeUnsafe<ReadonlyArray<FreeFailure>>();
+  let isClosing = false;
+
+  const shutDown = Effect.gen(function* () {
+    const ofSessions = yield* sessions.releaseAll;
+    const ofCatalogs = yield* Effect.forEach([...catalogs], (catalog) => catalog.close, {
+      concurrency: "unbounded",
+    });
+    events.end();
+    return [...ofSessions, ...ofCatalogs.flat()];
+  }).pipe(Deferred.into(closed), Effect.setContext(context));
+
+  // The work has its own fiber and one completion, so every closer waits and none can interrupt it.
+  const close = Effect.suspend(() => {
+    if (isClosing) return Effect.void;
+    isClosing = true;
+    events.emit({ _tag: "Closing" });
+    sessions.stopAdmitting();
+    return Effect.forkDetach(shutDown);
+  }).pipe(
+    Effect.uninterruptible,
+    Effect.andThen(Deferred.await(closed)),
+    Effect.flatMap(failIfAny),
+  );
+
+  yield* Effect.addFinalizer(() => {
+    const wasReported = isClosing;
+    return Effect.catch(close, (error) => (wasReported ? Effect.void : logFailures(error)));
+  });
+
+  const open: Service["open"] = Effect.fnUntraced(function* <R>(options: ViewOptions<R>) {
+    const catalog = yield* Catalog.make(options.capabilities, (capability, status) => {
+      events.emit({ _tag: "CapabilityChanged", capability, ...status });
+      options.onStatus?.(capability, status);
+    }).pipe(Effect.provideService(Processes, processes));
+    catalogs.add(catalog);
+    yield* Effect.addFinalizer(() =>
+      catalog.close.pipe(
+        Effect.flatMap((failures) => (isClosing ? Effect.void : failIfAny(failures))),
+        Effect.catch(logFailures),
+        Effect.map(() => catalogs.delete(catalog)),
+      ),
+    );
+    const send = yield* CallPath.make(sessions, events, compilePolicy(options.policy ?? []));
+    return yield* View.make(catalog, send, () => isClosing);
+  }, Effect.uninterruptible);
+
+  return {
+    open,
+    callCount: sessions.callCount,
+    events: events.subscribe,
+    abortSession: (sessionId) => Effect.asVoid(sessions.stop(sessionId, "abort")),
+    releaseSession: (sessionId) => Effect.flatMap(sessions.stop(sessionId, "release"), failIfAny),
+    close,
+  } satisfies Service;
+});
+
+/** Sessions, processes and events, which all views of it share. */
+export class Runtime extends Context.Service<Runtime, Service>()("belay/Runtime") {
+  static readonly layer = Layer.fresh(Layer.provide(Layer.effect(this, make), Processes.layer));
+}

@@ -1,0 +1,81 @@
+import { renameSync, writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { stillRunning, Workspace } from "../support/Workspace.ts";
+
+describe.each(["standalone", "through the daemon"])("%s", (mode) => {
+  const setUp = async (servers) => {
+    const workspace = Workspace.with(servers);
+    workspace.usesDaemon = mode !== "standalone";
+    const client = await workspace.serve();
+    await client.toolNames();
+    // As editors save: a new file takes the old one's place.
+    const edit = (config) => {
+      writeFileSync(
+        workspace.path("draft"),
+        typeof config === "string" ? config : JSON.stringify(config),
+      );
+      renameSync(workspace.path("draft"), workspace.configPath);
+    };
+    const entries = (options) =>
+      Object.fromEntries(
+        Object.entries(options).map(([name, each]) => [name, workspace.fixture(name, each)]),
+      );
+    return { workspace, client, edit, entries };
+  };
+
+  test("an edit restarts only what changed, lets running calls finish, and tells the client", async () => {
+    const own = { entry: { isolation: "session" } };
+    const { client, edit, entries } = await setUp({ same: {}, own, changed: {}, removed: {} });
+    const pidOf = async (name) => Number((await client.call(`${name}__pid`)).text);
+    const [same, ownPid, changed, removed] = await Promise.all(
+      ["same", "own", "changed", "removed"].map(pidOf),
+    );
+    const running = client.call("removed__wait", { ms: 3000 });
+
+    edit({
+      mcpServers: entries({
+        same: { entry: { callTimeoutMs: 9000 } },
+        own,
+        changed: { entry: { env: { A: "1" } } },
+        added: {},
+      }),
+      policy: [{ tools: "same.env", action: "deny" }],
+    });
+    await expect.poll(() => client.notifications("tools/list_changed")).not.toEqual([]);
+    expect((await client.call("added__echo")).text).toBe("{}");
+    expect((await client.call("removed__echo")).error.code).toBe(-32602);
+    expect((await client.call("same__env")).outcome.reason).toBe("Denied");
+    expect((await running).text).toBe("waited");
+    await expect.poll(() => stillRunning([changed, removed])).toEqual([]);
+    expect(await Promise.all(["same", "own"].map(pidOf))).toEqual([same, ownPid]);
+    expect(JSON.parse((await client.call("changed__env")).text).env.A).toBe("1");
+  });
+
+  test("a broken file or entry keeps the last good state, and says so", async () => {
+    const { client, edit, entries } = await setUp({ s: {} });
+    const { text } = await client.call("s__pid");
+    edit('{"mcpServers": {');
+    await expect
+      .poll(() => client.child.errorText)
+      .toMatch(/config.json:1: this is not valid JSON.*last good configuration stays/);
+    edit({ mcpServers: entries({ s: { entry: { cwd: 1 } }, added: {} }) });
+    await expect
+      .poll(() => client.child.errorText)
+      .toMatch(/"s" is wrongly configured.*last good entry stays/);
+    await expect.poll(() => client.toolNames()).toContain("added__echo");
+    expect((await client.call("s__pid")).text).toBe(text);
+  });
+
+  test("an edit during a start leaves one process, which is ended", async () => {
+    const { workspace, client, edit, entries } = await setUp({});
+    const mute = { silent: true, entry: { connectTimeoutMs: 3000 } };
+    edit({ mcpServers: entries({ mute }) });
+    await expect.poll(() => client.notifications("tools/list_changed")).toHaveLength(1);
+    const answer = client.call("mute__echo");
+    await expect.poll(() => workspace.survivors()).toHaveLength(1);
+    edit({ mcpServers: {} });
+    expect((await answer).outcome.delivery).toBe("not-sent");
+    await expect.poll(() => workspace.survivors()).toEqual([]);
+    expect(workspace.ledger("started")).toHaveLength(1);
+  });
+});
