@@ -27,6 +27,8 @@ const DEFAULTS = {
   probe: Duration.seconds(10),
   /** A server whose oversized message goes on for this long is restarted. */
   flood: Duration.seconds(2),
+  /** After an answer that is not valid JSON, for a valid one to follow. */
+  garbled: Duration.seconds(1),
   /** For an interrupted call to stop, before it is left behind. */
   interrupt: Duration.millis(500),
   /** For a released session's finalizers. */

@@ -72,9 +72,15 @@ export const call = Command.make("call", parameters, (input) =>
       const view = yield* Tools;
       const [capability, tool] = yield* splitTarget(config, input.target);
       const json = input.args === "-" ? yield* readStdin : input.args;
-      yield* prepareFolder(input.out);
+      yield* prepareFolder(input.out, input.json);
+      // The schema may be from the cache, and the server may have changed since.
+      const refuse = (problem: string): CommandFailed =>
+        wrongUsage(`${problem} To see what it takes now, run: belay list ${capability} --refresh`);
       const report = (error: CallError): Effect.Effect<never, CommandFailed> =>
-        Effect.andThen(input.json ? printJson(asJson(error)) : Effect.void, fromCallError(error));
+        Effect.andThen(
+          input.json ? printJson(asJson(error)) : Effect.void,
+          error._tag === "InvalidArguments" ? refuse(error.message) : fromCallError(error),
+        );
 
       const tools = yield* view.list("tools", { capability }).pipe(
         waitingFor(() => `Starting ${capability}`),
@@ -94,7 +100,7 @@ export const call = Command.make("call", parameters, (input) =>
       }
       const args = yield* Effect.mapError(
         Effect.fromResult(parseArguments(input.pairs, json, schema)),
-        wrongUsage,
+        refuse,
       );
 
       let progress = "";

@@ -10,7 +10,9 @@ const typeOf = (value: unknown): string =>
   value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 
 const changesWhenRead = (digits: string): boolean =>
-  /^-?\d+$/.test(digits) && !Number.isSafeInteger(Number(digits));
+  /^-?\d+$/.test(digits)
+    ? !Number.isSafeInteger(Number(digits))
+    : /\d/.test(digits) && Math.abs(Number(digits)) === Infinity;
 
 /** The value that `text` stands for under a schema. If nothing fits it stays text, for validation to refuse. */
 const typeValue = (text: string, schema: unknown): unknown => {
@@ -81,11 +83,11 @@ export const parseArguments = (
     // Most servers ignore a key that they do not know, so `dryrun=true` would run for real.
     const takesAnyKey = Boolean(schema.additionalProperties) || "patternProperties" in schema;
     for (const key of takesAnyKey ? [] : values.keys()) {
-      if (properties.has(key) || properties.size === 0) continue;
+      if (properties.has(key) || !("properties" in schema)) continue;
       const near = nearest(key, properties.keys());
       const hint =
         near === undefined
-          ? `It takes: ${[...properties.keys()].join(", ")}.`
+          ? `It takes: ${[...properties.keys()].join(", ") || "nothing"}.`
           : `Did you mean "${near}"?`;
       return yield* Result.fail(`The tool has no argument "${key}". ${hint}`);
     }

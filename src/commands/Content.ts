@@ -26,13 +26,23 @@ const ENDINGS = new Map([
 ]);
 
 /** Made before the call, so that a folder that cannot be used costs no result. */
-export const prepareFolder = (out: string | undefined): Effect.Effect<void, CommandFailed> =>
-  Effect.try({
-    try: () => {
-      if (out !== undefined) mkdirSync(out, { recursive: true });
-    },
-    catch: (error) => wrongUsage(`The folder for --out cannot be made (${describeCause(error)}).`),
-  });
+export const prepareFolder = (
+  out: string | undefined,
+  asJson: boolean,
+): Effect.Effect<void, CommandFailed> =>
+  out !== undefined && asJson
+    ? Effect.fail(
+        wrongUsage(
+          "--json prints binary content as base64, and saves nothing. Leave out --out or --json.",
+        ),
+      )
+    : Effect.try({
+        try: () => {
+          if (out !== undefined) mkdirSync(out, { recursive: true });
+        },
+        catch: (error) =>
+          wrongUsage(`The folder for --out cannot be made (${describeCause(error)}).`),
+      });
 
 /** Prints text as it is, and saves binary blocks to files, never over one that exists. */
 export const printBlocks = Effect.fnUntraced(function* (

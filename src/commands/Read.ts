@@ -28,7 +28,7 @@ export const read = Command.make(
       Effect.fnUntraced(function* (config) {
         const view = yield* Tools;
         yield* requireServer(config, server);
-        yield* prepareFolder(out);
+        yield* prepareFolder(out, json);
         const result = yield* view
           .readResource({ sessionId: session ?? DEFAULT_SESSION, capability: server, uri })
           .pipe(

@@ -7,6 +7,7 @@ import { asSentence, nearest } from "../protocol/Wording.ts";
 import { type Config, loadConfig, type Sources } from "../services/config/Config.ts";
 import { openConfigured } from "../services/configured/ConfiguredView.ts";
 import { Belay, joinView } from "../services/runtime/Belay.ts";
+import { doubtRule } from "../services/runtime/Policy.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
 import { warn } from "./Terminal.ts";
@@ -40,6 +41,11 @@ export const readConfig = Effect.fnUntraced(function* (flags: {
     wrongUsage(message),
   );
   config.warnings.forEach(warn);
+  for (const rule of config.policy) {
+    const doubt = doubtRule(rule, [...config.servers.keys(), ...config.skipped.keys()]);
+    if (doubt !== undefined)
+      warn(`The policy rule "${rule.tools}" seems to match nothing: ${doubt}.`);
+  }
   return { config, sources };
 });
 

@@ -1,4 +1,4 @@
-import type { Frame } from "../protocol/Link.ts";
+import type { Envelope, Frame } from "../protocol/Link.ts";
 import { EnvelopeScanner } from "./EnvelopeScanner.ts";
 
 const NEWLINE = 0x0a;
@@ -76,8 +76,14 @@ export class Framer {
     try {
       value = JSON.parse(line.startsWith(BYTE_ORDER_MARK) ? line.slice(1) : line);
     } catch {
-      return this.#emit({ _tag: "NotJson" });
+      return this.#emit({ _tag: "NotJson", envelope: () => scanLine(line) });
     }
     this.#emit({ _tag: "Message", value, bytes });
   }
 }
+
+const scanLine = (line: string): Envelope => {
+  const scanner = new EnvelopeScanner();
+  scanner.scan(Buffer.from(line));
+  return scanner;
+};

@@ -2,11 +2,15 @@ import type { Readable, Writable } from "node:stream";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
+import { Timing } from "../actor/Timing.ts";
 import type { Link } from "../protocol/Link.ts";
 import { FrameInbox } from "./FrameInbox.ts";
 import { Framer, type FramerOptions } from "./Framer.ts";
 
 const CONGESTION_BYTES = 1024 * 1024;
+
+/** More than a pipe holds, so that the end of the input is seen behind requests that are waiting. */
+const READ_AHEAD_BYTES = 256 * 1024;
 
 /** A stream that keeps belay busy for longer lets the other streams have a turn. */
 const FAIR_SHARE_MS = 10;
@@ -24,23 +28,30 @@ export const make = Effect.fnUntraced(function* (
   options: FramerOptions,
 ): Effect.fn.Return<StreamLink, never, Scope.Scope> {
   let isYielding = false;
-  const inbox = new FrameInbox(() => isYielding || input.resume());
+  let bytesAhead = 0;
+  const inbox = new FrameInbox(() => {
+    bytesAhead = 0;
+    if (!isYielding) input.resume();
+  });
   const framer = new Framer(options, (frame) => inbox.add(frame));
 
   input.on("data", (chunk: Buffer) => {
     const startedMs = performance.now();
+    bytesAhead += chunk.length;
     framer.push(chunk);
     inbox.flush();
     if (performance.now() - startedMs > FAIR_SHARE_MS) {
       isYielding = true;
       setImmediate(() => {
         isYielding = false;
-        if (inbox.isHungry) input.resume();
+        if (bytesAhead <= READ_AHEAD_BYTES || inbox.isHungry) input.resume();
       });
     }
-    if (isYielding || !inbox.isHungry) input.pause();
+    if (isYielding || (bytesAhead > READ_AHEAD_BYTES && !inbox.isHungry)) input.pause();
   });
+  const hasEnded = Latch.makeUnsafe(false);
   input.on("end", () => {
+    hasEnded.openUnsafe();
     framer.endLine();
     inbox.close("it closed its output");
   });
@@ -61,6 +72,13 @@ export const make = Effect.fnUntraced(function* (
   });
   yield* Effect.addFinalizer(() => Effect.sync(() => input.destroy()));
 
+  // Whoever has stopped both writing and reading is not waited for.
+  const { drain } = yield* Timing;
+  const deserted = Effect.andThen(hasEnded.await, Effect.delay(Effect.sync(breakOutput), drain));
+  const drained = Effect.suspend(() =>
+    room.isOpen() ? Effect.void : Effect.raceFirst(room.await, deserted),
+  );
+
   const isWritable = (): boolean => !isBroken && output.writable;
   const uncork = (): void => output.uncork();
 
@@ -78,7 +96,7 @@ export const make = Effect.fnUntraced(function* (
       if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
     },
     isCongested: () => !room.isOpen(),
-    drained: room.await,
+    drained,
     flushed: Effect.callback((resume) => {
       if (isWritable()) output.write("", () => resume(Effect.void));
       else resume(Effect.void);

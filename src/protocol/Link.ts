@@ -33,12 +33,12 @@ export interface Envelope {
 /** A message that is too large comes as `Overflowing`, `Dropped` and `Recovered`, in that order. */
 export type Frame =
   | { readonly _tag: "Message"; readonly value: unknown; readonly bytes: number }
-  | { readonly _tag: "NotJson" }
+  | { readonly _tag: "NotJson"; readonly envelope?: () => Envelope }
   | { readonly _tag: "Overflowing" }
   | ({ readonly _tag: "Dropped" } & Envelope)
   | { readonly _tag: "Recovered" };
 
-/** Carries JSON messages both ways. Nothing is read ahead of `read`, which gives backpressure. */
+/** Carries JSON messages both ways. Little is read ahead of `read`, which gives backpressure. */
 export interface Link {
   readonly read: Effect.Effect<ReadonlyArray<Frame>, LinkClosed>;
   readonly write: (message: object) => void;

@@ -1,5 +1,5 @@
 import * as JsonPointer from "effect/JsonPointer";
-import { isObject, type JsonObject } from "./Json.ts";
+import { isObject, type JsonObject, jsonBytes } from "./Json.ts";
 
 // Everything under another keyword (`default`, `enum`, `examples`) is data, even a "$ref".
 const HOLDS_SCHEMAS = new Set([
@@ -20,10 +20,15 @@ const HOLDS_SCHEMAS = new Set([
   "unevaluatedItems",
   "unevaluatedProperties",
 ]);
-const HOLDS_NAMED_SCHEMAS = new Set(["properties", "patternProperties", "dependentSchemas"]);
+const HOLDS_NAMED_SCHEMAS = new Set([
+  "properties",
+  "patternProperties",
+  "dependentSchemas",
+  "$defs",
+  "definitions",
+]);
 
-/** A few references can expand to billions of nodes. */
-const MAX_INLINED_NODES = 5000;
+export const MAX_REF_DEPTH = 32;
 
 /** The schema that a reference within `root` points to. */
 export const followRef = (root: JsonObject, ref: unknown): JsonObject | undefined => {
@@ -38,29 +43,39 @@ export const followRef = (root: JsonObject, ref: unknown): JsonObject | undefine
   return isObject(node) ? node : undefined;
 };
 
-/** The same schema with no references, or undefined if it is recursive, broken or too large. */
-export const inlineRefs = (root: JsonObject): JsonObject | undefined => {
-  let budget = MAX_INLINED_NODES;
+/** The same node, with each schema directly within it transformed. */
+export const mapSubschemas = (
+  node: JsonObject,
+  transform: (schema: JsonObject) => JsonObject,
+): JsonObject => {
+  const each = (value: unknown): unknown => (isObject(value) ? transform(value) : value);
+  return mapValues(node, (value, keyword) => {
+    if (HOLDS_SCHEMAS.has(keyword)) return Array.isArray(value) ? value.map(each) : each(value);
+    return HOLDS_NAMED_SCHEMAS.has(keyword) && isObject(value) ? mapValues(value, each) : value;
+  });
+};
 
-  const inline = (node: unknown, within: ReadonlyArray<JsonObject>): unknown => {
-    if (Array.isArray(node)) return node.map((item) => inline(item, within));
-    if (!isObject(node) || --budget < 0) return node;
+/** The same schema with no references, or undefined if it is recursive, broken or would be too large. */
+export const inlineRefs = (root: JsonObject, maxBytes: number): JsonObject | undefined => {
+  // A few references can expand to gigabytes, so the work is held in proportion to the input.
+  const ownBytes = jsonBytes(root);
+  let budget = Math.min(4 * ownBytes + 8192, maxBytes - ownBytes);
+
+  const inline = (node: JsonObject, within: ReadonlyArray<JsonObject>): JsonObject => {
+    if (budget < 0) return node;
     const { $ref: ref, $defs: _defs, definitions: _definitions, ...keywords } = node;
-    const own = mapValues(keywords, (value, keyword) => {
-      if (HOLDS_SCHEMAS.has(keyword)) return inline(value, within);
-      if (!HOLDS_NAMED_SCHEMAS.has(keyword) || !isObject(value)) return value;
-      return mapValues(value, (schema) => inline(schema, within));
-    });
-    if (ref === undefined) return own;
+    const own = mapSubschemas(keywords, (schema) => inline(schema, within));
+    if (ref === undefined || budget < 0) return own;
     const target = followRef(root, ref);
-    if (target === undefined || within.includes(target) || within.length > 32) {
+    if (target === undefined || within.includes(target) || within.length > MAX_REF_DEPTH) {
       budget = -1;
       return node;
     }
-    return { ...(inline(target, [...within, target]) as JsonObject), ...own };
+    budget -= jsonBytes(target);
+    return { ...inline(target, [...within, target]), ...own };
   };
 
-  const inlined = inline(root, [root]) as JsonObject;
+  const inlined = inline(root, [root]);
   return budget < 0 ? undefined : inlined;
 };
 

@@ -1,7 +1,7 @@
 import * as JsonSchema from "effect/JsonSchema";
 import * as Result from "effect/Result";
 import { isObject, type JsonObject } from "./Json.ts";
-import { followRef, inlineRefs } from "./SchemaRefs.ts";
+import { followRef, inlineRefs, MAX_REF_DEPTH } from "./SchemaRefs.ts";
 
 export const ROOT_ADDED = "object root added";
 
@@ -16,13 +16,13 @@ export interface Repaired {
  * the original, which is why arguments are checked against the original. Undefined if the schema
  * does not describe an object.
  */
-export const repairSchema = (original: unknown): Repaired | undefined => {
+export const repairSchema = (original: unknown, maxBytes = Infinity): Repaired | undefined => {
   const given = original === undefined || original === null || original === true ? {} : original;
   if (!isObject(given)) return undefined;
   let schema = given;
   const repairs: Array<string> = [];
   for (const [note, repair] of REPAIRS) {
-    const repaired = repair(schema);
+    const repaired = repair(schema, maxBytes);
     if (repaired === undefined) continue;
     schema = repaired;
     repairs.push(note);
@@ -43,9 +43,9 @@ const fromOldDraft = (schema: JsonObject): JsonObject | undefined => {
   return rest;
 };
 
-const withoutRefs = (schema: JsonObject): JsonObject | undefined => {
+const withoutRefs = (schema: JsonObject, maxBytes: number): JsonObject | undefined => {
   if (!("$defs" in schema || "definitions" in schema || "$ref" in schema)) return undefined;
-  const inlined = inlineRefs(schema);
+  const inlined = inlineRefs(schema, maxBytes);
   if (inlined !== undefined) return inlined;
   // A recursive schema keeps its definitions, but its root has to show its properties.
   const { $ref: ref, ...rest } = schema;
@@ -66,14 +66,15 @@ const withoutRootCombinators = (root: JsonObject): JsonObject | undefined => {
   if (!("allOf" in root || "anyOf" in root || "oneOf" in root)) return undefined;
   const visited = new Set<JsonObject>();
 
-  const flatten = (schema: JsonObject): JsonObject => {
+  const flatten = (schema: JsonObject, depth: number): JsonObject => {
     const { allOf, anyOf, oneOf, ...own } = schema;
     const members = (list: unknown): Array<JsonObject> =>
       (Array.isArray(list) ? list : []).filter(isObject).map((member) => {
         const target = followRef(root, member.$ref) ?? member;
-        if (visited.has(target)) return target;
+        // Each is merged once, which bounds the work. Leaving one out only accepts more.
+        if (visited.has(target) || depth > MAX_REF_DEPTH) return {};
         visited.add(target);
-        return flatten(target);
+        return flatten(target, depth + 1);
       });
     const offered = [...members(anyOf), ...members(oneOf)];
     const choices = offered.filter(allowsObject);
@@ -82,8 +83,9 @@ const withoutRootCombinators = (root: JsonObject): JsonObject | undefined => {
     if (misfit !== undefined) return misfit;
     if (offered.length > 0 && choices.length === 0) return { type: "null" };
 
-    const inEveryChoice = requiredOf(choices[0] ?? {}).filter((key) =>
-      choices.every((choice) => requiredOf(choice).includes(key)),
+    const demands = choices.map((choice) => new Set(requiredOf(choice)));
+    const inEveryChoice = [...(demands[0] ?? [])].filter((key) =>
+      demands.every((keys) => keys.has(key)),
     );
     const required = [...new Set([...parts.flatMap(requiredOf), ...inEveryChoice])];
     const entries = parts.map(propertiesOf).flatMap(Object.entries);
@@ -91,7 +93,7 @@ const withoutRootCombinators = (root: JsonObject): JsonObject | undefined => {
     return { ...own, type: "object", properties, ...(required.length > 0 && { required }) };
   };
 
-  return flatten(root);
+  return flatten(root, 0);
 };
 
 /** A property that the choices define differently may take any of those forms. */
@@ -126,7 +128,9 @@ const withWellFormedFields = (schema: JsonObject): JsonObject | undefined => {
 };
 
 /** Each gives undefined where it has nothing to do. */
-const REPAIRS: ReadonlyArray<readonly [string, (schema: JsonObject) => JsonObject | undefined]> = [
+const REPAIRS: ReadonlyArray<
+  readonly [string, (schema: JsonObject, maxBytes: number) => JsonObject | undefined]
+> = [
   ["converted from an old draft", fromOldDraft],
   ["references inlined", withoutRefs],
   ["root allOf, anyOf or oneOf merged", withoutRootCombinators],

@@ -9,7 +9,12 @@ export const formatMillis = (ms: number): string =>
 /** What went wrong, with no stack trace. */
 export const describeCause = (cause: unknown): string => {
   if (typeof cause === "string") return cause;
-  if (cause instanceof Error) return cause.message || cause.name;
+  if (cause instanceof Error) {
+    // A tagged error often has fields in place of a message.
+    const { _tag, ...fields } = cause as unknown as Record<string, unknown>;
+    const detail = Object.keys(fields).length === 0 ? "" : ` ${Formatter.format(fields)}`;
+    return cause.message || cause.name + detail;
+  }
   return Formatter.format(cause);
 };
 

@@ -193,3 +193,26 @@ test.each([
   expect((await client.call("big__a")).text).toContain(`"${limit}"`);
   expect((await workspace.run("list")).stdout).toMatch(new RegExp(`big +failed.*"${limit}"`, "s"));
 });
+
+test("a mistyped name does not wait for a hung server that has no prefix", async () => {
+  const client = await Workspace.with({
+    mute: { silent: true, entry: { toolPrefix: "" } },
+    s: {},
+  }).serve();
+  expect((await client.call("s__ecko")).error).toMatchObject({
+    code: -32602,
+    message: expect.stringContaining("s__echo"),
+  });
+});
+
+test("a policy rule that can match nothing gets a warning", async () => {
+  const doubted = ["files__write", "files__*", "write_file", "files.[", "file.write"];
+  const policy = [...doubted, "files.write", "fi*", "*.write", "elsewhere.write"].map((tools) => ({
+    tools,
+    action: "deny",
+  }));
+  const { stderr } = await Workspace.with({ files: {} }, { policy }).run("list");
+  expect(
+    Array.from(stderr.matchAll(/rule "(.*?)" seems to match nothing/g), (match) => match[1]),
+  ).toEqual(doubted);
+});

@@ -136,3 +136,62 @@ test("serve agrees to each revision that it speaks, and offers its latest otherw
     "2025-11-25",
   ]);
 });
+
+test.each(Object.keys(SDKS))(
+  "the client of %s takes the lists of a server that it would refuse directly",
+  async (sdk) => {
+    const withOutput = (name, p) => ({
+      name,
+      inputSchema: { type: "object" },
+      outputSchema: {
+        $schema: "http://json-schema.org/draft-07/schema#",
+        type: "object",
+        properties: { p },
+      },
+      annotations: { title: null, readOnlyHint: "yes" },
+      execution: { taskSupport: null },
+    });
+    const unsound = [
+      { $ref: "#/nowhere" },
+      { pattern: "(?P<n>a)" },
+      { type: "text" },
+      { enum: [] },
+      { exclusiveMinimum: true },
+      { nullable: true },
+    ];
+    const lists = {
+      tools: [
+        withOutput("give", { type: "array", items: [{ type: "number" }], additionalItems: false }),
+        ...unsound.map((p, index) => withOutput(`t${index}`, p)),
+      ],
+      resources: [
+        {
+          uri: "x://1",
+          name: null,
+          annotations: { audience: null, priority: 7, lastModified: "today" },
+          icons: [{ src: "x://i", sizes: "1x1" }],
+        },
+      ],
+      prompts: [{ name: "p", arguments: [{ name: "a", description: null, required: null }] }],
+    };
+    const workspace = Workspace.with({ s: { lists } });
+    const { client } = await connect(sdk, {
+      command: process.execPath,
+      args: [CLI, "serve", "--standalone"],
+      env: workspace.env,
+    });
+    const { tools } = await client.listTools();
+    expect(tools.map((tool) => "outputSchema" in tool)).toEqual([
+      true,
+      ...unsound.map(() => false),
+    ]);
+    const result = { content: [], structuredContent: { p: [1] } };
+    expect(await client.callTool({ name: "s__give", arguments: { result } })).toEqual(result);
+    expect((await client.listResources()).resources).toMatchObject([
+      { uri: "x://1", name: "x://1" },
+    ]);
+    expect((await client.listPrompts()).prompts).toEqual([
+      { name: "s__p", arguments: [{ name: "a" }] },
+    ]);
+  },
+);

@@ -221,3 +221,26 @@ test("the limit on processes fails the server that would pass it, and no other",
   });
   expect((await client.call("a__echo")).text).toBe("{}");
 });
+
+test.each([{ refuses: true }, { failsToList: "tools" }])(
+  "a server's own error is quoted without its secrets: %j",
+  async (options) => {
+    const workspace = Workspace.with({
+      s: { ...options, entry: { env: { API_KEY: "hunter2-hunter2" } } },
+    });
+    for (const { stdout, stderr } of [
+      await workspace.run("call s.echo"),
+      await workspace.run("list"),
+    ]) {
+      expect(stdout + stderr).toContain("${API_KEY}");
+      expect(stdout + stderr).not.toContain("hunter2");
+    }
+  },
+);
+
+test("a server that offered nothing is asked again, since no call would ever start it", async () => {
+  const workspace = Workspace.with({ s: { lists: { tools: [] } } });
+  await workspace.run("list s");
+  await workspace.run("list s");
+  expect(workspace.ledger("started")).toHaveLength(2);
+});

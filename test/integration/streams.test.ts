@@ -203,3 +203,28 @@ test("each call gets its own progress under its own token, and its _meta reaches
   expect(heard("0").map(({ message }) => message)).toEqual(["two", "two"]);
   expect(workspace.ledger("call")[1].meta.trace).toBe("t");
 });
+
+test("a garbled answer fails its call soon, and a log line that quotes one does not", async () => {
+  const { client } = await warmClient({ s: {} });
+  const garble = (line) => client.call("s__garble", { line });
+  const answer = (value) => `{"jsonrpc":"2.0","id":ID,"result":{"content":[],"value":${value}}}`;
+  const [notJson, glued, logged] = await Promise.all(
+    [answer("NaN"), `working...${answer(1)}`, `log: ${answer(1)}`].map(garble),
+  );
+  for (const { outcome } of [notJson, glued])
+    expect(outcome).toEqual({ delivery: "unknown", reason: "InvalidResult" });
+  expect(logged.text).toBe("real");
+});
+
+test("a client that closes its end without reading is not waited for", async () => {
+  const { client, workspace } = await warmClient({ s: {} });
+  client.lines.close();
+  void client.call("s__fill", { bytes: 4 * MIB });
+  await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
+  for (let count = 0; count < 3; count++) {
+    await sleep(300);
+    void client.request("ping");
+  }
+  client.child.stdin.end();
+  expect((await timed(client.child.ended)).ms).toBeLessThan(5000);
+});

@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest";
-import { Context, Effect, Fiber, Layer, Schema, Stream } from "effect";
+import { Context, Data, Effect, Fiber, Layer, Schema, Stream } from "effect";
 import {
   Belay,
   defineCapability,
@@ -240,6 +240,7 @@ it.effect.each([
   [Output.file("file:///a.png", "image/png"), "url"],
   [Output.file("AQID", "application/pdf"), "media-type"],
   [Output.file("picture.png", "image/png"), "not-base64"],
+  [Output.file("/tmp/shot", "image/png"), "not-base64"],
 ])("a file that cannot be content is a typed error (%#)", ([output, reason]) =>
   Effect.map(Effect.flip(callOnce({ handler: () => Effect.succeed(output) })), (error) =>
     expect(error).toMatchObject({ _tag: "UnsupportedOutput", reason, delivery: "unknown" }),
@@ -310,4 +311,24 @@ it.effect("a subscriber that does not read loses its oldest events, and holds up
       "Closed",
     ]);
   }).pipe(Effect.provide(layerOf(tool()))),
+);
+
+it.effect("an error with fields and no message shows its fields", () =>
+  Effect.gen(function* () {
+    class Missing extends Data.TaggedError("Missing") {}
+    const { content } = yield* callOnce({ handler: () => Effect.fail(new Missing({ id: 7 })) });
+    expect(content[0].text).toBe('Missing {"id":7}');
+  }),
+);
+
+it.effect("an accept step that throws has not accepted, and cancel says how far a call got", () =>
+  Effect.gen(function* () {
+    expect((yield* Effect.flip(callOnce({}, { accept: () => JSON.parse("{") })))._tag).toBe(
+      "NotAccepted",
+    );
+    const cancelled = (cancel) =>
+      Effect.flip(callOnce({ handler: () => Effect.never }, { cancel }));
+    expect(yield* cancelled(Effect.void)).toMatchObject({ by: "cancel", delivery: "not-sent" });
+    expect(yield* cancelled(Effect.yieldNow)).toMatchObject({ by: "cancel", delivery: "unknown" });
+  }),
 );

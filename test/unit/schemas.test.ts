@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { parseArguments } from "../../src/commands/CallArguments.ts";
 import { Tail } from "../../src/native/Tail.ts";
+import { DEFAULT_LIMITS } from "../../src/protocol/Limits.ts";
+import { offerTools } from "../../src/services/runtime/Offer.ts";
 import { repairSchema } from "../../src/protocol/SchemaRepair.ts";
 import { compile } from "../../src/services/mcp/Validator.ts";
 
@@ -164,4 +166,43 @@ test("the end of stderr keeps the message, and loses stack frames and secrets", 
   const text = tail.text({ KEY: 'top"secret', DEBUG: "1" });
   expect(text).toMatch(/^x+\nError: bad key \$\{KEY\} \{"key":"\$\{KEY\}"\}$/);
   expect(text.length).toBeLessThanOrEqual(1500);
+});
+
+test("no schema within the size limit makes listing throw, take long or grow much", () => {
+  const refs = (count, to) => Array.from({ length: count }, () => ({ $ref: `#/$defs/${to}` }));
+  const chain = Object.fromEntries(
+    Array.from({ length: 5500 }, (_, n) => [n, { allOf: refs(1, n + 1) }]),
+  );
+  const wide = object(Object.fromEntries(Array.from({ length: 9000 }, (_, n) => [n, {}])), {
+    required: Array.from({ length: 9000 }, (_, n) => `${n}`),
+  });
+  const schemas = [
+    { allOf: refs(1, 0), $defs: chain },
+    object(
+      { a: { anyOf: refs(49, "b") } },
+      { $defs: { b: { anyOf: refs(49, "c") }, c: { description: "x".repeat(245_000) } } },
+    ),
+    { anyOf: refs(4000, "wide"), $defs: { wide } },
+  ];
+  const started = performance.now();
+  const tools = schemas.map((schema, index) => ({
+    name: `${index}`,
+    inputSchema: schema,
+    outputSchema: schema,
+  }));
+  const offer = offerTools(tools, {}, DEFAULT_LIMITS);
+  expect(offer.tools.size).toBe(3);
+  expect(
+    JSON.stringify([...offer.tools.values()].map(({ advertised }) => advertised)).length,
+  ).toBeLessThan(2 * JSON.stringify(tools).length);
+  expect(performance.now() - started).toBeLessThan(5000);
+});
+
+test("a tool that takes nothing refuses any key, and a number that is out of range is refused", () => {
+  expect(parseArguments(["dryrun=true"], undefined, object({})).failure).toContain(
+    "It takes: nothing",
+  );
+  expect(parseArguments(["n=1e999"], undefined, object({ n: number })).failure).toContain(
+    "too many digits",
+  );
 });

@@ -192,3 +192,26 @@ test("a session's messages can be encoded", () => {
     { failures: [{ resource: "page", cause: { message: "stuck" } }] },
   ]);
 });
+
+test("a hung server is replaced though its callers always give up first, but not before a call's time is up", async () => {
+  const { sim, starts, call } = await withServer(
+    (message, server) =>
+      (server.isSilent ||= server === starts[0] && message.method === "tools/call"),
+  );
+  const impatiently = () =>
+    sim
+      .exitAfter(Effect.timeoutOption(call("a"), "20 seconds"), 0)
+      .then(() => sim.advance(20_000, 5000));
+  for (let count = 0; count < 6; count++) await impatiently();
+  expect(starts[0].isAlive).toBe(true);
+  for (let count = 0; count < 3; count++) await impatiently();
+  expect(starts.map(({ isAlive }) => isAlive)).toEqual([false, true]);
+});
+
+test("a list listener that throws stops nothing", async () => {
+  const { sim, call, outcome } = await withServer(() => false);
+  const listener = () => JSON.parse("{");
+  expect(
+    await outcome(Effect.scoped(Effect.andThen(sim.belay.watchLists(listener), call("a")))),
+  ).toEqual(["0"]);
+});

@@ -7,7 +7,14 @@ type Rendered = Result.Result<CallToolResult, UnsupportedOutput>;
 
 const DATA_URL = /^data:[^,]*;base64,/i;
 const URL_SCHEME = /^[a-z][a-z0-9+.-]{0,63}:/i;
-const NOT_BASE64 = /[^A-Za-z0-9+/_=\s-]/;
+
+// Node skips what is not base64, so the text has to read back the same.
+const isBase64 = (text: string): boolean =>
+  Buffer.from(text, "base64").toString("base64url") ===
+  text
+    .replace(/\s|=+\s*$/g, "")
+    .replaceAll("+", "-")
+    .replaceAll("/", "_");
 
 /** What a tool gives back, where a plain string or JSON value will not do. */
 export class Output {
@@ -41,7 +48,7 @@ export class Output {
         Result.fail(new UnsupportedOutput({ reason, mediaType }));
       const given = data instanceof Uint8Array ? data : String(data).replace(DATA_URL, "");
       if (typeof given === "string" && URL_SCHEME.test(given)) return unsupported("url");
-      if (typeof given === "string" && NOT_BASE64.test(given)) return unsupported("not-base64");
+      if (typeof given === "string" && !isBase64(given)) return unsupported("not-base64");
       const type = /^(image|audio)\//i.exec(mediaType)?.[1]?.toLowerCase() as
         | "image"
         | "audio"
@@ -81,7 +88,7 @@ export class Output {
 
   /** An MCP result, passed on as it is. */
   static result(result: CallToolResult): Output {
-    return new Output(() => Result.succeed(result));
+    return new Output(() => Result.succeed(result.content ? result : { ...result, content: [] }));
   }
 
   /** The MCP result for a handler's value: nothing is empty, a string is text, and the rest is JSON. */

@@ -1,7 +1,8 @@
-import type * as Duration from "effect/Duration";
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Child } from "../../actor/Supervisor.ts";
+import type { Secrets } from "../../native/Tail.ts";
 import {
   type CallError,
   ConnectionLost,
@@ -31,16 +32,21 @@ export interface Connection extends Child<StartError> {
   readonly listed: (kind: ListKind) => Effect.Effect<void, Unavailable>;
   readonly isReady: () => boolean;
   readonly ready: Effect.Effect<void, ConnectionLost>;
-  readonly send: (request: Request, context: CallContext) => Effect.Effect<JsonObject, CallError>;
+  readonly send: (
+    request: Request,
+    context: CallContext,
+    callTimeout: Duration.Duration,
+  ) => Effect.Effect<JsonObject, CallError>;
 }
 
 export const connect = Effect.fnUntraced(function* <R>(options: {
   readonly capability: string;
+  readonly secrets: Secrets;
   readonly open: Effect.Effect<ServerLink, LinkClosed | LimitExceeded, R>;
   readonly timeout: Duration.Duration;
   readonly onFetched: (kind: ListKind, fetched: Lister.Fetched) => Effect.Effect<void>;
 }): Effect.fn.Return<Connection, StartError, Scope.Scope | R> {
-  const { capability, timeout, onFetched } = options;
+  const { capability, timeout, onFetched, secrets } = options;
   const limits = yield* Limits;
   const unavailable = ({ reason }: { readonly reason: string }): Unavailable =>
     new Unavailable({ capability, reason });
@@ -56,7 +62,7 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
       onRequest: (method) => Effect.fail(methodNotFound(method)),
       onNotification: (method) => lister?.onNotification(method),
     });
-    return { peer: started, features: yield* shakeHands(started, limits) };
+    return { peer: started, features: yield* shakeHands(started, limits, secrets) };
   }).pipe(
     Effect.timeoutOrElse({
       duration: timeout,
@@ -66,7 +72,14 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
     Effect.catchTag("LinkClosed", (closed) => Effect.fail(unavailable(closed))),
   );
   const { suspect } = yield* Probe.make(peer, (reason) => peer.close(explain(reason)));
-  lister = yield* Lister.make({ peer, features, timeout, onFetched, onSilence: suspect });
+  lister = yield* Lister.make({
+    peer,
+    features,
+    timeout,
+    onFetched,
+    onSilence: suspect(Duration.zero),
+    secrets,
+  });
   const { listed } = lister;
 
   const toCallError = (error: RequestError): CallError => {
@@ -84,7 +97,7 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
         });
       case "AnswerMalformed":
         return new InvalidResult({
-          reason: `"${capability}" answered with neither a result nor an error`,
+          reason: `"${capability}" answered with a line that is not valid JSON, or has neither a result nor an error`,
         });
     }
   };
@@ -92,7 +105,7 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
   const lostUnsent = ({ reason }: LinkClosed): ConnectionLost =>
     new ConnectionLost({ capability, reason, delivery: "not-sent" });
 
-  const send: Connection["send"] = ({ method, params }, context) =>
+  const send: Connection["send"] = ({ method, params }, context, callTimeout) =>
     Effect.suspend(() => {
       const closed = peer.closedWith();
       if (closed !== undefined) return Effect.fail(lostUnsent(closed));
@@ -104,7 +117,8 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
         })
         .pipe(
           Effect.onInterrupt(() =>
-            context.stoppedBy()?._tag === "DeadlineExceeded" ? suspect : Effect.void,
+            // Clients often give up sooner than belay would, so a cancel is a reason to look too.
+            suspect(hasRunOut(context.stoppedBy(), callTimeout) ? Duration.zero : callTimeout),
           ),
           Effect.matchEffect({
             onFailure: (error) => Effect.fail(toCallError(error)),
@@ -126,6 +140,10 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
     send,
   };
 });
+
+// The caller's own, shorter, deadline says nothing about the server.
+const hasRunOut = (stoppedBy: CallError | undefined, callTimeout: Duration.Duration): boolean =>
+  stoppedBy?._tag === "DeadlineExceeded" && stoppedBy.afterMs >= Duration.toMillis(callTimeout);
 
 const cancelReason = (stoppedBy: CallError | undefined): string =>
   stoppedBy?._tag === "Interrupted" ? stoppedBy.by : "deadline";

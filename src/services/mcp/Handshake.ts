@@ -1,5 +1,6 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import { redact, type Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
 import { LinkClosed } from "../../protocol/Link.ts";
@@ -15,12 +16,13 @@ export const describeFailure = (
   method: string,
   error: RequestError,
   limits: LimitValues,
+  secrets: Secrets,
 ): string => {
   switch (error._tag) {
     case "LinkClosed":
       return error.reason;
     case "RpcError":
-      return `it answered ${method} with error ${error.code} (${error.message.slice(0, LONGEST_QUOTE)})`;
+      return `it answered ${method} with error ${error.code} (${redact(error.message, secrets).slice(0, LONGEST_QUOTE)})`;
     case "AnswerMalformed":
       return `its answer to ${method} is malformed`;
     case "AnswerTooLarge":
@@ -35,13 +37,15 @@ export const describeSilence = (method: string, waited: Duration.Duration): stri
 export const shakeHands = Effect.fnUntraced(function* (
   peer: Peer,
   limits: LimitValues,
+  secrets: Secrets,
 ): Effect.fn.Return<JsonObject, LinkClosed> {
   const params = { protocolVersion: LATEST_REVISION, capabilities: {}, clientInfo: IMPLEMENTATION };
   const { protocolVersion, capabilities } = yield* peer.outgoing
     .request("initialize", params, { sizeLimit: "catalogBytes" })
     .pipe(
       Effect.mapError(
-        (error) => new LinkClosed({ reason: describeFailure("initialize", error, limits) }),
+        (error) =>
+          new LinkClosed({ reason: describeFailure("initialize", error, limits, secrets) }),
       ),
     );
   if (!REVISIONS.includes(protocolVersion as string)) {

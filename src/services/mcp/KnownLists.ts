@@ -25,7 +25,9 @@ export const make = Effect.fnUntraced(function* (
     !nestsDeeperThan(cached, limits.jsonDepth) &&
     jsonBytes(cached) <= limits.catalogBytes &&
     LIST_KINDS.every((kind) => (cached[kind]?.length ?? 0) <= limits[countLimit(kind)]);
-  let lists: Lists = fits ? cached : {};
+  // A cached list is refreshed when its server runs, and with nothing to ask for it never would.
+  const offersNothing = LIST_KINDS.every((kind) => !cached[kind]?.length);
+  let lists: Lists = fits && !offersNothing ? cached : {};
   host.publish(lists as Partial<Listing>);
 
   return {

@@ -6,6 +6,7 @@ import * as Latch from "effect/Latch";
 import type * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import type { Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
 import { type LimitName, Limits } from "../../protocol/Limits.ts";
 import { ErrorCode } from "../../protocol/Link.ts";
@@ -35,6 +36,7 @@ export const make = Effect.fnUntraced(function* (options: {
   readonly features: JsonObject;
   readonly timeout: Duration.Duration;
   readonly onFetched: (kind: ListKind, fetched: Fetched) => Effect.Effect<void>;
+  readonly secrets: Secrets;
   readonly onSilence: Effect.Effect<void>;
 }): Effect.fn.Return<Lister, never, Scope.Scope> {
   const { peer, features, timeout } = options;
@@ -65,7 +67,11 @@ export const make = Effect.fnUntraced(function* (options: {
           Effect.catch((error) =>
             error._tag === "RpcError" && error.code === ErrorCode.methodNotFound
               ? Effect.succeed({ [kind]: [] })
-              : Effect.fail(new ListFailed({ reason: describeFailure(method, error, limits) })),
+              : Effect.fail(
+                  new ListFailed({
+                    reason: describeFailure(method, error, limits, options.secrets),
+                  }),
+                ),
           ),
         );
       const found = page[kind] ?? [];

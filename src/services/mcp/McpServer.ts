@@ -97,7 +97,7 @@ const open = Effect.fnUntraced(function* (
     const connection = yield* leaseReady(visitor.instance);
     visitor.lastSeen ??= new WeakRef(connection);
     const send: Effect.Effect<JsonObject, CallError> = Effect.map(
-      connection.send(request, call),
+      connection.send(request, call, callTimeout),
       (result) => {
         if (request.method !== "tools/call" || visitor.lastSeen?.deref() === connection)
           return result;

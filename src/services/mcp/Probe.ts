@@ -6,8 +6,11 @@ import { formatMillis } from "../../protocol/Wording.ts";
 import type { Peer } from "../rpc/Peer.ts";
 
 export interface Probe {
-  /** To be run when the server has missed a deadline. It does not wait for the verdict. */
-  readonly suspect: Effect.Effect<void>;
+  /**
+   * To be run when a request is given up on, with how much longer it was allowed to take. It does not
+   * wait for the verdict.
+   */
+  readonly suspect: (allowance: Duration.Duration) => Effect.Effect<void>;
 }
 
 /** Tells one slow request, which is no reason to restart, from a server that has hung. */
@@ -19,25 +22,34 @@ export const make = Effect.fnUntraced(function* (
   const timing = yield* Timing;
   let isProbing = false;
 
-  const probe = Effect.gen(function* () {
-    const heard = peer.messagesHeard();
-    const isStillBusy = peer.outgoing.markWaiting();
-    const ping = peer.outgoing.request("ping", {}, { sizeLimit: "resultBytes" });
-    yield* Effect.forkChild(Effect.ignore(ping));
-    do {
-      yield* Effect.sleep(timing.probe);
-      if (peer.messagesHeard() > heard) return;
-      // A server with one thread may be at work on an earlier call that still has time.
-    } while (isStillBusy());
-    const waited = formatMillis(Duration.toMillis(timing.probe));
-    onHung(`it missed a deadline and then answered nothing for ${waited}, so belay stopped it`);
-  }).pipe(Effect.ensuring(Effect.sync(() => (isProbing = false))));
+  const probe = Effect.fnUntraced(
+    function* (allowance: Duration.Duration) {
+      const heard = peer.messagesHeard();
+      const isStillBusy = peer.outgoing.markWaiting();
+      const ping = Effect.ignore(peer.outgoing.request("ping", {}, { sizeLimit: "resultBytes" }));
+      const watch = Effect.gen(function* () {
+        let waited = Duration.zero;
+        do {
+          yield* Effect.sleep(timing.probe);
+          waited = Duration.sum(waited, timing.probe);
+          if (peer.messagesHeard() > heard) return;
+          // A server with one thread may be at work on a call that still has time.
+        } while (isStillBusy() || Duration.isLessThan(waited, allowance));
+        onHung(
+          `it answered nothing, not even a ping, for ${formatMillis(Duration.toMillis(waited))}, so belay stopped it`,
+        );
+      });
+      yield* Effect.raceFirst(ping, watch);
+    },
+    Effect.ensuring(Effect.sync(() => (isProbing = false))),
+  );
 
   return {
-    suspect: Effect.suspend(() => {
-      if (isProbing) return Effect.void;
-      isProbing = true;
-      return Effect.asVoid(Effect.forkIn(probe, scope));
-    }),
+    suspect: (allowance) =>
+      Effect.suspend(() => {
+        if (isProbing) return Effect.void;
+        isProbing = true;
+        return Effect.asVoid(Effect.forkIn(probe(allowance), scope));
+      }),
   };
 });

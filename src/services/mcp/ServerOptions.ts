@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Processes } from "../../native/Processes.ts";
+import type { Secrets } from "../../native/Tail.ts";
 import type { LimitExceeded } from "../../protocol/Errors.ts";
 import { LinkClosed } from "../../protocol/Link.ts";
 import type { Transport } from "../../protocol/Mcp.ts";
@@ -51,6 +52,7 @@ export interface Reach {
   readonly cacheKey: unknown;
   /** Equal for two definitions that one server can serve. Undefined if it cannot be shared. */
   readonly shareKey: unknown;
+  readonly secrets: Secrets;
   /** Its working folder, if it is a process. */
   readonly cwd?: string;
 }
@@ -69,25 +71,30 @@ export const reach = (
       open: Effect.flatMap(made, TransportLink.make),
       cacheKey: undefined,
       shareKey: undefined,
+      secrets: { ...options.secrets },
     };
   }
   if ("url" in options) {
-    const { name, url, headers, type, oauth, secrets } = options;
+    const { name, url, headers, type, oauth } = options;
+    const secrets = { ...headers, ...options.secrets };
     // The SDK's HTTP client is loaded only for those who need it.
     const remote = Effect.promise(() => import("../remote/RemoteLink.ts"));
     return {
       open: Effect.flatMap(remote, ({ make }) =>
-        make(name, { url, headers, type, oauth }, { ...headers, ...secrets }),
+        make(name, { url, headers, type, oauth }, secrets),
       ),
       cacheKey: [url, headers],
       shareKey: [url, headers, type, oauth],
+      secrets,
     };
   }
   const { command, args = [], env = {}, inheritEnv = false } = options;
   const cwd = resolve(options.cwd ?? ".");
+  const secrets = { ...env, ...options.secrets };
   const launch = { command, args, cwd, env: serverEnvironment(client, env, inheritEnv) };
   return {
-    open: ProcessLink.make(launch, { ...env, ...options.secrets }),
+    open: ProcessLink.make(launch, secrets),
+    secrets,
     cacheKey: [command, args, cwd, inheritEnv, environmentKey(env)],
     shareKey: [command, args, cwd, environmentKey(launch.env), env.TERM],
     cwd,

@@ -70,6 +70,7 @@ export const make = Effect.fnUntraced(function* (
       open: Effect.tap(reach.open, (link) => Effect.sync(() => (log = link.log))),
       timeout: audience.timeouts.connectTimeout,
       onFetched: lists.update,
+      secrets: reach.secrets,
     });
   }).pipe(Effect.provideService(Processes, processes));
 

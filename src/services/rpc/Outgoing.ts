@@ -21,6 +21,7 @@ export interface RequestOptions {
 }
 
 interface Pending extends RequestOptions {
+  wasGarbled?: boolean;
   readonly settle: (answer: Effect.Effect<JsonObject, RequestError>) => void;
 }
 
@@ -71,6 +72,13 @@ export class Outgoing {
   dropAnswer(id: unknown): void {
     const pending = this.#take(id);
     pending?.settle(Effect.fail(new AnswerTooLarge({ limit: pending.sizeLimit })));
+  }
+
+  /** True the first time for a request that is waiting. */
+  noteGarbled(id: unknown): boolean {
+    const pending = this.#pending.get(ownId(id));
+    if (pending === undefined || pending.wasGarbled === true) return false;
+    return (pending.wasGarbled = true);
   }
 
   progress({ progressToken, progress, total, message }: JsonObject): void {

@@ -117,6 +117,13 @@ export const make = Effect.fnUntraced(function* (
     else if (kind === "response") close(tooLarge);
   };
 
+  // It may be only a log line that quotes the answer, so the answer itself gets a while to follow.
+  const hearGarbled = (envelope: Envelope | undefined): Effect.Effect<unknown> | void => {
+    if (envelope?.kind !== "response" || !outgoing.noteGarbled(envelope.id)) return;
+    const giveUp = Effect.sync(() => outgoing.answer({ id: envelope.id }, 0));
+    return Effect.forkIn(Effect.delay(giveUp, timing.garbled), scope);
+  };
+
   const watchFlood = Effect.map(Effect.timeoutOption(calm.await, timing.flood), (calmed) => {
     if (Option.isNone(calmed)) close(tooLarge);
   });
@@ -126,6 +133,7 @@ export const make = Effect.fnUntraced(function* (
       case "Message":
         return hear(frame.value, frame.bytes);
       case "NotJson":
+        if (!facesClient) return hearGarbled(frame.envelope?.());
         return complain(null, ErrorCode.parse, "The line is not valid JSON.");
       case "Overflowing":
         if (facesClient) return;

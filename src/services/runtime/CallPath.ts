@@ -142,7 +142,10 @@ export const make = Effect.fnUntraced(function* (
       const deadline = yield* startDeadline(call, timing.accept);
       yield* call
         .unlessEnded(() => accept({ callId, capability, name }))
-        .pipe(Effect.mapError((cause) => new NotAccepted({ cause })));
+        .pipe(
+          Effect.catchDefect(Effect.fail),
+          Effect.mapError((cause) => new NotAccepted({ cause })),
+        );
       yield* Fiber.interrupt(deadline);
     }
 

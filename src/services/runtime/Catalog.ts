@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
+import * as Result from "effect/Result";
 import * as Scope from "effect/Scope";
 import { freeAll } from "../../actor/Freeing.ts";
 import { Timing } from "../../actor/Timing.ts";
@@ -52,7 +53,8 @@ export const make = Effect.fnUntraced(function* <R>(
 
   const onLists = (kinds: ReadonlyArray<ListKind>): void => {
     for (const kind of kinds) snapshots.delete(kind);
-    for (const kind of kinds) for (const listener of listeners) listener(kind);
+    // They run in a server's lister, which one that throws must not stop.
+    for (const kind of kinds) for (const listener of listeners) Result.try(() => listener(kind));
   };
 
   const close = yield* Effect.cached(

@@ -1,8 +1,10 @@
 import * as Result from "effect/Result";
-import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
+import { isObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
+import { withoutMistypedFields } from "../../protocol/ListItems.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
 import { matchesAnyOf } from "../../protocol/NameGlob.ts";
+import { portableOutputSchema } from "../../protocol/OutputSchema.ts";
 import { repairSchema } from "../../protocol/SchemaRepair.ts";
 import type { Exposure } from "./Capability.ts";
 
@@ -39,7 +41,7 @@ export const offerTools = (
     if (!isIncluded(tool) || isExcluded(tool)) continue;
     const vetted = tools.has(tool)
       ? Result.fail("it is listed twice; the first is offered")
-      : vet(original, limits);
+      : vetOnce(original, limits);
     if (Result.isFailure(vetted)) {
       notes.push({ tool, action: "withheld", reason: vetted.failure });
       continue;
@@ -51,68 +53,50 @@ export const offerTools = (
   return { tools, notes };
 };
 
-const vet = (
-  tool: Tool,
-  { schemaBytes }: LimitValues,
-): Result.Result<{ advertised: Tool; repairs: ReadonlyArray<string> }, string> => {
+type Vetted = Result.Result<{ advertised: Tool; repairs: ReadonlyArray<string> }, string>;
+
+// All who share a server hold the same tool objects, so each is vetted once.
+const verdicts = new WeakMap<Tool, { readonly schemaBytes: number; readonly vetted: Vetted }>();
+
+const vetOnce = (tool: Tool, limits: LimitValues): Vetted => {
+  const known = verdicts.get(tool);
+  if (known?.schemaBytes === limits.schemaBytes) return known.vetted;
+  // Whatever one schema does to the repairs, it must not cost another tool.
+  const vetted = Result.flatMap(
+    Result.try({
+      try: () => vet(tool, limits),
+      catch: () => "its schema is too intricate to check",
+    }),
+    (verdict) => verdict,
+  );
+  verdicts.set(tool, { schemaBytes: limits.schemaBytes, vetted });
+  return vetted;
+};
+
+const vet = (tool: Tool, { schemaBytes, jsonDepth }: LimitValues): Vetted => {
   const { inputSchema, outputSchema, ...rest } = tool;
   if ([inputSchema, outputSchema].some((schema) => jsonBytes(schema ?? {}) > schemaBytes)) {
     return Result.fail(`its schema passes the limit "schemaBytes" (${schemaBytes})`);
   }
-  const input = repairSchema(inputSchema);
+  const input = repairSchema(inputSchema, schemaBytes);
   if (input === undefined) return Result.fail("its input schema does not describe an object");
-  const output = isObject(outputSchema) ? repairSchema(outputSchema) : undefined;
-  // A repair can multiply a schema's size.
-  if (jsonBytes(input.schema) > schemaBytes || jsonBytes(output?.schema ?? {}) > schemaBytes) {
-    return Result.fail(`its repaired schema passes the limit "schemaBytes" (${schemaBytes})`);
+  const output = isObject(outputSchema) ? repairSchema(outputSchema, schemaBytes) : undefined;
+  const portable = output && portableOutputSchema(output.schema);
+  if (nestsDeeperThan([input.schema, portable], jsonDepth)) {
+    return Result.fail(`its schema passes the limit "jsonDepth" (${jsonDepth})`);
   }
   const fields = withoutMistypedFields(rest);
   const dropped = Object.keys(rest).filter((key) => !(key in fields));
-  if (outputSchema !== undefined && output === undefined) dropped.push("outputSchema");
+  if (outputSchema !== undefined && portable === undefined) dropped.push("outputSchema");
   return Result.succeed({
     advertised: {
       ...fields,
       inputSchema: input.schema,
-      ...(output && { outputSchema: output.schema }),
+      ...(portable && { outputSchema: portable }),
     } as Tool,
     repairs: [
-      ...new Set([...input.repairs, ...(output?.repairs ?? [])]),
+      ...new Set([...input.repairs, ...((portable && output?.repairs) ?? [])]),
       ...dropped.map((key) => `invalid ${key} dropped`),
     ],
   });
 };
-
-const isString = (value: unknown): boolean => typeof value === "string";
-
-const hasValidHints = (value: unknown): boolean =>
-  isObject(value) &&
-  Object.entries(value).every(([key, field]) =>
-    key.endsWith("Hint") ? typeof field === "boolean" : isWellTyped(key, field),
-  );
-
-const FIELD_CHECKS = new Map<string, (value: unknown) => boolean>([
-  ["title", isString],
-  ["description", isString],
-  ["mimeType", isString],
-  ["size", (value) => typeof value === "number"],
-  ["annotations", hasValidHints],
-  ["execution", isObject],
-  ["_meta", isObject],
-  [
-    "icons",
-    (value) => Array.isArray(value) && value.every((icon) => isObject(icon) && isString(icon.src)),
-  ],
-  [
-    "arguments",
-    (value) => Array.isArray(value) && value.every((item) => isObject(item) && isString(item.name)),
-  ],
-]);
-
-const isWellTyped = (key: string, value: unknown): boolean =>
-  FIELD_CHECKS.get(key)?.(value) ?? true;
-
-/** Strict clients refuse a whole list, every server's, over one `"description": null`. */
-export const withoutMistypedFields = <Item extends JsonObject>(item: Item): Item =>
-  Object.fromEntries(
-    Object.entries(item).filter(([key, value]) => isWellTyped(key, value)),
-  ) as Item;

@@ -1,5 +1,6 @@
 import { Denied } from "../../protocol/Errors.ts";
 import { matchesAnyOf } from "../../protocol/NameGlob.ts";
+import { nearest } from "../../protocol/Wording.ts";
 
 export interface PolicyRule {
   /** A glob over `capability.tool`. */
@@ -18,4 +19,23 @@ export const compilePolicy = (rules: ReadonlyArray<PolicyRule>): Policy => {
       ? undefined
       : new Denied({ tool, rule: rule.tools });
   };
+};
+
+/** Why a rule looks like a mistake. A deny rule that matches nothing denies nothing, silently. */
+export const doubtRule = (
+  { tools }: PolicyRule,
+  servers: ReadonlyArray<string>,
+): string | undefined => {
+  const count = (mark: string): number => tools.split(mark).length;
+  if (count("[") !== count("]") || count("{") !== count("}"))
+    return "it has a bracket that is not closed";
+  const [fixed = ""] = tools.split(/[*?[{]/);
+  const fits = (server: string): boolean =>
+    fixed.startsWith(`${server}.`) || (fixed !== tools && `${server}.`.startsWith(fixed));
+  if (servers.some(fits)) return undefined;
+  if (!fixed.includes(".") && (fixed === tools || fixed.includes("__")))
+    return "rules are over server.tool, with a dot";
+  // It may be for a server of another project, so only a near miss is worth a word.
+  const near = nearest(fixed.replace(/\..*/s, ""), servers);
+  return near && `it names no server, though "${near}" is close`;
 };

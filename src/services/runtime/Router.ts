@@ -100,10 +100,15 @@ export class Router {
       return this.#find({
         kinds: [kind],
         lookUp: () => catalog.snapshot(kind).get(name),
-        candidates: () =>
-          catalog.members
+        candidates: () => {
+          const owners = catalog.members
             .filter(({ entry }) => couldOwn(entry.prefix, name))
-            .toSorted((one, other) => other.entry.prefix.length - one.entry.prefix.length),
+            .toSorted((one, other) => other.entry.prefix.length - one.entry.prefix.length);
+          // A server with no prefix could own any name, and must not hold up others' mistyped ones.
+          return owners.filter(
+            ({ entry }) => entry.prefix !== "" || owners[0]?.entry.prefix === "",
+          );
+        },
         otherwise: (failure) =>
           Effect.fail(failure ?? notFound(name, nearest(name, catalog.snapshot(kind).keys()))),
       });

@@ -1,7 +1,7 @@
+import { withoutMistypedFields } from "../../protocol/ListItems.ts";
 import type { ListKind, Listing } from "../../protocol/Mcp.ts";
 import { assignWireNames } from "../../protocol/WireNames.ts";
 import type { Entry } from "./Entry.ts";
-import { withoutMistypedFields } from "./Offer.ts";
 
 export interface Listed<Item> {
   readonly capability: string;

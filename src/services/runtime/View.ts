@@ -45,7 +45,7 @@ export interface View {
     kind: Kind,
     options?: ListOptions,
   ) => Effect.Effect<ReadonlyArray<Listed<Listing[Kind][number]>>, CallError>;
-  /** Calls `listener` whenever a list changes, until the scope closes. It must not block or throw. */
+  /** Calls `listener` whenever a list changes, until the scope closes. It must not block. */
   readonly watchLists: (
     listener: (kind: ListKind) => void,
   ) => Effect.Effect<void, never, Scope.Scope>;

@@ -1,0 +1,83 @@
+import { isObject, type JsonObject } from "./Json.ts";
+import { followRef, mapSubschemas } from "./SchemaRefs.ts";
+
+const TYPES = new Set(["object", "array", "string", "number", "integer", "boolean", "null"]);
+
+const isSchema = (value: unknown): boolean => isObject(value) || typeof value === "boolean";
+const isNumber = (value: unknown): boolean => typeof value === "number";
+const isText = (value: unknown): boolean => typeof value === "string";
+const listOf =
+  (isItem: (value: unknown) => boolean) =>
+  (value: unknown): boolean =>
+    Array.isArray(value) && value.every(isItem);
+const recordOf =
+  (isItem: (value: unknown) => boolean) =>
+  (value: unknown): boolean =>
+    isObject(value) && Object.values(value).every(isItem);
+
+const isPattern = (value: unknown): boolean => {
+  try {
+    return typeof value === "string" && RegExp(value, "u").unicode;
+  } catch {
+    return false;
+  }
+};
+
+const RULES: ReadonlyArray<
+  readonly [RegExp, (value: unknown, node: JsonObject, root: JsonObject) => boolean]
+> = [
+  [/^type$/, (value) => [value].flat().every((type) => TYPES.has(type as string))],
+  [
+    /^((min|max)(imum|Length|Items|Properties|Contains)|exclusiveM(in|ax)imum|multipleOf)$/,
+    isNumber,
+  ],
+  [
+    /^(items|additionalProperties|contains|propertyNames|not|if|then|else|unevaluated(Items|Properties))$/,
+    isSchema,
+  ],
+  [/^(all|any|one)Of$/, listOf(isSchema)],
+  [/^(properties|dependentSchemas|\$defs|definitions)$/, recordOf(isSchema)],
+  [
+    /^patternProperties$/,
+    (value) => recordOf(isSchema)(value) && Object.keys(value as object).every(isPattern),
+  ],
+  [/^pattern$/, isPattern],
+  [/^format$/, isText],
+  [/^required$/, listOf(isText)],
+  [/^dependentRequired$/, recordOf(listOf(isText))],
+  [/^enum$/, (value) => Array.isArray(value) && value.length > 0],
+  [/^uniqueItems$/, (value) => typeof value === "boolean"],
+  [/^nullable$/, (value, node) => value === true && "type" in node],
+  [
+    /^\$ref$/,
+    (value, _node, root) =>
+      followRef(root, value) !== undefined && !("$ref" in (followRef(root, value) ?? {})),
+  ],
+  [
+    /^(id|dependencies|format(Exclusive)?M(in|ax)imum|\$(id|async|anchor|dynamic.*|recursive.*))$/,
+    () => false,
+  ],
+];
+
+/**
+ * Clients compile output schemas, each in a dialect of its own choosing, and refuse the whole list
+ * if one fails. This gives a schema that compiles in any and is no stricter, or else undefined.
+ */
+export const portableOutputSchema = ({
+  $id: _id,
+  $schema: _dialect,
+  ...root
+}: JsonObject): JsonObject | undefined => {
+  let isPortable = true;
+  const visit = (node: JsonObject): JsonObject => {
+    // Tuples are written one way in draft-07 and another in 2020-12, and each misreads the other's.
+    const { prefixItems, additionalItems: _more, items, ...rest } = node;
+    const plain = prefixItems !== undefined || Array.isArray(items) ? rest : node;
+    isPortable &&= Object.entries(plain).every(([keyword, value]) =>
+      RULES.every(([keywords, isSound]) => !keywords.test(keyword) || isSound(value, plain, root)),
+    );
+    return mapSubschemas(plain, visit);
+  };
+  const portable = visit(root);
+  return isPortable ? portable : undefined;
+};
