@@ -1,5 +1,6 @@
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
+import type { Undelivered } from "./Errors.ts";
 
 export type RequestId = string | number;
 
@@ -24,6 +25,12 @@ export class RpcError extends Data.TaggedError("RpcError")<{
 
 export class LinkClosed extends Data.TaggedError("LinkClosed")<{ readonly reason: string }> {}
 
+/** One request will get no answer, and the link goes on. */
+export class RequestFailed extends Data.TaggedError("RequestFailed")<{
+  readonly reason: string;
+  readonly delivery: Undelivered;
+}> {}
+
 /** What is known of a message that was too large to keep. */
 export interface Envelope {
   readonly id: RequestId | undefined;
@@ -34,6 +41,7 @@ export interface Envelope {
 export type Frame =
   | { readonly _tag: "Message"; readonly value: unknown; readonly bytes: number }
   | { readonly _tag: "NotJson" }
+  | { readonly _tag: "Failed"; readonly id: RequestId; readonly error: RequestFailed }
   | { readonly _tag: "Overflowing" }
   | ({ readonly _tag: "Dropped" } & Envelope)
   | { readonly _tag: "Recovered" };
@@ -42,7 +50,7 @@ export type Frame =
 export interface Link {
   readonly read: Effect.Effect<ReadonlyArray<Frame>, LinkClosed>;
   readonly write: (message: object) => void;
-  /** True while the other end is far behind in reading. */
+  /** True while the other end is far behind in reading, or the link is about to close. */
   readonly isCongested: () => boolean;
   /** Ends when the link is no longer congested, or has broken. */
   readonly drained: Effect.Effect<void>;

@@ -76,6 +76,10 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
         return new ServerError({ code: error.code, message: error.message, data: error.data });
       case "LinkClosed":
         return new ConnectionLost({ capability, reason: error.reason, delivery: "unknown" });
+      case "RequestFailed":
+        return error.delivery === "not-sent"
+          ? unavailable(error)
+          : new ConnectionLost({ capability, reason: error.reason, delivery: "unknown" });
       case "AnswerTooLarge":
         return new LimitExceeded({
           limit: error.limit,

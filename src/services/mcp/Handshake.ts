@@ -18,6 +18,7 @@ export const describeFailure = (
 ): string => {
   switch (error._tag) {
     case "LinkClosed":
+    case "RequestFailed":
       return error.reason;
     case "RpcError":
       return `it answered ${method} with error ${error.code} (${error.message.slice(0, LONGEST_QUOTE)})`;

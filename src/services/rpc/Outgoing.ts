@@ -2,7 +2,7 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import { isObject, type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
-import { type Link, type LinkClosed, RpcError } from "../../protocol/Link.ts";
+import { type Link, type LinkClosed, type RequestFailed, RpcError } from "../../protocol/Link.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
 
 class AnswerTooLarge extends Data.TaggedError("AnswerTooLarge")<{
@@ -11,7 +11,7 @@ class AnswerTooLarge extends Data.TaggedError("AnswerTooLarge")<{
 
 class AnswerMalformed extends Data.TaggedError("AnswerMalformed") {}
 
-export type RequestError = RpcError | LinkClosed | AnswerTooLarge | AnswerMalformed;
+export type RequestError = RpcError | LinkClosed | RequestFailed | AnswerTooLarge | AnswerMalformed;
 
 export interface RequestOptions {
   readonly sizeLimit: "resultBytes" | "catalogBytes";
@@ -71,6 +71,10 @@ export class Outgoing {
   dropAnswer(id: unknown): void {
     const pending = this.#take(id);
     pending?.settle(Effect.fail(new AnswerTooLarge({ limit: pending.sizeLimit })));
+  }
+
+  fail(id: unknown, error: RequestFailed): void {
+    this.#take(id)?.settle(Effect.fail(error));
   }
 
   progress({ progressToken, progress, total, message }: JsonObject): void {

@@ -127,6 +127,8 @@ export const make = Effect.fnUntraced(function* (
         return hear(frame.value, frame.bytes);
       case "NotJson":
         return complain(null, ErrorCode.parse, "The line is not valid JSON.");
+      case "Failed":
+        return outgoing.fail(frame.id, frame.error);
       case "Overflowing":
         if (facesClient) return;
         calm.closeUnsafe();
