@@ -1,12 +1,137 @@
 import * as Effect from "effect/Effect";
+import * as FiberMap from "effect/FiberMap";
+import * as FiberSet from "effect/FiberSet";
+import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
 import type { Secrets } from "../../native/Tail.ts";
+import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
 import { type Link, LinkClosed } from "../../protocol/Link.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
+import { parseAddress } from "./Address.ts";
+import { Conversation, endsSession } from "./Conversation.ts";
+import * as Endpoint from "./Endpoint.ts";
+import * as Negotiation from "./Negotiation.ts";
+import * as Credentials from "./oauth/Credentials.ts";
 
-export const make = (
-  _name: string,
-  _address: RemoteAddress,
-  _secrets: Secrets,
-): Effect.Effect<Link, LinkClosed, Scope.Scope> =>
-  Effect.fail(new LinkClosed({ reason: "remote servers are not supported" }));
+/** For a reply to end after its answer, which lets its socket be used again. */
+const LINGER = "1 second";
+/** While closing: for the last cancellations, and again for the end of the session. */
+const FAREWELL = "400 millis";
+/** While closing: for a refresh that is under way to be saved. */
+const LAST_REFRESH = "800 millis";
+const MAX_NOTICES = 64;
+
+/** Whether an HTTP error carries the server's own JSON-RPC error for this request. */
+const isOwnError = ({ status, body }: Endpoint.Refused, { id, method }: JsonObject): boolean =>
+  method !== "initialize" &&
+  status !== 404 &&
+  status !== 503 &&
+  isObject(body) &&
+  body.jsonrpc === "2.0" &&
+  body.id === id &&
+  isObject(body.error);
+
+/**
+ * One session with a remote server. The SDK's transports do not serve here: they cannot say which
+ * request a broken stream belonged to, nor whether it had gone out.
+ */
+export const make = Effect.fnUntraced(function* (
+  name: string,
+  remote: RemoteAddress,
+  secrets: Secrets,
+): Effect.fn.Return<Link, LinkClosed, Scope.Scope> {
+  const timing = yield* Timing;
+  const address = yield* Effect.mapError(
+    parseAddress(remote, secrets),
+    ({ reason }) => new LinkClosed({ reason }),
+  );
+  const credentials = Credentials.make(name, address);
+  const endpoint = yield* Endpoint.make(address, credentials);
+  const conversation = new Conversation(endpoint);
+  const transport = yield* Negotiation.make(
+    { url: address.url, type: remote.type },
+    endpoint,
+    conversation,
+  );
+
+  // Notifications, and answers to the server's requests.
+  const notices = yield* FiberSet.make<void, never>();
+  const startNotice = yield* FiberSet.runtime(notices)();
+  let noticeCount = 0;
+  const briefly = Effect.timeoutOption(FAREWELL);
+  const farewell = Effect.andThen(
+    briefly(FiberSet.awaitEmpty(notices)),
+    briefly(transport.endSession),
+  );
+  yield* Effect.addFinalizer(() =>
+    Effect.all([farewell, Effect.timeoutOption(credentials.settled, LAST_REFRESH)], {
+      concurrency: 2,
+    }),
+  );
+
+  const requests = yield* FiberMap.make<unknown, void, never>();
+  const startRequest = yield* FiberMap.runtime(requests)();
+  // Each POST travels alone, so a request could overtake the end of the handshake.
+  const greeted = Latch.makeUnsafe(true);
+  const room = Latch.makeUnsafe(true);
+
+  const retireAfter = (error: Endpoint.EndpointError): void => {
+    if (endsSession(error) && transport.hasSession()) conversation.retire(error.reason);
+  };
+
+  const ask = (message: JsonObject): Effect.Effect<void> => {
+    const ended = conversation.expect(message);
+    const sent = Effect.andThen(
+      greeted.await,
+      Effect.suspend(() => transport.send(message)),
+    ).pipe(
+      Effect.catch((error) =>
+        Effect.sync(() => {
+          if (error._tag === "Refused" && isOwnError(error, message))
+            return conversation.hear({
+              _tag: "Message",
+              value: error.body,
+              bytes: jsonBytes(error.body),
+            });
+          retireAfter(error);
+          conversation.fail(message.id, error);
+        }),
+      ),
+    );
+    return Effect.raceFirst(sent, Effect.andThen(ended, Effect.sleep(LINGER)));
+  };
+
+  const tell = (message: JsonObject): Effect.Effect<void> => {
+    if (++noticeCount >= MAX_NOTICES) room.closeUnsafe();
+    return transport.send(message).pipe(
+      // Whatever is wrong, the next request will meet it too, and has somebody to tell.
+      Effect.timeout(timing.probe),
+      Effect.ignore,
+      Effect.map(() => void (--noticeCount < MAX_NOTICES && room.openUnsafe())),
+    );
+  };
+
+  const write = (message: JsonObject): void => {
+    const { id, method, params } = message;
+    if (id !== undefined && method !== undefined) return void startRequest(id, ask(message));
+    if (method === "notifications/initialized") {
+      greeted.closeUnsafe();
+      startNotice(Effect.andThen(tell(message), Effect.asVoid(greeted.open)));
+      return void startRequest("listen", Effect.andThen(greeted.await, transport.listen));
+    }
+    startNotice(tell(message));
+    if (method === "notifications/cancelled" && isObject(params)) {
+      // Takes the request's place, so that one that has not gone out never will.
+      startRequest(params.requestId, Effect.void);
+      conversation.forget(params.requestId);
+    }
+  };
+
+  return {
+    read: conversation.read,
+    write: (message) => write(message as JsonObject),
+    isCongested: () => conversation.isRetired || !room.isOpen(),
+    drained: Effect.suspend(() => (conversation.isRetired ? Effect.never : room.await)),
+  };
+});

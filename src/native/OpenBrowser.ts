@@ -1,0 +1,23 @@
+import { spawn } from "node:child_process";
+import * as Effect from "effect/Effect";
+
+const opener = (): ReadonlyArray<string> => {
+  const { BROWSER, DISPLAY, WAYLAND_DISPLAY } = process.env;
+  if (BROWSER) return [BROWSER];
+  if (process.platform === "darwin") return ["open"];
+  if (process.platform === "win32") return ["rundll32", "url.dll,FileProtocolHandler"];
+  return DISPLAY || WAYLAND_DISPLAY ? ["xdg-open"] : [];
+};
+
+/** Tells whether a browser was started. It is the user's, so it is left running when belay ends. */
+export const openBrowser = (url: URL): Effect.Effect<boolean> =>
+  Effect.callback((resume) => {
+    const [command, ...args] = opener();
+    // For any other scheme, the opener would run whichever program claims it.
+    if (command === undefined || !/^https?:$/.test(url.protocol))
+      return resume(Effect.succeed(false));
+    spawn(command, [...args, url.href], { detached: true, stdio: "ignore" })
+      .on("spawn", () => resume(Effect.succeed(true)))
+      .on("error", () => resume(Effect.succeed(false)))
+      .unref();
+  });

@@ -1,0 +1,134 @@
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { redact, type Secrets } from "../../native/Tail.ts";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { RequestFailed } from "../../protocol/Link.ts";
+import { type Address, quote } from "./Address.ts";
+import { EVENT_STREAM } from "./EventStream.ts";
+import * as Http from "./Http.ts";
+import type { Credentials } from "./oauth/Credentials.ts";
+import type { Grant } from "./oauth/GrantStore.ts";
+
+const ERROR_BODY_BYTES = 64 * 1024;
+const ERROR_BODY_WAIT = "1 second";
+
+/** The server answered with an HTTP error, which does not tell whether it acted. */
+export class Refused extends Data.TaggedError("Refused")<{
+  readonly status: number;
+  readonly reason: string;
+  /** The body, if it is JSON. */
+  readonly body: unknown;
+}> {}
+
+export type EndpointError = Http.HttpError | Refused;
+
+type Replied = Effect.Effect<Http.Reply, EndpointError, Scope.Scope>;
+
+/** Requests to one server, with its headers and its token. Only a successful reply is given. */
+export interface Endpoint {
+  /** Sent with every later request. */
+  readonly sessionHeaders: Record<string, string>;
+  readonly post: (message: JsonObject, url?: URL) => Replied;
+  readonly openStream: (lastEventId?: string) => Replied;
+  readonly endSession: Effect.Effect<void>;
+  readonly hideSecrets: (text: string) => string;
+}
+
+const explanationIn = (body: unknown): unknown => {
+  if (!isObject(body)) return undefined;
+  return isObject(body.error)
+    ? body.error.message
+    : (body.error_description ?? body.message ?? body.error);
+};
+
+export const make = Effect.fnUntraced(function* (
+  address: Address,
+  credentials: Credentials,
+): Effect.fn.Return<Endpoint, never, Scope.Scope> {
+  const send = yield* Http.make(address.url);
+  const sessionHeaders: Record<string, string> = {};
+  const secrets = (): Secrets => ({ ...address.secrets, ...credentials.secrets() });
+
+  const sendWith = (grant: Grant | undefined, request: Http.HttpRequest): ReturnType<Http.Send> =>
+    send({
+      ...request,
+      headers: {
+        ...address.headers,
+        ...sessionHeaders,
+        ...request.headers,
+        ...(grant && { authorization: `Bearer ${grant.accessToken}` }),
+      },
+    });
+
+  const refusal = Effect.fnUntraced(function* (reply: Http.Reply) {
+    const status = reply.statusCode ?? 0;
+    const bytes = yield* Http.readWhole(reply, ERROR_BODY_BYTES).pipe(
+      Effect.timeout(ERROR_BODY_WAIT),
+      Effect.orElseSucceed(() => undefined),
+    );
+    const body = bytes && Http.parseJson(bytes);
+    const said =
+      explanationIn(body) ?? (Http.mediaTypeOf(reply) === "text/plain" && bytes?.toString());
+    const words = typeof said === "string" ? quote(said, secrets()) : "";
+    const reason = `it answered HTTP ${status}${words && ` (${words})`}`;
+    if (status === 401)
+      return yield* new Http.Unreachable({ reason: `${reason}. ${credentials.remedy}` });
+    const challenge = reply.headers["www-authenticate"] ?? "";
+    if (status === 403 && challenge.includes("insufficient_scope")) {
+      const scope = /\bscope="([^"]{1,300})"/.exec(challenge)?.[1] ?? "that it does not name";
+      return yield* new RequestFailed({
+        delivery: "not-sent",
+        reason: `it needs a wider scope (${scope}). ${address.signsIn ? 'Add that to "oauth.scopes". ' : ""}${credentials.remedy}`,
+      });
+    }
+    return yield* new Refused({ status, reason, body });
+  });
+
+  const request = Effect.fnUntraced(function* (wanted: Http.HttpRequest) {
+    const grant = yield* credentials.fresh;
+    let reply = yield* sendWith(grant, wanted);
+    // The one resend: with a 401 the server says that it did not run the request.
+    const renewed = reply.statusCode === 401 ? yield* credentials.replace(grant) : undefined;
+    if (renewed !== undefined) reply = yield* sendWith(renewed, wanted);
+    return Http.isSuccess(reply) ? reply : yield* refusal(reply);
+  });
+
+  return {
+    sessionHeaders,
+    hideSecrets: (text) => redact(text, secrets()),
+    post: (message, url = address.url) =>
+      request({
+        method: "POST",
+        url,
+        headers: {
+          "content-type": "application/json",
+          accept: `application/json, ${EVENT_STREAM}`,
+        },
+        body: JSON.stringify(message),
+      }),
+    openStream: (lastEventId) =>
+      request({
+        method: "GET",
+        url: address.url,
+        headers: {
+          accept: EVENT_STREAM,
+          ...(lastEventId !== undefined && { "last-event-id": lastEventId }),
+        },
+      }).pipe(
+        Effect.filterOrFail(
+          (reply) => Http.mediaTypeOf(reply) === EVENT_STREAM,
+          (reply) =>
+            new Refused({
+              status: reply.statusCode ?? 0,
+              reason: "it answered with no event stream",
+              body: undefined,
+            }),
+        ),
+      ),
+    // With no refresh: a process that exits in the middle of one loses a single-use token.
+    endSession: Effect.flatMap(credentials.stored, (grant) =>
+      sendWith(grant, { method: "DELETE", url: address.url, headers: {} }),
+    ).pipe(Effect.scoped, Effect.ignore),
+  };
+});

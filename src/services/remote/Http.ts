@@ -1,0 +1,148 @@
+import * as http from "node:http";
+import * as https from "node:https";
+import { finished } from "node:stream";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { RequestFailed } from "../../protocol/Link.ts";
+import { describeCause } from "../../protocol/Wording.ts";
+
+// Under the usual 5 s of servers: a request on a socket that the server is closing ends as unknown.
+const IDLE_SOCKET_MS = 4000;
+const TCP_KEEP_ALIVE_MS = 30_000;
+const MAX_REDIRECTS = 5;
+
+/** Nothing was sent, and nothing else will get through until something has changed. */
+export class Unreachable extends Data.TaggedError("Unreachable")<{ readonly reason: string }> {}
+
+export type HttpError = Unreachable | RequestFailed;
+
+export type Reply = http.IncomingMessage;
+
+export interface HttpRequest {
+  readonly method: "GET" | "POST" | "DELETE";
+  readonly url: URL;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: string | undefined;
+}
+
+/** Ends when the reply's headers are in. Closing the scope drops what has not been read. */
+export type Send = (request: HttpRequest) => Effect.Effect<Reply, HttpError, Scope.Scope>;
+
+export const isWebUrl = (url: URL): boolean =>
+  url.protocol === "http:" || url.protocol === "https:";
+
+export const isSuccess = ({ statusCode = 0 }: Reply): boolean =>
+  statusCode >= 200 && statusCode < 300;
+
+export const mediaTypeOf = ({ headers }: Reply): string =>
+  (headers["content-type"] ?? "").replace(/;.*/s, "").trim().toLowerCase();
+
+// A host with several addresses fails with one error for each, and no message of its own.
+const describeError = (error: unknown): string =>
+  describeCause(error instanceof AggregateError ? error.errors[0] : error).trim();
+
+const broken = (error: unknown): RequestFailed =>
+  new RequestFailed({
+    delivery: "unknown",
+    reason: `the request broke off (${describeError(error)})`,
+  });
+
+/**
+ * Requests to one origin. This is Node's HTTP client, because `fetch` gives up after 300 s, and
+ * does not tell whether a failed request had gone out.
+ */
+export const make = Effect.fnUntraced(function* (
+  home: URL,
+): Effect.fn.Return<Send, never, Scope.Scope> {
+  const isSecure = home.protocol === "https:";
+  const client = isSecure ? https : http;
+  const agent = new client.Agent({
+    keepAlive: true,
+    keepAliveMsecs: TCP_KEEP_ALIVE_MS,
+    timeout: IDLE_SOCKET_MS,
+  });
+  yield* Effect.addFinalizer(() => Effect.sync(() => agent.destroy()));
+  const unreachable = (error: unknown): Unreachable =>
+    new Unreachable({ reason: `${home.origin} cannot be reached (${describeError(error)})` });
+
+  const sendOnce: Send = Effect.fnUntraced(function* ({ method, url, headers, body }) {
+    let request: http.ClientRequest | undefined;
+    let reply: Reply | undefined;
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => (reply?.complete === true ? reply.resume() : request?.destroy())),
+    );
+    return yield* Effect.callback<Reply, HttpError>((resume) => {
+      let hasConnected = false;
+      const fail = (error: unknown): void =>
+        resume(Effect.fail(hasConnected ? broken(error) : unreachable(error)));
+      try {
+        request = client.request(url, { method, headers, agent });
+      } catch (error) {
+        return fail(error);
+      }
+      request.on("socket", (socket) => {
+        if (request?.reusedSocket === true) hasConnected = true;
+        else socket.once(isSecure ? "secureConnect" : "connect", () => (hasConnected = true));
+      });
+      request.on("error", fail);
+      request.on("response", (response) => resume(Effect.succeed((reply = response))));
+      request.end(body);
+    });
+  });
+
+  return Effect.fnUntraced(function* (request) {
+    let { url } = request;
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const reply = yield* sendOnce({ ...request, url });
+      const { location } = reply.headers;
+      // Only 307 and 308 say that a POST was not acted on.
+      const followed = request.method === "GET" ? [301, 302, 303, 307, 308] : [307, 308];
+      if (!followed.includes(reply.statusCode ?? 0) || location === undefined) return reply;
+      reply.destroy();
+      const target = URL.parse(location, url.href);
+      if (target?.origin !== home.origin) {
+        return yield* new Unreachable({
+          reason: `it redirects to another origin, ${target?.origin}, where belay sends nothing. If you trust that address, make it the "url"`,
+        });
+      }
+      url = target;
+    }
+    return yield* new Unreachable({ reason: `it redirects more than ${MAX_REDIRECTS} times` });
+  });
+});
+
+/** Hands over the body as it comes, until it ends or `take` wants no more. */
+export const readBody = (
+  reply: Reply,
+  take: (chunk: Buffer) => "more" | "enough",
+): Effect.Effect<void, RequestFailed> =>
+  Effect.callback((resume) => {
+    finished(reply, (error) => resume(error ? Effect.fail(broken(error)) : Effect.void));
+    reply.on("data", (chunk: Buffer) => {
+      if (reply.destroyed || take(chunk) === "more") return;
+      reply.destroy();
+      resume(Effect.void);
+    });
+  });
+
+/** The whole body, or undefined as soon as it passes `maxBytes`. */
+export const readWhole = Effect.fnUntraced(function* (reply: Reply, maxBytes: number) {
+  const chunks: Array<Buffer> = [];
+  let bytes = 0;
+  yield* readBody(reply, (chunk) => {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    return bytes > maxBytes ? "enough" : "more";
+  });
+  return bytes > maxBytes ? undefined : Buffer.concat(chunks, bytes);
+});
+
+export const parseJson = (body: Buffer): unknown => {
+  try {
+    // Unlike `toString`, this drops a byte order mark.
+    return JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    return undefined;
+  }
+};

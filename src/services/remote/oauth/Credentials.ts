@@ -1,0 +1,105 @@
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import type { Secrets } from "../../../native/Tail.ts";
+import { isObject } from "../../../protocol/Json.ts";
+import { RequestFailed } from "../../../protocol/Link.ts";
+import { type Address, quote } from "../Address.ts";
+import { type Grant, grantStore } from "./GrantStore.ts";
+
+type Lookup = Effect.Effect<Grant | undefined, RequestFailed>;
+
+/** The tokens that a connection uses. It never signs in by itself. */
+export interface Credentials {
+  readonly stored: Effect.Effect<Grant | undefined>;
+  /** The stored grant, refreshed first if it is due. */
+  readonly fresh: Lookup;
+  /** Another grant than the one that the server has refused, if there is one to be had. */
+  readonly replace: (refused: Grant | undefined) => Lookup;
+  /** Ends when no refresh is under way. */
+  readonly settled: Effect.Effect<void>;
+  /** What the user can do when the server will not let belay in. */
+  readonly remedy: string;
+  readonly secrets: () => Secrets;
+}
+
+const none = Effect.succeed<Grant | undefined>(undefined);
+
+const WITHOUT_OAUTH: Credentials = {
+  stored: none,
+  fresh: none,
+  replace: () => none,
+  settled: Effect.void,
+  remedy: 'Check the credentials in its "headers" or "url"',
+  secrets: () => ({}),
+};
+
+const secretsOfGrant = ({ accessToken, refreshToken = "", issuer: { client } }: Grant): string =>
+  [accessToken, refreshToken, isObject(client) ? client.client_secret : ""].join("\n");
+
+export const make = (name: string, address: Address): Credentials => {
+  if (!address.signsIn) return WITHOUT_OAUTH;
+  const store = grantStore(address.url);
+  let renewal: Fiber.Fiber<Grant | undefined, RequestFailed> | undefined;
+  // Requests in flight may still carry the one before.
+  let lastSeen: ReadonlyArray<Grant> = [];
+  const secrets = (): Secrets => ({ "oauth.token": lastSeen.map(secretsOfGrant).join("\n") });
+
+  const stored = Effect.map(store.read, (grant) => {
+    if (grant !== undefined && grant.stamp !== lastSeen[0]?.stamp)
+      lastSeen = [grant, ...lastSeen.slice(0, 1)];
+    return grant;
+  });
+
+  const refreshOnce = Effect.fnUntraced(
+    function* ({ stamp, issuer }: Grant, refreshToken: string) {
+      // The SDK is loaded only for this.
+      const { refresh } = yield* Effect.promise(() => import("./Issuer.ts"));
+      const isUnchanged = Effect.map(store.read, (grant) => grant?.stamp === stamp);
+      const renew = Effect.gen(function* () {
+        if (!(yield* isUnchanged)) return;
+        const next = yield* Effect.catchTag(
+          refresh(issuer, refreshToken),
+          "GrantRefused",
+          () => none,
+        );
+        // A process that was suspended meanwhile has lost the lock.
+        if (yield* isUnchanged) yield* next === undefined ? store.remove : store.write(next);
+      });
+      yield* store.locked(renew);
+      return yield* stored;
+    },
+    Effect.mapError(
+      ({ reason }) =>
+        new RequestFailed({
+          delivery: "not-sent",
+          reason: `its sign-in could not be refreshed (${quote(reason, { ...address.secrets, ...secrets() })})`,
+        }),
+    ),
+  );
+
+  const replace = Effect.fnUntraced(function* (refused: Grant | undefined) {
+    const grant = yield* stored;
+    if (grant?.stamp !== refused?.stamp) return grant;
+    if (grant?.refreshToken === undefined) return undefined;
+    // Detached: a call that is cancelled must not drop the answer to a single-use token.
+    if (renewal === undefined || renewal.pollUnsafe() !== undefined)
+      renewal = yield* Effect.forkDetach(refreshOnce(grant, grant.refreshToken));
+    return yield* Fiber.join(renewal);
+  });
+
+  return {
+    stored,
+    replace,
+    secrets,
+    fresh: Effect.gen(function* () {
+      const grant = yield* stored;
+      const isDue = (grant?.refreshAtMs ?? Infinity) <= (yield* Clock.currentTimeMillis);
+      return isDue && grant?.refreshToken !== undefined ? yield* replace(grant) : grant;
+    }),
+    settled: Effect.suspend(() =>
+      renewal === undefined ? Effect.void : Effect.asVoid(Fiber.await(renewal)),
+    ),
+    remedy: `To sign in, run \`belay login ${/^[\w.@/-]+$/.test(name) ? name : JSON.stringify(name)}\``,
+  };
+};

@@ -1,0 +1,90 @@
+import { createHash, randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { holdLock } from "../../../native/TicketLock.ts";
+import { userFolders } from "../../../native/UserFolders.ts";
+import { describeCause } from "../../../protocol/Wording.ts";
+
+const FORMAT_VERSION = 1;
+
+const Grant = Schema.Struct({
+  /** New with every token, so that a process can tell whether another has been here since. */
+  stamp: Schema.String,
+  accessToken: Schema.String,
+  refreshToken: Schema.optional(Schema.String),
+  refreshAtMs: Schema.optional(Schema.Finite),
+  /** Where the tokens came from. A refresh goes there, whatever the server says later. */
+  issuer: Schema.Struct({
+    url: Schema.String,
+    metadata: Schema.optional(Schema.Unknown),
+    resource: Schema.optional(Schema.String),
+    client: Schema.Unknown,
+  }),
+});
+
+/** One sign-in to one server. */
+export type Grant = typeof Grant.Type;
+
+const decodeFile = Schema.decodeUnknownSync(
+  Schema.fromJsonString(
+    Schema.Struct({ version: Schema.Literal(FORMAT_VERSION), server: Schema.String, grant: Grant }),
+  ),
+);
+
+export class StoreFailed extends Data.TaggedError("StoreFailed")<{ readonly reason: string }> {}
+
+export interface GrantStore {
+  /** From the disk each time. A file that is damaged, or of another version, counts as none. */
+  readonly read: Effect.Effect<Grant | undefined>;
+  readonly write: (grant: Grant) => Effect.Effect<void, StoreFailed>;
+  readonly remove: Effect.Effect<void, StoreFailed>;
+  /** Keeps every other writer out, in this process and in others. */
+  readonly locked: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreFailed>;
+}
+
+/** The tokens for the server at exactly this URL. */
+export const grantStore = (url: URL): GrantStore => {
+  const folder = join(userFolders().state, "oauth");
+  // A hash, because the URL may hold a key.
+  const server = createHash("sha256").update(url.href).digest("hex");
+  const path = join(folder, `${server}.json`);
+  const failed = (cause: unknown): StoreFailed =>
+    new StoreFailed({ reason: `tokens cannot be kept in ${folder} (${describeCause(cause)})` });
+  const attempt = (work: () => void): Effect.Effect<void, StoreFailed> =>
+    Effect.try({ try: work, catch: failed });
+
+  const makeFolder = attempt(() => {
+    fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    fs.chmodSync(folder, 0o700);
+  });
+
+  return {
+    read: Effect.try(() => {
+      const file = fs.existsSync(path) ? decodeFile(fs.readFileSync(path, "utf8")) : undefined;
+      return file?.server === server ? file.grant : undefined;
+    }).pipe(Effect.orElseSucceed(() => undefined)),
+    write: (grant) =>
+      attempt(() => {
+        const draft = `${path}.${randomUUID()}.draft`;
+        try {
+          const text = JSON.stringify({ version: FORMAT_VERSION, server, grant });
+          fs.writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
+          fs.renameSync(draft, path);
+        } finally {
+          fs.rmSync(draft, { force: true });
+        }
+      }),
+    remove: attempt(() => fs.rmSync(path, { force: true })),
+    locked: (work) =>
+      makeFolder.pipe(
+        Effect.andThen(
+          Effect.mapError(holdLock(join(folder, `${server}.lock`)), ({ cause }) => failed(cause)),
+        ),
+        Effect.andThen(work),
+        Effect.scoped,
+      ),
+  };
+};

@@ -1,0 +1,234 @@
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { httpFixture, sendJson, withRemote } from "../support/HttpFixture.ts";
+import { logIn, oauthFixture, startLogin } from "../support/OAuthFixture.ts";
+import { timed } from "../support/RawClient.ts";
+
+const ECHO = "call r.echo --standalone";
+const NEEDS_LOGIN = {
+  outcome: { delivery: "not-sent" },
+  text: expect.stringContaining("belay login r"),
+};
+
+const tokenFiles = (workspace) => {
+  const folder = workspace.path("home/state/oauth");
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return names.filter((name) => name.endsWith(".json")).map((name) => `${folder}/${name}`);
+};
+
+const signedIn = async (options) => {
+  const { issuer, mcp } = await oauthFixture(options);
+  const workspace = withRemote({ url: mcp.url });
+  await logIn(workspace);
+  return { issuer, mcp, workspace };
+};
+
+const connected = async (workspace) => {
+  const client = await workspace.serve();
+  expect((await client.call("r__echo")).text).toBe("echo");
+  return client;
+};
+
+test("a running belay picks up a login and a logout, and never opens a browser itself", async () => {
+  const { issuer, mcp } = await oauthFixture();
+  const workspace = withRemote({
+    url: `${mcp.url}?key=in-the-query`,
+    headers: { "X-Key": "in-a-header" },
+  });
+  const browser = workspace.path("a browser");
+  writeFileSync(browser, '#!/bin/sh\necho "$1" >> "$0.log"\n', { mode: 0o755 });
+  workspace.env.BROWSER = browser;
+  const client = await workspace.serve();
+  expect(await client.call("r__echo")).toMatchObject(NEEDS_LOGIN);
+  expect(issuer.requests).toEqual([]);
+
+  const { child, page } = await startLogin(workspace, []);
+  await expect
+    .poll(() => existsSync(`${browser}.log`) && readFileSync(`${browser}.log`, "utf8"))
+    .toBe(`${page}\n`);
+  expect(Object.fromEntries(page.searchParams)).toMatchObject({
+    client_id: "registered",
+    scope: "read",
+    redirect_uri: expect.stringMatching(/^http:\/\/127\.0\.0\.1:/),
+  });
+  await fetch(page);
+  expect(await child.ended).toBe(0);
+  await expect.poll(async () => (await client.call("r__echo")).text).toBe("echo");
+  expect(JSON.stringify(issuer.requests)).not.toMatch(/in-the-query|in-a-header/);
+  const modes = [
+    tokenFiles(workspace)[0],
+    workspace.path("home/state/oauth"),
+    workspace.path("home/state"),
+  ].map((path) => statSync(path).mode & 0o777);
+  expect(modes).toEqual([0o600, 0o700, 0o700]);
+
+  expect((await workspace.run("logout r")).stdout).toBe('Signed out of "r".\n');
+  expect(tokenFiles(workspace)).toEqual([]);
+  expect(await client.call("r__echo")).toMatchObject(NEEDS_LOGIN);
+  expect(mcp.runsOf("echo")).toHaveLength(1);
+});
+
+test("a token goes to no other URL, and a damaged file counts as none", async () => {
+  const { mcp, workspace } = await signedIn();
+  const isRefused = async (url) => {
+    mcp.requests.length = 0;
+    const result = await workspace.configure({ mcpServers: { r: { url } } }).run(ECHO);
+    return (
+      result.stderr.includes("belay login r") &&
+      mcp.requests.every(({ headers }) => !headers.authorization)
+    );
+  };
+  expect(await isRefused(`${mcp.url}/other`)).toBe(true);
+  writeFileSync(tokenFiles(workspace)[0], '{"version": 1, "gra');
+  expect(await isRefused(mcp.url)).toBe(true);
+});
+
+test("the callback ignores a wrong state, and shows no words of the link's", async () => {
+  const { issuer, mcp } = await oauthFixture();
+  const workspace = withRemote({ url: mcp.url });
+  const { child, page } = await startLogin(workspace);
+  const back = (query) =>
+    fetch(`${page.searchParams.get("redirect_uri")}?${new URLSearchParams(query)}`);
+  expect((await back({ code: "c", state: "wrong" })).status).toBe(400);
+  const shown = await back({
+    error: "access_denied",
+    error_description: "<b>no</b>",
+    state: page.searchParams.get("state"),
+  });
+  expect(shown.headers.get("content-type")).toContain("text/plain");
+  expect(await shown.text()).not.toContain("<b>");
+  expect(await child.ended).toBe(3);
+  await expect.poll(() => child.errorText).toContain("access_denied");
+  expect(issuer.requests.map(({ pathname }) => pathname)).not.toContain("/token");
+  expect(tokenFiles(workspace)).toEqual([]);
+});
+
+test("a client of the user's own is used with its secret and scopes, and a token that is due is refreshed first", async () => {
+  const { issuer, mcp } = await oauthFixture();
+  issuer.lifeSeconds = 0.001;
+  const workspace = withRemote({
+    url: mcp.url,
+    oauth: { clientId: "mine", clientSecret: "s3cret", scopes: ["a", "b"] },
+  });
+  expect((await logIn(workspace)).searchParams.get("scope")).toBe("a b");
+  issuer.lifeSeconds = 3600;
+  expect((await workspace.run(ECHO)).stdout).toBe("echo\n");
+  expect(
+    issuer.requests
+      .filter(({ body }) => body !== "")
+      .map(({ pathname, headers }) => [pathname, headers.authorization]),
+  ).toEqual(Array(2).fill(["/token", `Basic ${btoa("mine:s3cret")}`]));
+});
+
+test("login says why it cannot start", async () => {
+  const odd = await oauthFixture({ metadata: { authorization_endpoint: "file:///nowhere" } });
+  const closed = await oauthFixture({ metadata: { registration_endpoint: undefined } });
+  const plain = await httpFixture();
+  const cases = [
+    [{ url: odd.mcp.url }, "not an http"],
+    [{ url: closed.mcp.url }, "oauth.clientId"],
+    [{ url: plain.url }, "does not seem to offer OAuth"],
+    [{ url: plain.url, oauth: false }, '"oauth": false'],
+    [{ command: "true" }, "local server"],
+  ];
+  const results = await Promise.all(
+    cases.map(([entry]) => withRemote(entry).run("login r --no-browser")),
+  );
+  expect(results.map(({ stderr }) => stderr)).toEqual(
+    cases.map(([, words]) => expect.stringContaining(words)),
+  );
+});
+
+test("five calls in each of five processes find the token expired: one refresh, and each runs once", async () => {
+  const { issuer, mcp, workspace } = await signedIn();
+  const clients = await Promise.all(Array.from({ length: 5 }, () => connected(workspace)));
+  issuer.accessTokens.clear();
+  // Until every call has met its 401, and a while longer for a second refresh to show itself.
+  issuer.beforeRefresh = async () => {
+    await expect.poll(() => mcp.heard("tools/call").length).toBe(30);
+    await sleep(1000);
+  };
+  const results = await Promise.all(
+    clients.flatMap((client) => Array.from({ length: 5 }, () => client.call("r__echo"))),
+  );
+  expect(results.map(({ text }) => text)).toEqual(Array(25).fill("echo"));
+  expect([issuer.refreshes.length, mcp.runsOf("echo").length]).toEqual([1, 30]);
+});
+
+test("a process that is killed while it refreshes does not block the next", async () => {
+  const { issuer, workspace } = await signedIn();
+  const client = await connected(workspace);
+  issuer.accessTokens.clear();
+  issuer.beforeRefresh = () => issuer.refreshes.length === 1;
+  const doomed = workspace.spawn(ECHO.split(" "));
+  await expect.poll(() => issuer.refreshes.length).toBe(1);
+  doomed.kill("SIGKILL");
+  await doomed.ended;
+  const { value, ms } = await timed(client.call("r__echo"));
+  expect(value.text).toBe("echo");
+  expect(ms).toBeLessThan(10_000);
+});
+
+test("a refresh outlives its cancelled call, and overwrites no newer token", async () => {
+  const { issuer, mcp, workspace } = await signedIn();
+  const client = await connected(workspace);
+  const [file] = tokenFiles(workspace);
+  const duringRefresh = (act) => {
+    issuer.accessTokens.clear();
+    issuer.beforeRefresh = async () => void (await act());
+  };
+
+  const before = readFileSync(file, "utf8");
+  duringRefresh(async () => {
+    client.send({ method: "notifications/cancelled", params: { requestId: client.lastId } });
+    await expect.poll(() => mcp.heard("notifications/cancelled")).not.toEqual([]);
+  });
+  void client.call("r__echo");
+  await expect.poll(() => readFileSync(file, "utf8")).not.toBe(before);
+  expect((await client.call("r__echo")).text).toBe("echo");
+  expect([issuer.refreshes.length, mcp.runsOf("echo").length]).toEqual([1, 2]);
+
+  const newer = JSON.parse(before);
+  Object.assign(newer.grant, { stamp: "newer", accessToken: "newer-token" });
+  duringRefresh(() => {
+    issuer.accessTokens.add("newer-token");
+    writeFileSync(file, JSON.stringify(newer));
+  });
+  expect((await client.call("r__echo")).text).toBe("echo");
+  expect(JSON.parse(readFileSync(file, "utf8"))).toEqual(newer);
+});
+
+test("an outage keeps the sign-in, a refused refresh ends it, and no token is shown", async () => {
+  const narrow = ({ response }) =>
+    response
+      .writeHead(403, { "www-authenticate": 'Bearer error="insufficient_scope", scope="write"' })
+      .end();
+  const { issuer, workspace } = await signedIn({ tools: { narrow } });
+  const client = await connected(workspace);
+  expect(await client.call("r__narrow")).toMatchObject({
+    outcome: { delivery: "not-sent" },
+    text: expect.stringContaining("wider scope (write)"),
+  });
+
+  issuer.accessTokens.clear();
+  issuer.beforeRefresh = (response, form) =>
+    sendJson(response, 503, {
+      error: "temporarily_unavailable",
+      error_description: form.refresh_token,
+    });
+  const outage = await client.call("r__echo");
+  expect(outage).toMatchObject({
+    outcome: { delivery: "not-sent" },
+    text: expect.stringContaining("temporarily_unavailable"),
+  });
+  issuer.beforeRefresh = () => false;
+  expect((await client.call("r__echo")).text).toBe("echo");
+
+  issuer.accessTokens.clear();
+  issuer.refreshTokens.clear();
+  const refused = await client.call("r__echo");
+  expect(refused).toMatchObject(NEEDS_LOGIN);
+  expect(tokenFiles(workspace)).toEqual([]);
+  expect(outage.text + refused.text + client.child.errorText).not.toMatch(/access-|refresh-/);
+});
