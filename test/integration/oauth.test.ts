@@ -1,6 +1,9 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import * as Effect from "effect/Effect";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { login } from "../../src/services/remote/oauth/Login.ts";
+import { SignInPage } from "../../src/services/remote/oauth/SignInPage.ts";
 import { httpFixture, sendJson, withRemote } from "../support/HttpFixture.ts";
 import { logIn, oauthFixture, startLogin } from "../support/OAuthFixture.ts";
 import { timed } from "../support/RawClient.ts";
@@ -119,6 +122,16 @@ test("a client of the user's own is used with its secret and scopes, and a token
       .filter(({ body }) => body !== "")
       .map(({ pathname, headers }) => [pathname, headers.authorization]),
   ).toEqual(Array(2).fill(["/token", `Basic ${btoa("mine:s3cret")}`]));
+});
+
+test("an app shows the sign-in page its own way, and the command finds the tokens", async () => {
+  const { mcp } = await oauthFixture();
+  const workspace = withRemote({ url: mcp.url });
+  vi.stubEnv("BELAY_HOME", workspace.env.BELAY_HOME);
+  onTestFinished(() => vi.unstubAllEnvs());
+  const page = SignInPage.layer(({ url }) => Effect.promise(() => fetch(url)));
+  await Effect.runPromise(Effect.provide(login({ name: "r", url: mcp.url }), page));
+  expect((await workspace.run(ECHO)).stdout).toBe("echo\n");
 });
 
 test("login says why it cannot start", async () => {

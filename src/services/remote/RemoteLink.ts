@@ -108,7 +108,9 @@ export const make = Effect.fnUntraced(function* (
       // Whatever is wrong, the next request will meet it too, and has somebody to tell.
       Effect.timeout(timing.probe),
       Effect.ignore,
-      Effect.map(() => void (--noticeCount < MAX_NOTICES && room.openUnsafe())),
+      Effect.map(() => {
+        if (--noticeCount < MAX_NOTICES) room.openUnsafe();
+      }),
     );
   };
 
