@@ -135,6 +135,8 @@ export const make = Effect.fnUntraced(function* (
       case "NotJson":
         if (!facesClient) return hearGarbled(frame.envelope?.());
         return complain(null, ErrorCode.parse, "The line is not valid JSON.");
+      case "Failed":
+        return outgoing.fail(frame.id, frame.error);
       case "Overflowing":
         if (facesClient) return;
         calm.closeUnsafe();
