@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
@@ -33,6 +33,7 @@ test.each([
   ["comments, trailing commas and CRLF", Buffer.from(TEXT)],
   ["a byte order mark", Buffer.from(`\uFEFF${TEXT}`)],
   ["UTF-16", Buffer.from(`\uFEFF${TEXT}`, "utf16le")],
+  ["UTF-16 with no mark", Buffer.from(TEXT, "utf16le")],
   ["big-endian UTF-16", Buffer.from(`\uFEFF${TEXT}`, "utf16le").swap16()],
 ])("a file with %s is read", (_, bytes) => {
   expect([...load(bytes).servers.keys()]).toEqual(["é"]);
@@ -64,8 +65,8 @@ test.each([
   [{ command: "x", args: "secret-value" }, /config.json:5: mcpServers.s.args: Expected array/],
   [{ command: "x", callTimeoutMs: "5s" }, /callTimeoutMs: Expected number/],
   [{ command: "x", env: { KEY: ["secret-value"] } }, /env.KEY: Expected/],
-  [{ args: [] }, /config.json:3: it needs a "command"/],
-  [{ url: "https://example.com/mcp" }, /remote servers are not supported/],
+  [{ args: [] }, /config.json:3: it needs either a "command"/],
+  [{ url: "secret-value" }, /config.json:4: its address must be a URL/],
   [{ command: "x", args: ["${UNSET}"] }, /config.json:6: the variable UNSET is not set/],
   [{ command: "x", envFile: "missing.env" }, /missing.env cannot be read: it does not exist/],
   [null, /Expected object/],
@@ -148,22 +149,6 @@ test("servers keep the file's order, whatever their names, up to the limit", () 
     ["off", "late"],
   ]);
   expect(config.warnings).toEqual([expect.stringContaining('the limit "servers" (3)')]);
-});
-
-test("the user's file is used, and a project's file that was only found is not", () => {
-  const workspace = new Workspace();
-  mkdirSync(workspace.path("user"));
-  writeFileSync(workspace.path("user/belay.json"), '{"mcpServers": {"mine": {"command": "x"}}}');
-  writeFileSync(workspace.path("belay.json"), '{"mcpServers": {"theirs": {"command": "x"}}}');
-  const { success } = loadConfig({
-    folders: { config: workspace.path("user") },
-    cwd: workspace.folder,
-    environment: {},
-  });
-  expect([[...success.servers.keys()], success.warnings]).toEqual([
-    ["mine"],
-    [expect.stringContaining("pass --config belay.json")],
-  ]);
 });
 
 test("belay.schema.json is current (to update it: npm test -- -u), and takes the example", async () => {

@@ -1,30 +1,22 @@
-import { createHash } from "node:crypto";
-import { existsSync, realpathSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
+import * as Data from "effect/Data";
 import * as Result from "effect/Result";
-import * as Schema from "effect/Schema";
 import type { UserFolders } from "../../native/UserFolders.ts";
-import { isObject } from "../../protocol/Json.ts";
 import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
-import { ConfigDocument, ConfigError } from "./ConfigDocument.ts";
-import * as ConfigSchema from "./ConfigSchema.ts";
-import {
-  isBelayItself,
-  resolveServer,
-  type ServerConfig,
-  type Surroundings,
-} from "./ServerConfig.ts";
-import { expandHome } from "./Variables.ts";
-
-const FILE_NAME = "belay.json";
+import { ConfigDocument } from "./ConfigDocument.ts";
+import { type ConfigFile, FILE_NAME, readConfigFile } from "./ConfigFile.ts";
+import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
+import { isOrdinaryFile, isPresent, readText, realPath } from "./TextFile.ts";
+import { sha256, Trust } from "./Trust.ts";
+import { expandHome, type Surroundings, Variables } from "./Variables.ts";
+import type { WrittenServer } from "./WrittenServer.ts";
 
 /** Hashes of the paths that the belays above this one are serving. */
 const ANCESTORS = "BELAY_SERVING";
 
-// Entries are decoded one by one, so that one that is wrong disables only itself.
-const Outline = ConfigSchema.configFile(Schema.Unknown);
+export class ConfigError extends Data.TaggedError("ConfigError")<{ readonly message: string }> {}
 
 export interface Config {
   readonly path: string;
@@ -47,100 +39,111 @@ export interface Sources extends Surroundings {
   readonly folders: UserFolders;
 }
 
-/** Reads the named file, or else the user's. A project's file that was only found starts nothing. */
-export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError> => {
+export const namedPath = (sources: Sources): string | undefined => {
   const named = sources.named ?? (sources.environment.BELAY_CONFIG || undefined);
-  if (named !== undefined) return loadFile(resolve(sources.cwd, expandHome(named)), sources);
-
-  const path = join(sources.folders.config, FILE_NAME);
-  const found = join(sources.cwd, FILE_NAME);
-  const notes =
-    found !== path && existsSync(found)
-      ? [
-          `${found} is not used, because a file that was only found could run anything. To use it, pass --config ${FILE_NAME}.`,
-        ]
-      : [];
-  const config = existsSync(path) ? loadFile(path, sources) : Result.succeed(emptyConfig(path));
-  return Result.map(config, (loaded) => ({ ...loaded, warnings: [...notes, ...loaded.warnings] }));
+  return named === undefined ? undefined : resolve(sources.cwd, expandHome(named, sources));
 };
 
-const emptyConfig = (path: string): Config => ({
-  path,
-  files: [path],
-  lineage: {},
-  servers: new Map(),
-  skipped: new Map(),
-  policy: [],
-  limits: {},
-  warnings: [],
-});
+/** The named file, or else the user's. */
+export const mainPath = (sources: Sources): string =>
+  namedPath(sources) ?? join(sources.folders.config, FILE_NAME);
 
-const loadFile = (path: string, surroundings: Surroundings): Result.Result<Config, ConfigError> =>
+export const projectPath = ({ cwd }: Sources): string => join(cwd, FILE_NAME);
+
+/** Reads the named file alone, or else the user's and, once it is trusted, the project's. */
+export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError> =>
   Result.gen(function* () {
-    const document = yield* ConfigDocument.read(path);
-    const { policy = [], limits = {} } = yield* Result.mapError(
-      decodeOutline(document),
-      (problem) => new ConfigError({ message: asSentence(problem) }),
-    );
-    const warnings = [
-      ...document.unknownKeys([], Object.keys(Outline.fields)),
-      ...document.unknownKeys(["limits"], Object.keys(DEFAULT_LIMITS)),
-      ...policy.flatMap((_rule, index) =>
-        document.unknownKeys(["policy", index], Object.keys(ConfigSchema.PolicyRule.fields)),
-      ),
-    ];
+    const path = mainPath(sources);
+    const isNamed = namedPath(sources) !== undefined;
+    const consulted = new Set([path]);
+    const warnings: Array<string> = [];
+    const documents = isNamed || isPresent(path) ? [yield* ConfigDocument.read(path)] : [];
+    if (!isNamed && realPath(projectPath(sources)) !== realPath(path))
+      documents.push(...(yield* readProject(sources, consulted, warnings)));
 
-    // However belay's own entry is disguised, the belay that it starts finds its file here.
-    const ancestors = surroundings.environment[ANCESTORS]?.split(",") ?? [];
-    const realPath = Result.getOrElse(
-      Result.try(() => realpathSync(path)),
-      () => path,
+    const files = yield* Result.all(
+      documents.map((document) => readConfigFile(document, sources, consulted)),
     );
-    const identity = createHash("sha256").update(realPath).digest("hex").slice(0, 16);
-    if (ancestors.includes(identity)) {
-      return {
-        ...emptyConfig(path),
-        warnings: [`${path} lists belay itself. This inner belay offers nothing.`],
-      };
+    const merged = merge(files, sources, consulted);
+    return { ...merged, path, files: [...consulted], warnings: [...warnings, ...merged.warnings] };
+  }).pipe(Result.mapError((problem) => new ConfigError({ message: asSentence(problem) })));
+
+/** A file that is not trusted is not even parsed, so that it cannot stop belay either. */
+const readProject = (
+  sources: Sources,
+  consulted: Set<string>,
+  warnings: Array<string>,
+): Result.Result<ReadonlyArray<ConfigDocument>, string> => {
+  const path = projectPath(sources);
+  const trust = new Trust(path, sources.folders);
+  consulted.add(path).add(trust.recordPath);
+  if (!isPresent(path)) return Result.succeed([]);
+  const file = isOrdinaryFile(path) ? Result.getOrUndefined(readText(path)) : undefined;
+  const standing = trust.of(file?.text ?? "");
+  if (file !== undefined && standing === "trusted")
+    return Result.all([ConfigDocument.parse(path, file)]);
+  const why =
+    standing === "unknown"
+      ? "a file that was only found could run anything"
+      : "it has changed since it was trusted";
+  warnings.push(`${path} is not used, because ${why}. Read it, then run: belay trust`);
+  return Result.succeed([]);
+};
+
+/** A later file's server replaces an earlier one's. The earlier file's rules and limits come first. */
+const merge = (
+  files: ReadonlyArray<ConfigFile>,
+  sources: Sources,
+  consulted: Set<string>,
+): Omit<Config, "path" | "files"> => {
+  const policy = files.flatMap((file) => file.policy);
+  const limits = files.reduce<Partial<LimitValues>>(
+    (earlier, file) => ({ ...file.limits, ...earlier }),
+    {},
+  );
+  const warnings: Array<string> = [];
+
+  // However belay's own entry is disguised, the belay that it starts finds its file here.
+  const ancestors = new Set(sources.environment[ANCESTORS]?.split(","));
+  const written = new Map<string, [ConfigFile, WrittenServer]>();
+  for (const file of files) {
+    const identity = sha256(realPath(file.document.path)).slice(0, 16);
+    if (ancestors.has(identity)) {
+      warnings.push(`${file.document.path} lists belay itself. This inner belay offers nothing.`);
+      continue;
     }
-
-    const lineage = { [ANCESTORS]: [...ancestors, identity].join(",") };
-    const servers = new Map<string, Result.Result<ServerConfig, string>>();
-    const skipped = new Map<string, string>();
-    const maxServers = limits.servers ?? DEFAULT_LIMITS.servers;
-    for (const name of document.keysAt(["mcpServers"])) {
-      const at = ["mcpServers", name];
-      const written = document.valueAt(at);
-      const skip = (why: string): void => {
-        skipped.set(name, why);
-        warnings.push(`${document.where(at)}: "${name}" is skipped: ${why}.`);
-      };
-      if (isObject(written) && written.enabled === false) {
-        skipped.set(name, '"enabled" is false');
-        continue;
-      }
-      warnings.push(...document.unknownKeys(at, Object.keys(ConfigSchema.ServerEntry.fields)));
-      const server = resolveServer(document, at, surroundings);
-      if (name === "") skip("a server needs a name");
-      else if (servers.size >= maxServers) skip(`it passes the limit "servers" (${maxServers})`);
-      else if (
-        Result.isSuccess(server) &&
-        "command" in server.success &&
-        isBelayItself(server.success, path)
-      )
-        skip("it is belay itself");
-      else servers.set(name, server);
-    }
-    return { path, files: [path], servers, skipped, policy, limits, warnings, lineage };
-  });
-
-const decodeOutline = (document: ConfigDocument): Result.Result<typeof Outline.Type, string> => {
-  const version = document.valueAt(["version"]);
-  if (typeof version === "number" && version > ConfigSchema.FORMAT_VERSION) {
-    return Result.fail(
-      `${document.where(["version"])}: this file is in format ${version}, which needs a newer belay`,
-    );
+    ancestors.add(identity);
+    warnings.push(...file.warnings);
+    for (const server of file.servers) written.set(server.name, [file, server]);
   }
-  const repeated = document.repeatedKey([], 2) ?? document.repeatedKey(["policy"], 2);
-  return repeated === undefined ? document.decode(Outline, []) : Result.fail(repeated);
+
+  const servers = new Map<string, Result.Result<ServerConfig, string>>();
+  const skipped = new Map<string, string>();
+  const maxServers = limits.servers ?? DEFAULT_LIMITS.servers;
+  for (const [name, [file, { entry, off, notes, explain }]] of written) {
+    const skip = (why: string): void => {
+      skipped.set(name, why);
+      warnings.push(explain({ at: [], problem: `"${name}" is skipped: ${why}.` }));
+    };
+    if (off !== undefined) {
+      skipped.set(name, off);
+      continue;
+    }
+    warnings.push(...notes);
+    const { path } = file.document;
+    const surroundings = { ...sources, cwd: file.workspace };
+    const variables = new Variables(surroundings, dirname(path), consulted);
+    const server = Result.flatMap(entry, (own) =>
+      Result.mapError(resolveServer(own, variables, surroundings), explain),
+    );
+    const known = Result.getOrElse(server, () => Result.getOrUndefined(entry)) ?? {};
+    const isItself =
+      "command" in known && isBelayItself(known, { path, home: sources.folders.config });
+    if (name === "") skip("a server needs a name");
+    else if (servers.size >= maxServers) skip(`it passes the limit "servers" (${maxServers})`);
+    else if (isItself) skip("it is belay itself");
+    else servers.set(name, server);
+  }
+  const lineage = ancestors.size === 0 ? {} : { [ANCESTORS]: [...ancestors].join(",") };
+  return { servers, skipped, policy, limits, warnings, lineage };
 };

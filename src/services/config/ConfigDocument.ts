@@ -1,93 +1,52 @@
-import { readFileSync } from "node:fs";
-import * as Data from "effect/Data";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as SchemaIssue from "effect/SchemaIssue";
-import {
-  findNodeAtLocation,
-  getNodeValue,
-  type Node,
-  type ParseError,
-  parseTree,
-  printParseErrorCode,
-} from "jsonc-parser";
+import { findNodeAtLocation, getNodeValue, type Node } from "jsonc-parser";
 import { isObject } from "../../protocol/Json.ts";
-import { asSentence, describeCause, formatPath, nearest } from "../../protocol/Wording.ts";
+import { formatPath, nearest } from "../../protocol/Wording.ts";
+import { type Parsed, parseJson, type Path } from "./JsonSyntax.ts";
+import { lineAt, readText, type TextFile } from "./TextFile.ts";
+import { looksLikeToml, parseToml } from "./TomlSyntax.ts";
 
-export class ConfigError extends Data.TaggedError("ConfigError")<{ readonly message: string }> {}
-
-export type Path = ReadonlyArray<string | number>;
-
-const READ_PROBLEMS: Readonly<Record<string, string>> = {
-  ENOENT: "it does not exist",
-  EISDIR: "it is a folder",
-  EACCES: "permission is denied",
-};
-
-/** Also as Windows tools save text: with a byte order mark, or as UTF-16. Fails with why not. */
-export const readText = (path: string): Result.Result<string, string> =>
-  Result.try({
-    try: () => {
-      const bytes = readFileSync(path);
-      const mark = bytes.subarray(0, 2).toString("hex");
-      const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
-      return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    },
-    catch: (error) => {
-      const { code = "" } = error as NodeJS.ErrnoException;
-      return (
-        READ_PROBLEMS[code] ??
-        (code.includes("ENCODING") ? "it is not UTF-8 text" : describeCause(error))
-      );
-    },
-  });
+// "C:\temp\new" is valid JSON, with a tab and a line end in it.
+// oxlint-disable-next-line no-control-regex
+const MANGLED_PATH = /(^|[\s=])[A-Za-z]:[\x08\t\n\f\r]\S/;
 
 /** A parsed file that can say on which line each of its values stands. Values are never quoted. */
 export class ConfigDocument {
   readonly path: string;
-  readonly #text: string;
-  readonly #root: Node | undefined;
+  readonly file: TextFile;
+  readonly isToml: boolean;
+  readonly #parsed: Parsed;
 
-  private constructor(path: string, text: string, root: Node | undefined) {
+  private constructor(path: string, file: TextFile, isToml: boolean, parsed: Parsed) {
     this.path = path;
-    this.#text = text;
-    this.#root = root;
+    this.file = file;
+    this.isToml = isToml;
+    this.#parsed = parsed;
   }
 
-  static read(path: string): Result.Result<ConfigDocument, ConfigError> {
-    const text = readText(path);
-    if (Result.isFailure(text)) {
-      return Result.fail(
-        new ConfigError({
-          message: `The configuration ${path} cannot be read: ${asSentence(text.failure)}`,
-        }),
-      );
-    }
-    const errors: Array<ParseError> = [];
-    const parsed = Result.try(() =>
-      parseTree(text.success, errors, { allowTrailingComma: true, allowEmptyContent: true }),
+  static read(path: string): Result.Result<ConfigDocument, string> {
+    return readText(path).pipe(
+      Result.mapError((why) => `The configuration ${path} cannot be read: ${why}`),
+      Result.flatMap((file) => ConfigDocument.parse(path, file)),
     );
-    const document = new ConfigDocument(path, text.success, Result.getOrUndefined(parsed));
-    const [first] = errors;
-    if (first === undefined && Result.isSuccess(parsed)) return Result.succeed(document);
-    const problem = first
-      ? printParseErrorCode(first.error)
-          .replace(/\B[A-Z]/g, " $&")
-          .toLowerCase()
-      : "nested too deeply";
-    return Result.fail(
-      new ConfigError({
-        message: `${document.#at(first?.offset ?? 0)}: this is not valid JSON (${problem}).`,
-      }),
-    );
+  }
+
+  static parse(path: string, file: TextFile): Result.Result<ConfigDocument, string> {
+    const isToml = looksLikeToml(path, file.text);
+    return Result.mapBoth(isToml ? parseToml(file.text) : parseJson(file.text), {
+      onSuccess: (parsed) => new ConfigDocument(path, file, isToml, parsed),
+      onFailure: ({ line, problem }) => `${path}:${line}: ${problem}`,
+    });
   }
 
   /** `file:line` of a value, or of the nearest thing around it that exists. */
   where(path: Path): string {
-    const node = this.#node(path);
-    return node === undefined && path.length > 0
+    const offset = this.#parsed.offsetOf(path);
+    return offset === undefined && path.length > 0
       ? this.where(path.slice(0, -1))
-      : this.#at(node?.offset ?? 0);
+      : this.#at(offset ?? 0);
   }
 
   valueAt(path: Path): unknown {
@@ -147,11 +106,20 @@ export class ConfigDocument {
     return undefined;
   }
 
+  /** The first Windows path under `path` whose backslashes were read as escapes. */
+  mangledPath(path: Path): string | undefined {
+    const value = this.valueAt(path);
+    if (typeof value === "string" && MANGLED_PATH.test(value))
+      return `${this.where(path)}: a Windows path has single backslashes. Double each one`;
+    const keys = Array.isArray(value) ? [...value.keys()] : this.keysAt(path);
+    return keys.map((key) => this.mangledPath([...path, key])).find(Boolean);
+  }
+
   #node(path: Path): Node | undefined {
-    return this.#root && findNodeAtLocation(this.#root, [...path]);
+    return this.#parsed.root && findNodeAtLocation(this.#parsed.root, [...path]);
   }
 
   #at(offset: number): string {
-    return `${this.path}:${this.#text.slice(0, offset).split(/\r\n?|\n/).length}`;
+    return `${this.path}:${lineAt(this.file.text, offset)}`;
   }
 }

@@ -9,9 +9,10 @@ const key = <S extends Schema.Top>(
 ): Schema.optionalKey<S["Rebuild"]> => Schema.optionalKey(schema.annotate({ description }));
 
 const Positive = Schema.Int.check(Schema.isGreaterThan(0));
+export const Port = Positive.check(Schema.isLessThan(65_536));
 const Globs = Schema.Array(Schema.String);
 // People write ports and switches without quotes.
-const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean]);
+export const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean]);
 
 const OAuthEntry = Schema.Struct({
   clientId: key(
@@ -20,7 +21,7 @@ const OAuthEntry = Schema.Struct({
   ),
   clientSecret: key(Schema.NonEmptyString, "That client's secret."),
   scopes: key(Schema.Array(Schema.String), "The scopes to ask for."),
-  callbackPort: key(Positive, "The loopback port that the sign-in returns to."),
+  callbackPort: key(Port, "The loopback port that the sign-in returns to."),
 });
 
 export const ServerEntry = Schema.Struct({

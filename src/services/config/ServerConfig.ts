@@ -1,10 +1,11 @@
-import { basename, dirname, resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import * as Result from "effect/Result";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
-import { type ConfigDocument, type Path, readText } from "./ConfigDocument.ts";
-import { ServerEntry } from "./ConfigSchema.ts";
-import { expandHome, Variables } from "./Variables.ts";
+import type { ServerEntry } from "./ConfigSchema.ts";
+import type { Path } from "./JsonSyntax.ts";
+import { realPath } from "./TextFile.ts";
+import { expandHome, hasReference, type Surroundings, type Variables } from "./Variables.ts";
 
 type Settings = Omit<ServerEntry, keyof RemoteAddress | "command" | "args" | "env" | "cwd"> & {
   readonly secrets: Readonly<Record<string, string>>;
@@ -20,58 +21,97 @@ export interface LocalServer extends Settings {
 /** An entry with its variables expanded and its paths made absolute. */
 export type ServerConfig = LocalServer | (Settings & RemoteAddress);
 
-export interface Surroundings {
-  /** The client's working folder. */
-  readonly cwd: string;
-  readonly environment: Readonly<Record<string, string | undefined>>;
+/** What is wrong with an entry, and at which of its keys. */
+export interface Fault {
+  readonly at: Path;
+  readonly problem: string;
 }
 
-/** Fails with what is wrong, and where. */
-export const resolveServer = (
-  document: ConfigDocument,
-  path: Path,
-  surroundings: Surroundings,
-): Result.Result<ServerConfig, string> =>
-  Result.gen(function* () {
-    const wrong = (at: Path, problem: string): Result.Result<never, string> =>
-      Result.fail(`${document.where([...path, ...at])}: ${problem}`);
-    const repeated = document.repeatedKey(path, 2);
-    if (repeated !== undefined) return yield* Result.fail(repeated);
-    const entry = yield* document.decode(ServerEntry, path);
-    if ((entry.command === undefined) === (entry.url === undefined)) {
-      return yield* wrong([], 'it needs either a "command" or a "url"');
-    }
+const fault = (at: Path, problem: string): Result.Result<never, Fault> =>
+  Result.fail({ at, problem });
 
-    const variables = new Variables(surroundings.environment, surroundings.cwd);
-    const expand = (value: string | number | boolean, ...at: Path): Result.Result<string, string> =>
-      Result.orElse(variables.expand(String(value)), (name) =>
-        wrong(
-          at,
-          `the variable ${name} is not set. Set it, or give a default, as in \${${name}:-default}`,
-        ),
-      );
-    const besideFile = (location: string): string =>
-      resolve(dirname(document.path), expandHome(location));
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
+
+const checkUrl = (text: string): Result.Result<void, Fault> => {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url === undefined || !/^https?:$/.test(url.protocol))
+    return fault(["url"], "its address must be a URL that starts with http:// or https://");
+  return url.username === "" && url.password === ""
+    ? Result.void
+    : fault(["url"], 'its address has a user name or password. Put those in "headers"');
+};
+
+/** All that can be judged before variables are expanded. */
+export const checkEntry = (entry: ServerEntry): Result.Result<void, Fault> => {
+  const { command, url, type, headers = {} } = entry;
+  if ((command === undefined) === (url === undefined))
+    return fault([], 'it needs either a "command" or a "url"');
+  if (type !== undefined && (type === "stdio") !== (url === undefined))
+    return fault(
+      ["type"],
+      `its "type" does not fit a server with a "${url === undefined ? "command" : "url"}"`,
+    );
+  if (Object.keys(headers).some((name) => !HEADER_NAME.test(name)))
+    return fault(
+      ["headers"],
+      "the name of a header has a space, a colon or another mark that HTTP forbids",
+    );
+  return url === undefined || hasReference(url) ? Result.void : checkUrl(url);
+};
+
+type Expand = (value: string | number | boolean, ...at: Path) => Result.Result<string, Fault>;
+
+const resolveAddress = (entry: ServerEntry, expand: Expand): Result.Result<RemoteAddress, Fault> =>
+  Result.gen(function* () {
+    const url = yield* expand(entry.url ?? "", "url");
+    yield* checkUrl(url);
+    const headers: Record<string, string> = {};
+    for (const [name, written] of Object.entries(entry.headers ?? {})) {
+      const value = (yield* expand(written, "headers", name)).trim();
+      if (!HEADER_VALUE.test(value))
+        return yield* fault(
+          ["headers", name],
+          `the header ${name} has a line end or another character that HTTP forbids`,
+        );
+      if (value !== "") headers[name] = value;
+    }
+    const address = { url, headers, type: entry.type === "stdio" ? undefined : entry.type };
+    if (!entry.oauth) return address;
+
+    const { clientId = "", clientSecret = "", scopes } = entry.oauth;
+    const oauth = {
+      ...entry.oauth,
+      clientId: (yield* expand(clientId, "oauth", "clientId")) || undefined,
+      clientSecret: (yield* expand(clientSecret, "oauth", "clientSecret")) || undefined,
+      scopes:
+        scopes && (yield* Result.all(scopes.map((scope) => expand(scope, "oauth", "scopes")))),
+    };
+    return { ...address, oauth };
+  });
+
+export const resolveServer = (
+  entry: ServerEntry,
+  variables: Variables,
+  surroundings: Surroundings,
+): Result.Result<ServerConfig, Fault> =>
+  Result.gen(function* () {
+    const expand: Expand = (value, ...at) =>
+      Result.orElse(variables.expand(String(value)), (problem) => fault(at, problem));
 
     if (entry.url !== undefined) {
-      const headers: Record<string, string> = {};
-      for (const [name, value] of Object.entries(entry.headers ?? {}))
-        headers[name] = yield* expand(value, "headers", name);
-      const type = entry.type === "stdio" ? undefined : entry.type;
-      return {
-        ...entry,
-        type,
-        url: yield* expand(entry.url, "url"),
-        headers,
-        secrets: variables.secrets,
-      };
+      const address = yield* resolveAddress(entry, expand);
+      const clientSecret = address.oauth ? address.oauth.clientSecret : undefined;
+      const secrets = { ...(clientSecret && { clientSecret }), ...variables.secrets };
+      const { headers: _headers, type: _type, ...settings } = entry;
+      return { ...settings, ...address, secrets };
     }
 
     let env: Record<string, string> = {};
     if (entry.envFile !== undefined) {
-      const file = besideFile(yield* expand(entry.envFile, "envFile"));
-      const text = yield* Result.orElse(readText(file), (why) =>
-        wrong(["envFile"], `${file} cannot be read: ${why}`),
+      const text = yield* Result.orElse(
+        variables.read(yield* expand(entry.envFile, "envFile")),
+        (why) => fault(["envFile"], why),
       );
       env = { ...(parseEnv(text) as Record<string, string>) };
     }
@@ -80,26 +120,39 @@ export const resolveServer = (
 
     return {
       ...entry,
-      command: expandHome(yield* expand(entry.command ?? "", "command")),
+      command: expandHome(yield* expand(entry.command ?? "", "command"), surroundings),
       args: yield* Result.all((entry.args ?? []).map((arg, index) => expand(arg, "args", index))),
       env,
-      cwd: entry.cwd === undefined ? surroundings.cwd : besideFile(yield* expand(entry.cwd, "cwd")),
+      cwd:
+        entry.cwd === undefined
+          ? surroundings.cwd
+          : variables.locate(yield* expand(entry.cwd, "cwd")),
       secrets: variables.secrets,
     };
   });
 
-/** Whether a server is a belay that would read this same file, and so start itself without end. */
+/** Whether a server is the user's own belay, or one that would read this same file. */
 export const isBelayItself = (
-  { command, args, env, cwd }: LocalServer,
-  configPath: string,
+  {
+    command = "",
+    args = [],
+    env = {},
+    cwd = ".",
+  }: Pick<ServerEntry, "command" | "args" | "env" | "cwd">,
+  own: { readonly path: string; readonly home: string },
 ): boolean => {
-  const words = [command, ...args];
+  const words = [command, ...args.map(String)];
+  const script = process.argv[1] ?? "belay";
   const program = words.findIndex(
-    (word) => /^belay(-runtime)?(@.*|\.cmd)?$/.test(basename(word)) || word === process.argv[1],
+    (word) =>
+      /^belay(-runtime)?(@.*|\.cmd)?$/.test(basename(word)) ||
+      [script, realPath(script)].includes(word),
   );
   if (program === -1 || !words.slice(program + 1).includes("serve")) return false;
   const flag = words.findIndex((word) => /^--config(=|$)/.test(word));
   const named =
     flag === -1 ? env.BELAY_CONFIG : words[flag]?.slice("--config=".length) || words[flag + 1];
-  return named === undefined ? env.BELAY_HOME === undefined : resolve(cwd, named) === configPath;
+  return named === undefined
+    ? (env.BELAY_HOME ?? own.home) === own.home
+    : resolve(cwd, String(named)) === own.path;
 };

@@ -1,0 +1,153 @@
+import * as Argument from "effect/cli/Argument";
+import * as Command from "effect/cli/Command";
+import * as Flag from "effect/cli/Flag";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Result from "effect/Result";
+import type { ServerEntry } from "../services/config/ConfigSchema.ts";
+import { pointsAtBelay } from "../services/config/editing/Importing.ts";
+import { openOwn, writeTypedEntry } from "../services/config/editing/OwnFile.ts";
+import { checkEntry } from "../services/config/ServerConfig.ts";
+import {
+  edit,
+  editFlags,
+  projectFlag,
+  report,
+  scopeOf,
+  sourcesHere,
+  switchFlag,
+} from "./Editing.ts";
+import { optionalText } from "./Flags.ts";
+
+const repeated = (
+  name: string,
+  metavar: string,
+  description: string,
+): Flag.Flag<ReadonlyArray<string>> =>
+  Flag.String(name).pipe(
+    Flag.withMetavar(metavar),
+    Flag.withDescription(description),
+    Flag.atLeast(0),
+  );
+
+const choice = <const Choices extends ReadonlyArray<string>>(
+  name: string,
+  choices: Choices,
+  description: string,
+): Flag.Flag<Choices[number] | undefined> =>
+  Flag.Literals(name, choices).pipe(
+    Flag.withDescription(description),
+    Flag.optional,
+    Flag.map(Option.getOrUndefined),
+  );
+
+const parameters = {
+  name: Argument.String("name").pipe(Argument.withDescription("The server's name")),
+  words: Argument.String("target").pipe(
+    Argument.withDescription("Its URL, or after -- its command and arguments"),
+    Argument.variadic(),
+  ),
+  env: repeated("env", "NAME=VALUE", "A variable for a local server. Repeat for more"),
+  header: repeated("header", "NAME:VALUE", "A header for a remote server. Repeat for more"),
+  cwd: optionalText("cwd", "FOLDER", "A local server's working folder, relative to the file"),
+  type: choice("type", ["http", "sse"], "How a remote server is reached (default: http, then sse)"),
+  isolation: choice(
+    "isolation",
+    ["shared", "session"],
+    "Whether sessions share it (default: shared)",
+  ),
+  force: switchFlag("force", "Replace a server of this name"),
+  project: projectFlag,
+  ...editFlags,
+};
+
+type Input = Command.Command.Config.Infer<typeof parameters>;
+
+const pairsOf = (
+  texts: ReadonlyArray<string>,
+  shape: RegExp,
+  usage: string,
+): Result.Result<Record<string, string>, string> =>
+  Result.map(
+    Result.all(
+      texts.map((text) => {
+        const [, name, value = ""] = shape.exec(text) ?? [];
+        return name === undefined ? Result.fail(usage) : Result.succeed([name, value] as const);
+      }),
+    ),
+    (pairs) => Object.fromEntries(pairs),
+  );
+
+const entryOf = ({
+  words: [first, ...args],
+  env,
+  header,
+  cwd,
+  type,
+  isolation,
+}: Input): Result.Result<ServerEntry, string> =>
+  Result.gen(function* () {
+    if (!first)
+      return yield* Result.fail(
+        "Give the server's URL, or after -- its command, as in: belay add notes -- npx -y notes-mcp",
+      );
+    const isRemote = /^[a-z][\w+.-]+:\/\//i.test(first);
+    if (isRemote && (args.length > 0 || env.length > 0 || cwd !== undefined))
+      return yield* Result.fail("A remote server takes no arguments, --env or --cwd");
+    if (!isRemote && (header.length > 0 || type !== undefined))
+      return yield* Result.fail("--header and --type are for a server with a URL");
+    const entry: ServerEntry = {
+      ...(type && { type }),
+      ...(isRemote ? { url: first } : { command: first }),
+      ...(args.length > 0 && { args }),
+      ...(env.length > 0 && {
+        env: yield* pairsOf(env, /^([^=]+)=(.*)$/s, "Write --env NAME=VALUE"),
+      }),
+      ...(header.length > 0 && {
+        headers: yield* pairsOf(header, /^([^:]+):\s*(.*)$/, 'Write --header "Name: value"'),
+      }),
+      ...(cwd ? { cwd } : {}),
+      ...(isolation && { isolation }),
+    };
+    yield* Result.mapError(
+      checkEntry(entry),
+      ({ problem }) => `The server cannot be added: ${problem}`,
+    );
+    return entry;
+  });
+
+export const add = Command.make(
+  "add",
+  parameters,
+  Effect.fnUntraced(function* (input) {
+    const { name } = input;
+    const sources = sourcesHere(input.config);
+    const done = yield* edit(sources, () =>
+      Result.gen(function* () {
+        if (name === "") return yield* Result.fail("A server needs a name");
+        const entry = yield* entryOf(input);
+        if (pointsAtBelay(entry, sources)) return yield* Result.fail("That is belay itself");
+        const file = yield* openOwn(yield* scopeOf(input), sources);
+        const existing = file.servers.find((server) => server.name === name);
+        if (existing !== undefined && !input.force)
+          return yield* Result.fail(
+            `${file.document.where(existing.at)} already has "${name}". To replace it, pass --force`,
+          );
+        yield* writeTypedEntry(file, name, entry, sources);
+        return { name, path: file.document.path, replaced: existing !== undefined };
+      }),
+    );
+    yield* report(input.json, done, [
+      `${done.replaced ? `Replaced "${name}" in` : `Added "${name}" to`} ${done.path}. To see its tools, run: belay list ${name}`,
+    ]);
+  }),
+).pipe(
+  Command.withDescription("Add a server to the configuration"),
+  Command.withExamples([
+    { command: "belay add memory -- npx -y @modelcontextprotocol/server-memory" },
+    {
+      command:
+        "belay add docs https://example.com/mcp --header 'Authorization: Bearer ${DOCS_TOKEN}'",
+    },
+  ]),
+);

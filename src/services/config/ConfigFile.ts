@@ -1,0 +1,114 @@
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
+import type { PolicyRule } from "../runtime/Policy.ts";
+import type { ConfigDocument } from "./ConfigDocument.ts";
+import * as ConfigSchema from "./ConfigSchema.ts";
+import { containersOf, detectDialect } from "./dialects/Detection.ts";
+import type { Dialect } from "./dialects/Dialect.ts";
+import { workspaceOf } from "./dialects/Locations.ts";
+import { translateServer } from "./dialects/Translation.ts";
+import type { Path } from "./JsonSyntax.ts";
+import type { Surroundings } from "./Variables.ts";
+import { ownServer, type WrittenServer } from "./WrittenServer.ts";
+
+export const FILE_NAME = "belay.json";
+
+// Entries are decoded one by one, so that one that is wrong disables only itself.
+const Outline = ConfigSchema.configFile(Schema.Unknown);
+
+/** What one file says, whatever its dialect. */
+export interface ConfigFile {
+  readonly document: ConfigDocument;
+  /** Undefined for belay's own. */
+  readonly dialect: Dialect | undefined;
+  /** What `${workspaceFolder}` means in it. */
+  readonly workspace: string;
+  readonly containers: ReadonlyArray<Path>;
+  readonly servers: ReadonlyArray<WrittenServer>;
+  readonly policy: ReadonlyArray<PolicyRule>;
+  readonly limits: Partial<LimitValues>;
+  readonly warnings: ReadonlyArray<string>;
+}
+
+/** Each other file that is looked for is added to `consulted`. */
+export const readConfigFile = (
+  document: ConfigDocument,
+  surroundings: Surroundings,
+  consulted = new Set<string>(),
+  dialect = detectDialect(document, surroundings),
+): Result.Result<ConfigFile, string> =>
+  Result.gen(function* () {
+    const workspace =
+      dialect === undefined ? surroundings.cwd : workspaceOf(document.path, surroundings);
+    const containers = containersOf(document, dialect, workspace);
+    const repeated = [
+      document.repeatedKey([], 2),
+      document.repeatedKey(["policy"], 2),
+      ...containers.map((at) => document.repeatedKey(at, 1)),
+    ].find(Boolean);
+    if (repeated !== undefined) return yield* Result.fail(repeated);
+    for (const at of [[], ...containers])
+      yield* document.decode(Schema.Record(Schema.String, Schema.Unknown), at);
+
+    const context = {
+      document,
+      surroundings: { ...surroundings, cwd: workspace },
+      consulted,
+      sideFiles: new Map(),
+    };
+    const servers = containers.flatMap((container) =>
+      document
+        .keysAt(container)
+        .map((name) => ({ name, at: [...container, name] }))
+        .filter(({ at }) => !isSetting(document, at))
+        .map(({ name, at }) =>
+          dialect === undefined
+            ? ownServer(document, name, at)
+            : translateServer(dialect, context, name, at),
+        ),
+    );
+    const isBare = containers[0]?.length === 0;
+    const rest = yield* dialect === undefined && !isBare
+      ? readOutline(document)
+      : readStrayPolicy(document);
+    return { document, dialect, workspace, containers, servers, ...rest };
+  });
+
+/** Keys that stand among servers and are none. */
+const isSetting = (document: ConfigDocument, at: Path): boolean => {
+  const key = at.join(".");
+  if (["$schema", "mcp.timeout", "mcp.inputs"].includes(key)) return true;
+  return key === "mcp.servers" && typeof document.valueAt([...at, "type"]) !== "string";
+};
+
+type Rest = Result.Result<Pick<ConfigFile, "policy" | "limits" | "warnings">, string>;
+
+const readOutline = (document: ConfigDocument): Rest => {
+  const version = document.valueAt(["version"]);
+  if (typeof version === "number" && version > ConfigSchema.FORMAT_VERSION) {
+    return Result.fail(
+      `${document.where(["version"])}: this file is in format ${version}, which needs a newer belay`,
+    );
+  }
+  return Result.map(document.decode(Outline, []), ({ policy = [], limits = {} }) => ({
+    policy,
+    limits,
+    warnings: [
+      ...document.unknownKeys([], Object.keys(Outline.fields)),
+      ...document.unknownKeys(["limits"], Object.keys(DEFAULT_LIMITS)),
+      ...policy.flatMap((_rule, index) =>
+        document.unknownKeys(["policy", index], Object.keys(ConfigSchema.PolicyRule.fields)),
+      ),
+    ],
+  }));
+};
+
+/** Rules for belay hold in another client's file too. The rest of that file is the client's business. */
+const readStrayPolicy = (document: ConfigDocument): Rest =>
+  Result.map(
+    Array.isArray(document.valueAt(["policy"]))
+      ? document.decode(Schema.Array(ConfigSchema.PolicyRule), ["policy"])
+      : Result.succeed([]),
+    (policy) => ({ policy, limits: {}, warnings: [] }),
+  );

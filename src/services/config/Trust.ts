@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import * as Option from "effect/Option";
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import type { UserFolders } from "../../native/UserFolders.ts";
+import { describeFileError, PLAIN, readText, realPath, writeText } from "./TextFile.ts";
+
+const FORMAT_VERSION = 1;
+
+const decodeRecord = Schema.decodeUnknownOption(
+  Schema.fromJsonString(
+    Schema.Struct({ version: Schema.Literal(FORMAT_VERSION), sha256: Schema.String }),
+  ),
+);
+
+export const sha256 = (text: string): string => createHash("sha256").update(text).digest("hex");
+
+/** The user's word that one project file may be used. Each has its own record, so writers never meet. */
+export class Trust {
+  readonly recordPath: string;
+  readonly #path: string;
+
+  constructor(path: string, folders: UserFolders) {
+    // A link to a trusted file is not trusted: in another folder, the same commands run other code.
+    this.#path = join(realPath(dirname(path)), basename(path));
+    this.recordPath = join(folders.state, "trust", `${sha256(this.#path).slice(0, 32)}.json`);
+  }
+
+  /** A record that is damaged, or of another version, counts as none. */
+  of(text: string): "trusted" | "changed" | "unknown" {
+    const record = Option.flatMap(Result.getSuccess(readText(this.recordPath)), (file) =>
+      decodeRecord(file.text),
+    );
+    if (Option.isNone(record)) return "unknown";
+    return record.value.sha256 === sha256(text) ? "trusted" : "changed";
+  }
+
+  grant(text: string): Result.Result<void, string> {
+    const record = { version: FORMAT_VERSION, path: this.#path, sha256: sha256(text) };
+    return writeText(this.recordPath, { text: `${JSON.stringify(record)}\n`, encoding: PLAIN });
+  }
+
+  revoke(): Result.Result<void, string> {
+    return Result.try({
+      try: () => rmSync(this.recordPath, { force: true }),
+      catch: (error) => `${this.recordPath} cannot be removed: ${describeFileError(error)}`,
+    });
+  }
+}

@@ -1,0 +1,158 @@
+import { dirname, join } from "node:path";
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import { homeOf } from "../Variables.ts";
+import type { Setting, SettingsReader } from "./Dialect.ts";
+import { denyingGlob } from "./EntryParts.ts";
+import { filesOf, userFilesOf } from "./Locations.ts";
+import {
+  defaultTimeout,
+  type Found,
+  globsAfter,
+  hidden,
+  offIf,
+  readSettings,
+  spellingsOf,
+} from "./SideFiles.ts";
+
+const { optionalKey, Struct } = Schema;
+const Names = optionalKey(Schema.Array(Schema.String));
+const mapOf = <S extends Schema.Constraint>(value: S) =>
+  optionalKey(Schema.Record(Schema.String, value));
+
+const Gemini = Struct({
+  mcp: optionalKey(Struct({ allowed: Names, excluded: Names })),
+  tools: optionalKey(Struct({ exclude: Names })),
+  allowMCPServers: Names,
+  excludeMCPServers: Names,
+  excludeTools: Names,
+});
+
+export const geminiSettings: SettingsReader = (context, name) =>
+  Result.gen(function* () {
+    const { surroundings } = context;
+    const enablement = join(homeOf(surroundings), ".gemini", "mcp-server-enablement.json");
+    const switches = yield* readSettings(context, [enablement], Schema.Boolean, [
+      [name, "enabled"],
+      [name.toLowerCase(), "enabled"],
+    ]);
+    // An excluded tool is named alone, or after its server.
+    const globsOf = (tool: string): ReadonlyArray<string> =>
+      tool.includes("__")
+        ? globsAfter(`${name}__`, tool)
+        : tool.includes("(")
+          ? []
+          : [...globsAfter(`mcp_${name}_`, tool), denyingGlob(tool)];
+    const found = yield* readSettings(context, filesOf("gemini", surroundings), Gemini);
+    return [
+      ...switches.flatMap(({ value, where }) => offIf(!value, where)),
+      ...found.flatMap(({ value, where }) => [
+        ...offIf(value.mcp?.excluded?.includes(name), () => where("mcp", "excluded")),
+        ...offIf(value.mcp?.allowed?.includes(name) === false, () => where("mcp", "allowed")),
+        ...offIf(value.excludeMCPServers?.includes(name), () => where("excludeMCPServers")),
+        ...offIf(value.allowMCPServers?.includes(name) === false, () => where("allowMCPServers")),
+        ...(value.tools?.exclude ?? [])
+          .flatMap(globsOf)
+          .map((glob) => hidden(glob, where("tools", "exclude"))),
+        ...(value.excludeTools ?? [])
+          .flatMap(globsOf)
+          .map((glob) => hidden(glob, where("excludeTools"))),
+      ]),
+    ];
+  });
+
+const Permission = Schema.Literals(["allow", "ask", "deny"]);
+const AgentRules = Struct({
+  tools: mapOf(Schema.Boolean),
+  permission: optionalKey(
+    Schema.Union([
+      Permission,
+      Schema.Record(
+        Schema.String,
+        Schema.Union([Permission, Schema.Record(Schema.String, Permission)]),
+      ),
+    ]),
+  ),
+});
+const Opencode = Struct({ ...AgentRules.fields, agent: mapOf(AgentRules) });
+
+/** belay cannot tell one agent from another, so what any agent is denied is hidden from all. */
+export const opencodeSettings: SettingsReader = (context, name) => {
+  const deniedBy = ({
+    value: { tools = {}, permission = {} },
+    where,
+  }: Found<typeof AgentRules.Type>): ReadonlyArray<Setting> => {
+    const permissions = typeof permission === "string" ? { "*": permission } : permission;
+    const denies = (rule: string | object): boolean =>
+      rule === "deny" || Object.values(rule).includes("deny");
+    const denied = [
+      ...Object.entries(tools).flatMap(([pattern, isOn]) =>
+        isOn ? [] : [["tools", pattern] as const],
+      ),
+      ...Object.entries(permissions).flatMap(([pattern, rule]) =>
+        denies(rule) ? [["permission", pattern] as const] : [],
+      ),
+    ];
+    return denied.flatMap(([key, pattern]) =>
+      spellingsOf(name)
+        .flatMap((spelling) => globsAfter(`${spelling}_`, pattern))
+        .map((glob) => hidden(glob, where(key, pattern))),
+    );
+  };
+  return Result.map(
+    readSettings(context, filesOf("opencode", context.surroundings), Opencode),
+    (found) =>
+      found.flatMap((file) => [
+        ...deniedBy(file),
+        ...Object.entries(file.value.agent ?? {}).flatMap(([agent, value]) =>
+          deniedBy({ value, where: (...inner) => file.where("agent", agent, ...inner) }),
+        ),
+      ]),
+  );
+};
+
+const ZedRule = Struct({
+  default: optionalKey(Schema.Literals(["allow", "confirm", "deny"])),
+  always_deny: optionalKey(Schema.Array(Schema.Unknown)),
+});
+const Zed = Struct({
+  context_server_timeout: optionalKey(Schema.Finite),
+  agent: optionalKey(
+    Struct({ tool_permissions: optionalKey(Struct({ ...ZedRule.fields, tools: mapOf(ZedRule) })) }),
+  ),
+});
+
+export const zedSettings: SettingsReader = (context, name) =>
+  Result.map(readSettings(context, filesOf("zed", context.surroundings), Zed), (found) =>
+    found.flatMap(({ value, where }) => {
+      const { tools = {}, ...general } = value.agent?.tool_permissions ?? {};
+      const rules: ReadonlyArray<[string, typeof ZedRule.Type]> = [
+        ["*", general],
+        ...Object.entries(tools),
+      ];
+      return [
+        ...defaultTimeout("callTimeoutMs", (value.context_server_timeout ?? 0) * 1000),
+        ...rules
+          .filter(([, rule]) => rule.default === "deny" || Boolean(rule.always_deny?.length))
+          .flatMap(([tool]) =>
+            globsAfter(`mcp:${name}:`, tool).map((glob) =>
+              hidden(glob, where("agent", "tool_permissions", "tools", tool)),
+            ),
+          ),
+      ];
+    }),
+  );
+
+export const vscodeSettings: SettingsReader = (context) => {
+  const paths = [
+    context.document.path,
+    ...userFilesOf("vscode", context.surroundings).slice(0, 1),
+  ].map((path) => join(dirname(path), "settings.json"));
+  return Result.map(
+    readSettings(context, paths, Schema.Literals(["all", "registry", "none"]), [
+      ["chat.mcp.access"],
+    ]),
+    // belay cannot tell which servers came from the registry.
+    (found) => found.flatMap(({ value, where }) => offIf(value !== "all", where)),
+  );
+};

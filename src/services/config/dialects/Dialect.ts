@@ -1,0 +1,67 @@
+import type * as Result from "effect/Result";
+import type { JsonObject } from "../../../protocol/Json.ts";
+import type { ConfigDocument } from "../ConfigDocument.ts";
+import type { ServerEntry } from "../ConfigSchema.ts";
+import type { Path } from "../JsonSyntax.ts";
+import type { Surroundings } from "../Variables.ts";
+import type { Syntax } from "./References.ts";
+
+export interface FileContext {
+  readonly document: ConfigDocument;
+  readonly surroundings: Surroundings;
+  readonly consulted: Set<string>;
+  /** So that each is parsed once, however many servers there are. */
+  readonly sideFiles: Map<string, Result.Result<ConfigDocument, string>>;
+}
+
+/** One thing that a client says about a server outside its entry. */
+export type Setting =
+  | { readonly _tag: "Off"; readonly where: string }
+  | { readonly _tag: "Hidden"; readonly where: string; readonly glob: string }
+  | {
+      readonly _tag: "Default";
+      readonly key: "connectTimeoutMs" | "callTimeoutMs";
+      readonly ms: number;
+    };
+
+/** Fails when a list cannot be understood, which disables the server. */
+export type SettingsReader = (
+  context: FileContext,
+  name: string,
+  entry: ServerEntry,
+) => Result.Result<ReadonlyArray<Setting>, string>;
+
+/** How a client is to start belay. */
+export interface Launch {
+  readonly command: string;
+  readonly args: ReadonlyArray<string>;
+  readonly env: Readonly<Record<string, string>>;
+  /** The client's own variables that belay's servers refer to. */
+  readonly variables: ReadonlyArray<string>;
+  /** The longest that one of belay's servers may take over a call. */
+  readonly callTimeoutMs: number;
+}
+
+/** How one client differs from the others. Keys that mean the same everywhere are in ForeignEntry. */
+export interface Dialect {
+  readonly title: string;
+  /** Where the client keeps its servers. */
+  readonly container: Path;
+  readonly syntax: Syntax;
+  /** The file holds other settings too, so its root is never a map of servers. */
+  readonly hasOtherSettings?: true;
+  /** What `timeout` bounds, and its unit. */
+  readonly timeout?: {
+    readonly key: "connectTimeoutMs" | "callTimeoutMs";
+    readonly unitMs: number;
+  };
+  /** What a `url` with no type means. By default HTTP, then SSE. */
+  readonly untypedUrl?: "http" | "sse";
+  /** Its type `http` falls back to SSE. */
+  readonly httpFallsBack?: true;
+  readonly settings?: SettingsReader;
+  /** What the client keeps where belay cannot read it. */
+  readonly unseen?: string;
+  /** The entry that starts belay. By default `command`, `args` and `env`. */
+  readonly pointer?: (launch: Launch) => JsonObject;
+}

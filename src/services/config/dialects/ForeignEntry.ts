@@ -1,0 +1,130 @@
+import * as Schema from "effect/Schema";
+import { Port, Scalar, ServerEntry } from "../ConfigSchema.ts";
+
+const { optionalKey } = Schema;
+const Text = optionalKey(Schema.String);
+const Names = optionalKey(Schema.Array(Schema.String));
+const Switch = optionalKey(Schema.Boolean);
+const Amount = optionalKey(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)));
+const Args = optionalKey(Schema.NullOr(Schema.Array(Scalar)));
+const Values = optionalKey(Schema.NullOr(Schema.Record(Schema.String, Schema.NullOr(Scalar))));
+const Scopes = optionalKey(Schema.Union([Schema.String, Schema.Array(Schema.String)]));
+const VariableName = Schema.String.check(Schema.isPattern(/^[A-Za-z_]\w*$/));
+const Transport = optionalKey(
+  Schema.Literals([
+    "stdio",
+    "local",
+    "remote",
+    "sse",
+    "http",
+    "streamable-http",
+    "streamableHttp",
+    "streamable_http",
+  ]),
+);
+
+export const ForeignOAuth = Schema.Struct({
+  enabled: Switch,
+  clientId: Text,
+  client_id: Text,
+  CLIENT_ID: Text,
+  clientSecret: Text,
+  client_secret: Text,
+  CLIENT_SECRET: Text,
+  scope: Scopes,
+  scopes: Scopes,
+  callbackPort: optionalKey(Port),
+  callback_port: optionalKey(Port),
+  redirectUri: Text,
+  redirect_uri: Text,
+});
+
+/** The keys of every client, in one schema: people copy entries from one client's file to another's. */
+export const ForeignEntry = Schema.Struct({
+  ...ServerEntry.fields,
+  type: Transport,
+  transport: Transport,
+  transportType: Transport,
+  source: Text,
+
+  command: optionalKey(
+    Schema.Union([
+      Schema.NonEmptyString,
+      Schema.NonEmptyArray(Scalar),
+      Schema.Struct({ path: Schema.NonEmptyString, args: Args, env: Values }),
+    ]),
+  ),
+  args: Args,
+  env: Values,
+  environment: Values,
+  env_vars: optionalKey(
+    Schema.Array(
+      Schema.Union([
+        VariableName,
+        Schema.Struct({ name: VariableName, source: optionalKey(Schema.Literal("local")) }),
+      ]),
+    ),
+  ),
+
+  httpUrl: optionalKey(Schema.NonEmptyString),
+  serverUrl: optionalKey(Schema.NonEmptyString),
+  headers: Values,
+  http_headers: Values,
+  env_http_headers: optionalKey(Schema.Record(Schema.String, VariableName)),
+  bearer_token_env_var: optionalKey(VariableName),
+
+  oauth: optionalKey(Schema.Union([Schema.Boolean, ForeignOAuth])),
+  auth: optionalKey(ForeignOAuth),
+  scopes: Scopes,
+  oauthClientId: Text,
+  oauthClientSecret: Text,
+  oauthScopes: Scopes,
+  authProviderType: optionalKey(Schema.Literal("dynamic_discovery")),
+
+  disabled: Switch,
+  enabled_tools: Names,
+  disabled_tools: Names,
+  disabledTools: Names,
+  // A list of the only tools to offer; as a table, Codex's approvals.
+  tools: optionalKey(
+    Schema.Union([
+      Schema.Array(Schema.String),
+      Schema.Record(Schema.String, Schema.Struct({ enabled: Switch })),
+    ]),
+  ),
+
+  timeout: Amount,
+  startup_timeout_sec: Amount,
+  startup_timeout_ms: Amount,
+  tool_timeout_sec: Amount,
+});
+
+export type ForeignEntry = typeof ForeignEntry.Type;
+
+/** Other clients' keys that turn something off, with what belay's own file has for each. */
+export const RESTRICTING_KEYS: Readonly<Record<string, string>> = {
+  disabled: '"enabled": false',
+  disabledTools: '"excludeTools"',
+  disabled_tools: '"excludeTools"',
+  enabled_tools: '"includeTools"',
+};
+
+/** These spare the user a question. They hide no tool. */
+export const APPROVAL_KEYS = ["autoApprove", "alwaysAllow", "trust", "default_tools_approval_mode"];
+
+/** Keys that the server would be wrong or unsafe without, with what each needs. */
+export const UNSUPPORTED_KEYS: Readonly<Record<string, string>> = {
+  headersHelper: "a program that makes its headers",
+  http_headers_helper: "a program that makes its headers",
+  sandboxEnabled: "the editor's sandbox",
+};
+
+/** The other names that a key of belay's entry may have been written under. */
+export const ALIASES: Readonly<Record<string, ReadonlyArray<string>>> = {
+  url: ["httpUrl", "serverUrl"],
+  type: ["transport", "transportType"],
+  args: ["command"],
+  env: ["environment", "env_vars", "command"],
+  headers: ["http_headers", "env_http_headers", "bearer_token_env_var"],
+  oauth: ["auth", "oauthClientSecret", "oauthClientId"],
+};

@@ -1,0 +1,80 @@
+import { dirname, resolve } from "node:path";
+import * as Result from "effect/Result";
+import { isBuiltIn, literal, ONLY_IN_EDITOR } from "../Variables.ts";
+
+interface Place {
+  readonly file: string;
+  /** The key of belay's entry that the text goes to. */
+  readonly key: string;
+}
+
+/** Rewrites a client's references as belay's, and escapes all else. Fails with why not. */
+export type Syntax = (text: string, place: Place) => Result.Result<string, string>;
+
+/** `rewrite` gives undefined for a reference that belay cannot resolve. */
+const syntax =
+  (
+    pattern: RegExp,
+    rewrite: (match: RegExpExecArray, place: Place) => string | undefined,
+  ): Syntax =>
+  (text, place) => {
+    let [rewritten, position] = ["", 0];
+    for (const match of text.matchAll(pattern)) {
+      const reference = rewrite(match, place);
+      if (reference === undefined) return Result.fail(ONLY_IN_EDITOR);
+      // A dollar sign before a reference would escape it.
+      const before = literal(text.slice(position, match.index)).replace(/\$+$/, (signs) =>
+        "${$}".repeat(signs.length),
+      );
+      rewritten += before + reference;
+      position = match.index + match[0].length;
+    }
+    return Result.succeed(rewritten + literal(text.slice(position)));
+  };
+
+const fileReference = (path: string, { file }: Place): string =>
+  `\${file:${path.startsWith("~") ? path : resolve(dirname(file), path)}}`;
+
+export const noReferences: Syntax = (text) => Result.succeed(literal(text));
+
+/** For a file of no known client: its references are taken as belay's. */
+export const ownReferences: Syntax = (text) => Result.succeed(text);
+
+export const shellReferences = syntax(
+  /\$\{(?:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{input:[^}]*\}/g,
+  ([, name, fallback = ""], { file }) =>
+    name === "CLAUDE_PLUGIN_ROOT" ? literal(dirname(file)) : name && `\${${name}${fallback}}`,
+);
+
+// Editors' own variables start with a small letter. `${TOKEN}` is left for the server to expand.
+export const editorReferences = syntax(
+  /\$\{(?:env:([A-Za-z_]\w*)|(\/|[a-z]\w*(?::(?!-)[^}]*)?))\}/g,
+  ([whole, name, builtIn = ""]) => {
+    if (name !== undefined) return `\${${name}}`;
+    if (builtIn === "/") return "${pathSeparator}";
+    return isBuiltIn(builtIn) ? whole : undefined;
+  },
+);
+
+export const geminiReferences = syntax(
+  /\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}/g,
+  ([whole, bare, name = bare, fallback], { key }) => {
+    if (fallback !== undefined) return whole;
+    if (key === "env") return `\${${name}:-}`;
+    // Unset, it may be meant for a shell that the server is started through.
+    return bare === undefined ? whole : `\${${bare}:-${whole}}`;
+  },
+);
+
+const emptyWhenUnset = ([, name, path = ""]: RegExpExecArray, place: Place): string =>
+  name === undefined ? fileReference(path, place) : `\${${name}:-}`;
+
+export const windsurfReferences = syntax(
+  /\$\{(?:env:([A-Za-z_]\w*)|file:([^}]+))\}/g,
+  emptyWhenUnset,
+);
+
+export const opencodeReferences = syntax(
+  /\{(?:env:([A-Za-z_]\w*)|file:([^}]+))\}/g,
+  emptyWhenUnset,
+);

@@ -1,0 +1,151 @@
+import * as Result from "effect/Result";
+import type { ConfigDocument } from "../ConfigDocument.ts";
+import type { ServerEntry } from "../ConfigSchema.ts";
+import type { Path } from "../JsonSyntax.ts";
+import { checkEntry, type Fault } from "../ServerConfig.ts";
+import type { WrittenServer } from "../WrittenServer.ts";
+import type { Dialect, FileContext, Setting } from "./Dialect.ts";
+import {
+  localPart,
+  remotePart,
+  type Rewrite,
+  timeoutsPart,
+  toolsPart,
+  typeOf,
+} from "./EntryParts.ts";
+import {
+  ALIASES,
+  APPROVAL_KEYS,
+  ForeignEntry,
+  ForeignOAuth,
+  UNSUPPORTED_KEYS,
+} from "./ForeignEntry.ts";
+
+const KNOWN_KEYS = [
+  ...Object.keys(ForeignEntry.fields),
+  ...APPROVAL_KEYS,
+  ...Object.keys(UNSUPPORTED_KEYS),
+];
+
+const SOUNDS_RESTRICTING =
+  /deny|denied|block|exclu|disabl|forbid|hidden|(allow|enabl|inclu|only).*tool|tool.*(filter|allow)/i;
+
+const refusalOf = (document: ConfigDocument, at: Path): Fault | undefined => {
+  const keys = document.keysAt(at);
+  for (const key of keys) {
+    const needed = Object.hasOwn(UNSUPPORTED_KEYS, key) && document.valueAt([...at, key]);
+    if (needed)
+      return { at: [key], problem: `it needs ${UNSUPPORTED_KEYS[key]}, which belay does not have` };
+    if (!KNOWN_KEYS.includes(key) && SOUNDS_RESTRICTING.test(key))
+      return {
+        at: [key],
+        problem: `"${key}" may turn something off, and belay does not understand it. Write "enabled", "includeTools" or "excludeTools"`,
+      };
+  }
+  return keys.includes("settings") && !keys.includes("command") && !keys.includes("url")
+    ? {
+        at: [],
+        problem: "it comes from an extension of the editor, which alone knows how to start it",
+      }
+    : undefined;
+};
+
+const notesOn = (document: ConfigDocument, dialect: Dialect, at: Path): ReadonlyArray<string> => {
+  const isSet = (key: string): boolean =>
+    ![undefined, "false", "[]"].includes(JSON.stringify(document.valueAt([...at, key])));
+  const approvals = [
+    ...APPROVAL_KEYS,
+    ...(document.keysAt([...at, "tools"]).length > 0 ? ["tools"] : []),
+  ];
+  const ignored = (key: string, why: string): string =>
+    `${document.where([...at, key])}: "${key}" ${why}, and is ignored.`;
+  return [
+    ...document.unknownKeys(at, KNOWN_KEYS),
+    ...["oauth", "auth"].flatMap((key) =>
+      document.unknownKeys([...at, key], Object.keys(ForeignOAuth.fields)),
+    ),
+    ...approvals
+      .filter(isSet)
+      .map((key) => ignored(key, "decides when the client asks before a call. It hides no tool")),
+    ...(dialect.timeout === undefined && isSet("timeout")
+      ? [`${ignored("timeout", "has no known unit here")} Write "callTimeoutMs".`]
+      : []),
+  ];
+};
+
+const withSettings = (entry: ServerEntry, settings: ReadonlyArray<Setting>): ServerEntry =>
+  settings.reduce((sofar, setting): ServerEntry => {
+    if (setting._tag === "Off") return { ...sofar, enabled: false };
+    if (setting._tag === "Default")
+      return { ...sofar, [setting.key]: sofar[setting.key] ?? setting.ms };
+    return { ...sofar, excludeTools: [...new Set([...(sofar.excludeTools ?? []), setting.glob])] };
+  }, entry);
+
+/** Reads an entry of another client's file as one of belay's, with its references unresolved. */
+export const translateServer = (
+  dialect: Dialect,
+  context: FileContext,
+  name: string,
+  at: Path,
+): WrittenServer => {
+  const { document } = context;
+  const explain = ({ at: [key, ...rest], problem }: Fault): string => {
+    const spellings =
+      key === undefined ? [] : [key, ...(ALIASES[key] ?? [])].map((one) => [...at, one]);
+    const paths = [...spellings.map((path) => [...path, ...rest]), ...spellings];
+    return `${document.where(paths.find((path) => document.valueAt(path) !== undefined) ?? at)}: ${problem}`;
+  };
+  const isOff =
+    document.valueAt([...at, "enabled"]) === false ||
+    document.valueAt([...at, "disabled"]) === true;
+
+  const translated = Result.gen(function* () {
+    const miswritten = document.repeatedKey(at, 2) ?? document.mangledPath(at);
+    if (miswritten !== undefined) return yield* Result.fail(miswritten);
+    const written = yield* document.decode(ForeignEntry, at);
+
+    let fault = refusalOf(document, at);
+    const rewrite: Rewrite = (value, key, inner) =>
+      Result.getOrElse(dialect.syntax(String(value), { file: document.path, key }), (problem) => {
+        fault ??= { at: inner === undefined ? [key] : [key, inner], problem };
+        return "";
+      });
+    const parts = {
+      type: typeOf(written, dialect),
+      ...localPart(written, rewrite),
+      ...remotePart(written, rewrite),
+      ...toolsPart(written),
+      ...timeoutsPart(written, dialect),
+      toolPrefix: written.toolPrefix,
+      isolation: written.isolation,
+      enabled: isOff ? false : undefined,
+    };
+    if (fault !== undefined) return yield* Result.fail(explain(fault));
+    const entry: ServerEntry = Object.fromEntries(
+      Object.entries(parts).filter(([, value]) => value !== undefined),
+    );
+    yield* Result.mapError(checkEntry(entry), explain);
+
+    const settings = yield* Result.mapError(
+      dialect.settings?.(context, name, entry) ?? Result.succeed([]),
+      (problem) => `what the client allows and denies cannot be told: ${problem}`,
+    );
+    return { entry: withSettings(entry, settings), settings };
+  });
+
+  const settings = Result.getOrUndefined(translated)?.settings ?? [];
+  const offAt = isOff ? document.where(at) : settings.find((one) => one._tag === "Off")?.where;
+  return {
+    name,
+    at,
+    entry: Result.map(translated, ({ entry }) => entry),
+    off: offAt && `${offAt} says so`,
+    notes: [
+      ...notesOn(document, dialect, at),
+      ...settings.flatMap((one) =>
+        one._tag === "Hidden" ? [`${one.where}: this hides ${one.glob} of "${name}".`] : [],
+      ),
+    ],
+    explain,
+  };
+};

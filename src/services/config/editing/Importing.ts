@@ -1,0 +1,164 @@
+import { join } from "node:path";
+import * as Result from "effect/Result";
+import type { Sources } from "../Config.ts";
+import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
+import type { ServerEntry } from "../ConfigSchema.ts";
+import { DIALECTS } from "../dialects/Dialects.ts";
+import {
+  CLAUDE_ADMIN_FOLDER,
+  type Client,
+  projectFilesOf,
+  userFilesOf,
+} from "../dialects/Locations.ts";
+import { readFound } from "../dialects/SideFiles.ts";
+import { isBelayItself } from "../ServerConfig.ts";
+import { isPresent, linkTarget } from "../TextFile.ts";
+import type { WrittenServer } from "../WrittenServer.ts";
+import { isSameServer, openOwn, pathOf, type Scope, writeEntries } from "./OwnFile.ts";
+
+// These hold a browser's pages, which one agent must not turn for another.
+const BROWSER_SERVER =
+  /@playwright\/mcp|mcp[/-]playwright|playwright-mcp|server-playwright|puppeteer|chrome-devtools-mcp|browsermcp|browser-use|browserbase|mcp-selenium|selenium-mcp|stagehand/i;
+
+export const MANAGED_FILE = join(CLAUDE_ADMIN_FOLDER, "managed-mcp.json");
+
+export interface ClientFile {
+  readonly path: string;
+  readonly scope: Scope;
+  readonly content: Result.Result<ConfigFile, string>;
+}
+
+export interface Finding {
+  readonly name: string;
+  readonly from: string;
+  readonly scope: Scope;
+  readonly outcome: "added" | "replaced" | "present" | "conflict" | "skipped";
+  readonly enabled: boolean;
+  readonly notes: ReadonlyArray<string>;
+}
+
+/** A client's files that exist, the one that it prefers first. */
+export const findClientFiles = (client: Client, sources: Sources): ReadonlyArray<ClientFile> => {
+  const at = (scope: Scope, paths: ReadonlyArray<string>): ReadonlyArray<ClientFile> =>
+    [...new Set(paths)].filter(isPresent).map((path) => ({
+      path,
+      scope,
+      content: Result.flatMap(readFound(path), (document) =>
+        readConfigFile(document, sources, undefined, DIALECTS[client]),
+      ),
+    }));
+  if (client === "claude-code" && isPresent(MANAGED_FILE)) return at("user", [MANAGED_FILE]);
+  return [
+    ...at("user", userFilesOf(client, sources)),
+    ...at("project", projectFilesOf(client, sources)),
+  ];
+};
+
+export const belongsToProject = ({ at }: WrittenServer): boolean =>
+  at[0] === "projects" && at.length > 1;
+
+export const pointsAtBelay = (entry: ServerEntry, sources: Sources): boolean =>
+  isBelayItself(entry, { path: pathOf("user", sources), home: sources.folders.config });
+
+const withIsolation = (entry: ServerEntry): ServerEntry =>
+  entry.isolation === undefined &&
+  BROWSER_SERVER.test([entry.command, ...(entry.args ?? [])].join(" "))
+    ? { ...entry, isolation: "session" }
+    : entry;
+
+const UNGUARDED = {
+  outcome: "skipped",
+  notes: ["It is a project's, and would be used here without trust. To take it, pass --from FILE"],
+} as const;
+
+interface Options {
+  readonly force: boolean;
+  readonly dryRun: boolean;
+}
+
+/** What becomes of one server. An entry that is to be written is put in `taken`. */
+const judge = (
+  { name, entry: written, off, notes }: WrittenServer,
+  own: ConfigFile,
+  taken: Map<string, ServerEntry>,
+  { force }: Options,
+  sources: Sources,
+): Pick<Finding, "outcome" | "notes"> => {
+  if (Result.isFailure(written)) return { outcome: "skipped", notes: [written.failure] };
+  if (name === "") return { outcome: "skipped", notes: ["A server needs a name"] };
+  if (pointsAtBelay(written.success, sources))
+    return { outcome: "skipped", notes: ["It is belay itself"] };
+
+  const entry = withIsolation(written.success);
+  const existing = own.servers.find((server) => server.name === name);
+  const rival = taken.get(name) ?? (existing && Result.getOrUndefined(existing.entry));
+  if (rival !== undefined && isSameServer(rival, entry, sources))
+    return { outcome: "present", notes: [] };
+  if (taken.has(name))
+    return {
+      outcome: "conflict",
+      notes: ["Another server of this name was found first. Rename one of them"],
+    };
+  if (existing !== undefined && !force) {
+    const where = own.document.where(existing.at);
+    return {
+      outcome: "conflict",
+      notes: [`${where} has another server of this name. To replace it, pass --force`],
+    };
+  }
+  taken.set(name, entry);
+  return {
+    outcome: existing === undefined ? "added" : "replaced",
+    notes: [
+      ...(off === undefined ? [] : [`It is turned off: ${off}`]),
+      ...(entry === written.success
+        ? []
+        : ['It drives a browser, so it gets "isolation": "session"']),
+      ...notes,
+    ],
+  };
+};
+
+/** A project's servers go to the project's file, where they wait for the user's trust. */
+export const importServers = (
+  files: ReadonlyArray<ClientFile>,
+  options: Options,
+  sources: Sources,
+): Result.Result<ReadonlyArray<Finding>, string> =>
+  Result.gen(function* () {
+    const found = files.flatMap(({ path, scope, content }) => {
+      const servers = Result.getOrUndefined(content)?.servers ?? [];
+      return servers.map((server) => ({
+        server,
+        from: path,
+        scope: belongsToProject(server) ? "project" : scope,
+      }));
+    });
+    const scopes = (["user", "project"] as const).filter((scope) =>
+      found.some((one) => one.scope === scope),
+    );
+    // So that a fault in the second file is found before the first is written.
+    for (const scope of scopes) yield* openOwn(scope, sources);
+    const isOneFile =
+      linkTarget(pathOf("project", sources)) === linkTarget(pathOf("user", sources));
+
+    const findings: Array<Finding> = [];
+    for (const scope of scopes) {
+      const own = yield* openOwn(scope, sources);
+      const taken = new Map<string, ServerEntry>();
+      for (const { server, from } of found.filter((one) => one.scope === scope)) {
+        const { name, off } = server;
+        findings.push({
+          name,
+          from,
+          scope,
+          enabled: off === undefined,
+          ...(scope === "project" && isOneFile
+            ? UNGUARDED
+            : judge(server, own, taken, options, sources)),
+        });
+      }
+      if (taken.size > 0 && !options.dryRun) yield* writeEntries(own, taken, sources);
+    }
+    return findings;
+  });

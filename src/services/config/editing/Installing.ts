@@ -1,0 +1,200 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import * as Result from "effect/Result";
+import { isObject, type JsonObject } from "../../../protocol/Json.ts";
+import { type Config, loadConfig, namedPath, type Sources } from "../Config.ts";
+import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
+import type { Launch } from "../dialects/Dialect.ts";
+import { DIALECTS, plainPointer } from "../dialects/Dialects.ts";
+import { type Client, userFilesOf } from "../dialects/Locations.ts";
+import { describeFileError, isPresent } from "../TextFile.ts";
+import { variablesIn } from "../Variables.ts";
+import type { WrittenServer } from "../WrittenServer.ts";
+import { applyChanges, type Change, openForEdit, save } from "./Edit.ts";
+import { belongsToProject, MANAGED_FILE, pointsAtBelay } from "./Importing.ts";
+import { isSameServer, openOwn } from "./OwnFile.ts";
+
+const POINTER_NAME = "belay";
+
+export interface Installation {
+  readonly path: string;
+  readonly changed: boolean;
+  readonly backup: string | null;
+  /** Taken out of the client's file, because belay serves them. */
+  readonly moved: ReadonlyArray<string>;
+  readonly kept: ReadonlyArray<{ readonly name: string; readonly why: string }>;
+  readonly notes: ReadonlyArray<string>;
+}
+
+interface Options {
+  /** The words that start this belay. */
+  readonly program: readonly [string, ...Array<string>];
+  readonly defaultCallTimeoutMs: number;
+  readonly dryRun: boolean;
+}
+
+const launchOf = (
+  own: ConfigFile,
+  { program: [command, ...args], defaultCallTimeoutMs }: Options,
+  sources: Sources,
+): Launch => {
+  const entries = own.servers.flatMap(({ entry, off }) =>
+    Result.isSuccess(entry) && off === undefined ? [entry.success] : [],
+  );
+  const named = namedPath(sources);
+  const { BELAY_HOME } = sources.environment;
+  return {
+    command,
+    args: [...args, "serve", ...(named === undefined ? [] : ["--config", named])],
+    env: BELAY_HOME ? { BELAY_HOME: sources.folders.config } : {},
+    variables: [...new Set(variablesIn(JSON.stringify(entries)))],
+    callTimeoutMs: Math.max(
+      defaultCallTimeoutMs,
+      ...entries.map(({ callTimeoutMs = 0 }) => callTimeoutMs),
+    ),
+  };
+};
+
+/** Why an entry has to stay with the client. Undefined if belay serves exactly that server. */
+const whyKept = (
+  server: WrittenServer,
+  own: ConfigFile,
+  config: Config,
+  { defaultCallTimeoutMs }: Options,
+  sources: Sources,
+): string | undefined => {
+  if (server.off !== undefined) return "it is turned off";
+  if (Result.isFailure(server.entry)) return server.entry.failure;
+  const mine = own.servers.find(({ name }) => name === server.name)?.entry;
+  if (mine === undefined)
+    return "belay does not have it. To copy it, run belay import, and install again";
+  if (Result.isFailure(mine) || !isSameServer(mine.success, server.entry.success, sources))
+    return "belay has another server of this name";
+  const { callTimeoutMs = 0 } = server.entry.success;
+  if (callTimeoutMs > (mine.success.callTimeoutMs ?? defaultCallTimeoutMs))
+    return `belay gives its calls less time. Set "callTimeoutMs" to ${callTimeoutMs}, and install again`;
+  const served = config.servers.get(server.name);
+  if (served === undefined) return "belay skips it";
+  return Result.isFailure(served) ? `belay cannot start it: ${served.failure}` : undefined;
+};
+
+/** What the user has added to an earlier pointer stays. */
+const updated = (earlier: unknown, pointer: JsonObject): JsonObject => {
+  const merged: Record<string, unknown> = isObject(earlier) ? { ...earlier } : {};
+  for (const [key, value] of Object.entries(pointer)) {
+    const old = merged[key];
+    if (key === "command" || key === "args") merged[key] = value;
+    else if (Array.isArray(value))
+      merged[key] = key === "env_vars" ? [...new Set([old ?? [], value].flat())] : (old ?? value);
+    else if (isObject(value)) merged[key] = { ...(isObject(old) ? old : {}), ...value };
+    else
+      merged[key] =
+        typeof old === "number" && typeof value === "number" ? Math.max(old, value) : value;
+  }
+  const isEmpty = (value: unknown): boolean => ["{}", "[]"].includes(JSON.stringify(value));
+  return Object.fromEntries(
+    Object.entries(merged).filter(([key, value]) => !(key.startsWith("env") && isEmpty(value))),
+  );
+};
+
+/** Beside the file, private, and never over an earlier one. */
+const backUp = (path: string): Result.Result<string, string> => {
+  let count = 1;
+  while (isPresent(`${path}.belay-backup-${count}`)) count++;
+  const backup = `${path}.belay-backup-${count}`;
+  return Result.try({
+    try: () => {
+      writeFileSync(backup, readFileSync(path), { flag: "wx", mode: 0o600, flush: true });
+      return backup;
+    },
+    catch: (error) =>
+      `The backup ${backup} cannot be written (${describeFileError(error)}), so nothing was changed`,
+  });
+};
+
+/** Points a client's user-level file at belay, in place of the servers that belay has taken over. */
+export const installInto = (
+  client: Client,
+  options: Options,
+  sources: Sources,
+): Result.Result<Installation, string> =>
+  Result.gen(function* () {
+    if (client === "claude-code" && isPresent(MANAGED_FILE))
+      return yield* Result.fail(
+        `${MANAGED_FILE} decides Claude Code's servers. Ask its administrator to add belay`,
+      );
+    const dialect = DIALECTS[client];
+    const candidates = userFilesOf(client, sources);
+    const path = candidates.find(isPresent) ?? candidates[0] ?? "";
+    const document = yield* openForEdit(path);
+    const file = yield* readConfigFile(document, sources, undefined, dialect);
+    const own = yield* openOwn("user", sources);
+    const config = yield* Result.mapError(
+      loadConfig({
+        ...sources,
+        named: isPresent(own.document.path) ? own.document.path : sources.named,
+      }),
+      ({ message }) => message,
+    );
+
+    const servers = file.servers.filter((server) => !belongsToProject(server));
+    const earlier = servers.find(
+      ({ entry }) => Result.isSuccess(entry) && pointsAtBelay(entry.success, sources),
+    );
+    const others = servers.filter((server) => server !== earlier);
+    const namesake =
+      earlier === undefined ? others.find(({ name }) => name === POINTER_NAME) : undefined;
+    if (namesake !== undefined)
+      return yield* Result.fail(
+        namesake.explain({
+          at: [],
+          problem: `another server is named "${POINTER_NAME}". Rename or remove it`,
+        }),
+      );
+
+    const judged = others.map((server) => ({
+      server,
+      why: whyKept(server, own, config, options, sources),
+    }));
+    const moved = judged.flatMap(({ server, why }) => (why === undefined ? [server] : []));
+    const isNested =
+      client === "opencode" && file.containers.some((at) => at.join() === "mcp,servers");
+    const at = earlier?.at ?? [
+      ...(isNested ? ["mcp", "servers"] : dialect.container),
+      POINTER_NAME,
+    ];
+    const pointer = updated(
+      document.valueAt(at),
+      (dialect.pointer ?? plainPointer)(launchOf(own, options, sources)),
+    );
+    const isCurrent = isDeepStrictEqual(pointer, structuredClone(document.valueAt(at)));
+    const changes: ReadonlyArray<Change> = [
+      ...(isCurrent ? [] : [{ at, value: pointer }]),
+      ...moved.map((server) => ({ at: server.at, value: undefined })),
+    ];
+    const edited = yield* applyChanges(document, changes);
+    const result = yield* readConfigFile(edited, sources, undefined, dialect);
+    const installed = result.servers.find((server) => isDeepStrictEqual(server.at, at));
+    if (installed?.off !== undefined)
+      return yield* Result.fail(
+        `${dialect.title} would not start belay: ${installed.off}. Allow "${installed.name}" there, and try again`,
+      );
+    if (file.containers[0]?.length === 0)
+      return yield* Result.fail(
+        `${path} has its servers outside "${dialect.container.join(".")}". Move them there, and try again`,
+      );
+
+    const writes = changes.length > 0 && !options.dryRun;
+    const backup = writes && isPresent(path) ? yield* backUp(path) : null;
+    if (writes) yield* save(document, edited);
+    return {
+      path,
+      changed: changes.length > 0,
+      backup,
+      moved: moved.map(({ name }) => name),
+      kept: judged.flatMap(({ server: { name }, why }) =>
+        why === undefined ? [] : [{ name, why }],
+      ),
+      notes: moved.flatMap(({ notes }) => notes),
+    };
+  });
