@@ -27,6 +27,8 @@ export { Output } from "./services/code/Output.ts";
 export { defineTool, type ToolContext, type ToolDefinition } from "./services/code/Tool.ts";
 export { CatalogCache } from "./services/mcp/CatalogCache.ts";
 export { mcpServer } from "./services/mcp/McpServer.ts";
+export { login, LoginFailed, logout } from "./services/remote/oauth/Login.ts";
+export { SignInPage } from "./services/remote/oauth/SignInPage.ts";
 export { Belay } from "./services/runtime/Belay.ts";
 export type { Capability } from "./services/runtime/Capability.ts";
 export type { BelayEvent } from "./services/runtime/Events.ts";

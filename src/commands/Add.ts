@@ -8,16 +8,9 @@ import type { ServerEntry } from "../services/config/ConfigSchema.ts";
 import { pointsAtBelay } from "../services/config/editing/Importing.ts";
 import { openOwn, writeTypedEntry } from "../services/config/editing/OwnFile.ts";
 import { checkEntry } from "../services/config/ServerConfig.ts";
-import {
-  edit,
-  editFlags,
-  projectFlag,
-  report,
-  scopeOf,
-  sourcesHere,
-  switchFlag,
-} from "./Editing.ts";
-import { optionalText } from "./Flags.ts";
+import { edit, editFlags, projectFlag, report, scopeOf } from "./Editing.ts";
+import { sourcesHere } from "./Standalone.ts";
+import { optionalText, toggle } from "./Flags.ts";
 
 const repeated = (
   name: string,
@@ -56,7 +49,7 @@ const parameters = {
     ["shared", "session"],
     "Whether sessions share it (default: shared)",
   ),
-  force: switchFlag("force", "Replace a server of this name"),
+  force: toggle("force", "Replace a server of this name"),
   project: projectFlag,
   ...editFlags,
 };

@@ -1,33 +1,21 @@
-import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { userFolders } from "../native/UserFolders.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import type { Sources } from "../services/config/Config.ts";
 import { withEditLock } from "../services/config/editing/EditLock.ts";
 import type { Scope } from "../services/config/editing/OwnFile.ts";
 import { type CommandFailed, wrongUsage } from "./Failure.ts";
-import { optionalText, runtimeFlags } from "./Flags.ts";
+import { optionalText, runtimeFlags, toggle } from "./Flags.ts";
 import { asText, printJson, printLines } from "./Terminal.ts";
-
-export const switchFlag = (name: string, description: string): Flag.Flag<boolean> =>
-  Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false));
 
 export const editFlags = {
   config: optionalText("config", "FILE", "belay's file, in place of the user's"),
   json: runtimeFlags.json,
 };
 
-export const projectFlag = switchFlag("project", "Edit ./belay.json, not the user's file");
+export const projectFlag = toggle("project", "Edit ./belay.json, not the user's file");
 
-export const dryRunFlag = switchFlag("dry-run", "Show what would be done, and change nothing");
-
-export const sourcesHere = (named: string | undefined): Sources => ({
-  named,
-  folders: userFolders(),
-  cwd: process.cwd(),
-  environment: process.env,
-});
+export const dryRunFlag = toggle("dry-run", "Show what would be done, and change nothing");
 
 export const scopeOf = (flags: {
   readonly project: boolean;

@@ -13,7 +13,7 @@ export const optionalText = (
     Flag.map(Option.getOrUndefined),
   );
 
-const toggle = (name: string, description: string): Flag.Flag<boolean> =>
+export const toggle = (name: string, description: string): Flag.Flag<boolean> =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false));
 
 export const runtimeFlags = {

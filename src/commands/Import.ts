@@ -21,10 +21,10 @@ import {
 import { pathOf } from "../services/config/editing/OwnFile.ts";
 import { expandHome } from "../services/config/Variables.ts";
 import { Belay } from "../services/runtime/Belay.ts";
-import { dryRunFlag, edit, editFlags, report, sourcesHere, switchFlag } from "./Editing.ts";
+import { dryRunFlag, edit, editFlags, report } from "./Editing.ts";
 import { wrongUsage } from "./Failure.ts";
-import { optionalText } from "./Flags.ts";
-import { standalone } from "./Standalone.ts";
+import { optionalText, toggle } from "./Flags.ts";
+import { standalone, sourcesHere } from "./Standalone.ts";
 import { table, waitingFor } from "./Terminal.ts";
 
 const STARTS_AT_ONCE = 4;
@@ -36,8 +36,8 @@ const parameters = {
     Argument.map(Option.getOrUndefined),
   ),
   from: optionalText("from", "FILE", "Import this file, not those that the clients use"),
-  force: switchFlag("force", "Replace belay's servers of the same name"),
-  offline: switchFlag("offline", "Start no server, and leave the cache empty"),
+  force: toggle("force", "Replace belay's servers of the same name"),
+  offline: toggle("offline", "Start no server, and leave the cache empty"),
   dryRun: dryRunFlag,
   ...editFlags,
 };

@@ -3,11 +3,13 @@ import * as Command from "effect/cli/Command";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Timing } from "../actor/Timing.ts";
+import { EntryPoint } from "../native/DaemonProcess.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import { DIALECTS } from "../services/config/dialects/Dialects.ts";
 import { CLIENTS } from "../services/config/dialects/Locations.ts";
 import { type Installation, installInto } from "../services/config/editing/Installing.ts";
-import { dryRunFlag, edit, editFlags, report, sourcesHere } from "./Editing.ts";
+import { dryRunFlag, edit, editFlags, report } from "./Editing.ts";
+import { sourcesHere } from "./Standalone.ts";
 
 const parameters = {
   client: Argument.Literals("client", CLIENTS).pipe(
@@ -41,7 +43,7 @@ export const install = Command.make(
     const timing = yield* Timing;
     const options = {
       // In full, because a client that is started from a desktop has a short PATH.
-      program: [process.execPath, ...process.argv.slice(1, 2)] as const,
+      program: [process.execPath, yield* EntryPoint] as const,
       defaultCallTimeoutMs: Duration.toMillis(timing.call),
       dryRun,
     };

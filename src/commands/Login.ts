@@ -1,6 +1,5 @@
 import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
-import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Result from "effect/Result";
@@ -8,7 +7,7 @@ import type { Config } from "../services/config/Config.ts";
 import type { LoginFailed, RemoteServer } from "../services/remote/oauth/Login.ts";
 import { SignInPage } from "../services/remote/oauth/SignInPage.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
-import { runtimeFlags } from "./Flags.ts";
+import { runtimeFlags, toggle } from "./Flags.ts";
 import { requireServer, Shutdown, standalone } from "./Standalone.ts";
 import { printJson, printLines } from "./Terminal.ts";
 
@@ -18,10 +17,7 @@ const parameters = {
   json: runtimeFlags.json,
 };
 
-const noBrowser = Flag.Boolean("no-browser").pipe(
-  Flag.withDescription("Only print the address of the sign-in page"),
-  Flag.withDefault(false),
-);
+const noBrowser = toggle("no-browser", "Only print the address of the sign-in page");
 
 // Loaded only here, so that other commands start no slower.
 const accounts = Effect.promise(() => import("../services/remote/oauth/Login.ts"));

@@ -31,12 +31,20 @@ export const unlessStopped = <A, E, R>(
     ),
   );
 
+export const sourcesHere = (
+  named: string | undefined,
+): Sources & { readonly environment: Record<string, string> } => ({
+  named,
+  folders: userFolders(),
+  cwd: process.cwd(),
+  environment: { ...process.env } as Record<string, string>,
+});
+
 /** Reads this process's configuration, and prints its warnings. */
 export const readConfig = Effect.fnUntraced(function* (flags: {
   readonly config: string | undefined;
 }) {
-  const environment = { ...process.env } as Record<string, string>;
-  const sources = { named: flags.config, folders: userFolders(), cwd: process.cwd(), environment };
+  const sources = sourcesHere(flags.config);
   const config = yield* Effect.mapError(Effect.fromResult(loadConfig(sources)), ({ message }) =>
     wrongUsage(message),
   );

@@ -7,11 +7,13 @@ import { readFound } from "../services/config/dialects/SideFiles.ts";
 import { isPresent } from "../services/config/TextFile.ts";
 import { Trust } from "../services/config/Trust.ts";
 import type { WrittenServer } from "../services/config/WrittenServer.ts";
-import { edit, editFlags, report, sourcesHere, switchFlag } from "./Editing.ts";
+import { edit, editFlags, report } from "./Editing.ts";
+import { sourcesHere } from "./Standalone.ts";
+import { toggle } from "./Flags.ts";
 import { table } from "./Terminal.ts";
 
 const parameters = {
-  revoke: switchFlag("revoke", "Take the trust back"),
+  revoke: toggle("revoke", "Take the trust back"),
   json: editFlags.json,
 };
 
