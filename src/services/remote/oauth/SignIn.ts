@@ -2,6 +2,7 @@ import { auth, extractWWWAuthenticateParams } from "@modelcontextprotocol/client
 import * as Data from "effect/Data";
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
 import type { OAuthClient } from "../../../protocol/RemoteAddress.ts";
 import type { Address } from "../Address.ts";
@@ -41,7 +42,7 @@ export const signIn = Effect.fnUntraced(function* (
   server: string,
   address: Address,
   client: OAuthClient,
-) {
+): Effect.fn.Return<void, { readonly reason: string }, Scope.Scope> {
   const timing = yield* Timing;
   const { show } = yield* SignInPage;
   const challenge = yield* Effect.raceFirst(
