@@ -13,7 +13,7 @@ runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.
 // The CLI is bundled: loading Effect file by file takes several times as long.
 await build({
   cwd: root,
-  input: "src/cli.ts",
+  input: ["src/cli.ts", "src/server.ts"],
   platform: "node",
   transform: { define: { SOURCES_HASH: JSON.stringify(sources.slice(0, 8)) } },
   // jsonc-parser's main file requires its parts in a way that no bundler can follow.

@@ -37,9 +37,11 @@ const DEFAULTS = {
   finalize: Duration.millis(1200),
   /** For calls in flight when a client closes its end. */
   drain: Duration.millis(1500),
+  /** For calls in flight when the HTTP server is told to stop. */
+  httpDrain: Duration.seconds(10),
   /** Between looks at the configuration's files. An edit is applied when two looks agree. */
   reload: Duration.millis(300),
-  /** A named session that `serve` has left is released after this. */
+  /** An HTTP session, or a named one that `serve` has left, is released when unused for this long. */
   lease: Duration.minutes(30),
   /** A session that only commands have used is released after this. */
   commandLease: Duration.minutes(10),

@@ -23,6 +23,7 @@ import { logs, restart, status } from "./Servers.ts";
 import { abort, release, sessions } from "./Sessions.ts";
 import type { Shutdown } from "./Standalone.ts";
 import { printError, warn } from "./Terminal.ts";
+import { token } from "./Token.ts";
 
 const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
@@ -42,6 +43,7 @@ const belay = Command.make("belay").pipe(
     daemon,
     ...configCommands,
     ...loginCommands,
+    token,
   ]),
 );
 

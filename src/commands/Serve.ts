@@ -13,7 +13,9 @@ import { relay } from "../services/daemon/Relay.ts";
 import * as Gateway from "../services/gateway/Gateway.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
 import { tryDaemon } from "./Attach.ts";
+import { wrongUsage } from "./Failure.ts";
 import { runtimeFlags } from "./Flags.ts";
+import { httpFlags, serveHttp } from "./ServeHttp.ts";
 import { describeServers, readConfig, Shutdown } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
@@ -38,12 +40,15 @@ const serveHere = Effect.fnUntraced(function* (
 
 export const serve = Command.make(
   "serve",
-  runtimeFlags,
+  { ...runtimeFlags, ...httpFlags },
   Effect.fnUntraced(function* (flags) {
     const { config, sources } = yield* readConfig(flags);
     const timing = yield* Timing;
     const { asked } = yield* Shutdown;
     if (config.servers.size === 0) warn(describeServers(config));
+    if (flags.http) return yield* serveHttp(config, sources, flags);
+    if ((flags.port ?? flags.host ?? flags.allowHost) !== undefined)
+      return yield* wrongUsage("--port, --host and --allow-host need --http.");
     if (process.stdin.isTTY)
       warn(
         "Waiting for an MCP client on stdin. To try a tool by hand, use belay list and belay call.",
@@ -80,4 +85,4 @@ export const serve = Command.make(
     const hurried = Effect.delay(asked, timing.exitGrace);
     yield* Effect.timeoutOption(Effect.raceFirst(link.flushed, hurried), timing.drain);
   }, Effect.scoped),
-).pipe(Command.withDescription("Serve all of the servers as one, over MCP on stdio"));
+).pipe(Command.withDescription("Serve all of the servers as one, over MCP on stdio or HTTP"));

@@ -6,10 +6,11 @@ import { inProject } from "../support/Workspace.ts";
 
 // Each may import from itself and from those after it.
 const LEVELS = [
-  ["index.ts", "cli.ts"],
+  ["index.ts", "server.ts"],
+  ["cli.ts"],
   ["commands/"],
   ["layers/"],
-  ["services/daemon/"],
+  ["services/daemon/", "services/http/"],
   ["services/gateway/", "services/configured/"],
   ["services/mcp/", "services/code/"],
   ["services/remote/"],

@@ -53,7 +53,7 @@ export const relay = Effect.fnUntraced(function* <R>(
   const scope = yield* Effect.scope;
   const timing = yield* Timing;
   const limits = yield* Limits;
-  const inTurn = Semaphore.makeUnsafe(1).withPermit;
+  const inTurn = Semaphore.makeUnsafe(1).withPermits(1);
   const unanswered = new Map<
     RequestId,
     { readonly request: JsonObject; readonly isRetry: boolean }

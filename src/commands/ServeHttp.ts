@@ -1,0 +1,123 @@
+import type { AddressInfo } from "node:net";
+import * as Flag from "effect/cli/Flag";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Result from "effect/Result";
+import { hostLayer } from "../layers/Host.ts";
+import { EntryPoint } from "../native/DaemonProcess.ts";
+import { DEFAULT_LIMITS, Limits } from "../protocol/Limits.ts";
+import type { Config, Sources } from "../services/config/Config.ts";
+import { openLive } from "../services/configured/LiveView.ts";
+import { Runtime } from "../services/runtime/Runtime.ts";
+import { wrongUsage } from "./Failure.ts";
+import { optionalText, toggle } from "./Flags.ts";
+import { Shutdown } from "./Standalone.ts";
+import { asText, printJson, printLines, warn } from "./Terminal.ts";
+import { withTokens } from "./Token.ts";
+
+const DEFAULT_PORT = 7411;
+
+export const httpFlags = {
+  http: toggle("http", "Serve streamable HTTP at /mcp, from a runtime in this process"),
+  port: Flag.Int("port").pipe(
+    Flag.withMetavar("N"),
+    Flag.withDescription(`With --http: the port, or 0 for any (default: ${DEFAULT_PORT})`),
+    Flag.optional,
+    Flag.map(Option.getOrUndefined),
+  ),
+  host: optionalText("host", "ADDRESS", "With --http: where to listen (default: 127.0.0.1)"),
+  allowHost: optionalText(
+    "allow-host",
+    "NAMES",
+    "With --http: host names that clients may use, separated by commas",
+  ),
+};
+
+interface HttpFlags {
+  readonly port: number | undefined;
+  readonly host: string | undefined;
+  readonly allowHost: string | undefined;
+  readonly json: boolean;
+}
+
+const urlOf = ({ address, port }: AddressInfo): string => {
+  const reachable = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}/mcp`;
+};
+
+const quoted = (word: string): string =>
+  /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+
+/** Output that is not a terminal may be a log, so there the token is only referred to. */
+const describeServing = (url: string, token: string, entryPoint: string): ReadonlyArray<string> => {
+  const isShown = process.stdout.isTTY && !process.env.BELAY_TOKEN;
+  const lookUp = process.env.BELAY_TOKEN
+    ? "$BELAY_TOKEN"
+    : `$(node ${quoted(entryPoint)} token show)`;
+  const entry = {
+    type: "http",
+    url,
+    headers: { Authorization: `Bearer ${isShown ? token : "${BELAY_TOKEN}"}` },
+  };
+  return [
+    `belay is serving MCP at ${url}`,
+    "",
+    "For a client:",
+    `  ${JSON.stringify({ mcpServers: { belay: entry } })}`,
+    "",
+    "To try it:",
+    `  curl ${quoted(url)} -H "Authorization: Bearer ${isShown ? token : lookUp}" \\`,
+    `    -H 'Belay-Session: try' -H 'Content-Type: application/json' \\`,
+    `    -d '{"jsonrpc":"2.0","id":1,"method":"tools/list"}'`,
+  ].map(asText);
+};
+
+export const serveHttp = Effect.fnUntraced(
+  function* (config: Config, sources: Sources, flags: HttpFlags) {
+    const { port = DEFAULT_PORT, host = "127.0.0.1" } = flags;
+    if (port < 0 || port > 65_535)
+      return yield* wrongUsage("--port takes a number from 0 to 65535.");
+    // Node takes an empty host for every interface, and an unset shell variable is easily empty.
+    if (host.trim() === "")
+      return yield* wrongUsage("--host is empty. Give an address, or leave it out.");
+    const runtime = yield* Runtime;
+    const { asked } = yield* Shutdown;
+    const [tokens, token] = yield* withTokens((all) =>
+      Result.map(all.default(), (secret) => [all, secret] as const),
+    );
+    const view = yield* openLive(config, sources, warn);
+    const { listen } = yield* Effect.promise(() => import("../services/http/HttpServer.ts"));
+    const allowedHosts =
+      flags.allowHost
+        ?.split(",")
+        .map((name) => name.trim())
+        .filter(Boolean) ?? [];
+    const { address, drain } = yield* listen({
+      view,
+      cwd: sources.cwd,
+      host,
+      port,
+      allowedHosts,
+      tokens,
+    }).pipe(
+      Effect.provideService(Limits, { ...DEFAULT_LIMITS, ...config.limits }),
+      Effect.mapError(({ reason }) =>
+        wrongUsage(`Cannot listen (${reason}). Choose another --port or --host.`),
+      ),
+    );
+
+    if (!/^(127\.|::1$)/.test(address.address))
+      warn(
+        "Other machines can reach this address, and tokens travel in clear. Put TLS in front of it.",
+      );
+    const url = urlOf(address);
+    yield* flags.json
+      ? printJson({ url })
+      : printLines(describeServing(url, token, yield* EntryPoint));
+    yield* asked;
+    yield* drain;
+    yield* Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));
+  },
+  Effect.scoped,
+  (served, _config, sources) => Effect.provide(served, hostLayer(sources.folders.cache)),
+);

@@ -1,0 +1,60 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { isIP } from "node:net";
+import * as Data from "effect/Data";
+import * as Result from "effect/Result";
+import { ErrorCode } from "../../protocol/Link.ts";
+import type { Token, Tokens } from "./Tokens.ts";
+
+/** An HTTP request that is turned away before any session sees it. */
+export class Rejection extends Data.TaggedError("Rejection")<{
+  readonly status: number;
+  readonly message: string;
+  readonly code: number;
+  readonly headers: Readonly<Record<string, string>>;
+}> {}
+
+export const reject = (
+  status: number,
+  message: string,
+  headers: Rejection["headers"] = {},
+): Rejection => new Rejection({ status, message, headers, code: ErrorCode.invalidRequest });
+
+/**
+ * Keeps web pages out. A page can point a name of its own at this machine, which shows in `Host`,
+ * or post across origins, which shows in `Origin`. An address cannot be pointed anywhere.
+ */
+export const checkSender = (
+  { host = "", origin }: IncomingHttpHeaders,
+  allowedNames: ReadonlyArray<string>,
+): Rejection | undefined => {
+  const name =
+    /^(?:\[([0-9a-f:.]+)\]|([^:/@\s]+))(?::\d+)?$/i
+      .exec(host)
+      ?.slice(1)
+      .find(Boolean)
+      ?.toLowerCase() ?? "";
+  if (isIP(name) === 0 && name !== "localhost" && !allowedNames.includes(name)) {
+    return reject(403, "This Host is not allowed. To allow a name, pass it to --allow-host.");
+  }
+  const isOwnPage =
+    origin === undefined ||
+    [`http://${host}`, `https://${host}`].some((own) => own.toLowerCase() === origin.toLowerCase());
+  return isOwnPage ? undefined : reject(403, "Requests from other origins are not allowed.");
+};
+
+export const authenticate = (
+  { authorization = "" }: IncomingHttpHeaders,
+  tokens: Tokens,
+  role: Token["role"],
+): Result.Result<Token, Rejection> => {
+  const secret = /^Bearer +(\S+)$/i.exec(authorization)?.[1];
+  const token = secret === undefined ? undefined : tokens.find(secret);
+  if (token === undefined) {
+    const message =
+      'Send the header "Authorization: Bearer TOKEN". For the token, run: belay token show';
+    return Result.fail(reject(401, message, { "www-authenticate": 'Bearer realm="belay"' }));
+  }
+  return token.role === role
+    ? Result.succeed(token)
+    : Result.fail(reject(403, `This needs a ${role} token, and yours has the role ${token.role}.`));
+};

@@ -1,0 +1,109 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import * as Cause from "effect/Cause";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import * as FiberSet from "effect/FiberSet";
+import * as Option from "effect/Option";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import { describeCause } from "../../protocol/Wording.ts";
+import type { Runtime } from "../runtime/Runtime.ts";
+import type { View } from "../runtime/View.ts";
+import { authenticate, checkSender, reject } from "./Guard.ts";
+import { sendJson } from "./HttpLink.ts";
+import * as HttpSessions from "./HttpSessions.ts";
+import { answerMcp } from "./McpRoute.ts";
+import type { Tokens } from "./Tokens.ts";
+
+// Longer than clients keep an idle connection, so that none is closed under a request.
+const KEEP_ALIVE_MS = 75_000;
+
+export class ListenFailed extends Data.TaggedError("ListenFailed")<{ readonly reason: string }> {}
+
+export interface Options {
+  readonly view: View;
+  readonly cwd: string;
+  readonly host: string;
+  readonly port: number;
+  /** Names, besides localhost, by which clients may ask for it. */
+  readonly allowedHosts: ReadonlyArray<string>;
+  readonly tokens: Tokens;
+}
+
+export interface HttpServer {
+  readonly address: AddressInfo;
+  /** Takes no more requests, gives the calls in flight a while, and then ends every session. */
+  readonly drain: Effect.Effect<void>;
+}
+
+export const listen = Effect.fnUntraced(function* (
+  options: Options,
+): Effect.fn.Return<HttpServer, ListenFailed, Runtime | Scope.Scope> {
+  const timing = yield* Timing;
+  const sessions = yield* HttpSessions.make(options.view, options.cwd);
+  const run = yield* FiberSet.makeRuntime();
+  const allowedHosts = [options.host, ...options.allowedHosts].map((name) => name.toLowerCase());
+  let isDraining = false;
+
+  const route = Effect.fnUntraced(function* (request: IncomingMessage, response: ServerResponse) {
+    const stranger = checkSender(request.headers, allowedHosts);
+    if (stranger !== undefined) return yield* stranger;
+    const path = request.url?.replace(/\/?(\?.*)?$/s, "");
+    if (path === "/health")
+      return sendJson(response, isDraining ? 503 : 200, { status: isDraining ? "draining" : "ok" });
+    if (path !== "/mcp") return yield* reject(404, "MCP is served at /mcp.");
+    const token = yield* Effect.fromResult(authenticate(request.headers, options.tokens, "client"));
+    if (isDraining)
+      return yield* reject(503, "belay is closing. Nothing was sent.", { connection: "close" });
+    yield* answerMcp(request, response, token, sessions);
+  });
+
+  const answer = (request: IncomingMessage, response: ServerResponse): void => {
+    response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
+    const answered = Effect.catchCause(route(request, response), (cause) =>
+      Effect.sync(() => {
+        const { status, code, message, headers } = Option.getOrElse(
+          Cause.findErrorOption(cause),
+          () => reject(500, describeCause(Cause.squash(cause))),
+        );
+        if (response.headersSent) response.destroy();
+        else
+          sendJson(
+            response,
+            status,
+            { jsonrpc: "2.0", id: null, error: { code, message } },
+            headers,
+          );
+      }),
+    );
+    run(answered);
+  };
+
+  const server = yield* Effect.acquireRelease(
+    Effect.callback<Server, ListenFailed>((resume) => {
+      const created = createServer({ keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS }, answer);
+      created.on("error", (error) =>
+        resume(Effect.fail(new ListenFailed({ reason: error.message }))),
+      );
+      created.listen(options.port, options.host, () => resume(Effect.succeed(created)));
+    }),
+    (created) => Effect.sync(() => created.close().closeAllConnections()),
+  );
+
+  const drain = Effect.gen(function* () {
+    isDraining = true;
+    const quiet = Effect.gen(function* () {
+      while (sessions.hasCalls()) yield* Effect.sleep(timing.exitGrace);
+    });
+    yield* Effect.timeoutOption(quiet, timing.httpDrain);
+    yield* sessions.endAll;
+    // Closing waits for the last answers to be read.
+    yield* Effect.timeoutOption(
+      Effect.callback<void>((resume) => void server.close(() => resume(Effect.void))),
+      timing.exitGrace,
+    );
+  });
+
+  return { address: server.address() as AddressInfo, drain };
+});

@@ -1,0 +1,91 @@
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import * as Gateway from "../gateway/Gateway.ts";
+import { Runtime } from "../runtime/Runtime.ts";
+import type { View } from "../runtime/View.ts";
+import { HttpLink } from "./HttpLink.ts";
+
+interface HttpSession {
+  readonly link: HttpLink;
+  /** Returns when the session has been released. */
+  readonly end: Effect.Effect<void>;
+}
+
+export interface HttpSessions {
+  readonly get: (key: string) => HttpSession | undefined;
+  /** The session with this key, begun if there is none. */
+  readonly open: (key: string) => Effect.Effect<HttpSession>;
+  readonly count: () => number;
+  readonly hasCalls: () => boolean;
+  readonly endAll: Effect.Effect<void>;
+}
+
+/** Sessions that have no connection of their own, and so end when they are told to or left idle. */
+export const make = Effect.fnUntraced(function* (
+  view: View,
+  cwd: string,
+): Effect.fn.Return<HttpSessions, never, Runtime | Scope.Scope> {
+  const runtime = yield* Runtime;
+  const timing = yield* Timing;
+  const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
+  const sessions = new Map<string, HttpSession & { readonly sessionId: string }>();
+  let begun = 0;
+
+  const abandoned = Effect.fnUntraced(function* (link: HttpLink) {
+    while (true) {
+      yield* link.isUnused.await;
+      const { visits } = link;
+      yield* Effect.sleep(timing.lease);
+      if (link.visits === visits) return;
+    }
+  });
+
+  const open: HttpSessions["open"] = (key) =>
+    Effect.suspend(() => {
+      const known = sessions.get(key);
+      if (known !== undefined) return Effect.succeed(known);
+      // Handlers and events get this name. The key is a secret, as it lets its holder into the session.
+      const sessionId = `http-${++begun}`;
+      const link = new HttpLink();
+      const ending = Latch.makeUnsafe(false);
+      const released = Latch.makeUnsafe(false);
+      const session = { link, sessionId, end: Effect.andThen(ending.open, released.await) };
+      sessions.set(key, session);
+
+      const until = Effect.map(Effect.raceFirst(ending.await, abandoned(link)), () =>
+        sessions.delete(key),
+      );
+      const life = Gateway.serve(link, {
+        view,
+        sessionId,
+        cwd,
+        until,
+        abort: runtime.abortSession(sessionId),
+      }).pipe(
+        Effect.ensuring(Effect.sync(() => link.close())),
+        Effect.andThen(
+          Effect.catch(runtime.releaseSession(sessionId), ({ message }) =>
+            Effect.logWarning(message),
+          ),
+        ),
+        Effect.ensuring(released.open),
+      );
+      return Effect.as(Effect.forkIn(life, scope, { startImmediately: true }), session);
+    });
+
+  return {
+    open,
+    get: (key) => sessions.get(key),
+    count: () => sessions.size,
+    hasCalls: () =>
+      [...sessions.values()].some(({ sessionId }) => runtime.callCount(sessionId) > 0),
+    endAll: Effect.suspend(() =>
+      Effect.forEach([...sessions.values()], ({ end }) => end, {
+        concurrency: "unbounded",
+        discard: true,
+      }),
+    ),
+  };
+});

@@ -1,0 +1,130 @@
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import * as Option from "effect/Option";
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import { describeFileError } from "../config/TextFile.ts";
+
+export const ROLES = ["client", "lender", "admin"] as const;
+
+export const DEFAULT_NAME = "default";
+
+// Lower case only, because the name is a file's, and some file systems ignore case.
+const NAME = /^[a-z0-9][a-z0-9_-]{0,63}$/;
+
+const Stored = Schema.Struct({
+  version: Schema.Literal(1),
+  role: Schema.Literals(ROLES),
+  createdAt: Schema.String,
+  sha256: Schema.String.check(Schema.isPattern(/^[0-9a-f]{64}$/)),
+  /** Only the default token's, which has to be shown again. */
+  secret: Schema.optionalKey(Schema.String),
+});
+
+export type Token = typeof Stored.Type & { readonly name: string };
+
+const decode = Schema.decodeOption(Schema.fromJsonString(Stored));
+
+const hash = (secret: string): string => createHash("sha256").update(secret).digest("hex");
+
+const record = (role: Token["role"], secret: string): typeof Stored.Type => ({
+  version: 1,
+  role,
+  createdAt: new Date().toISOString(),
+  sha256: hash(secret),
+});
+
+/** Bearer tokens, one file each, so that processes need no lock. Failures are sentences. */
+export class Tokens {
+  readonly #folder: string;
+  readonly #given: string | undefined;
+
+  /** A `given` token, from `BELAY_TOKEN`, takes the place of the default one. */
+  constructor(stateFolder: string, given: string | undefined) {
+    this.#folder = join(stateFolder, "tokens");
+    this.#given = given;
+  }
+
+  /** A file that is damaged, or of another version, lets nobody in. */
+  list(): ReadonlyArray<Token> {
+    const files = Result.getOrElse(
+      Result.try(() => fs.readdirSync(this.#folder)),
+      () => [],
+    );
+    return files.toSorted().flatMap((file) => {
+      const name = file.replace(/\.json$/, "");
+      const text = NAME.test(name)
+        ? Result.getOrUndefined(Result.try(() => fs.readFileSync(this.#pathOf(name), "utf8")))
+        : undefined;
+      return Option.toArray(decode(text ?? "")).map((stored) => ({ ...stored, name }));
+    });
+  }
+
+  /** Reads the files each time, so a token that is revoked fails at its next request. */
+  find(secret: string): Token | undefined {
+    const given =
+      this.#given === undefined ? [] : [{ ...record("client", this.#given), name: DEFAULT_NAME }];
+    const stored = this.list().filter(
+      ({ name }) => this.#given === undefined || name !== DEFAULT_NAME,
+    );
+    const presented = Buffer.from(hash(secret));
+    return [...given, ...stored].find(({ sha256 }) =>
+      timingSafeEqual(presented, Buffer.from(sha256)),
+    );
+  }
+
+  create(name: string, role: Token["role"]): Result.Result<string, string> {
+    if (!NAME.test(name)) return Result.fail("A token's name takes up to 64 of a-z, 0-9, _ and -.");
+    const secret = `belay_${randomBytes(32).toString("base64url")}`;
+    const content = JSON.stringify({
+      ...record(role, secret),
+      ...(name === DEFAULT_NAME && { secret }),
+    });
+    const draft = `${this.#pathOf(name)}.${process.pid}.tmp`;
+    return Result.try({
+      try: () => {
+        fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+        fs.writeFileSync(draft, content, { mode: 0o600 });
+        try {
+          // Unlike a rename, this never replaces a token that another process has just made.
+          fs.linkSync(draft, this.#pathOf(name));
+        } finally {
+          fs.rmSync(draft);
+        }
+        return secret;
+      },
+      catch: (error) =>
+        fs.existsSync(this.#pathOf(name))
+          ? `There is already a token "${name}". To replace it, first run: belay token revoke ${name}`
+          : `A token cannot be saved in ${this.#folder}: ${describeFileError(error)}.`,
+    });
+  }
+
+  /** The client token that needs no setting up. It is made at its first use. */
+  default(): Result.Result<string, string> {
+    const kept = (): string | undefined =>
+      this.#given ?? this.list().find(({ name }) => name === DEFAULT_NAME)?.secret;
+    const known = kept();
+    if (known !== undefined) return Result.succeed(known);
+    return Result.orElse(this.create(DEFAULT_NAME, "client"), (problem) =>
+      Result.fromNullishOr(kept(), () => problem),
+    );
+  }
+
+  revoke(name: string): Result.Result<void, string> {
+    if (!NAME.test(name) || !fs.existsSync(this.#pathOf(name))) {
+      return Result.fail(
+        `There is no token "${name}". To see what there is, run: belay token list`,
+      );
+    }
+    return Result.try({
+      try: () => fs.rmSync(this.#pathOf(name)),
+      catch: (error) => `The token cannot be removed: ${describeFileError(error)}.`,
+    });
+  }
+
+  #pathOf(name: string): string {
+    return join(this.#folder, `${name}.json`);
+  }
+}
