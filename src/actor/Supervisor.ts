@@ -4,6 +4,7 @@ import * as Deferred from "effect/Deferred";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import type * as Fiber from "effect/Fiber";
 import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import * as Scope from "effect/Scope";
@@ -40,6 +41,8 @@ export interface Supervisor<A, E> {
   readonly lease: Effect.Effect<A, E, Scope.Scope>;
   /** Stops the child, or its start, or the pause after it. The next lease gets a new one. */
   readonly reset: Effect.Effect<void>;
+  /** To be run when `idle` may have become shorter. */
+  readonly reconsider: Effect.Effect<void>;
 }
 
 /** Runs one child at most, on demand: never before the last is dead and its pause is over. */
@@ -53,6 +56,7 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
   let pauses = yield* stepThrough(timing.restart);
   const forgetFailures = Effect.map(stepThrough(timing.restart), (fresh) => (pauses = fresh));
   let current: Generation;
+  let idleTimer: Fiber.Fiber<void> | undefined;
 
   const live = Effect.fnUntraced(function* (generation: Generation) {
     options.onChange({ _tag: "Starting" });
@@ -110,7 +114,13 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
         const check = Effect.suspend(() =>
           report(generation, { _tag: "IdleCheck", nowMs: nowMs() }),
         );
-        return Effect.asVoid(Effect.forkIn(Effect.delay(check, command.afterMs), generation.scope));
+        idleTimer?.interruptUnsafe();
+        return Effect.map(
+          Effect.forkIn(Effect.delay(check, command.afterMs), generation.scope),
+          (timer) => {
+            idleTimer = timer;
+          },
+        );
       }
       case "Stop":
         return Effect.asVoid(Deferred.succeed(current.stop, undefined));
@@ -142,7 +152,11 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
     );
   });
 
-  return { lease, reset: actor.tell({ _tag: "Reset" }) };
+  return {
+    lease,
+    reconsider: Effect.suspend(() => actor.tell({ _tag: "Reconsider", nowMs: nowMs() })),
+    reset: actor.tell({ _tag: "Reset" }),
+  };
 });
 
 interface Generation {

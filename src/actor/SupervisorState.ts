@@ -31,6 +31,7 @@ export type Message<A, E> =
   | { readonly _tag: "Acquire"; readonly lease: Lease<A, E> }
   | { readonly _tag: "Return"; readonly lease: Lease<A, E>; readonly nowMs: number }
   | { readonly _tag: "Reset" }
+  | { readonly _tag: "Reconsider"; readonly nowMs: number }
   | { readonly _tag: "Report"; readonly generation: number; readonly report: Report<A, E> };
 
 export type Command<A, E> =
@@ -62,6 +63,8 @@ export const step = <A, E>(
       const returned = { ...state, waiting, leases: state.leases - 1, lastUsedMs: message.nowMs };
       return watchIdleness(returned, idleMs);
     }
+    case "Reconsider":
+      return hear(state, { _tag: "IdleCheck", nowMs: message.nowMs }, idleMs);
     case "Reset":
       return state.phase._tag === "Idle" ? [state, []] : [ending(state), [{ _tag: "Stop" }]];
     case "Report":

@@ -119,7 +119,7 @@ export const add = Command.make(
       Result.gen(function* () {
         if (name === "") return yield* Result.fail("A server needs a name");
         const entry = yield* entryOf(input);
-        if (pointsAtBelay(entry, sources)) return yield* Result.fail("That is belay itself");
+        if (pointsAtBelay(name, entry, sources)) return yield* Result.fail("That is belay itself");
         const file = yield* openOwn(yield* scopeOf(input), sources);
         const existing = file.servers.find((server) => server.name === name);
         if (existing !== undefined && !input.force)

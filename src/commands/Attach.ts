@@ -9,6 +9,7 @@ import { DEFAULT_LIMITS } from "../protocol/Limits.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import type { Config } from "../services/config/Config.ts";
 import { type DaemonLink, joinDaemon } from "../services/daemon/Client.ts";
+import { handOver } from "../services/daemon/Handover.ts";
 import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
 import { Belay } from "../services/runtime/Belay.ts";
 import { CommandFailed, ExitCode } from "./Failure.ts";
@@ -21,9 +22,10 @@ export class Tools extends Context.Service<Tools, CommandView>()("belay/Tools") 
 
 /** A connection to the daemon, or undefined, with a warning, where there can be none. */
 export const tryDaemon = (
+  stateFolder: string,
   hello: Extract<Hello, { readonly session: string }>,
 ): Effect.Effect<DaemonLink | undefined, CommandFailed, Scope.Scope | EntryPoint | Shutdown> =>
-  joinDaemon(hello.sources.folders.state, hello).pipe(
+  joinDaemon(stateFolder, hello).pipe(
     Effect.catchTags({
       DaemonRefused: ({ message }) =>
         Effect.fail(new CommandFailed({ exitCode: ExitCode.notSent, message })),
@@ -49,7 +51,11 @@ export const withTools = Effect.fnUntraced(function* <A, R>(
   const session = flags.session ?? DEFAULT_SESSION;
   const daemon = flags.standalone
     ? undefined
-    : yield* tryDaemon({ intent: "command", session, sources });
+    : yield* tryDaemon(sources.folders.state, {
+        intent: "command",
+        session,
+        client: handOver(config, sources),
+      });
   const { asked } = yield* Shutdown;
   const timing = yield* Timing;
 

@@ -4,12 +4,15 @@ import { Timing } from "../actor/Timing.ts";
 import { hostLayer } from "../layers/Host.ts";
 import type { EntryPoint } from "../native/DaemonProcess.ts";
 import * as StreamLink from "../native/StreamLink.ts";
+import type { Hello } from "../protocol/Daemon.ts";
 import { DEFAULT_LIMITS, ENVELOPE_BYTES, Limits } from "../protocol/Limits.ts";
 import type { Link } from "../protocol/Link.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
+import { followEdits } from "../services/configured/ConfigWatch.ts";
 import { openLive } from "../services/configured/LiveView.ts";
 import { joinDaemon } from "../services/daemon/Client.ts";
-import { relay } from "../services/daemon/Relay.ts";
+import { handOver, packSettings } from "../services/daemon/Handover.ts";
+import { type Options as RelayOptions, relay } from "../services/daemon/Relay.ts";
 import * as Gateway from "../services/gateway/Gateway.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
 import { tryDaemon } from "./Attach.ts";
@@ -28,6 +31,7 @@ const serveHere = Effect.fnUntraced(function* (
   const runtime = yield* Runtime;
   const { asked } = yield* Shutdown;
   const view = yield* openLive(config, sources, warn);
+  yield* Effect.forkScoped(followEdits(config, sources, { warn, apply: view.apply }));
   yield* Gateway.serve(link, {
     view,
     sessionId,
@@ -55,17 +59,29 @@ export const serve = Command.make(
       );
 
     const session = flags.session ?? `stdio-${process.pid}`;
-    const hello = {
+    let latest = config;
+    const hello = (isResumed: boolean): Extract<Hello, { readonly intent: "serve" }> => ({
       intent: "serve",
       session,
       isNamed: flags.session !== undefined,
-      sources,
-    } as const;
-    const daemon = flags.standalone ? undefined : yield* tryDaemon({ ...hello, isResumed: false });
-    const reconnect = Effect.mapError(
-      joinDaemon(sources.folders.state, { ...hello, isResumed: true }),
-      (error) => (error._tag === "DaemonRefused" ? error.message : error.reason),
-    );
+      isResumed,
+      client: handOver(latest, sources),
+    });
+    const daemon = flags.standalone
+      ? undefined
+      : yield* tryDaemon(sources.folders.state, hello(false));
+    const relayOptions: RelayOptions<EntryPoint> = {
+      warn,
+      reconnect: Effect.mapError(
+        Effect.suspend(() => joinDaemon(sources.folders.state, hello(true))),
+        (error) => (error._tag === "DaemonRefused" ? error.message : error.reason),
+      ),
+      followEdits: (onEdit) =>
+        followEdits(config, sources, {
+          warn,
+          apply: (edited) => onEdit(packSettings((latest = edited))),
+        }),
+    };
 
     const limits = { ...DEFAULT_LIMITS, ...config.limits };
     const link = yield* StreamLink.make(process.stdin, process.stdout, {
@@ -78,7 +94,7 @@ export const serve = Command.make(
             serveHere(link, config, sources, session),
             hostLayer(sources.folders.cache),
           )
-        : Effect.raceFirst(relay(link, daemon, { reconnect, warn }), asked);
+        : Effect.raceFirst(relay(link, daemon, relayOptions), asked);
     yield* Effect.provideService(served, Limits, limits);
 
     // A client that is slow to read its last answers gets a while, unless belay was told to stop.

@@ -7,6 +7,7 @@ import { hostLayer } from "../layers/Host.ts";
 import { EntryPoint } from "../native/DaemonProcess.ts";
 import { DEFAULT_LIMITS, Limits } from "../protocol/Limits.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
+import { followEdits } from "../services/configured/ConfigWatch.ts";
 import { openLive } from "../services/configured/LiveView.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
 import { wrongUsage } from "./Failure.ts";
@@ -86,6 +87,7 @@ export const serveHttp = Effect.fnUntraced(
       Result.map(all.default(), (secret) => [all, secret] as const),
     );
     const view = yield* openLive(config, sources, warn);
+    yield* Effect.forkScoped(followEdits(config, sources, { warn, apply: view.apply }));
     const { listen } = yield* Effect.promise(() => import("../services/http/HttpServer.ts"));
     const allowedHosts =
       flags.allowHost

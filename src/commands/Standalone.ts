@@ -31,13 +31,11 @@ export const unlessStopped = <A, E, R>(
     ),
   );
 
-export const sourcesHere = (
-  named: string | undefined,
-): Sources & { readonly environment: Record<string, string> } => ({
+export const sourcesHere = (named: string | undefined): Sources => ({
   named,
   folders: userFolders(),
   cwd: process.cwd(),
-  environment: { ...process.env } as Record<string, string>,
+  environment: process.env,
 });
 
 /** Reads this process's configuration, and prints its warnings. */

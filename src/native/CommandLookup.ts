@@ -44,11 +44,10 @@ export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: L
   if (unusable !== undefined) {
     return yield* new LaunchFailed({ reason: `the command ${unusable} is not executable` });
   }
+  // A whole command line may hold a secret, so it is not quoted.
   const where = isPath ? `at ${resolve(cwd, command)}` : `on PATH (${folders.join(delimiter)})`;
-  const fix = /\s/.test(command)
-    ? 'Put its arguments in "args"'
-    : "Install it, or give its full path";
-  return yield* new LaunchFailed({
-    reason: `the command "${command}" was not found ${where}. ${fix}`,
-  });
+  const reason = /\s-|=|^[\w.-]+\s/.test(command)
+    ? 'its "command" is not a program, and looks like a whole command line. Put its arguments in "args"'
+    : `the command "${command}" was not found ${where}. Install it, or give its full path`;
+  return yield* new LaunchFailed({ reason });
 });

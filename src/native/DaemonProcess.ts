@@ -8,15 +8,23 @@ import { DaemonUnreachable } from "./DaemonSocket.ts";
 
 const MAX_LOG_BYTES = 256 * 1024;
 
+// Whoever happens to start the daemon must not turn off everyone's certificate checks, or load code into it.
+const ONE_CLIENTS_OWN = { NODE_OPTIONS: undefined, NODE_TLS_REJECT_UNAUTHORIZED: undefined };
+
 /** The script that is the `belay` command. */
 export class EntryPoint extends Context.Service<EntryPoint, string>()("belay/EntryPoint") {}
 
 export const daemonLogPath = (stateFolder: string): string => join(stateFolder, "daemon.log");
 
-/** Starts a daemon that outlives this process. `hasFailed` tells when waiting for it is no use. */
+export interface StartedDaemon {
+  /** One that finds another daemon running gives way to it. */
+  readonly state: () => "running" | "gave way" | "failed";
+}
+
+/** Starts a daemon that outlives this process. */
 export const spawnDaemon = (
   stateFolder: string,
-): Effect.Effect<{ readonly hasFailed: () => boolean }, DaemonUnreachable, EntryPoint> =>
+): Effect.Effect<StartedDaemon, DaemonUnreachable, EntryPoint> =>
   Effect.flatMap(EntryPoint, (entryPoint) =>
     Effect.try({
       try: () => {
@@ -28,16 +36,17 @@ export const spawnDaemon = (
         const daemon = spawn(process.execPath, [entryPoint, "daemon", "run"], {
           // It must not keep this client's folder in use.
           cwd: parse(stateFolder).root,
-          env: { ...process.env, ...(home && { BELAY_HOME: resolve(home) }) },
+          env: { ...process.env, ...ONE_CLIENTS_OWN, ...(home && { BELAY_HOME: resolve(home) }) },
           detached: true,
           windowsHide: true,
           stdio: ["ignore", "ignore", log],
         });
         closeSync(log);
-        let hasFailed = false;
-        daemon.on("error", () => (hasFailed = true)).on("exit", (code) => (hasFailed = code !== 0));
+        let state: ReturnType<StartedDaemon["state"]> = "running";
+        daemon.on("error", () => (state = "failed"));
+        daemon.on("exit", (code) => (state = code === 0 ? "gave way" : "failed"));
         daemon.unref();
-        return { hasFailed: () => hasFailed };
+        return { state: () => state };
       },
       catch: (error) => new DaemonUnreachable({ reason: describeCause(error) }),
     }),

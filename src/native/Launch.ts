@@ -5,6 +5,8 @@ export interface Launch {
   readonly args: ReadonlyArray<string>;
   readonly env: Readonly<Record<string, string>>;
   readonly cwd: string;
+  /** In octal. By default this process's. */
+  readonly umask?: string | undefined;
 }
 
 /** How one operating system starts a process together with its descendants, and ends them all. */

@@ -17,17 +17,28 @@ for id in $groups; do kill -s KILL -- "-$id"; done`;
 const isShellName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
 
 export const posixGroups: ProcessGroups = {
-  spawn: ({ command, args, env, cwd }) => {
+  spawn: ({ command, args, env, cwd, umask = "" }) => {
     // A shell drops variables that it cannot name, such as `api-key`. env(1) puts them back.
     const dropped = Object.entries(env).filter(([name]) => !isShellName(name));
     const restore =
       dropped.length === 0 ? [] : ["/usr/bin/env", "--", ...dropped.map((pair) => pair.join("="))];
-    const leader = spawn("/bin/sh", ["-c", GATE, "sh", ...restore, command, ...args], {
-      env,
-      cwd,
-      detached: true,
-      stdio: ["pipe", "pipe", "pipe", "pipe"],
-    }) as ChildProcessWithoutNullStreams;
+    const leader = spawn(
+      "/bin/sh",
+      [
+        "-c",
+        /^[0-7]+$/.test(umask) ? `umask ${umask}; ${GATE}` : GATE,
+        "sh",
+        ...restore,
+        command,
+        ...args,
+      ],
+      {
+        env,
+        cwd,
+        detached: true,
+        stdio: ["pipe", "pipe", "pipe", "pipe"],
+      },
+    ) as ChildProcessWithoutNullStreams;
     // It is missing when the spawn failed for want of descriptors.
     const gate = (leader.stdio as typeof leader.stdio | undefined)?.[3] as Writable | undefined;
     gate?.on("error", () => {});

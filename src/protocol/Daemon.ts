@@ -13,26 +13,33 @@ export const Greeting = Schema.Struct({ belay: Schema.String, pid: Schema.Int })
 
 export type Greeting = typeof Greeting.Type;
 
-const Sources = Schema.Struct({
-  named: Schema.optional(Schema.String),
+const Handover = Schema.Struct({
+  settings: Schema.Unknown,
   cwd: Schema.String,
-  folders: Schema.Struct({ config: Schema.String, cache: Schema.String, state: Schema.String }),
   environment: Schema.Record(Schema.String, Schema.String),
+  /** The configuration's file, and the folder that it was read from. */
+  place: Schema.String,
+  /** Changes when the place's files do. */
+  edition: Schema.String,
+  /** Differs between clients whose variables differ. */
+  variant: Schema.String,
 });
+
+export type Handover = typeof Handover.Type;
 
 export const Hello = Schema.Union([
   Schema.Struct({ intent: Schema.Literal("stop") }),
   /** Stop, unless a client is connected. */
   Schema.Struct({ intent: Schema.Literal("retire") }),
   Schema.Struct({ intent: Schema.Literal("control") }),
-  Schema.Struct({ intent: Schema.Literal("command"), session: Schema.String, sources: Sources }),
+  Schema.Struct({ intent: Schema.Literal("command"), session: Schema.String, client: Handover }),
   Schema.Struct({
     intent: Schema.Literal("serve"),
     session: Schema.String,
     /** A named session outlives its connection, and may have several. */
     isNamed: Schema.Boolean,
     isResumed: Schema.Boolean,
-    sources: Sources,
+    client: Handover,
   }),
 ]);
 
@@ -40,8 +47,14 @@ export type Hello = typeof Hello.Type;
 
 export const Welcome = Schema.Struct({ refusal: Schema.optional(Schema.String) });
 
-/** From the daemon to a relay, for its stderr. */
-export const WARNING = "belay/warning";
+/** Between a relay and the daemon. A relay lets no client send these. */
+export const RELAY_METHODS = "belay/";
+/** For the relay's stderr. */
+export const WARNING = `${RELAY_METHODS}warning`;
+/** The daemon takes no more requests. */
+export const CLOSING = `${RELAY_METHODS}closing`;
+/** The client's configuration has been edited. */
+export const EDITED = `${RELAY_METHODS}edited`;
 
 export interface ServerReport {
   readonly names: ReadonlyArray<string>;

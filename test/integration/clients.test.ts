@@ -239,3 +239,16 @@ test.each([
     expect(existsSync(home.at(`${name}.belay-backup-1`))).toBe(false);
   },
 );
+
+test("install knows its own entry though that names another file, and keeps the user's flags", async () => {
+  const home = new Household({ [OWN]: { mcpServers: {} } });
+  const pointer = {
+    command: process.execPath,
+    args: [CLI, "serve", "--config", "/other.json", "--standalone"],
+  };
+  home.write(CURSOR, { mcpServers: { belay: pointer } });
+  await home.belay("import --offline");
+  expect(home.json(OWN).mcpServers).toEqual({});
+  await home.belay("install cursor");
+  expect(home.json(CURSOR).mcpServers.belay.args).toEqual([CLI, "serve", "--standalone"]);
+});

@@ -15,8 +15,11 @@ import { hostLayer } from "../../src/layers/Host.ts";
 import { BUILD } from "../../src/protocol/Daemon.ts";
 import { findDaemon, introduce } from "../../src/services/daemon/Client.ts";
 import { runDaemon } from "../../src/services/daemon/Daemon.ts";
+import { handOver } from "../../src/services/daemon/Handover.ts";
+import { loadConfig } from "../../src/services/config/Config.ts";
 import { viewOver } from "../../src/services/daemon/RemoteView.ts";
 import {
+  CLI,
   descendantsOf,
   inProject,
   processTable,
@@ -316,6 +319,7 @@ test("abandoned sessions are released when their leases end, and then the daemon
     folders: { config: state, cache, state },
     environment: {},
   };
+  const client = handOver(loadConfig(sources).success, sources);
   const stop = Latch.makeUnsafe(false);
   const layer = Layer.provideMerge(
     hostLayer(cache),
@@ -335,7 +339,7 @@ test("abandoned sessions are released when their leases end, and then the daemon
     const link = yield* introduce(yield* findDaemon(state), {
       intent: "command",
       session,
-      sources,
+      client,
     });
     return Number((yield* (yield* viewOver(link, 256)).call({ tool: "s__pid" })).content[0].text);
   }, Effect.scoped);
@@ -344,4 +348,104 @@ test("abandoned sessions are released when their leases end, and then the daemon
   await expect.poll(() => workspace.survivors()).toEqual([]);
   await daemon;
   expect(readdirSync(`${state}/run`)).toEqual([]);
+});
+
+test("whoever starts the daemon lends it neither their umask nor their Node settings", async () => {
+  const workspace = new Workspace().withDaemon();
+  const { command, args } = workspace.fixture("s", { says: "key is" });
+  const entry = {
+    command: "sh",
+    args: ["-c", 'umask > umask; exec "$@"', "sh", command, ...args],
+    inheritEnv: true,
+  };
+  workspace.configure({ mcpServers: { s: entry } });
+  const under = (umask, env) => ({
+    command: ["sh", "-c", `umask ${umask}; exec "$@"`, "sh", process.execPath, CLI],
+    env: { ...workspace.env, ...env },
+  });
+  writeFileSync(
+    workspace.path("hook.cjs"),
+    `require("fs").appendFileSync("${workspace.path("hooked")}", process.argv[3] + " ")`,
+  );
+  await workspace.run(
+    "daemon start",
+    under("000", { NODE_OPTIONS: `--require ${workspace.path("hook.cjs")}` }),
+  );
+  await workspace.run("call s.echo", under("077", { API_KEY: "hunter2-hunter2" }));
+  expect(
+    ["umask", "hooked"].map((name) => readFileSync(workspace.path(name), "utf8").trim()),
+  ).toEqual(["0077", "start"]);
+  expect((await workspace.run("logs s")).stdout).toBe("key is ${API_KEY}\n");
+});
+
+test("the daemon reads no client's files: a pipe serves, and a broken file is survived across its restart", async () => {
+  const workspace = shared({ s: {} });
+  const piped = {
+    command: [
+      "sh",
+      "-c",
+      'cat config.json | "$@" --config /dev/stdin',
+      "sh",
+      process.execPath,
+      CLI,
+    ],
+  };
+  expect(await workspace.run("call s.echo", piped)).toEqual({
+    code: 0,
+    stdout: "{}\n",
+    stderr: "",
+  });
+
+  const client = await workspace.serve();
+  workspace.configure("{");
+  await expect.poll(() => client.child.errorText).toContain("last good configuration");
+  await workspace.run("daemon stop");
+  expect((await client.call("s__echo")).text).toBe("{}");
+});
+
+test("a client cannot pass for its relay", async () => {
+  const client = await shared({ s: {} }, { policy: [{ tools: "*", action: "deny" }] }).serve();
+  const params = { servers: [], policy: [], limits: {}, lineage: {} };
+  client.send({ method: "belay/edited", params });
+  expect((await client.request("belay/edited", params)).error.code).toBe(-32601);
+  expect((await client.call("s__echo")).outcome.reason).toBe("Denied");
+});
+
+test("another environment leaves a session's servers alone, and an edit stops a changed one before its successor starts", async () => {
+  const workspace = shared({ s: { stubborn: true, entry: { isolation: "session" } } });
+  const pid = async () => (await workspace.run("call s.pid")).stdout;
+  const first = await pid();
+  await workspace.run("list", { env: { ...workspace.env, LANG: "other" } });
+  expect(await pid()).toBe(first);
+
+  workspace.configure({
+    mcpServers: { s: workspace.fixture("s", { entry: { env: { A: "1" } } }) },
+  });
+  const calling = workspace.run("call s.wait ms=1500");
+  await callsSeen(workspace, 3);
+  expect(stillRunning([Number(first)])).toEqual([]);
+  await calling;
+});
+
+test("a request that comes while the daemon is closing goes to the next, and a relay that is stopped answers its calls", async () => {
+  const workspace = shared({ s: { stubborn: true } });
+  const client = await workspace.serve();
+  const cut = client.call("s__hang");
+  await callsSeen(workspace, 1);
+  const stopping = workspace.run("daemon stop");
+  await cut;
+  expect((await client.call("s__echo")).text).toBe("{}");
+  await stopping;
+
+  const last = client.call("s__hang");
+  await callsSeen(workspace, 3);
+  client.child.kill("SIGTERM");
+  expect((await last).outcome).toEqual({ delivery: "unknown", reason: "Interrupted" });
+});
+
+test("--refresh asks a server that is already running", async () => {
+  const workspace = shared({ s: {} });
+  await workspace.run("call s.grow quietly=true");
+  expect((await workspace.run("list s")).stdout).not.toContain("s.grown");
+  expect((await workspace.run("list s --refresh")).stdout).toContain("s.grown");
 });

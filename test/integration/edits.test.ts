@@ -66,6 +66,42 @@ describe.each(["standalone", "through the daemon"])("%s", (mode) => {
     expect((await client.call("s__pid")).text).toBe(text);
   });
 
+  test("a changed server stops without waiting for others' calls, and a shorter idle timeout applies at once", async () => {
+    const { client, edit, entries } = await setUp({
+      busy: {},
+      changed: {},
+      idler: { entry: { idleTimeoutMs: 0 } },
+    });
+    const pids = await Promise.all(
+      ["changed", "idler"].map(async (name) => Number((await client.call(`${name}__pid`)).text)),
+    );
+    void client.call("busy__hang");
+    edit({
+      mcpServers: entries({
+        busy: {},
+        changed: { entry: { env: { A: "1" } } },
+        idler: { entry: { idleTimeoutMs: 200 } },
+      }),
+    });
+    await expect.poll(() => stillRunning(pids)).toEqual([]);
+  });
+
+  test("emptying the user's file, or touching a trusted project's, lifts nothing", async () => {
+    const workspace = new Workspace();
+    workspace.usesDaemon = mode !== "standalone";
+    workspace.env.BELAY_CONFIG = "";
+    const [own, project] = [workspace.path("home/belay.json"), workspace.path("belay.json")];
+    writeFileSync(project, JSON.stringify({ policy: [{ tools: "s.env", action: "deny" }] }));
+    await workspace.run("trust");
+    writeFileSync(own, JSON.stringify({ mcpServers: { s: workspace.fixture("s") } }));
+    const client = await workspace.serve();
+    writeFileSync(project, "{}");
+    await expect.poll(() => client.child.errorText).toContain("has changed since it was trusted");
+    writeFileSync(own, "");
+    await expect.poll(() => client.child.errorText).toContain("is empty");
+    expect((await client.call("s__env")).outcome.reason).toBe("Denied");
+  });
+
   test("an edit during a start leaves one process, which is ended", async () => {
     const { workspace, client, edit, entries } = await setUp({});
     const mute = { silent: true, entry: { connectTimeoutMs: 3000 } };

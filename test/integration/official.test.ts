@@ -50,7 +50,7 @@ const throughBelay = (sdk, workspace) => {
 test.each(Object.keys(SDKS))(
   "the client of %s uses the filesystem, memory and everything servers through belay",
   async (sdk) => {
-    const workspace = new Workspace();
+    const workspace = Object.assign(new Workspace(), { usesDaemon: sdk === "SDK 2" });
     const { client, pid } = await throughBelay(sdk, workspace);
     const call = (name, args) => client.callTool({ name, arguments: args });
 
@@ -100,7 +100,8 @@ test.each(Object.keys(SDKS))(
     });
     expect(prompt.messages[0].content.text).toContain("Oslo");
 
-    const family = [pid, ...descendantsOf(pid)];
+    const host = workspace.usesDaemon ? (await workspace.json("daemon status")).pid : pid;
+    const family = [pid, ...descendantsOf(host)];
     await client.close();
     await expect.poll(() => stillRunning(family), { timeout: 5000 }).toEqual([]);
   },

@@ -1,5 +1,11 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { connect } from "node:net";
+import { pipeline } from "node:stream";
+import { createServer as createTlsServer } from "node:tls";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import {
   answerTo,
   asEvent,
@@ -8,6 +14,7 @@ import {
   sendJson,
   withRemote,
 } from "../support/HttpFixture.ts";
+import { Workspace } from "../support/Workspace.ts";
 import { timed } from "../support/RawClient.ts";
 
 const ECHO = "call r.echo --standalone";
@@ -217,10 +224,12 @@ test("closing tells a server that has stopped answering, and does not wait for i
   client.child.kill("SIGTERM");
   const { ms } = await timed(client.child.ended);
   expect(ms).toBeLessThan(3000);
-  expect(server.requests.slice(-2).map(({ method, verb }) => method ?? verb)).toEqual([
-    "notifications/cancelled",
-    "DELETE",
-  ]);
+  expect(
+    server.requests
+      .filter(({ method }) => method !== "ping")
+      .slice(-2)
+      .map(({ method, verb }) => method ?? verb),
+  ).toEqual(["notifications/cancelled", "DELETE"]);
   expect(client.child.errorText).toBe("");
 });
 
@@ -270,4 +279,31 @@ test("keys in the URL and the headers reach no message, even when the server quo
   expect(results[1].stderr).toContain("error 1 (saw ");
   expect(results[2].stderr).toContain("http");
   expect(JSON.stringify(results)).not.toContain("hunter2");
+});
+
+test("through the daemon, each client's own certificate authorities count, and nobody turns the check off", async () => {
+  const { port } = new URL((await httpFixture()).url);
+  const workspace = new Workspace().withDaemon();
+  const [key, cert] = [workspace.path("key.pem"), workspace.path("cert.pem")];
+  const request =
+    "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+  execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], {
+    stdio: "ignore",
+  });
+  const front = createTlsServer({ key: readFileSync(key), cert: readFileSync(cert) }, (socket) => {
+    const back = connect(Number(port), "127.0.0.1");
+    pipeline(socket, back, socket, () => {});
+  });
+  await once(front.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void front.close());
+  workspace.configure({
+    mcpServers: { s: { url: `https://127.0.0.1:${front.address().port}/mcp` } },
+  });
+
+  const listWith = async (env) =>
+    (await workspace.run("list s --refresh", { env: { ...workspace.env, ...env } })).code;
+  expect(await listWith({ NODE_TLS_REJECT_UNAUTHORIZED: "0" })).toBe(3);
+  expect([await listWith({ NODE_EXTRA_CA_CERTS: cert }), await listWith({})]).toEqual([0, 3]);
+  await workspace.run("daemon stop");
+  expect([await listWith({ NODE_EXTRA_CA_CERTS: cert }), await listWith({})]).toEqual([0, 3]);
 });

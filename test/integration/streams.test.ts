@@ -137,36 +137,42 @@ test("a client that has stopped reading cannot keep belay from ending", async ()
   expect((await timed(client.child.ended)).ms).toBeLessThan(5000);
 });
 
-test("every broken message gets an error, and the connection goes on", async () => {
-  const client = await Workspace.with({}).serve();
-  const cases = [
-    ['{"jsonrpc":"2.0","id":1,', null, -32700],
-    ["hello", null, -32700],
-    ["[]", null, -32600],
-    ['[{"jsonrpc":"2.0","id":"a","method":"ping"}]', null, -32600],
-    ["null", null, -32600],
-    ['{"jsonrpc":"1.0","id":"b","method":"ping"}', "b", -32600],
-    ['{"id":"c","method":"ping"}', "c", -32600],
-    ['{"jsonrpc":"2.0","id":"d"}', "d", -32600],
-    ['{"jsonrpc":"2.0","id":{},"method":"ping"}', null, -32600],
-    ['{"jsonrpc":"2.0","id":"e","method":"constructor"}', "e", -32601],
-    ['{"jsonrpc":"2.0","id":"f","method":"server/discover"}', "f", -32601],
-    ['{"jsonrpc":"2.0","id":"g","method":"tools/call"}', "g", -32602],
-    ['{"jsonrpc":"2.0","id":"h","method":"tools/call","params":[1]}', "h", -32602],
-    [
-      '{"jsonrpc":"2.0","id":"i","method":"tools/call","params":{"name":"x","arguments":"y"}}',
-      "i",
-      -32602,
-    ],
-    ['{"jsonrpc":"2.0","id":"j","method":"tools/list","params":{"cursor":"made up"}}', "j", -32602],
-  ];
-  for (const [line] of cases) client.send(line);
-  client.send({ method: "notifications/unheard-of" });
-  expect((await client.request("ping")).result).toEqual({});
-  expect(client.others.map(({ id, error }) => [id, error.code])).toEqual(
-    cases.map(([, id, code]) => [id, code]),
-  );
-});
+test.each([false, true])(
+  "every broken message gets an error, and the connection goes on (daemon: %s)",
+  async (usesDaemon) => {
+    const client = await Object.assign(Workspace.with({}), { usesDaemon }).serve();
+    const cases = [
+      ['{"jsonrpc":"2.0","id":1,', null, -32700],
+      ["hello", null, -32700],
+      ["[]", null, -32600],
+      ['[{"jsonrpc":"2.0","id":"a","method":"ping"}]', null, -32600],
+      ["null", null, -32600],
+      ['{"jsonrpc":"1.0","id":"b","method":"ping"}', "b", -32600],
+      ['{"id":"c","method":"ping"}', "c", -32600],
+      ['{"jsonrpc":"2.0","id":"d"}', "d", -32600],
+      ['{"jsonrpc":"2.0","id":{},"method":"ping"}', null, -32600],
+      ['{"jsonrpc":"2.0","id":"e","method":"constructor"}', "e", -32601],
+      ['{"jsonrpc":"2.0","id":"f","method":"server/discover"}', "f", -32601],
+      ['{"jsonrpc":"2.0","id":"g","method":"tools/call"}', "g", -32602],
+      ['{"jsonrpc":"2.0","id":"h","method":"tools/call","params":[1]}', "h", -32602],
+      [
+        '{"jsonrpc":"2.0","id":"i","method":"tools/call","params":{"name":"x","arguments":"y"}}',
+        "i",
+        -32602,
+      ],
+      [
+        '{"jsonrpc":"2.0","id":"j","method":"tools/list","params":{"cursor":"made up"}}',
+        "j",
+        -32602,
+      ],
+    ];
+    for (const [line] of cases) client.send(line);
+    client.send({ method: "notifications/unheard-of" });
+    expect((await client.request("ping")).result).toEqual({});
+    const seen = client.others.map(({ id, error }) => `${id} ${error.code}`);
+    expect(seen.toSorted()).toEqual(cases.map(([, id, code]) => `${id} ${code}`).toSorted());
+  },
+);
 
 test("ping is answered during a slow call, and the call's id cannot be used twice", async () => {
   const { client, workspace } = await warmClient({ s: {} });

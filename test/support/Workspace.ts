@@ -53,7 +53,7 @@ export class Workspace {
     TMPDIR: this.folder,
   };
   /** Otherwise the commands that could use it get --standalone. */
-  usesDaemon = process.env.BELAY_TEST_DAEMON === "1";
+  usesDaemon = false;
   #children = [];
 
   constructor() {

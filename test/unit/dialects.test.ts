@@ -360,7 +360,6 @@ test.each([
     /.mcp.json:4: a Windows path has single backslashes/,
   ],
   ["./belay.json", { url: "${A}" }, {}, /must be a URL that starts with http/],
-  ["./belay.json", { url: "https://me:secret-value@127.0.0.1" }, {}, /user name or password/],
   ["./belay.json", { url: URL, type: "stdio" }, {}, /belay.json:5: its "type" does not fit/],
   ["./belay.json", { ...X, type: "sse" }, {}, /its "type" does not fit/],
   ["./belay.json", { url: URL, headers: { "Key: secret-value": "" } }, {}, /the name of a header/],

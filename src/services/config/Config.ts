@@ -31,6 +31,8 @@ export interface Config {
   readonly policy: ReadonlyArray<PolicyRule>;
   readonly limits: Partial<LimitValues>;
   readonly warnings: ReadonlyArray<string>;
+  /** The project's file was trusted, has changed since, and is left out. */
+  readonly hasLapsedProject: boolean;
 }
 
 export interface Sources extends Surroundings {
@@ -58,14 +60,21 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
     const consulted = new Set([path]);
     const warnings: Array<string> = [];
     const documents = isNamed || isPresent(path) ? [yield* ConfigDocument.read(path)] : [];
-    if (!isNamed && realPath(projectPath(sources)) !== realPath(path))
-      documents.push(...(yield* readProject(sources, consulted, warnings)));
+    const hasProject = !isNamed && realPath(projectPath(sources)) !== realPath(path);
+    const project = hasProject ? yield* readProject(sources, consulted, warnings) : "absent";
+    if (typeof project !== "string") documents.push(project);
 
     const files = yield* Result.all(
       documents.map((document) => readConfigFile(document, sources, consulted)),
     );
     const merged = merge(files, sources, consulted);
-    return { ...merged, path, files: [...consulted], warnings: [...warnings, ...merged.warnings] };
+    return {
+      ...merged,
+      hasLapsedProject: project === "lapsed",
+      path,
+      files: [...consulted],
+      warnings: [...warnings, ...merged.warnings],
+    };
   }).pipe(Result.mapError((problem) => new ConfigError({ message: asSentence(problem) })));
 
 /** A file that is not trusted is not even parsed, so that it cannot stop belay either. */
@@ -73,21 +82,20 @@ const readProject = (
   sources: Sources,
   consulted: Set<string>,
   warnings: Array<string>,
-): Result.Result<ReadonlyArray<ConfigDocument>, string> => {
+): Result.Result<ConfigDocument | "absent" | "untrusted" | "lapsed", string> => {
   const path = projectPath(sources);
   const trust = new Trust(path, sources.folders);
   consulted.add(path).add(trust.recordPath);
-  if (!isPresent(path)) return Result.succeed([]);
+  if (!isPresent(path)) return Result.succeed("absent");
   const file = isOrdinaryFile(path) ? Result.getOrUndefined(readText(path)) : undefined;
   const standing = trust.of(file?.text ?? "");
-  if (file !== undefined && standing === "trusted")
-    return Result.all([ConfigDocument.parse(path, file)]);
+  if (file !== undefined && standing === "trusted") return ConfigDocument.parse(path, file);
   const why =
     standing === "unknown"
       ? "a file that was only found could run anything"
       : "it has changed since it was trusted";
   warnings.push(`${path} is not used, because ${why}. Read it, then run: belay trust`);
-  return Result.succeed([]);
+  return Result.succeed(standing === "unknown" ? "untrusted" : "lapsed");
 };
 
 /** A later file's server replaces an earlier one's. The earlier file's rules and limits come first. */
@@ -95,7 +103,7 @@ const merge = (
   files: ReadonlyArray<ConfigFile>,
   sources: Sources,
   consulted: Set<string>,
-): Omit<Config, "path" | "files"> => {
+): Omit<Config, "path" | "files" | "hasLapsedProject"> => {
   const policy = files.flatMap((file) => file.policy);
   const limits = files.reduce<Partial<LimitValues>>(
     (earlier, file) => ({ ...file.limits, ...earlier }),

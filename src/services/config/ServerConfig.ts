@@ -37,9 +37,7 @@ const checkUrl = (text: string): Result.Result<void, Fault> => {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url === undefined || !/^https?:$/.test(url.protocol))
     return fault(["url"], "its address must be a URL that starts with http:// or https://");
-  return url.username === "" && url.password === ""
-    ? Result.void
-    : fault(["url"], 'its address has a user name or password. Put those in "headers"');
+  return Result.void;
 };
 
 /** All that can be judged before variables are expanded. */
@@ -142,17 +140,26 @@ export const isBelayItself = (
   own: { readonly path: string; readonly home: string },
 ): boolean => {
   const words = [command, ...args.map(String)];
-  const script = process.argv[1] ?? "belay";
-  const program = words.findIndex(
-    (word) =>
-      /^belay(-runtime)?(@.*|\.cmd)?$/.test(basename(word)) ||
-      [script, realPath(script)].includes(word),
-  );
-  if (program === -1 || !words.slice(program + 1).includes("serve")) return false;
+  if (!runsBelayServe({ command, args })) return false;
   const flag = words.findIndex((word) => /^--config(=|$)/.test(word));
   const named =
     flag === -1 ? env.BELAY_CONFIG : words[flag]?.slice("--config=".length) || words[flag + 1];
   return named === undefined
     ? (env.BELAY_HOME ?? own.home) === own.home
     : resolve(cwd, String(named)) === own.path;
+};
+
+/** Whether a server is `belay serve`, on whatever file. */
+export const runsBelayServe = ({
+  command = "",
+  args = [],
+}: Pick<ServerEntry, "command" | "args">): boolean => {
+  const words = [command, ...args.map(String)];
+  const script = process.argv[1] ?? "belay";
+  const program = words.findIndex(
+    (word) =>
+      /^belay(-runtime)?(@.*|\.cmd)?$/.test(basename(word)) ||
+      [script, realPath(script)].includes(word),
+  );
+  return program !== -1 && words.slice(program + 1).includes("serve");
 };

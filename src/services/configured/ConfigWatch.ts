@@ -4,9 +4,11 @@ import * as Result from "effect/Result";
 import { Timing } from "../../actor/Timing.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import { type Config, loadConfig, type Sources } from "../config/Config.ts";
+import { isOrdinaryFile, isPresent, readText } from "../config/TextFile.ts";
+import type { PolicyRule } from "../runtime/Policy.ts";
 
 // Polled, because a watch is lost when an editor replaces the file, and cannot be set on a missing one.
-const fingerprint = ({ files }: Config): string =>
+export const fingerprint = ({ files }: Config): string =>
   files
     .map((path) => {
       const entry = Result.getOrUndefined(Result.try(() => statSync(path)));
@@ -40,6 +42,8 @@ export const followEdits = Effect.fnUntraced(function* <R>(
     const isSteady = seen === lastSeen;
     lastSeen = seen;
     if (!isSteady || seen === lastRead) continue;
+    // A pipe has nothing more to give, and reading it would block.
+    if (config.files.some((path) => isPresent(path) && !isOrdinaryFile(path))) continue;
     const isFirstLook = lastRead === undefined;
     lastRead = seen;
 
@@ -49,7 +53,11 @@ export const followEdits = Effect.fnUntraced(function* <R>(
       continue;
     }
     if (isFirstLook && essence(loaded.success) === essence(config)) continue;
-    const edited = keepWorkingEntries(config, loaded.success, warn);
+    if (config.servers.size > 0 && isEmptyFile(config.path)) {
+      warn(`${config.path} is empty. The last good configuration stays in use.`);
+      continue;
+    }
+    const edited = keepDenials(config, keepWorkingEntries(config, loaded.success, warn));
     edited.warnings.filter((warning) => !config.warnings.includes(warning)).forEach(warn);
     if (essence(edited) !== essence(config)) yield* apply(edited);
     config = edited;
@@ -71,4 +79,21 @@ const keepWorkingEntries = (
     return [name, old] as const;
   });
   return { ...after, servers: new Map(servers) };
+};
+
+const isEmptyFile = (path: string): boolean =>
+  Result.getOrUndefined(readText(path))?.text.trim() === "";
+
+/** Or anything that can touch a project's file could lift its deny rules. */
+const keepDenials = (before: Config, after: Config): Config => {
+  if (!after.hasLapsedProject) return after;
+  const isKept = (rule: PolicyRule): boolean =>
+    after.policy.some(({ tools, action }) => tools === rule.tools && action === rule.action);
+  return {
+    ...after,
+    policy: [
+      ...after.policy,
+      ...before.policy.filter((rule) => rule.action === "deny" && !isKept(rule)),
+    ],
+  };
 };

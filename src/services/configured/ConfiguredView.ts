@@ -11,6 +11,9 @@ import type { Capability } from "../runtime/Capability.ts";
 import { Runtime, type ViewOptions } from "../runtime/Runtime.ts";
 import type { View } from "../runtime/View.ts";
 
+/** What is left of a configuration once it has been read. */
+export type Settings = Pick<Config, "servers" | "policy" | "limits" | "lineage">;
+
 const toCapability = (name: string, server: ServerConfig): Capability =>
   mcpServer({
     ...server,
@@ -22,9 +25,9 @@ const toCapability = (name: string, server: ServerConfig): Capability =>
 
 /** Opens what a configuration describes, for the client whose sources it was read from. */
 export const openConfigured = (
-  config: Config,
-  { environment }: Sources,
-  options: Pick<ViewOptions<never>, "onStatus"> = {},
+  config: Settings,
+  { environment }: Pick<Sources, "environment">,
+  options: Pick<ViewOptions<never>, "onStatus" | "superseded"> = {},
 ): Effect.Effect<View, never, Runtime | Scope.Scope> => {
   const capabilities = Array.from(config.servers, ([name, server]) =>
     Result.isSuccess(server)

@@ -3,14 +3,18 @@ import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
 import { LIST_KINDS, type ListKind } from "../../protocol/Mcp.ts";
 import { asSentence } from "../../protocol/Wording.ts";
-import type { Config, Sources } from "../config/Config.ts";
+import type { Sources } from "../config/Config.ts";
 import type { Status } from "../runtime/Capability.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
 import type { View } from "../runtime/View.ts";
-import { openConfigured } from "./ConfiguredView.ts";
-import { followEdits } from "./ConfigWatch.ts";
+import { openConfigured, type Settings } from "./ConfiguredView.ts";
+
+export interface LiveView extends View {
+  readonly apply: (edited: Settings) => Effect.Effect<void>;
+}
 
 interface Edition {
+  readonly isSuperseded: Latch.Latch;
   readonly view: View;
   readonly scope: Scope.Closeable;
   readonly isUnused: Latch.Latch;
@@ -18,15 +22,16 @@ interface Edition {
 }
 
 /**
- * A view that follows its configuration. Each edit opens a new edition before the old one closes,
+ * A view whose configuration can be replaced. Each edit opens a new edition before the old one closes,
  * so the pool keeps the servers that both have, and the old one lasts until its calls have ended.
  */
 export const openLive = Effect.fnUntraced(function* (
-  initial: Config,
-  sources: Sources,
+  initial: Settings,
+  sources: Pick<Sources, "environment">,
   warn: (message: string) => void,
-): Effect.fn.Return<View, never, Runtime | Scope.Scope> {
+): Effect.fn.Return<LiveView, never, Runtime | Scope.Scope> {
   const scope = yield* Effect.scope;
+  const context = yield* Effect.context<Runtime>();
   const listeners = new Set<(kind: ListKind) => void>();
   const announce = (kind: ListKind): void => listeners.forEach((listener) => listener(kind));
 
@@ -40,22 +45,30 @@ export const openLive = Effect.fnUntraced(function* (
 
   const editions = yield* Scope.fork(scope, "parallel");
   const open = Effect.fnUntraced(function* (
-    config: Config,
+    config: Settings,
   ): Effect.fn.Return<Edition, never, Runtime> {
     const own = yield* Scope.fork(editions);
-    const view = yield* Scope.provide(openConfigured(config, sources, { onStatus }), own);
+    const isSuperseded = Latch.makeUnsafe(false);
+    const view = yield* Scope.provide(
+      openConfigured(config, sources, { onStatus, superseded: isSuperseded.await }),
+      own,
+    );
     yield* Scope.provide(view.watchLists(announce), own);
-    return { view, scope: own, isUnused: Latch.makeUnsafe(true), users: 0 };
+    return { view, isSuperseded, scope: own, isUnused: Latch.makeUnsafe(true), users: 0 };
   });
   let current = yield* open(initial);
 
-  const apply = Effect.fnUntraced(function* (config: Config) {
-    const old = current;
-    current = yield* open(config);
-    LIST_KINDS.forEach(announce);
-    yield* Effect.forkIn(Scope.use(old.isUnused.await, old.scope), scope);
-  });
-  yield* Effect.forkScoped(followEdits(initial, sources, { warn, apply }));
+  const apply = Effect.fnUntraced(
+    function* (config: Settings) {
+      const old = current;
+      current = yield* open(config);
+      old.isSuperseded.openUnsafe();
+      LIST_KINDS.forEach(announce);
+      yield* Effect.forkIn(Scope.use(old.isUnused.await, old.scope), scope);
+    },
+    Effect.setContext(context),
+    Effect.uninterruptible,
+  );
 
   const enter = Effect.sync(() => {
     if (current.users++ === 0) current.isUnused.closeUnsafe();
@@ -69,6 +82,7 @@ export const openLive = Effect.fnUntraced(function* (
     Effect.acquireUseRelease(enter, ({ view }) => work(view), leave);
 
   return {
+    apply,
     call: (request) => using((view) => view.call(request)),
     readResource: (request) => using((view) => view.readResource(request)),
     getPrompt: (request) => using((view) => view.getPrompt(request)),

@@ -5,7 +5,12 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
-import { daemonLogPath, type EntryPoint, spawnDaemon } from "../../native/DaemonProcess.ts";
+import {
+  daemonLogPath,
+  type EntryPoint,
+  spawnDaemon,
+  type StartedDaemon,
+} from "../../native/DaemonProcess.ts";
 import { DaemonUnreachable, dial, socketPaths } from "../../native/DaemonSocket.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
 import { BUILD, Greeting, type Hello, Welcome } from "../../protocol/Daemon.ts";
@@ -115,7 +120,7 @@ export const joinDaemon = Effect.fnUntraced(function* (
   hello: Hello,
 ): Effect.fn.Return<DaemonLink, DaemonUnreachable | DaemonRefused, Scope.Scope | EntryPoint> {
   const timing = yield* Timing;
-  let started: { readonly hasFailed: () => boolean } | undefined;
+  let started: StartedDaemon | undefined;
 
   const attempt = Effect.gen(function* () {
     const daemon = yield* findDaemon(stateFolder);
@@ -129,12 +134,12 @@ export const joinDaemon = Effect.fnUntraced(function* (
       );
       // It closes this connection when its servers have stopped.
       if (retiring !== undefined) yield* Effect.ignore(retiring.read);
-    } else if (started?.hasFailed() === true) {
+    } else if (started?.state() === "failed") {
       return yield* new DaemonUnreachable({
         reason: `it failed to start: see ${daemonLogPath(stateFolder)}`,
       });
     }
-    started ??= yield* spawnDaemon(stateFolder);
+    if (started?.state() !== "running") started = yield* spawnDaemon(stateFolder);
     return undefined;
   });
 

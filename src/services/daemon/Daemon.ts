@@ -92,7 +92,7 @@ export const runDaemon = Effect.fnUntraced(function* (
       visits++;
       visitors++;
       yield* Effect.ensuring(
-        serveVisitor(link, hello, leases),
+        serveVisitor(link, hello, leases, stopping.await),
         Effect.sync(() => visitors--),
       );
     }

@@ -5,27 +5,27 @@ import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
-import type { SessionReport } from "../../protocol/Daemon.ts";
+import type { Handover, SessionReport } from "../../protocol/Daemon.ts";
 import type { ReleaseFailed } from "../../protocol/Errors.ts";
 import { Runtime } from "../runtime/Runtime.ts";
 
-const KEPT_PLACES = 16;
+const KEPT_VIEWS = 16;
 
-export interface Tenant {
+export interface Tenant extends Pick<Handover, "cwd" | "place" | "edition" | "variant"> {
   readonly session: string;
-  readonly cwd: string;
-  /** Where its configuration comes from. A session keeps the latest that it has used from each place. */
-  readonly place: string;
   /** How long the session outlives its last connection. */
   readonly lease: Duration.Duration;
 }
 
 export interface Leases {
   /**
-   * Counts a connection until the scope closes. What is opened in the scope that it gives stays open
-   * for the session's next connection, so that servers run on from one command to the next.
+   * Counts a connection until the scope closes. What `open` opens stays open for the session's next
+   * connection, so that servers run on from one command to the next.
    */
-  readonly attach: (tenant: Tenant) => Effect.Effect<Scope.Scope, never, Scope.Scope>;
+  readonly attach: <A, R>(
+    tenant: Tenant,
+    open: Effect.Effect<A, never, Scope.Scope | R>,
+  ) => Effect.Effect<A, never, Scope.Scope | R>;
   readonly has: (session: string) => boolean;
   readonly count: () => number;
   readonly release: (session: string) => Effect.Effect<void, ReleaseFailed>;
@@ -40,7 +40,7 @@ interface Held {
   lease: Duration.Duration;
   expiry: { readonly atMs: number; readonly timer: Fiber.Fiber<unknown> } | undefined;
   /** Left open by connections that have ended, oldest first. */
-  readonly kept: Map<string, Scope.Closeable>;
+  readonly kept: Map<Scope.Closeable, Tenant>;
 }
 
 /** The daemon's sessions, and when each ends. */
@@ -60,24 +60,28 @@ export const make: Effect.Effect<Leases, never, Runtime | Scope.Scope> = Effect.
   const release: Leases["release"] = (session) =>
     Effect.suspend(() => {
       const held = sessions.get(session);
-      const kept = [...(held?.kept.values() ?? [])];
+      const kept = [...(held?.kept.keys() ?? [])];
       held?.kept.clear();
       if (held?.connections === 0) sessions.delete(session);
       if (sessions.size === 0) isEmpty.openUnsafe();
       return Effect.ensuring(runtime.releaseSession(session), closeAll(kept));
     }).pipe(Effect.uninterruptible);
 
-  const detach = Effect.fnUntraced(function* (
-    { session, place }: Tenant,
+  const drop = (
     held: Held,
-    opened: Scope.Closeable,
-  ) {
-    const [oldest] = held.kept.keys();
-    const outdated =
-      held.kept.has(place) || held.kept.size < KEPT_PLACES ? place : (oldest ?? place);
-    const replaced = held.kept.get(outdated);
-    held.kept.delete(outdated);
-    held.kept.set(place, opened);
+    isOutdated: (kept: Tenant, index: number) => boolean,
+  ): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      const outdated = [...held.kept]
+        .filter(([, tenant], index) => isOutdated(tenant, index))
+        .map(([view]) => view);
+      for (const view of outdated) held.kept.delete(view);
+      return Effect.uninterruptible(closeAll(outdated));
+    });
+
+  const detach = Effect.fnUntraced(function* (tenant: Tenant, held: Held, opened: Scope.Closeable) {
+    const { session, place, variant } = tenant;
+    held.kept.set(opened, tenant);
     if (--held.connections === 0) {
       const expire = Effect.suspend(() =>
         sessions.get(session) === held && held.connections === 0 ? release(session) : Effect.void,
@@ -91,11 +95,19 @@ export const make: Effect.Effect<Leases, never, Runtime | Scope.Scope> = Effect.
         timer,
       };
     }
-    if (replaced !== undefined) yield* closeAll([replaced]);
+    yield* drop(
+      held,
+      (kept) =>
+        kept !== tenant &&
+        kept.place === place &&
+        kept.variant === variant &&
+        held.kept.has(opened),
+    );
+    yield* drop(held, (_kept, index) => index < held.kept.size - KEPT_VIEWS);
   });
 
-  const attach: Leases["attach"] = (tenant) =>
-    Effect.map(
+  const attach: Leases["attach"] = (tenant, open) =>
+    Effect.flatMap(
       Effect.acquireRelease(
         Effect.sync(() => {
           const { session, cwd, lease } = tenant;
@@ -119,7 +131,11 @@ export const make: Effect.Effect<Leases, never, Runtime | Scope.Scope> = Effect.
         }),
         ({ held, opened }) => detach(tenant, held, opened),
       ),
-      ({ opened }) => opened,
+      // What an edit has changed is stopped before its successor can be started.
+      ({ held, opened }) =>
+        Effect.tap(Scope.provide(open, opened), () =>
+          drop(held, ({ place, edition }) => place === tenant.place && edition !== tenant.edition),
+        ),
     );
 
   return {

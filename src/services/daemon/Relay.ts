@@ -6,10 +6,11 @@ import * as Result from "effect/Result";
 import * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
 import { Timing } from "../../actor/Timing.ts";
-import { WARNING } from "../../protocol/Daemon.ts";
+import { CLOSING, EDITED, RELAY_METHODS, WARNING } from "../../protocol/Daemon.ts";
 import {
   type CallError,
   ConnectionLost,
+  Interrupted,
   LimitExceeded,
   Unavailable,
 } from "../../protocol/Errors.ts";
@@ -23,6 +24,7 @@ import {
   type RequestId,
 } from "../../protocol/Link.ts";
 import { toErrorResult, toRpcError } from "../gateway/Outcome.ts";
+import { methodNotFound } from "../rpc/Incoming.ts";
 import type { DaemonLink } from "./Client.ts";
 
 const THE_DAEMON = "the daemon";
@@ -39,6 +41,8 @@ export interface Options<R> {
   /** Fails with why not. */
   readonly reconnect: Effect.Effect<DaemonLink, string, Scope.Scope | R>;
   readonly warn: (message: string) => void;
+  /** Runs for as long as the relay does, and gives it the packed settings after each edit. */
+  readonly followEdits: (onEdit: (settings: object) => Effect.Effect<void>) => Effect.Effect<never>;
 }
 
 /**
@@ -59,6 +63,8 @@ export const relay = Effect.fnUntraced(function* <R>(
     { readonly request: JsonObject; readonly isRetry: boolean }
   >();
   let daemon: { readonly link: DaemonLink; readonly gone: Effect.Effect<unknown> } | undefined;
+  let isDaemonClosing = false;
+  let hasClientLeft = false;
   let hasCalled = false;
   let owesNote = false;
 
@@ -76,6 +82,7 @@ export const relay = Effect.fnUntraced(function* <R>(
   const passBack = (message: JsonObject): void => {
     const { id, method, params, result } = message;
     if (method === WARNING) return options.warn(String((params as JsonObject).message));
+    if (method === CLOSING) return void (isDaemonClosing = true);
     const asked =
       method === undefined ? unanswered.get(id as RequestId)?.request.method : undefined;
     if (asked !== undefined) unanswered.delete(id as RequestId);
@@ -85,10 +92,19 @@ export const relay = Effect.fnUntraced(function* <R>(
     [hasCalled, owesNote] = [true, false];
   };
 
+  yield* Effect.addFinalizer(() =>
+    Effect.sync(() => {
+      for (const { request } of unanswered.values())
+        fail(request, new Interrupted({ by: "close", delivery: "unknown" }));
+    }),
+  );
+
   const mourn = Effect.suspend(() => {
+    if (hasClientLeft) return Effect.void;
     const lost = [...unanswered.values()];
     unanswered.clear();
     daemon = undefined;
+    isDaemonClosing = false;
     owesNote = hasCalled;
     const reason = "it ended during the call, and is started again for the next";
     return Effect.forEach(lost, ({ request, isRetry }) =>
@@ -123,6 +139,7 @@ export const relay = Effect.fnUntraced(function* <R>(
       const isNotification = typeof fields.method === "string" && fields.id === undefined;
       if (daemon?.link.isCongested() === true)
         yield* Effect.raceFirst(daemon.link.drained, daemon.gone);
+      if (daemon !== undefined && isDaemonClosing) yield* daemon.gone;
       if (daemon === undefined) {
         // A notification is no reason to start a daemon that has been stopped.
         if (isNotification) return;
@@ -156,7 +173,12 @@ export const relay = Effect.fnUntraced(function* <R>(
     }, inTurn);
 
   const hear = (frame: Frame): Effect.Effect<void, never, R> => {
-    if (frame._tag === "Message") return send(frame.value, false);
+    if (frame._tag === "Message") {
+      const { id, method } = isObject(frame.value) ? frame.value : ({} as JsonObject);
+      if (typeof method !== "string" || !method.startsWith(RELAY_METHODS))
+        return send(frame.value, false);
+      if (isRequestId(id)) refuse(id, methodNotFound(method));
+    }
     if (frame._tag === "NotJson")
       refuse(null, { code: ErrorCode.parse, message: "The line is not valid JSON." });
     if (frame._tag === "Dropped" && frame.kind !== "response") {
@@ -178,7 +200,11 @@ export const relay = Effect.fnUntraced(function* <R>(
   });
 
   yield* adopt(first, yield* Scope.fork(scope));
+  const passOnEdit = (params: object): Effect.Effect<void> =>
+    inTurn(Effect.sync(() => daemon?.link.write({ jsonrpc: "2.0", method: EDITED, params })));
+  yield* Effect.forkScoped(options.followEdits(passOnEdit));
   yield* Effect.ignore(Effect.forever(passOn, { disableYield: true }));
+  hasClientLeft = true;
   // The daemon gives the last calls a while, answers them, and then closes its end too.
   const last = daemon as typeof daemon;
   last?.link.end();

@@ -1,17 +1,17 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
-import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import type { StreamLink } from "../../native/StreamLink.ts";
-import { type Hello, WARNING } from "../../protocol/Daemon.ts";
+import { CLOSING, EDITED, type Hello, WARNING } from "../../protocol/Daemon.ts";
 import { LimitExceeded } from "../../protocol/Errors.ts";
+import { isObject } from "../../protocol/Json.ts";
 import { DEFAULT_LIMITS, Limits } from "../../protocol/Limits.ts";
-import { loadConfig } from "../config/Config.ts";
+import type { Frame } from "../../protocol/Link.ts";
 import { openConfigured } from "../configured/ConfiguredView.ts";
 import { openLive } from "../configured/LiveView.ts";
 import * as Gateway from "../gateway/Gateway.ts";
 import { Runtime } from "../runtime/Runtime.ts";
+import { unpackSettings } from "./Handover.ts";
 import type { Leases } from "./Leases.ts";
 import { serveCommand } from "./RemoteView.ts";
 
@@ -20,15 +20,14 @@ export const serveVisitor = Effect.fnUntraced(function* (
   link: StreamLink,
   hello: Extract<Hello, { readonly session: string }>,
   leases: Leases,
+  stopping: Effect.Effect<void>,
 ) {
   const runtime = yield* Runtime;
   const timing = yield* Timing;
   const { session: sessionId } = hello;
-  const sources = { named: undefined, ...hello.sources };
-  const { cwd } = sources;
-  const loaded = loadConfig(sources);
-  if (Result.isFailure(loaded)) return link.write({ refusal: loaded.failure.message });
-  const config = loaded.success;
+  const { client } = hello;
+  const { cwd, place, edition, variant } = client;
+  const config = unpackSettings(client.settings);
   const limits = { ...DEFAULT_LIMITS, ...config.limits };
   if (!leases.has(sessionId) && leases.count() >= limits.sessions) {
     const full = new LimitExceeded({
@@ -41,25 +40,33 @@ export const serveVisitor = Effect.fnUntraced(function* (
 
   const lease =
     hello.intent === "command" ? timing.commandLease : hello.isNamed ? timing.lease : Duration.zero;
-  const kept = yield* leases.attach({
-    session: sessionId,
-    cwd,
-    lease,
-    place: JSON.stringify([hello.intent, config.path, cwd]),
-  });
+  const tenant = { session: sessionId, cwd, place, edition, variant, lease };
   link.write({});
   if (hello.intent === "command") {
-    const view = yield* Scope.provide(openConfigured(config, sources), kept);
+    const view = yield* leases.attach(tenant, openConfigured(config, client));
     return yield* serveCommand(link, view, { sessionId, cwd });
   }
 
-  const warn = (message: string): void => {
-    if (!link.isCongested()) link.write({ jsonrpc: "2.0", method: WARNING, params: { message } });
-  };
-  const view = yield* Scope.provide(openLive(config, sources, warn), kept);
+  const tellRelay = (method: string, params: object): void =>
+    link.write({ jsonrpc: "2.0", method, params });
+  const warn = (message: string): unknown => link.isCongested() || tellRelay(WARNING, { message });
+  const view = yield* leases.attach(tenant, openLive(config, client, warn));
+  yield* Effect.forkScoped(
+    Effect.map(stopping, () => tellRelay(CLOSING, {})),
+    { startImmediately: true },
+  );
+
+  const applyEdit = (frame: Frame): Effect.Effect<void> =>
+    frame._tag === "Message" && isObject(frame.value) && frame.value.method === EDITED
+      ? view.apply(unpackSettings(frame.value.params))
+      : Effect.void;
+  const read = Effect.tap(link.read, (frames) =>
+    Effect.forEach(frames, applyEdit, { discard: true }),
+  );
   // A named session may have other connections, whose calls are none of this one's business.
   const abort = hello.isNamed ? Effect.void : runtime.abortSession(sessionId);
-  yield* Gateway.serve(link, { view, sessionId, cwd, abort, isResumed: hello.isResumed }).pipe(
-    Effect.provideService(Limits, limits),
-  );
+  yield* Gateway.serve(
+    { ...link, read },
+    { view, sessionId, cwd, abort, isResumed: hello.isResumed },
+  ).pipe(Effect.provideService(Limits, limits));
 }, Effect.scoped);

@@ -49,10 +49,10 @@ export class Tokens {
   /** A file that is damaged, or of another version, lets nobody in. */
   list(): ReadonlyArray<Token> {
     const files = Result.getOrElse(
-      Result.try(() => fs.readdirSync(this.#folder)),
+      Result.try(() => fs.readdirSync(this.#folder).toSorted()),
       () => [],
     );
-    return files.toSorted().flatMap((file) => {
+    return files.flatMap((file) => {
       const name = file.replace(/\.json$/, "");
       const text = NAME.test(name)
         ? Result.getOrUndefined(Result.try(() => fs.readFileSync(this.#pathOf(name), "utf8")))

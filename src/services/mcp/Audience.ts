@@ -7,7 +7,7 @@ export interface User {
   readonly name: string;
   readonly host: Host;
   readonly connectTimeout: Duration.Duration;
-  readonly idleTimeout: Duration.Duration;
+  idleTimeout: Duration.Duration;
 }
 
 /** Those who share a server. Each hears all that it reports, and a newcomer what it has reported. */
@@ -39,12 +39,19 @@ export class Audience implements Host {
     if (this.#status.state !== "idle") user.host.reportStatus(this.#status);
   }
 
+  /** The user still hears, and no longer keeps the server from stopping. */
+  letGo(user: User): void {
+    user.idleTimeout = Duration.zero;
+    this.#weighTimeouts();
+  }
+
   remove(user: User): void {
     this.#users.delete(user);
-    if (this.#users.size > 0) this.#weighTimeouts();
+    this.#weighTimeouts();
   }
 
   #weighTimeouts(): void {
+    if (this.#users.size === 0) return;
     const longest = (timeout: "connectTimeout" | "idleTimeout"): Duration.Duration =>
       Array.from(this.#users, (user) => user[timeout]).reduce((one, other) =>
         Duration.max(one, other),

@@ -29,7 +29,7 @@ export type StartError = Unavailable | LimitExceeded;
 /** One life of one server. */
 export interface Connection extends Child<StartError> {
   readonly pid: number | undefined;
-  readonly listed: (kind: ListKind) => Effect.Effect<void, Unavailable>;
+  readonly listed: (kind: ListKind, afresh?: boolean) => Effect.Effect<void, Unavailable>;
   readonly isReady: () => boolean;
   readonly ready: Effect.Effect<void, ConnectionLost>;
   readonly send: (
@@ -138,7 +138,7 @@ export const connect = Effect.fnUntraced(function* <R>(options: {
     pid: opened?.pid,
     died: Effect.map(peer.closed, unavailable),
     hasWorked: () => hasAnswered,
-    listed: (kind) => Effect.mapError(listed(kind), unavailable),
+    listed: (kind, afresh) => Effect.mapError(listed(kind, afresh), unavailable),
     isReady: peer.isReady,
     ready: Effect.mapError(peer.ready, lostUnsent),
     send,

@@ -4,7 +4,7 @@ import * as Context from "effect/Context";
 const ORDINARY = new RegExp(
   `^(${[
     "PATH|HOME|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+|XDG_[A-Z]+_(HOME|DIRS?)",
-    "(HTTPS?|ALL|NO)_PROXY|BELAY_SERVING",
+    "(HTTPS?|ALL|NO)_PROXY|BELAY_(SERVING|UMASK)",
     "SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(REQUESTS|CURL)_CA_BUNDLE",
     "APPDATA|LOCALAPPDATA|COMSPEC|HOMEDRIVE|HOMEPATH|PATHEXT|PROCESSOR_ARCHITECTURE|PROGRAMDATA",
     "PROGRAMFILES|SYSTEMDRIVE|SYSTEMROOT|TEMP|TMP|USERNAME|USERPROFILE|WINDIR",
@@ -40,3 +40,14 @@ export const environmentKey = (env: Readonly<Record<string, string>>): unknown =
     .filter((name) => !INCIDENTAL.test(name))
     .toSorted()
     .map((name) => [name, env[name]]);
+
+/** Carries a client's umask, in octal, along with its variables. */
+export const UMASK = "BELAY_UMASK";
+
+/** Of inherited variables, those whose names say that they are secret. */
+export const secretsAmong = (env: Readonly<Record<string, string>>): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(env).filter(([name]) =>
+      /KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|_URL$|_PROXY$/i.test(name),
+    ),
+  );

@@ -20,7 +20,7 @@ export type Fetched = Result.Result<ReadonlyArray<JsonObject>, ListFailed>;
 
 export interface Lister {
   /** Ends when this connection has given the list. One that failed is asked for again. */
-  readonly listed: (kind: ListKind) => Effect.Effect<void, ListFailed>;
+  readonly listed: (kind: ListKind, afresh?: boolean) => Effect.Effect<void, ListFailed>;
   readonly onNotification: (method: string) => void;
 }
 
@@ -126,11 +126,12 @@ export const make = Effect.fnUntraced(function* (options: {
     const lost = Effect.flatMap(peer.closed, ({ reason }) =>
       Effect.fail(new ListFailed({ reason })),
     );
-    const listed = Effect.suspend(() => {
-      if (last === "Success") return Effect.void;
-      if (last === "Failure") isStale.openUnsafe();
-      return Effect.raceFirst(Deferred.await(next), lost);
-    });
+    const listed = (afresh: boolean): Effect.Effect<void, ListFailed> =>
+      Effect.suspend(() => {
+        if (last === "Success" && !afresh) return Effect.void;
+        if (last !== undefined) isStale.openUnsafe();
+        return Effect.raceFirst(Deferred.await(next), lost);
+      });
     return { isStale, listed };
   });
 
@@ -138,7 +139,7 @@ export const make = Effect.fnUntraced(function* (options: {
   for (const kind of LIST_KINDS) lists.set(kind, yield* follow(kind));
 
   return {
-    listed: (kind) => lists.get(kind)?.listed ?? Effect.void,
+    listed: (kind, afresh = false) => lists.get(kind)?.listed(afresh) ?? Effect.void,
     onNotification: (method) => {
       for (const [kind, { isStale }] of lists)
         if (method === changeNotification(kind)) isStale.openUnsafe();

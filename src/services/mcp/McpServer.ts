@@ -57,7 +57,7 @@ const open = Effect.fnUntraced(function* (
   const capability = options.name;
   const timing = yield* Timing;
   const callTimeout = Duration.fromInputUnsafe(options.callTimeout ?? timing.call);
-  const { audience, common, visit } = yield* findOrMake(options);
+  const { audience, common, visit, reconsider } = yield* findOrMake(options);
   const user = {
     name: capability,
     host,
@@ -68,7 +68,11 @@ const open = Effect.fnUntraced(function* (
   };
   yield* Effect.acquireRelease(
     Effect.sync(() => audience.add(user)),
-    () => Effect.sync(() => audience.remove(user)),
+    () =>
+      Effect.andThen(
+        Effect.sync(() => audience.remove(user)),
+        reconsider,
+      ),
   );
 
   // The server may have been started by someone who has another name for it.
@@ -109,9 +113,15 @@ const open = Effect.fnUntraced(function* (
   }, underOwnName);
 
   return {
-    discover: (kind) =>
+    letGo: Effect.andThen(
+      Effect.sync(() => audience.letGo(user)),
+      reconsider,
+    ),
+    discover: (kind, afresh) =>
       underOwnName(
-        Effect.scoped(Effect.flatMap(common.lease, (connection) => connection.listed(kind))),
+        Effect.scoped(
+          Effect.flatMap(common.lease, (connection) => connection.listed(kind, afresh)),
+        ),
       ),
     prepare: (request) =>
       Effect.as(

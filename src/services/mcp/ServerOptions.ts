@@ -11,7 +11,13 @@ import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import * as TransportLink from "../rpc/TransportLink.ts";
 import type { Exposure } from "../runtime/Capability.ts";
-import { type ClientEnvironment, environmentKey, serverEnvironment } from "./Environment.ts";
+import {
+  type ClientEnvironment,
+  environmentKey,
+  secretsAmong,
+  serverEnvironment,
+  UMASK,
+} from "./Environment.ts";
 import * as ProcessLink from "./ProcessLink.ts";
 
 interface Common extends Exposure {
@@ -80,23 +86,28 @@ export const reach = (
     // The SDK's HTTP client is loaded only for those who need it.
     const remote = Effect.promise(() => import("../remote/RemoteLink.ts"));
     return {
-      open: Effect.flatMap(remote, ({ make }) =>
-        make(name, { url, headers, type, oauth }, secrets),
+      open: Effect.flatMap(remote, ({ make, ExtraAuthorities }) =>
+        Effect.provideService(
+          make(name, { url, headers, type, oauth }, secrets),
+          ExtraAuthorities,
+          { path: client.NODE_EXTRA_CA_CERTS },
+        ),
       ),
       cacheKey: [url, headers],
-      shareKey: [url, headers, type, oauth],
+      shareKey: [url, headers, type, oauth, client.NODE_EXTRA_CA_CERTS],
       secrets,
     };
   }
   const { command, args = [], env = {}, inheritEnv = false } = options;
   const cwd = resolve(options.cwd ?? ".");
-  const secrets = { ...env, ...options.secrets };
-  const launch = { command, args, cwd, env: serverEnvironment(client, env, inheritEnv) };
+  const { [UMASK]: umask, ...variables } = serverEnvironment(client, env, inheritEnv);
+  const launch = { command, args, cwd, env: variables, umask };
+  const secrets = { ...secretsAmong(variables), ...env, ...options.secrets };
   return {
     open: ProcessLink.make(launch, secrets),
     secrets,
     cacheKey: [command, args, cwd, inheritEnv, environmentKey(env)],
-    shareKey: [command, args, cwd, environmentKey(launch.env), env.TERM],
+    shareKey: [command, args, cwd, environmentKey(launch.env), env.TERM, umask],
     cwd,
   };
 };

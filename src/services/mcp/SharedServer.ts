@@ -32,6 +32,8 @@ export interface SharedServer {
   readonly report: () => ServerReport;
   /** The end of the stderr of the process that was started last. */
   readonly log: () => string;
+  /** To be run when its idle timeout may have become shorter. */
+  readonly reconsider: Effect.Effect<void>;
   /** Stops its processes, and starts one to show that it can. */
   readonly restart: Effect.Effect<void, StartError>;
 }
@@ -132,6 +134,9 @@ export const make = Effect.fnUntraced(function* (
       starts,
       lastError: lastError ?? null,
     }),
+    reconsider: Effect.suspend(() =>
+      Effect.forEach([...instances.keys()], ({ reconsider }) => reconsider, { discard: true }),
+    ),
     log: () => log?.() ?? "",
     restart: Effect.suspend(() => Effect.forEach([...instances.keys()], ({ reset }) => reset)).pipe(
       Effect.andThen(Effect.scoped(common.lease)),

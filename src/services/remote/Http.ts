@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { RequestFailed } from "../../protocol/Link.ts";
 import { describeCause } from "../../protocol/Wording.ts";
+import { trustedAuthorities } from "./Authorities.ts";
 
 // Under the usual 5 s of servers: a request on a socket that the server is closing ends as unknown.
 const IDLE_SOCKET_MS = 4000;
@@ -61,6 +62,7 @@ export const make = Effect.fnUntraced(function* (
     keepAlive: true,
     keepAliveMsecs: TCP_KEEP_ALIVE_MS,
     timeout: IDLE_SOCKET_MS,
+    ...(isSecure && (yield* trustedAuthorities)),
   });
   yield* Effect.addFinalizer(() => Effect.sync(() => agent.destroy()));
   const unreachable = (error: unknown): Unreachable =>

@@ -137,3 +137,5 @@ export const make = Effect.fnUntraced(function* (
     drained: Effect.suspend(() => (conversation.isRetired ? Effect.never : room.await)),
   };
 });
+
+export { ExtraAuthorities } from "./Authorities.ts";

@@ -45,7 +45,9 @@ export interface Host {
 /** What a capability gives the runtime. */
 export interface Provider {
   /** Ends when this list has been published from the source itself, which is started if need be. */
-  readonly discover: (kind: ListKind) => Effect.Effect<void, CallError>;
+  readonly discover: (kind: ListKind, afresh?: boolean) => Effect.Effect<void, CallError>;
+  /** No new calls will come, so whatever only waits for them can stop. */
+  readonly letGo?: Effect.Effect<void>;
   /** Checks a request. It has no effect. */
   readonly prepare: (request: Request) => Effect.Effect<Prepared, CallError>;
 }

@@ -30,7 +30,11 @@ export interface Catalog {
   readonly members: ReadonlyArray<Member>;
   readonly member: (name: string) => Effect.Effect<Member, NotFound>;
   readonly snapshot: <Kind extends ListKind>(kind: Kind) => Snapshot<Kind>;
-  readonly discover: (member: Member, kind: ListKind) => Effect.Effect<void, CallError>;
+  readonly discover: (
+    member: Member,
+    kind: ListKind,
+    afresh?: boolean,
+  ) => Effect.Effect<void, CallError>;
   /** Starts whatever has never been listed, and waits for it, but only for a while and only once. */
   readonly awaitNewcomers: (kind: ListKind) => Effect.Effect<void>;
   readonly watch: (listener: (kind: ListKind) => void) => Effect.Effect<void, never, Scope.Scope>;
@@ -92,8 +96,8 @@ export const make = Effect.fnUntraced(function* <R>(
   const entries = Array.from(members.values(), ({ entry }) => entry);
 
   const failClosed = Effect.flatMap(closing.await, () => Effect.fail(new RuntimeClosed()));
-  const discover: Catalog["discover"] = ({ provider }, kind) =>
-    Effect.raceFirst(failClosed, provider.discover(kind));
+  const discover: Catalog["discover"] = ({ provider }, kind, afresh) =>
+    Effect.raceFirst(failClosed, provider.discover(kind, afresh));
 
   // Nobody can call a tool that was never listed, so here alone a failed start is retried unasked.
   const search = Effect.fnUntraced(function* (

@@ -17,6 +17,8 @@ import * as View from "./View.ts";
 export interface ViewOptions<R> {
   readonly capabilities: ReadonlyArray<Capability<R>>;
   readonly policy?: ReadonlyArray<PolicyRule> | undefined;
+  /** Ends when the view will get no new calls, though it stays open for those that it has. */
+  readonly superseded?: Effect.Effect<void>;
   readonly onStatus?: (capability: string, status: Status) => void;
 }
 
@@ -93,6 +95,15 @@ const make = Effect.gen(function* () {
         Effect.map(() => catalogs.delete(catalog)),
       ),
     );
+    if (options.superseded !== undefined) {
+      const letGo = Effect.forEach(
+        catalog.members,
+        ({ provider }) => provider.letGo ?? Effect.void,
+      );
+      yield* Effect.forkScoped(Effect.andThen(options.superseded, letGo), {
+        startImmediately: true,
+      });
+    }
     const send = yield* CallPath.make(sessions, events, compilePolicy(options.policy ?? []));
     return yield* View.make(catalog, send, () => isClosing);
   }, Effect.uninterruptible);

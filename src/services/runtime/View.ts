@@ -71,7 +71,7 @@ export const make = Effect.fnUntraced(function* (
       return [...catalog.snapshot(kind).values()];
     }
     const member = yield* catalog.member(capability);
-    if (refresh || !member.entry.hasListed(kind)) yield* catalog.discover(member, kind);
+    if (refresh || !member.entry.hasListed(kind)) yield* catalog.discover(member, kind, refresh);
     return [...catalog.snapshot(kind).values()].filter(
       (listed) => listed.capability === capability,
     );

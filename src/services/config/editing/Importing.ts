@@ -11,7 +11,7 @@ import {
   userFilesOf,
 } from "../dialects/Locations.ts";
 import { readFound } from "../dialects/SideFiles.ts";
-import { isBelayItself } from "../ServerConfig.ts";
+import { runsBelayServe, isBelayItself } from "../ServerConfig.ts";
 import { isPresent, linkTarget } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { isSameServer, openOwn, pathOf, type Scope, writeEntries } from "./OwnFile.ts";
@@ -57,7 +57,11 @@ export const findClientFiles = (client: Client, sources: Sources): ReadonlyArray
 export const belongsToProject = ({ at }: WrittenServer): boolean =>
   at[0] === "projects" && at.length > 1;
 
-export const pointsAtBelay = (entry: ServerEntry, sources: Sources): boolean =>
+export const POINTER_NAME = "belay";
+
+/** The entry that `install` wrote counts too, though it may name another of belay's files. */
+export const pointsAtBelay = (name: string, entry: ServerEntry, sources: Sources): boolean =>
+  (name === POINTER_NAME && runsBelayServe(entry)) ||
   isBelayItself(entry, { path: pathOf("user", sources), home: sources.folders.config });
 
 const withIsolation = (entry: ServerEntry): ServerEntry =>
@@ -86,7 +90,7 @@ const judge = (
 ): Pick<Finding, "outcome" | "notes"> => {
   if (Result.isFailure(written)) return { outcome: "skipped", notes: [written.failure] };
   if (name === "") return { outcome: "skipped", notes: ["A server needs a name"] };
-  if (pointsAtBelay(written.success, sources))
+  if (pointsAtBelay(name, written.success, sources))
     return { outcome: "skipped", notes: ["It is belay itself"] };
 
   const entry = withIsolation(written.success);

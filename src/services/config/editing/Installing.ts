@@ -11,10 +11,8 @@ import { describeFileError, isPresent } from "../TextFile.ts";
 import { variablesIn } from "../Variables.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { applyChanges, type Change, openForEdit, save } from "./Edit.ts";
-import { belongsToProject, MANAGED_FILE, pointsAtBelay } from "./Importing.ts";
+import { belongsToProject, MANAGED_FILE, POINTER_NAME, pointsAtBelay } from "./Importing.ts";
 import { isSameServer, openOwn } from "./OwnFile.ts";
-
-const POINTER_NAME = "belay";
 
 export interface Installation {
   readonly path: string;
@@ -78,12 +76,19 @@ const whyKept = (
   return Result.isFailure(served) ? `belay cannot start it: ${served.failure}` : undefined;
 };
 
+const withOwnFlags = (words: unknown, earlier: unknown): unknown => {
+  if (!Array.isArray(words) || !Array.isArray(earlier)) return words;
+  const isOwn = (word: unknown, index: number): boolean =>
+    /^--(standalone|session)/.test(String(word)) || earlier[index - 1] === "--session";
+  return words.concat(earlier.filter(isOwn));
+};
+
 /** What the user has added to an earlier pointer stays. */
 const updated = (earlier: unknown, pointer: JsonObject): JsonObject => {
   const merged: Record<string, unknown> = isObject(earlier) ? { ...earlier } : {};
   for (const [key, value] of Object.entries(pointer)) {
     const old = merged[key];
-    if (key === "command" || key === "args") merged[key] = value;
+    if (key === "command" || key === "args") merged[key] = withOwnFlags(value, old);
     else if (Array.isArray(value))
       merged[key] = key === "env_vars" ? [...new Set([old ?? [], value].flat())] : (old ?? value);
     else if (isObject(value)) merged[key] = { ...(isObject(old) ? old : {}), ...value };
@@ -139,7 +144,7 @@ export const installInto = (
 
     const servers = file.servers.filter((server) => !belongsToProject(server));
     const earlier = servers.find(
-      ({ entry }) => Result.isSuccess(entry) && pointsAtBelay(entry.success, sources),
+      ({ name, entry }) => Result.isSuccess(entry) && pointsAtBelay(name, entry.success, sources),
     );
     const others = servers.filter((server) => server !== earlier);
     const namesake =

@@ -95,7 +95,9 @@ export const make = (name: string, address: Address): Credentials => {
     fresh: Effect.gen(function* () {
       const grant = yield* stored;
       const isDue = (grant?.refreshAtMs ?? Infinity) <= (yield* Clock.currentTimeMillis);
-      return isDue && grant?.refreshToken !== undefined ? yield* replace(grant) : grant;
+      if (!isDue || grant?.refreshToken === undefined) return grant;
+      // It is refreshed early, so it may still be good. If it is not, the 401 brings another try.
+      return yield* Effect.orElseSucceed(replace(grant), () => grant);
     }),
     settled: Effect.suspend(() =>
       renewal === undefined ? Effect.void : Effect.asVoid(Fiber.await(renewal)),

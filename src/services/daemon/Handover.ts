@@ -1,0 +1,50 @@
+import { createHash } from "node:crypto";
+import * as Result from "effect/Result";
+import type { Handover } from "../../protocol/Daemon.ts";
+import type { Config, Sources } from "../config/Config.ts";
+import type { ServerConfig } from "../config/ServerConfig.ts";
+import type { Settings } from "../configured/ConfiguredView.ts";
+import { fingerprint } from "../configured/ConfigWatch.ts";
+import { environmentKey, UMASK } from "../mcp/Environment.ts";
+
+type Sent = Omit<Settings, "servers"> & {
+  readonly servers: ReadonlyArray<readonly [string, ServerConfig | string]>;
+};
+
+// The client reads its own files. In the daemon, one that blocks would hold up every client.
+
+export const packSettings = ({ servers, policy, limits, lineage }: Config): Sent => ({
+  servers: Array.from(servers, ([name, server]) => [name, Result.merge(server)]),
+  policy,
+  limits,
+  lineage,
+});
+
+/** Both ends are the same build, so what was packed needs no checking. */
+export const unpackSettings = (packed: unknown): Settings => {
+  const { servers, ...rest } = packed as Sent;
+  const unpacked = servers.map(
+    ([name, server]) =>
+      [name, typeof server === "string" ? Result.fail(server) : Result.succeed(server)] as const,
+  );
+  return { ...rest, servers: new Map<string, Result.Result<ServerConfig, string>>(unpacked) };
+};
+
+/** All that the daemon needs to run a client's servers as the client would. */
+export const handOver = (config: Config, sources: Sources): Handover => {
+  const settings = packSettings(config);
+  const environment = { ...sources.environment, [UMASK]: process.umask().toString(8) } as Record<
+    string,
+    string
+  >;
+  return {
+    settings,
+    environment,
+    cwd: sources.cwd,
+    place: JSON.stringify([config.path, sources.cwd]),
+    edition: fingerprint(config),
+    variant: createHash("sha256")
+      .update(JSON.stringify([settings, environmentKey(environment)]))
+      .digest("hex"),
+  };
+};
