@@ -1,5 +1,5 @@
 // Latency and throughput of tool calls over stdio: direct, through a bare relay, and through belay.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, tmpdir } from "node:os";
@@ -20,14 +20,18 @@ const home = mkdtempSync(join(tmpdir(), "belay-bench-"));
 const entry = { command: process.execPath, args: [server], toolPrefix: "" };
 writeFileSync(join(home, "belay.json"), JSON.stringify({ mcpServers: { echo: entry } }));
 
+const cli = beside("../dist/cli.js");
+const serve = [cli, "serve", "--config", join(home, "belay.json")];
+const env = { ...process.env, BELAY_HOME: home };
+
 const SUBJECTS = {
   direct: [server],
   "bare relay": [beside("bare-relay.mjs"), server],
-  belay: [beside("../dist/cli.js"), "serve", "--standalone", "--config", join(home, "belay.json")],
+  standalone: [...serve, "--standalone"],
+  daemon: serve,
 };
 
 const connect = async (commandLine) => {
-  const env = { ...process.env, BELAY_HOME: home };
   const child = spawn(process.execPath, commandLine, { env, stdio: ["pipe", "pipe", "inherit"] });
   const waiting = new Map();
   let lastId = 0;
@@ -102,22 +106,26 @@ for (let round = 0; round <= ROUNDS; round++) {
   }
 }
 await Promise.all(subjects.map(({ client }) => client.close()));
+spawnSync(process.execPath, [cli, "daemon", "stop"], { env });
 rmSync(home, { recursive: true });
 
 const format = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const printRow = ([label, ...cells]) =>
-  console.log(label.padEnd(24) + cells.map((cell) => cell.padStart(15)).join(""));
+  console.log(label.padEnd(24) + cells.map((cell) => cell.padStart(17)).join(""));
 
 console.log(
   `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}; median of ${ROUNDS} rounds\n`,
 );
-printRow(["", ...subjects.map(({ name }) => name), "belay / relay"]);
+printRow(["", ...subjects.map(({ name }) => name)]);
 for (const label of Object.keys(subjects[0].rounds[0])) {
-  const [direct, relay, belay] = subjects.map(({ rounds }) =>
+  const medians = subjects.map(({ rounds }) =>
     percentile(
       rounds.map((figures) => figures[label]),
       0.5,
     ),
   );
-  printRow([label, format(direct), format(relay), format(belay), `${(belay / relay).toFixed(2)}×`]);
+  const [, relay] = medians;
+  const ratio = (value, column) => (column < 2 ? "" : ` (${(value / relay).toFixed(2)}×)`);
+  printRow([label, ...medians.map((value, column) => format(value) + ratio(value, column))]);
 }
+console.log("\nIn brackets: belay's figure over the bare relay's.");

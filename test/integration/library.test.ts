@@ -47,6 +47,6 @@ test("the benchmark prints belay beside a direct connection and a bare relay", a
   const { code, stdout } = await node("bench/calls.mjs", "--quick");
   expect(code).toBe(0);
   expect(stdout).toMatch(
-    /direct +bare relay +belay.*\necho p50, µs( +[\d.,]+){4}×\n.*\ncalls\/s, 32 in flight( +[\d.,]+){4}×/,
+    /direct +bare relay +standalone +daemon\necho p50, µs( +[\d.,]+){2}( +[\d.,]+ \([\d.]+×\)){2}\n.*\ncalls\/s, 32 in flight( +[\d.,]+){3}/,
   );
 });

@@ -4,7 +4,6 @@ import type { Secrets } from "../../../native/Tail.ts";
 import type { RemoteAddress } from "../../../protocol/RemoteAddress.ts";
 import { asSentence } from "../../../protocol/Wording.ts";
 import { parseAddress, quote } from "../Address.ts";
-import { grantStore } from "./GrantStore.ts";
 
 export class LoginFailed extends Schema.TaggedError<LoginFailed>()("LoginFailed", {
   server: Schema.String,
@@ -43,10 +42,12 @@ export const login = Effect.fnUntraced(function* (
 
 /** Forgets a server's tokens, and tells whether there were any. */
 export const logout = (remote: RemoteServer): Effect.Effect<boolean, LoginFailed> =>
-  Effect.flatMap(parseAddress(remote, {}), ({ url }) => {
-    const store = grantStore(url);
+  Effect.gen(function* () {
+    const { url } = yield* parseAddress(remote, {});
+    // Not imported above, because finding the user's folders opens this process's stdio.
+    const store = (yield* Effect.promise(() => import("./GrantStore.ts"))).grantStore(url);
     // Under the lock, or a refresh that is under way would bring them back.
-    return store.locked(
+    return yield* store.locked(
       Effect.flatMap(store.read, (grant) => Effect.as(store.remove, grant !== undefined)),
     );
   }).pipe(
