@@ -21,6 +21,7 @@ test("the embedding example runs on the built package, and ends by itself", asyn
 test("importing the library installs no handler and starts nothing, and it exports only these", async () => {
   const script = `
     const state = () => JSON.stringify([process.eventNames(), process.getActiveResourcesInfo().filter((kind) => !/Req/.test(kind))]);
+    process.stderr; // Node 24 opens it when some of its own modules are imported.
     const before = state();
     const names = Object.keys(await import("belay-runtime"));
     console.log(JSON.stringify({ before, after: state(), names }));`;
