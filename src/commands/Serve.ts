@@ -5,7 +5,7 @@ import { hostLayer } from "../layers/Host.ts";
 import type { EntryPoint } from "../native/DaemonProcess.ts";
 import * as StreamLink from "../native/StreamLink.ts";
 import type { Hello } from "../protocol/Daemon.ts";
-import { DEFAULT_LIMITS, ENVELOPE_BYTES, Limits } from "../protocol/Limits.ts";
+import { ENVELOPE_BYTES, Limits, limitsWith } from "../protocol/Limits.ts";
 import type { Link } from "../protocol/Link.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { followEdits } from "../services/configured/ConfigWatch.ts";
@@ -83,7 +83,7 @@ export const serve = Command.make(
         }),
     };
 
-    const limits = { ...DEFAULT_LIMITS, ...config.limits };
+    const limits = limitsWith(config.limits);
     const link = yield* StreamLink.make(process.stdin, process.stdout, {
       maxBytes: limits.argumentBytes + ENVELOPE_BYTES,
       skipsNoise: false,

@@ -5,7 +5,7 @@ import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import { hostLayer } from "../layers/Host.ts";
 import { EntryPoint } from "../native/DaemonProcess.ts";
-import { DEFAULT_LIMITS, Limits } from "../protocol/Limits.ts";
+import { Limits, limitsWith } from "../protocol/Limits.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { followEdits } from "../services/configured/ConfigWatch.ts";
 import { openLive } from "../services/configured/LiveView.ts";
@@ -102,7 +102,7 @@ export const serveHttp = Effect.fnUntraced(
       allowedHosts,
       tokens,
     }).pipe(
-      Effect.provideService(Limits, { ...DEFAULT_LIMITS, ...config.limits }),
+      Effect.provideService(Limits, limitsWith(config.limits)),
       Effect.mapError(({ reason }) =>
         wrongUsage(`Cannot listen (${reason}). Choose another --port or --host.`),
       ),

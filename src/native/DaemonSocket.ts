@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
@@ -6,6 +6,7 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
+import { sha256 } from "../protocol/Digest.ts";
 import { describeCause } from "../protocol/Wording.ts";
 
 export class DaemonUnreachable extends Data.TaggedError("DaemonUnreachable")<{
@@ -17,8 +18,7 @@ const isWindows = process.platform === "win32";
 // A socket's whole path has to fit in 104 bytes on macOS, and 108 on Linux.
 const LONGEST_FOLDER_BYTES = 80;
 
-const digest = (text: string): string =>
-  createHash("sha256").update(text).digest("hex").slice(0, 16);
+const digest = (text: string): string => sha256(text).slice(0, 16);
 
 const unreachable = (error: unknown): DaemonUnreachable =>
   new DaemonUnreachable({ reason: describeCause(error) });

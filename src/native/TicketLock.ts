@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
@@ -6,6 +6,7 @@ import type * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Random from "effect/Random";
 import type * as Scope from "effect/Scope";
+import { sha256 } from "../protocol/Digest.ts";
 
 const HEARTBEAT = "1 second";
 /** For a holder whose process id tells nothing: it was reused, or is of another machine. */
@@ -28,7 +29,7 @@ const isRunning = (pid: number): boolean => {
 export const holdLock = Effect.fnUntraced(function* (
   folder: string,
 ): Effect.fn.Return<void, Cause.UnknownError, Scope.Scope> {
-  const machine = createHash("sha256").update(hostname()).digest("hex").slice(0, 8);
+  const machine = sha256(hostname()).slice(0, 8);
   const own = join(folder, `${machine}.${process.pid}.${randomUUID()}`);
 
   const isRival = (name: string): boolean => {

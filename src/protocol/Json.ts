@@ -21,3 +21,10 @@ export const nestsDeeperThan = (value: unknown, maxDepth: number): boolean => {
 
 const isContainer = (value: unknown): value is object =>
   typeof value === "object" && value !== null;
+
+export const isText = (value: unknown): boolean => typeof value === "string";
+
+export const listOf =
+  (isItem: (value: unknown) => boolean) =>
+  (value: unknown): boolean =>
+    Array.isArray(value) && value.every(isItem);

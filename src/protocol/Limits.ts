@@ -31,6 +31,11 @@ export class Limits extends Context.Reference<LimitValues>("belay/Limits", {
   defaultValue: () => DEFAULT_LIMITS,
 }) {
   static layer(overrides: Partial<LimitValues>): Layer.Layer<never> {
-    return Layer.succeed(Limits, { ...DEFAULT_LIMITS, ...overrides });
+    return Layer.succeed(Limits, limitsWith(overrides));
   }
+}
+
+/** Every limit: the defaults, but for `overrides`. */
+export function limitsWith(overrides: Partial<LimitValues>): LimitValues {
+  return { ...DEFAULT_LIMITS, ...overrides };
 }

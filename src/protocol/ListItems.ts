@@ -1,15 +1,10 @@
-import { isObject, type JsonObject } from "./Json.ts";
+import { isObject, type JsonObject, isText, listOf } from "./Json.ts";
 
-const isText = (value: unknown): boolean => typeof value === "string";
 const oneOf =
   (...allowed: ReadonlyArray<unknown>) =>
   (value: unknown): boolean =>
     allowed.includes(value);
 const isFlag = oneOf(true, false);
-const listOf =
-  (isItem: (value: unknown) => boolean) =>
-  (value: unknown): boolean =>
-    Array.isArray(value) && value.every(isItem);
 
 const ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 

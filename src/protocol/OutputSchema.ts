@@ -1,15 +1,10 @@
-import { isObject, type JsonObject } from "./Json.ts";
+import { isObject, type JsonObject, isText, listOf } from "./Json.ts";
 import { followRef, mapSubschemas } from "./SchemaRefs.ts";
 
 const TYPES = new Set(["object", "array", "string", "number", "integer", "boolean", "null"]);
 
 const isSchema = (value: unknown): boolean => isObject(value) || typeof value === "boolean";
 const isNumber = (value: unknown): boolean => typeof value === "number";
-const isText = (value: unknown): boolean => typeof value === "string";
-const listOf =
-  (isItem: (value: unknown) => boolean) =>
-  (value: unknown): boolean =>
-    Array.isArray(value) && value.every(isItem);
 const recordOf =
   (isItem: (value: unknown) => boolean) =>
   (value: unknown): boolean =>

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "./Digest.ts";
 
 /** Clients allow 64 characters, and add a prefix of their own. */
 const MAX_LENGTH = 52;
@@ -57,6 +57,6 @@ export const assignWireNames = <C extends Claim>(claims: ReadonlyArray<C>): Map<
 };
 
 const hashedName = (claim: Claim, salt: number): string => {
-  const hash = createHash("sha256").update(JSON.stringify([claim.owner, claim.name, salt]));
-  return `${plainName(claim).slice(0, STEM_LENGTH)}_${hash.digest("hex").slice(0, HASH_LENGTH)}`;
+  const hash = sha256(JSON.stringify([claim.owner, claim.name, salt]));
+  return `${plainName(claim).slice(0, STEM_LENGTH)}_${hash.slice(0, HASH_LENGTH)}`;
 };

@@ -2,6 +2,7 @@ import { dirname, join, resolve } from "node:path";
 import * as Data from "effect/Data";
 import * as Result from "effect/Result";
 import type { UserFolders } from "../../native/UserFolders.ts";
+import { sha256 } from "../../protocol/Digest.ts";
 import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
@@ -9,7 +10,7 @@ import { ConfigDocument } from "./ConfigDocument.ts";
 import { type ConfigFile, FILE_NAME, readConfigFile } from "./ConfigFile.ts";
 import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
 import { isOrdinaryFile, isPresent, readText, realPath } from "./TextFile.ts";
-import { sha256, Trust } from "./Trust.ts";
+import { Trust } from "./Trust.ts";
 import { expandHome, type Surroundings, Variables } from "./Variables.ts";
 import type { WrittenServer } from "./WrittenServer.ts";
 

@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type { UserFolders } from "../../native/UserFolders.ts";
+import { sha256 } from "../../protocol/Digest.ts";
 import { describeFileError, PLAIN, readText, realPath, writeText } from "./TextFile.ts";
 
 const FORMAT_VERSION = 1;
@@ -14,8 +14,6 @@ const decodeRecord = Schema.decodeUnknownOption(
     Schema.Struct({ version: Schema.Literal(FORMAT_VERSION), sha256: Schema.String }),
   ),
 );
-
-export const sha256 = (text: string): string => createHash("sha256").update(text).digest("hex");
 
 /** The user's word that one project file may be used. Each has its own record, so writers never meet. */
 export class Trust {

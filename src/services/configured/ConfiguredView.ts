@@ -2,7 +2,7 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
-import { DEFAULT_LIMITS, Limits } from "../../protocol/Limits.ts";
+import { Limits, limitsWith } from "../../protocol/Limits.ts";
 import type { Config, Sources } from "../config/Config.ts";
 import type { ServerConfig } from "../config/ServerConfig.ts";
 import { ClientEnvironment } from "../mcp/Environment.ts";
@@ -37,7 +37,7 @@ export const openConfigured = (
   return Runtime.use((runtime) =>
     runtime.open({ ...options, capabilities, policy: config.policy }),
   ).pipe(
-    Effect.provideService(Limits, { ...DEFAULT_LIMITS, ...config.limits }),
+    Effect.provideService(Limits, limitsWith(config.limits)),
     Effect.provideService(ClientEnvironment, { ...environment, ...config.lineage }),
     // Reading the configuration has already ruled out names that are empty, the same or too many.
     Effect.orDie,

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import * as Result from "effect/Result";
 import type { Handover } from "../../protocol/Daemon.ts";
+import { sha256 } from "../../protocol/Digest.ts";
 import type { Config, Sources } from "../config/Config.ts";
 import type { ServerConfig } from "../config/ServerConfig.ts";
 import type { Settings } from "../configured/ConfiguredView.ts";
@@ -43,8 +43,6 @@ export const handOver = (config: Config, sources: Sources): Handover => {
     cwd: sources.cwd,
     place: JSON.stringify([config.path, sources.cwd]),
     edition: fingerprint(config),
-    variant: createHash("sha256")
-      .update(JSON.stringify([settings, environmentKey(environment)]))
-      .digest("hex"),
+    variant: sha256(JSON.stringify([settings, environmentKey(environment)])),
   };
 };

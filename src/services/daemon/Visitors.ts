@@ -5,7 +5,7 @@ import type { StreamLink } from "../../native/StreamLink.ts";
 import { CLOSING, EDITED, type Hello, WARNING } from "../../protocol/Daemon.ts";
 import { LimitExceeded } from "../../protocol/Errors.ts";
 import { isObject } from "../../protocol/Json.ts";
-import { DEFAULT_LIMITS, Limits } from "../../protocol/Limits.ts";
+import { Limits, limitsWith } from "../../protocol/Limits.ts";
 import type { Frame } from "../../protocol/Link.ts";
 import { openConfigured } from "../configured/ConfiguredView.ts";
 import { openLive } from "../configured/LiveView.ts";
@@ -28,7 +28,7 @@ export const serveVisitor = Effect.fnUntraced(function* (
   const { client } = hello;
   const { cwd, place, edition, variant } = client;
   const config = unpackSettings(client.settings);
-  const limits = { ...DEFAULT_LIMITS, ...config.limits };
+  const limits = limitsWith(config.limits);
   if (!leases.has(sessionId) && leases.count() >= limits.sessions) {
     const full = new LimitExceeded({
       limit: "sessions",

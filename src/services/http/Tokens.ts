@@ -1,9 +1,10 @@
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes, timingSafeEqual } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import { sha256 } from "../../protocol/Digest.ts";
 import { describeFileError } from "../config/TextFile.ts";
 
 export const ROLES = ["client", "lender", "admin"] as const;
@@ -26,13 +27,11 @@ export type Token = typeof Stored.Type & { readonly name: string };
 
 const decode = Schema.decodeOption(Schema.fromJsonString(Stored));
 
-const hash = (secret: string): string => createHash("sha256").update(secret).digest("hex");
-
 const record = (role: Token["role"], secret: string): typeof Stored.Type => ({
   version: 1,
   role,
   createdAt: new Date().toISOString(),
-  sha256: hash(secret),
+  sha256: sha256(secret),
 });
 
 /** Bearer tokens, one file each, so that processes need no lock. Failures are sentences. */
@@ -68,9 +67,9 @@ export class Tokens {
     const stored = this.list().filter(
       ({ name }) => this.#given === undefined || name !== DEFAULT_NAME,
     );
-    const presented = Buffer.from(hash(secret));
-    return [...given, ...stored].find(({ sha256 }) =>
-      timingSafeEqual(presented, Buffer.from(sha256)),
+    const presented = Buffer.from(sha256(secret));
+    return [...given, ...stored].find((token) =>
+      timingSafeEqual(presented, Buffer.from(token.sha256)),
     );
   }
 

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Context from "effect/Context";
@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
+import { sha256 } from "../../protocol/Digest.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { LIST_KINDS, type ListKind } from "../../protocol/Mcp.ts";
 import { describeCause } from "../../protocol/Wording.ts";
@@ -36,10 +37,7 @@ interface Store {
 const onDisk = (directory: string): Store => {
   // The definition holds secrets, so only its hash is stored.
   const pathOf = (definition: unknown): string =>
-    join(
-      directory,
-      `${createHash("sha256").update(JSON.stringify(definition)).digest("hex").slice(0, 32)}.json`,
-    );
+    join(directory, `${sha256(JSON.stringify(definition)).slice(0, 32)}.json`);
   let hasWarned = false;
 
   const read = (path: string): Lists => {

@@ -83,7 +83,7 @@ export const reach = (
   if ("url" in options) {
     const { name, url, headers, type, oauth } = options;
     const secrets = { ...headers, ...options.secrets };
-    // The SDK's HTTP client is loaded only for those who need it.
+    // HTTP and OAuth are loaded only for those who need them.
     const remote = Effect.promise(() => import("../remote/RemoteLink.ts"));
     return {
       open: Effect.flatMap(remote, ({ make, ExtraAuthorities }) =>

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Data from "effect/Data";
@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { holdLock } from "../../../native/TicketLock.ts";
 import { userFolders } from "../../../native/UserFolders.ts";
+import { sha256 } from "../../../protocol/Digest.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
 
 const FORMAT_VERSION = 1;
@@ -49,7 +50,7 @@ export interface GrantStore {
 export const grantStore = (url: URL): GrantStore => {
   const folder = join(userFolders().state, "oauth");
   // A hash, because the URL may hold a key.
-  const server = createHash("sha256").update(url.href).digest("hex");
+  const server = sha256(url.href);
   const path = join(folder, `${server}.json`);
   const failed = (cause: unknown): StoreFailed =>
     new StoreFailed({ reason: `tokens cannot be kept in ${folder} (${describeCause(cause)})` });
