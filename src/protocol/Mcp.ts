@@ -12,14 +12,18 @@ export type {
 
 export const IMPLEMENTATION = { name: "belay", version: "0.1.0" } as const;
 
-export const LATEST_REVISION = "2025-11-25";
+/** It has no handshake: each request says what its client is and can do. */
+export const MODERN_REVISION = "2026-07-28";
 
-export const REVISIONS: ReadonlyArray<string> = [
-  LATEST_REVISION,
-  "2025-06-18",
-  "2025-03-26",
-  "2024-11-05",
-];
+/** Those that begin with `initialize`, newest first. */
+export const LEGACY_REVISIONS = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"] as const;
+
+export const REVISIONS = [MODERN_REVISION, ...LEGACY_REVISIONS] as const;
+
+export type Revision = (typeof REVISIONS)[number];
+
+export const asLegacyRevision = (value: unknown): Revision | undefined =>
+  LEGACY_REVISIONS.find((revision) => revision === value);
 
 export interface Progress {
   readonly progress: number;

@@ -11,6 +11,7 @@ export interface RemoteAddress {
 export interface OAuthClient {
   readonly clientId?: string | undefined;
   readonly clientSecret?: string | undefined;
+  readonly clientMetadataUrl?: string | undefined;
   readonly scopes?: ReadonlyArray<string> | undefined;
   readonly callbackPort?: number | undefined;
 }

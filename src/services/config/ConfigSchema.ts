@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import { DEFAULT_LIMITS, type LimitName } from "../../protocol/Limits.ts";
+import { REVISIONS } from "../../protocol/Mcp.ts";
 
 export const FORMAT_VERSION = 1;
 
@@ -20,6 +21,10 @@ const OAuthEntry = Schema.Struct({
     "A client that is already registered. By default belay registers itself.",
   ),
   clientSecret: key(Schema.NonEmptyString, "That client's secret."),
+  clientMetadataUrl: key(
+    Schema.NonEmptyString,
+    "The https:// address of a client ID metadata document, for providers that take one.",
+  ),
   scopes: key(Schema.Array(Schema.String), "The scopes to ask for."),
   callbackPort: key(Port, "The loopback port that the sign-in returns to."),
 });
@@ -49,6 +54,16 @@ export const ServerEntry = Schema.Struct({
     Schema.Literals(["shared", "session"]),
     '"session" gives each session a process of its own.',
   ),
+  revision: key(
+    Schema.Literals(REVISIONS),
+    "The MCP revision to ask it for. By default the newest.",
+  ),
+  roots: key(
+    Schema.Boolean,
+    'Offer it the roots of the client. By default only under isolation "session".',
+  ),
+  elicitation: key(Schema.Boolean, "False does not let it ask the user for input."),
+  sampling: key(Schema.Boolean, "False does not let it ask the client's model."),
   connectTimeoutMs: key(Positive, "For it to start and answer. By default 60000."),
   callTimeoutMs: key(Positive, "For the answer to a call. By default 120000."),
   idleTimeoutMs: key(

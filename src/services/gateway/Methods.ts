@@ -3,11 +3,11 @@ import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { ErrorCode, isRequestId, RpcError } from "../../protocol/Link.ts";
 import {
   IMPLEMENTATION,
-  LATEST_REVISION,
+  asLegacyRevision,
+  LEGACY_REVISIONS,
   LIST_KINDS,
   type ListKind,
   LISTS,
-  REVISIONS,
 } from "../../protocol/Mcp.ts";
 import { methodNotFound, type RequestHandler } from "../rpc/Incoming.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
@@ -76,9 +76,7 @@ export const answerRequests = (view: View, client: Client): RequestHandler => {
 
   const initialize: Method = ({ protocolVersion }) =>
     Effect.succeed({
-      protocolVersion: REVISIONS.includes(protocolVersion as string)
-        ? protocolVersion
-        : LATEST_REVISION,
+      protocolVersion: asLegacyRevision(protocolVersion) ?? LEGACY_REVISIONS[0],
       capabilities: FEATURES,
       serverInfo: IMPLEMENTATION,
     });

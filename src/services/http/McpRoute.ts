@@ -5,7 +5,7 @@ import { LimitExceeded } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { ENVELOPE_BYTES, type LimitName, Limits, type LimitValues } from "../../protocol/Limits.ts";
 import { ErrorCode, isRequestId } from "../../protocol/Link.ts";
-import { REVISIONS } from "../../protocol/Mcp.ts";
+import { asLegacyRevision, LEGACY_REVISIONS } from "../../protocol/Mcp.ts";
 import { reject, Rejection } from "./Guard.ts";
 import type { HttpSessions } from "./HttpSessions.ts";
 import type { Token } from "./Tokens.ts";
@@ -79,8 +79,8 @@ export const answerMcp = Effect.fnUntraced(function* (
   const message = method === "POST" ? yield* readMessage(request, limits) : undefined;
   const isHandshake = message?.method === "initialize";
   const revision = headers["mcp-protocol-version"];
-  if (!isHandshake && revision !== undefined && !REVISIONS.includes(String(revision))) {
-    return yield* reject(400, `belay speaks the MCP revisions ${REVISIONS.join(", ")}.`);
+  if (!isHandshake && revision !== undefined && asLegacyRevision(revision) === undefined) {
+    return yield* reject(400, `belay speaks the MCP revisions ${LEGACY_REVISIONS.join(", ")}.`);
   }
 
   const name = headers["belay-session"];

@@ -4,7 +4,7 @@ import { redact, type Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
 import { LinkClosed } from "../../protocol/Link.ts";
-import { IMPLEMENTATION, LATEST_REVISION, REVISIONS } from "../../protocol/Mcp.ts";
+import { asLegacyRevision, IMPLEMENTATION, LEGACY_REVISIONS } from "../../protocol/Mcp.ts";
 import { formatMillis } from "../../protocol/Wording.ts";
 import type { RequestError } from "../rpc/Outgoing.ts";
 import type { Peer } from "../rpc/Peer.ts";
@@ -40,7 +40,11 @@ export const shakeHands = Effect.fnUntraced(function* (
   limits: LimitValues,
   secrets: Secrets,
 ): Effect.fn.Return<JsonObject, LinkClosed> {
-  const params = { protocolVersion: LATEST_REVISION, capabilities: {}, clientInfo: IMPLEMENTATION };
+  const params = {
+    protocolVersion: LEGACY_REVISIONS[0],
+    capabilities: {},
+    clientInfo: IMPLEMENTATION,
+  };
   const { protocolVersion, capabilities } = yield* peer.outgoing
     .request("initialize", params, { sizeLimit: "catalogBytes" })
     .pipe(
@@ -49,10 +53,10 @@ export const shakeHands = Effect.fnUntraced(function* (
           new LinkClosed({ reason: describeFailure("initialize", error, limits, secrets) }),
       ),
     );
-  if (!REVISIONS.includes(protocolVersion as string)) {
+  if (asLegacyRevision(protocolVersion) === undefined) {
     const spoken = JSON.stringify(protocolVersion ?? null).slice(0, LONGEST_QUOTE);
     return yield* new LinkClosed({
-      reason: `it speaks MCP revision ${spoken}, and belay speaks ${REVISIONS.join(", ")}`,
+      reason: `it speaks MCP revision ${spoken}, and belay speaks ${LEGACY_REVISIONS.join(", ")}`,
     });
   }
   peer.notify("notifications/initialized");

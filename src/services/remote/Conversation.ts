@@ -3,7 +3,7 @@ import * as Latch from "effect/Latch";
 import { FrameInbox } from "../../native/FrameInbox.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { type Frame, type Link, RequestFailed } from "../../protocol/Link.ts";
-import { REVISIONS } from "../../protocol/Mcp.ts";
+import { asLegacyRevision } from "../../protocol/Mcp.ts";
 import type { Endpoint, EndpointError } from "./Endpoint.ts";
 
 /** Posts a message. For a request, it may go on until the answer has been heard. */
@@ -95,7 +95,7 @@ export class Conversation {
     const { id, result, error } = answer;
     const method = this.#waiting.get(Number(id))?.method ?? "";
     if (method === "initialize" && isObject(result)) {
-      const revision = REVISIONS.find((known) => known === result.protocolVersion);
+      const revision = asLegacyRevision(result.protocolVersion);
       if (revision !== undefined) this.#endpoint.sessionHeaders["mcp-protocol-version"] = revision;
     }
     // A call's error passes unchanged. These are quoted in belay's own messages.

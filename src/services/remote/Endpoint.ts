@@ -29,7 +29,10 @@ type Replied = Effect.Effect<Http.Reply, EndpointError, Scope.Scope>;
 export interface Endpoint {
   /** Sent with every later request. */
   readonly sessionHeaders: Record<string, string>;
-  readonly post: (message: JsonObject, url?: URL) => Replied;
+  readonly post: (
+    message: JsonObject,
+    options?: { readonly url?: URL; readonly headers?: Readonly<Record<string, string>> },
+  ) => Replied;
   readonly openStream: (lastEventId?: string) => Replied;
   readonly endSession: Effect.Effect<void>;
   readonly hideSecrets: (text: string) => string;
@@ -97,11 +100,12 @@ export const make = Effect.fnUntraced(function* (
   return {
     sessionHeaders,
     hideSecrets: (text) => redact(text, secrets()),
-    post: (message, url = address.url) =>
+    post: (message, { url = address.url, headers } = {}) =>
       request({
         method: "POST",
         url,
         headers: {
+          ...headers,
           "content-type": "application/json",
           accept: `application/json, ${EVENT_STREAM}`,
         },

@@ -38,7 +38,7 @@ export const open = Effect.fnUntraced(function* (
     });
   }
   return (message) =>
-    endpoint.post(message, target).pipe(
+    endpoint.post(message, { url: target }).pipe(
       // The answer comes on the stream, whatever becomes of this reply.
       Effect.flatMap((reply) => Effect.ignore(readWhole(reply, maxBytes))),
       Effect.scoped,
