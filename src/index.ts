@@ -7,6 +7,7 @@ export {
   DeadlineExceeded,
   type Delivery,
   Denied,
+  InputFailed,
   Interrupted,
   InvalidArguments,
   InvalidDefinition,

@@ -158,7 +158,7 @@ const FAULTS = [
     "bytes",
     "10. results",
     "only a result's content is passed on",
-    "services/mcp/Connection.ts",
+    "services/mcp/Outline.ts",
     "list.every(isObject)) return Effect.succeed(result);",
     "list.every(isObject)) return Effect.succeed({ content: list });",
   ],

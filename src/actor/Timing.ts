@@ -9,6 +9,8 @@ const RESTART_CAP = Duration.seconds(10);
 const DEFAULTS = {
   /** For a server to start and answer `initialize`, and again for each of its lists. */
   connect: Duration.seconds(60),
+  /** For the answer to `server/discover`, before a server is sent `initialize` too. */
+  discover: Duration.seconds(1),
   /** For the answer to a call, from its dispatch. */
   call: Duration.seconds(120),
   /** For the caller's `accept` step. */
@@ -17,6 +19,12 @@ const DEFAULTS = {
   idle: Duration.minutes(10),
   /** How long a list waits for a server never seen before. */
   firstList: Duration.seconds(5),
+  /** How long a client's handshake waits for the instructions of a server never seen before. */
+  instructions: Duration.seconds(3),
+  /** For a server that has been offered roots to take them in, before it gets a call. */
+  roots: Duration.millis(250),
+  /** After a call is given up on, its server's questions may still be about it for this long. */
+  straggler: Duration.seconds(10),
   /** The least time between two fetches of a list that keeps changing. */
   relist: Duration.millis(100),
   /** A server that was started only to be listed, and that no session will use, stops after this. */
@@ -39,6 +47,8 @@ const DEFAULTS = {
   drain: Duration.millis(1500),
   /** For calls in flight when the HTTP server is told to stop. */
   httpDrain: Duration.seconds(10),
+  /** Between signs of life on an HTTP reply that has nothing to say yet. */
+  keepAlive: Duration.seconds(15),
   /** Between looks at the configuration's files. An edit is applied when two looks agree. */
   reload: Duration.millis(300),
   /** An HTTP session, or a named one that `serve` has left, is released when unused for this long. */

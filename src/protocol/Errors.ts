@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import type { LimitName, LimitValues } from "./Limits.ts";
 import { asSentence, describeCause, formatMillis } from "./Wording.ts";
 
 /** `not-sent`: the peer saw nothing. `unknown`: it may have acted. */
@@ -89,6 +90,12 @@ export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExc
   }
 }
 
+export const limitPassed = (
+  limit: LimitName,
+  limits: LimitValues,
+  delivery: Undelivered = "not-sent",
+): LimitExceeded => new LimitExceeded({ limit, maximum: limits[limit], delivery });
+
 export class DeadlineExceeded extends Schema.TaggedError<DeadlineExceeded>()("DeadlineExceeded", {
   delivery: Undelivered,
   afterMs: Schema.Finite,
@@ -130,6 +137,16 @@ export class InvalidResult extends Schema.TaggedError<InvalidResult>()("InvalidR
 }) {
   override get message(): string {
     return `The answer cannot be used: ${asSentence(this.reason)} ${advice("unknown")}`;
+  }
+}
+
+/** A server stopped in the middle of a call to ask for something, and did not get it. */
+export class InputFailed extends Schema.TaggedError<InputFailed>()("InputFailed", {
+  delivery: Schema.tag("unknown"),
+  reason: Schema.String,
+}) {
+  override get message(): string {
+    return `The call needed input to go on. ${asSentence(this.reason)} ${advice("unknown")}`;
   }
 }
 
@@ -180,6 +197,7 @@ export const CallError = Schema.Union([
   Interrupted,
   ConnectionLost,
   InvalidResult,
+  InputFailed,
   UnsupportedOutput,
   ToolCrashed,
   ServerError,

@@ -17,6 +17,7 @@ export const DEFAULT_LIMITS = {
   callsPerSession: 256,
   callsInFlight: 4096,
   sessions: 4096,
+  subscriptionsPerSession: 1024,
 };
 
 export type LimitName = keyof typeof DEFAULT_LIMITS;

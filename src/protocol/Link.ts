@@ -14,6 +14,11 @@ export const ErrorCode = {
   invalidParams: -32602,
   internal: -32603,
   resourceNotFound: -32002,
+  headerMismatch: -32020,
+  missingCapability: -32021,
+  unsupportedRevision: -32022,
+  /** Only revision 2025-11-25 has it. */
+  urlElicitationRequired: -32042,
 } as const;
 
 /** A JSON-RPC error, to send or as received. */
@@ -22,6 +27,21 @@ export class RpcError extends Data.TaggedError("RpcError")<{
   readonly message: string;
   readonly data?: unknown;
 }> {}
+
+export const asJson = ({ code, message, data }: RpcError): object => ({
+  code,
+  message,
+  ...(data !== undefined && { data }),
+});
+
+export const notJson = (): RpcError =>
+  new RpcError({ code: ErrorCode.parse, message: "The message is not valid JSON." });
+
+export const invalidParams = (message: string): RpcError =>
+  new RpcError({ code: ErrorCode.invalidParams, message });
+
+export const internalError = (message: string): RpcError =>
+  new RpcError({ code: ErrorCode.internal, message });
 
 export class LinkClosed extends Data.TaggedError("LinkClosed")<{ readonly reason: string }> {}
 
@@ -39,17 +59,31 @@ export interface Envelope {
 
 /** A message that is too large comes as `Overflowing`, `Dropped` and `Recovered`, in that order. */
 export type Frame =
-  | { readonly _tag: "Message"; readonly value: unknown; readonly bytes: number }
+  | {
+      readonly _tag: "Message";
+      readonly value: unknown;
+      readonly bytes: number;
+      /** This end's request in whose reply it came, on a link that can tell. */
+      readonly about?: RequestId | undefined;
+    }
   | { readonly _tag: "NotJson"; readonly envelope?: () => Envelope }
   | { readonly _tag: "Failed"; readonly id: RequestId; readonly error: RequestFailed }
   | { readonly _tag: "Overflowing" }
   | ({ readonly _tag: "Dropped" } & Envelope)
   | { readonly _tag: "Recovered" };
 
+/** What HTTP needs to know of a message, beyond the message itself. */
+export interface Routing {
+  /** The other end's request that it belongs to. */
+  readonly about?: RequestId | undefined;
+  /** That of the tool that it calls, which may want arguments repeated in headers. */
+  readonly inputSchema?: object | undefined;
+}
+
 /** Carries JSON messages both ways. Little is read ahead of `read`, which gives backpressure. */
 export interface Link {
   readonly read: Effect.Effect<ReadonlyArray<Frame>, LinkClosed>;
-  readonly write: (message: object) => void;
+  readonly write: (message: object, routing?: Routing) => void;
   /** True while the other end is far behind in reading, or the link is about to close. */
   readonly isCongested: () => boolean;
   /** Ends when the link is no longer congested, or has broken. */

@@ -22,8 +22,12 @@ export const REVISIONS = [MODERN_REVISION, ...LEGACY_REVISIONS] as const;
 
 export type Revision = (typeof REVISIONS)[number];
 
+export type Era = "modern" | "legacy";
+
 export const asLegacyRevision = (value: unknown): Revision | undefined =>
   LEGACY_REVISIONS.find((revision) => revision === value);
+
+export const RESOURCE_UPDATED = "notifications/resources/updated";
 
 export interface Progress {
   readonly progress: number;
@@ -66,6 +70,9 @@ export const LIST_KINDS: ReadonlyArray<ListKind> = [
   "resourceTemplates",
   "prompts",
 ];
+
+/** The key by which `subscriptions/listen` asks for a list's changes. */
+export const changeFilter = (kind: ListKind): string => `${LISTS[kind].feature}ListChanged`;
 
 export const changeNotification = (kind: ListKind): string =>
   `notifications/${LISTS[kind].feature}/list_changed`;

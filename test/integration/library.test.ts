@@ -30,7 +30,7 @@ test("importing the library installs no handler and starts nothing, and it expor
   );
   expect(after).toBe(before);
   expect(names.join(" ")).toBe(
-    "Belay CatalogCache ConnectionLost DeadlineExceeded Denied Interrupted InvalidArguments InvalidDefinition " +
+    "Belay CatalogCache ConnectionLost DeadlineExceeded Denied InputFailed Interrupted InvalidArguments InvalidDefinition " +
       "InvalidResult LimitExceeded Limits LoginFailed NotAccepted NotFound Output ReleaseFailed RuntimeClosed ServerError " +
       "SignInPage Timing ToolCrashed Unavailable UnsupportedOutput defineCapability defineTool login logout mcpServer sessionResource",
   );

@@ -4,7 +4,7 @@ import { StdioClientTransport as CurrentTransport } from "@modelcontextprotocol/
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { expect, onTestFinished, test } from "vitest";
-import { REVISIONS } from "../../src/protocol/Mcp.ts";
+import { LEGACY_REVISIONS } from "../../src/protocol/Mcp.ts";
 import { RawClient } from "../support/RawClient.ts";
 import { CLI, descendantsOf, inProject, stillRunning, Workspace } from "../support/Workspace.ts";
 
@@ -126,7 +126,9 @@ test("the everything server's results are the same through belay as directly", a
 });
 
 test("serve agrees to each revision that it speaks, and offers its latest otherwise", async () => {
-  expect(Current.SUPPORTED_PROTOCOL_VERSIONS).toEqual(expect.arrayContaining(REVISIONS));
+  expect(Current.SUPPORTED_PROTOCOL_VERSIONS).toEqual(
+    expect.arrayContaining([...LEGACY_REVISIONS]),
+  );
   const workspace = Workspace.with({});
   const agree = async (protocolVersion) =>
     (await new RawClient(workspace.spawn(["serve"])).request("initialize", { protocolVersion }))

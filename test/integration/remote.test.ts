@@ -54,6 +54,7 @@ test("headers, the agreed revision and the session go with each request, and the
   });
   expect(await workspace.run(ECHO)).toEqual({ code: 0, stdout: "echo\n", stderr: "" });
   expect(order).toEqual([
+    "server/discover",
     "initialize",
     "notifications/initialized",
     "tools/list",
@@ -61,7 +62,7 @@ test("headers, the agreed revision and the session go with each request, and the
     "DELETE",
   ]);
   expect(server.sessions.size).toBe(0);
-  for (const { headers } of server.requests.slice(1)) {
+  for (const { headers } of server.requests.slice(2)) {
     expect(headers).toMatchObject({
       "x-key": "k",
       "mcp-protocol-version": "2025-03-26",
@@ -159,11 +160,9 @@ test("a stream with event ids is taken up where it ended, and the call is not se
 test("the server's own stream is heard and reopened, and shows that a session has gone", async () => {
   const streams = [];
   const { server, client } = await served({
-    intercept: ({ verb, session, response }) =>
+    intercept: ({ verb, session, sessions, response }) =>
       verb === "GET" &&
-      (server.sessions.has(session)
-        ? streams.push(openEvents(response))
-        : response.writeHead(404).end()),
+      (sessions.has(session) ? streams.push(openEvents(response)) : response.writeHead(404).end()),
   });
   await client.call("r__echo");
   await expect.poll(() => streams.length).toBe(1);

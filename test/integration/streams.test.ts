@@ -152,7 +152,7 @@ test.each([false, true])(
       ['{"jsonrpc":"2.0","id":"d"}', "d", -32600],
       ['{"jsonrpc":"2.0","id":{},"method":"ping"}', null, -32600],
       ['{"jsonrpc":"2.0","id":"e","method":"constructor"}', "e", -32601],
-      ['{"jsonrpc":"2.0","id":"f","method":"server/discover"}', "f", -32601],
+      ['{"jsonrpc":"2.0","id":"f","method":"server/discover"}', "f", -32602],
       ['{"jsonrpc":"2.0","id":"g","method":"tools/call"}', "g", -32602],
       ['{"jsonrpc":"2.0","id":"h","method":"tools/call","params":[1]}', "h", -32602],
       [

@@ -64,6 +64,7 @@ export const httpFixture = async ({
       headers,
       body,
       response,
+      sessions,
       session: headers["mcp-session-id"],
     };
     requests.push(seen);

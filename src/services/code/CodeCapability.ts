@@ -6,7 +6,8 @@ import {
   type CallError,
   InvalidDefinition,
   InvalidResult,
-  LimitExceeded,
+  type LimitExceeded,
+  limitPassed,
   NotFound,
 } from "../../protocol/Errors.ts";
 import { type JsonObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
@@ -109,7 +110,7 @@ const checkSize = (
   limits: LimitValues,
 ): Effect.Effect<JsonObject, CallError> => {
   const exceeded = (limit: LimitName): Effect.Effect<never, LimitExceeded> =>
-    Effect.fail(new LimitExceeded({ limit, maximum: limits[limit], delivery: "unknown" }));
+    Effect.fail(limitPassed(limit, limits, "unknown"));
   if (nestsDeeperThan(result, limits.jsonDepth)) return exceeded("jsonDepth");
   return Effect.flatMap(
     Effect.try({

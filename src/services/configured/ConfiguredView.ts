@@ -9,7 +9,7 @@ import { ClientEnvironment } from "../mcp/Environment.ts";
 import { mcpServer, unavailableServer } from "../mcp/McpServer.ts";
 import type { Capability } from "../runtime/Capability.ts";
 import { Runtime, type ViewOptions } from "../runtime/Runtime.ts";
-import type { View } from "../runtime/View.ts";
+import type { ServedView } from "../runtime/View.ts";
 
 /** What is left of a configuration once it has been read. */
 export type Settings = Pick<Config, "servers" | "policy" | "limits" | "lineage">;
@@ -28,7 +28,7 @@ export const openConfigured = (
   config: Settings,
   { environment }: Pick<Sources, "environment">,
   options: Pick<ViewOptions<never>, "onStatus" | "superseded"> = {},
-): Effect.Effect<View, never, Runtime | Scope.Scope> => {
+): Effect.Effect<ServedView, never, Runtime | Scope.Scope> => {
   const capabilities = Array.from(config.servers, ([name, server]) =>
     Result.isSuccess(server)
       ? toCapability(name, server.success)

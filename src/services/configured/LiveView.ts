@@ -6,16 +6,16 @@ import { asSentence } from "../../protocol/Wording.ts";
 import type { Sources } from "../config/Config.ts";
 import type { Status } from "../runtime/Capability.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
-import type { View } from "../runtime/View.ts";
+import type { ServedView } from "../runtime/View.ts";
 import { openConfigured, type Settings } from "./ConfiguredView.ts";
 
-export interface LiveView extends View {
+export interface LiveView extends ServedView {
   readonly apply: (edited: Settings) => Effect.Effect<void>;
 }
 
 interface Edition {
   readonly isSuperseded: Latch.Latch;
-  readonly view: View;
+  readonly view: ServedView;
   readonly scope: Scope.Closeable;
   readonly isUnused: Latch.Latch;
   users: number;
@@ -78,14 +78,23 @@ export const openLive = Effect.fnUntraced(function* (
     Effect.sync(() => {
       if (--edition.users === 0) edition.isUnused.openUnsafe();
     });
-  const using = <A, E, R>(work: (view: View) => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-    Effect.acquireUseRelease(enter, ({ view }) => work(view), leave);
+  const using = <A, E, R>(
+    work: (view: ServedView) => Effect.Effect<A, E, R>,
+  ): Effect.Effect<A, E, R> => Effect.acquireUseRelease(enter, ({ view }) => work(view), leave);
 
   return {
     apply,
     call: (request) => using((view) => view.call(request)),
     readResource: (request) => using((view) => view.readResource(request)),
     getPrompt: (request) => using((view) => view.getPrompt(request)),
+    complete: (request) => using((view) => view.complete(request)),
+    subscribe: Effect.fnUntraced(function* (request) {
+      const { view, isSuperseded } = yield* Effect.acquireRelease(enter, leave);
+      const { lost } = yield* view.subscribe(request);
+      return { lost: Effect.raceFirst(lost, isSuperseded.await) };
+    }),
+    instructions: () => current.view.instructions(),
+    advertised: (name) => current.view.advertised(name),
     list: (kind, options) => using((view) => view.list(kind, options)),
     capabilities: using((view) => view.capabilities),
     watchLists: (listener) =>

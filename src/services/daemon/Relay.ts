@@ -11,26 +11,32 @@ import {
   type CallError,
   ConnectionLost,
   Interrupted,
-  LimitExceeded,
+  limitPassed,
   Unavailable,
 } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import {
+  asJson,
   ErrorCode,
   type Frame,
   isRequestId,
   type Link,
+  notJson,
   type RequestId,
+  RpcError,
 } from "../../protocol/Link.ts";
+import { dressResult, isModernRequest, LISTEN, metaOf } from "../../protocol/Modern.ts";
 import { toErrorResult, toRpcError } from "../gateway/Outcome.ts";
 import { methodNotFound } from "../rpc/Incoming.ts";
 import type { DaemonLink } from "./Client.ts";
+import { Standing } from "./Standing.ts";
 
 const THE_DAEMON = "the daemon";
 
-/** Those that reach no server, and so can be asked again. */
-const HARMLESS = /^(initialize|ping|.*\/list)$/;
+/** Those that have no effect twice that they do not have once, and so can be asked again. */
+const HARMLESS =
+  /^(initialize|ping|server\/discover|logging\/setLevel|resources\/(un)?subscribe|.*\/list)$/;
 
 const RESTART_NOTE = {
   type: "text",
@@ -46,8 +52,8 @@ export interface Options<R> {
 }
 
 /**
- * Passes messages between a client and the daemon, until the client closes its end. It remembers
- * only which requests are unanswered, so that it can answer them itself if the daemon dies.
+ * Passes messages between a client and the daemon, until the client closes its end. If the daemon
+ * dies, it answers the requests in flight itself, and tells the next daemon what still stands.
  */
 export const relay = Effect.fnUntraced(function* <R>(
   client: Link,
@@ -63,31 +69,37 @@ export const relay = Effect.fnUntraced(function* <R>(
     { readonly request: JsonObject; readonly isRetry: boolean }
   >();
   let daemon: { readonly link: DaemonLink; readonly gone: Effect.Effect<unknown> } | undefined;
+  const standing = new Standing(limits.subscriptionsPerSession);
   let isDaemonClosing = false;
   let hasClientLeft = false;
   let hasCalled = false;
   let owesNote = false;
 
-  const refuse = (
-    id: RequestId | null,
-    { code, message, data }: { code: number; message: string; data?: unknown },
-  ): void => client.write({ jsonrpc: "2.0", id, error: { code, message, data } });
+  const refuse = (id: RequestId | null, error: RpcError): void =>
+    client.write({ jsonrpc: "2.0", id, error: asJson(error) });
 
-  const fail = ({ id, method }: JsonObject, error: CallError): void => {
+  const fail = ({ id, method, params }: JsonObject, error: CallError): void => {
     if (!isRequestId(id) || method === undefined) return;
-    if (method === "tools/call") client.write({ jsonrpc: "2.0", id, result: toErrorResult(error) });
-    else refuse(id, toRpcError(error));
+    if (method !== "tools/call") return refuse(id, toRpcError(error));
+    const result = toErrorResult(error);
+    client.write({
+      jsonrpc: "2.0",
+      id,
+      result: isModernRequest(method, params) ? dressResult(result) : result,
+    });
   };
 
   const passBack = (message: JsonObject): void => {
     const { id, method, params, result } = message;
     if (method === WARNING) return options.warn(String((params as JsonObject).message));
     if (method === CLOSING) return void (isDaemonClosing = true);
+    if (!standing.fromDaemon(message)) return;
     const asked =
       method === undefined ? unanswered.get(id as RequestId)?.request.method : undefined;
     if (asked !== undefined) unanswered.delete(id as RequestId);
-    if (asked !== "tools/call" || !isObject(result)) return client.write(message);
-    const content = owesNote && [...(result.content as ReadonlyArray<unknown>), RESTART_NOTE];
+    if (asked !== "tools/call" || !isObject(result) || !Array.isArray(result.content))
+      return client.write(message);
+    const content = owesNote && [...result.content, RESTART_NOTE];
     client.write(content ? { ...message, result: { ...result, content } } : message);
     [hasCalled, owesNote] = [true, false];
   };
@@ -99,24 +111,25 @@ export const relay = Effect.fnUntraced(function* <R>(
     }),
   );
 
-  const mourn = Effect.suspend(() => {
-    if (hasClientLeft) return Effect.void;
+  const mourn: Effect.Effect<void, never, R> = Effect.gen(function* () {
+    if (hasClientLeft) return;
+    const hasCrashed = !isDaemonClosing;
     const lost = [...unanswered.values()];
     unanswered.clear();
     daemon = undefined;
     isDaemonClosing = false;
     owesNote = hasCalled;
     const reason = "it ended during the call, and is started again for the next";
-    return Effect.forEach(lost, ({ request, isRetry }) =>
-      HARMLESS.test(String(request.method)) && !isRetry
-        ? Effect.forkIn(send(request, true), scope)
-        : Effect.sync(() =>
-            fail(
-              request,
-              new ConnectionLost({ capability: THE_DAEMON, reason, delivery: "unknown" }),
-            ),
-          ),
-    );
+    for (const withdrawal of standing.withdrawQuestions()) client.write(withdrawal);
+    for (const { request, isRetry } of lost) {
+      if (HARMLESS.test(String(request.method)) && !isRetry)
+        yield* Effect.forkIn(send(request, true), scope);
+      else
+        fail(request, new ConnectionLost({ capability: THE_DAEMON, reason, delivery: "unknown" }));
+    }
+    // A client that only listens would never make the request that brings the daemon back.
+    if (hasCrashed && standing.isListening)
+      yield* Effect.forkIn(Effect.delay(inTurn(Effect.ignore(rejoin)), timing.restartWait), scope);
   });
 
   const adopt = Effect.fnUntraced(function* (link: DaemonLink, own: Scope.Closeable) {
@@ -133,42 +146,41 @@ export const relay = Effect.fnUntraced(function* <R>(
     daemon = { link, gone: Fiber.await(listening) };
   });
 
+  const rejoin = Effect.gen(function* () {
+    if (daemon !== undefined) return;
+    const own = yield* Scope.fork(scope);
+    const link = yield* Scope.provide(options.reconnect, own).pipe(
+      Effect.tapError(() => Scope.close(own, Exit.void)),
+    );
+    yield* adopt(link, own);
+    for (const request of standing.replay()) link.write(request);
+  });
+
   const send: (message: unknown, isRetry: boolean) => Effect.Effect<void, never, R> =
     Effect.fnUntraced(function* (message: unknown, isRetry: boolean) {
       const fields = isObject(message) ? message : {};
-      const isNotification = typeof fields.method === "string" && fields.id === undefined;
+      const { id, method, params } = fields;
       if (daemon?.link.isCongested() === true)
         yield* Effect.raceFirst(daemon.link.drained, daemon.gone);
       if (daemon !== undefined && isDaemonClosing) yield* daemon.gone;
-      if (daemon === undefined) {
-        // A notification is no reason to start a daemon that has been stopped.
-        if (isNotification) return;
-        const own = yield* Scope.fork(scope);
-        const joined = yield* Effect.result(Scope.provide(options.reconnect, own));
-        if (Result.isFailure(joined)) {
-          yield* Scope.close(own, Exit.void);
+      // A notification or an answer is no reason to start a daemon that has been stopped.
+      const isOneWay =
+        method === undefined ? "result" in fields || "error" in fields : id === undefined;
+      if (daemon === undefined && !isOneWay) {
+        const joined = yield* Effect.result(rejoin);
+        if (Result.isFailure(joined))
           return fail(fields, new Unavailable({ capability: THE_DAEMON, reason: joined.failure }));
-        }
-        yield* adopt(joined.success, own);
       }
-      if (Result.isFailure(Result.try(() => daemon?.link.write(message as object)))) {
-        // Only nesting can make JSON that has been read impossible to write.
-        return fail(
-          fields,
-          new LimitExceeded({
-            limit: "jsonDepth",
-            maximum: limits.jsonDepth,
-            delivery: "not-sent",
-          }),
-        );
-      }
-      if (isRequestId(fields.id) && typeof fields.method === "string") {
-        const request = HARMLESS.test(fields.method)
-          ? fields
-          : { id: fields.id, method: fields.method };
-        unanswered.set(fields.id, { request, isRetry });
-      } else if (fields.method === "notifications/cancelled" && isObject(fields.params)) {
-        unanswered.delete(fields.params.requestId as RequestId);
+      // Only nesting can make JSON that has been read impossible to write.
+      if (Result.isFailure(Result.try(() => daemon?.link.write(message as object))))
+        return fail(fields, limitPassed("jsonDepth", limits));
+      standing.fromClient(fields);
+      if (isRequestId(id) && typeof method === "string" && method !== LISTEN) {
+        // A call's arguments can be large, and are not needed again.
+        const outline = { id, method, params: { _meta: metaOf(params) } };
+        unanswered.set(id, { request: HARMLESS.test(method) ? fields : outline, isRetry });
+      } else if (method === "notifications/cancelled" && isObject(params)) {
+        unanswered.delete(params.requestId as RequestId);
       }
     }, inTurn);
 
@@ -179,17 +191,12 @@ export const relay = Effect.fnUntraced(function* <R>(
         return send(frame.value, false);
       if (isRequestId(id)) refuse(id, methodNotFound(method));
     }
-    if (frame._tag === "NotJson")
-      refuse(null, { code: ErrorCode.parse, message: "The line is not valid JSON." });
-    if (frame._tag === "Dropped" && frame.kind !== "response") {
-      const { message } = new LimitExceeded({
-        limit: "argumentBytes",
-        maximum: limits.argumentBytes,
-        delivery: "not-sent",
-      });
-      refuse(frame.id ?? null, { code: ErrorCode.invalidRequest, message });
-    }
-    return Effect.void;
+    if (frame._tag === "NotJson") refuse(null, notJson());
+    if (frame._tag !== "Dropped") return Effect.void;
+    const { message } = limitPassed("argumentBytes", limits);
+    const error = new RpcError({ code: ErrorCode.invalidRequest, message });
+    if (frame.kind !== "response") return Effect.sync(() => refuse(frame.id ?? null, error));
+    return send({ jsonrpc: "2.0", id: frame.id, error: asJson(error) }, false);
   };
 
   const passOn = Effect.gen(function* () {

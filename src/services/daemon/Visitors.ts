@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
 import type { StreamLink } from "../../native/StreamLink.ts";
 import { CLOSING, EDITED, type Hello, WARNING } from "../../protocol/Daemon.ts";
-import { LimitExceeded } from "../../protocol/Errors.ts";
+import { limitPassed } from "../../protocol/Errors.ts";
 import { isObject } from "../../protocol/Json.ts";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
 import type { Frame } from "../../protocol/Link.ts";
@@ -29,14 +29,8 @@ export const serveVisitor = Effect.fnUntraced(function* (
   const { cwd, place, edition, variant } = client;
   const config = unpackSettings(client.settings);
   const limits = limitsWith(config.limits);
-  if (!leases.has(sessionId) && leases.count() >= limits.sessions) {
-    const full = new LimitExceeded({
-      limit: "sessions",
-      maximum: limits.sessions,
-      delivery: "not-sent",
-    });
-    return link.write({ refusal: full.message });
-  }
+  if (!leases.has(sessionId) && leases.count() >= limits.sessions)
+    return link.write({ refusal: limitPassed("sessions", limits).message });
 
   const lease =
     hello.intent === "command" ? timing.commandLease : hello.isNamed ? timing.lease : Duration.zero;

@@ -1,108 +1,105 @@
 import * as Effect from "effect/Effect";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import { ErrorCode, isRequestId, RpcError } from "../../protocol/Link.ts";
-import {
-  IMPLEMENTATION,
-  asLegacyRevision,
-  LEGACY_REVISIONS,
-  LIST_KINDS,
-  type ListKind,
-  LISTS,
-} from "../../protocol/Mcp.ts";
-import { methodNotFound, type RequestHandler } from "../rpc/Incoming.ts";
+import { invalidParams, type RpcError } from "../../protocol/Link.ts";
+import { LIST_KINDS, type ListKind, LISTS } from "../../protocol/Mcp.ts";
+import { endToEndMeta } from "../../protocol/Modern.ts";
+import { methodNotFound } from "../rpc/Incoming.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
-import type { View } from "../runtime/View.ts";
+import type { ServedView } from "../runtime/View.ts";
+import type { Line } from "./Line.ts";
 import { answerFailedCall, toRpcError } from "./Outcome.ts";
 
-export interface Client {
-  readonly sessionId: string;
-  readonly cwd: string;
-  readonly sendProgress: (params: JsonObject) => void;
-  /** The client now holds this list, and has to hear of changes to it. */
-  readonly onListed: (kind: ListKind) => void;
-}
+/** How a call reaches back to its client. */
+export type Reach = Pick<CallOptions, "caller" | "onProgress">;
 
-type Method = (params: JsonObject) => Effect.Effect<object, RpcError>;
+type Answered = Effect.Effect<object, RpcError>;
 
-const FEATURES = {
+type Method = (view: ServedView, params: JsonObject, options: CallOptions) => Answered;
+
+export const FEATURES = {
   tools: { listChanged: true },
-  resources: { listChanged: true },
+  resources: { listChanged: true, subscribe: true },
   prompts: { listChanged: true },
+  completions: {},
+  logging: {},
 };
 
-const invalidParams = (message: string): Effect.Effect<never, RpcError> =>
-  Effect.fail(new RpcError({ code: ErrorCode.invalidParams, message }));
+export const LISTED_BY = new Map(LIST_KINDS.map((kind) => [LISTS[kind].method, kind]));
 
-/** Answers one client's MCP requests from the runtime. */
-export const answerRequests = (view: View, client: Client): RequestHandler => {
-  const callOptions = ({ _meta }: JsonObject): CallOptions => {
-    const { progressToken, ...meta } = isObject(_meta) ? _meta : ({} as JsonObject);
-    return {
-      sessionId: client.sessionId,
-      cwd: client.cwd,
-      meta: Object.keys(meta).length > 0 ? meta : undefined,
-      onProgress: isRequestId(progressToken)
-        ? (progress) => client.sendProgress({ progressToken, ...progress })
-        : undefined,
-    };
-  };
+export const textParam = (params: JsonObject, key: string): Effect.Effect<string, RpcError> =>
+  typeof params[key] === "string"
+    ? Effect.succeed(params[key])
+    : Effect.fail(invalidParams(`"${key}" must be a string.`));
 
-  const naming =
-    (
-      key: string,
-      run: (name: string, args: JsonObject | undefined, options: CallOptions) => ReturnType<Method>,
-    ): Method =>
-    (params) => {
-      const name = params[key];
+const naming =
+  (
+    key: string,
+    run: (
+      view: ServedView,
+      name: string,
+      args: JsonObject | undefined,
+      options: CallOptions,
+    ) => Answered,
+  ): Method =>
+  (view, params, options) =>
+    Effect.flatMap(textParam(params, key), (name) => {
       const args = params.arguments ?? undefined;
-      if (typeof name !== "string") return invalidParams(`"${key}" must be a string.`);
-      if (args !== undefined && !isObject(args))
-        return invalidParams('"arguments" must be an object.');
-      return run(name, args, callOptions(params));
-    };
-
-  const list =
-    (kind: ListKind): Method =>
-    ({ cursor }) =>
-      cursor
-        ? invalidParams("belay lists everything on one page, and has given out no cursor.")
-        : Effect.mapBoth(view.list(kind), {
-            onFailure: toRpcError,
-            onSuccess: (listed) => {
-              client.onListed(kind);
-              return { [kind]: listed.map(({ definition }) => definition) };
-            },
-          });
-
-  const initialize: Method = ({ protocolVersion }) =>
-    Effect.succeed({
-      protocolVersion: asLegacyRevision(protocolVersion) ?? LEGACY_REVISIONS[0],
-      capabilities: FEATURES,
-      serverInfo: IMPLEMENTATION,
+      return args === undefined || isObject(args)
+        ? run(view, name, args, options)
+        : Effect.fail(invalidParams('"arguments" must be an object.'));
     });
 
-  const methods = new Map<string, Method>([
-    ["initialize", initialize],
-    ...LIST_KINDS.map((kind) => [LISTS[kind].method, list(kind)] as const),
-    [
-      "tools/call",
-      naming("name", (tool, args, options) =>
-        Effect.catch(view.call({ tool, arguments: args, ...options }), answerFailedCall),
-      ),
-    ],
-    [
-      "resources/read",
-      naming("uri", (uri, _args, options) =>
-        Effect.mapError(view.readResource({ uri, ...options }), toRpcError),
-      ),
-    ],
-    [
-      "prompts/get",
-      naming("name", (prompt, args, options) =>
-        Effect.mapError(view.getPrompt({ prompt, arguments: args, ...options }), toRpcError),
-      ),
-    ],
-  ]);
+const list =
+  (kind: ListKind): Method =>
+  (view, { cursor }) =>
+    cursor
+      ? Effect.fail(
+          invalidParams("belay lists everything on one page, and has given out no cursor."),
+        )
+      : Effect.mapBoth(view.list(kind), {
+          onFailure: toRpcError,
+          onSuccess: (listed) => ({ [kind]: listed.map(({ definition }) => definition) }),
+        });
 
-  return (method, params) => methods.get(method)?.(params) ?? Effect.fail(methodNotFound(method));
+const complete: Method = (view, { ref, argument, context }, options) => {
+  if (!isObject(ref) || !isObject(argument))
+    return Effect.fail(invalidParams('"ref" and "argument" must be objects.'));
+  const key = ref.type === "ref/prompt" ? "name" : "uri";
+  const params = { ref, argument, ...(context !== undefined && { context }) };
+  return Effect.flatMap(textParam(ref, key), (name) =>
+    Effect.mapError(view.complete({ key, name, params, ...options }), toRpcError),
+  );
 };
+
+const METHODS = new Map<string, Method>([
+  ...Array.from(LISTED_BY, ([method, kind]) => [method, list(kind)] as const),
+  [
+    "tools/call",
+    naming("name", (view, tool, args, options) =>
+      Effect.catch(view.call({ tool, arguments: args, ...options }), answerFailedCall),
+    ),
+  ],
+  [
+    "resources/read",
+    naming("uri", (view, uri, _args, options) =>
+      Effect.mapError(view.readResource({ uri, ...options }), toRpcError),
+    ),
+  ],
+  [
+    "prompts/get",
+    naming("name", (view, prompt, args, options) =>
+      Effect.mapError(view.getPrompt({ prompt, arguments: args, ...options }), toRpcError),
+    ),
+  ],
+  ["completion/complete", complete],
+]);
+
+/** Answers the requests that every revision has. */
+export const answerCommon = (
+  { view, sessionId, cwd }: Line,
+  method: string,
+  params: JsonObject,
+  reach: Reach,
+): Answered =>
+  METHODS.get(method)?.(view, params, { sessionId, cwd, meta: endToEndMeta(params), ...reach }) ??
+  Effect.fail(methodNotFound(method));

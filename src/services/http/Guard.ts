@@ -2,22 +2,28 @@ import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import * as Data from "effect/Data";
 import * as Result from "effect/Result";
-import { ErrorCode } from "../../protocol/Link.ts";
+import { ErrorCode, RpcError } from "../../protocol/Link.ts";
 import type { Token, Tokens } from "./Tokens.ts";
 
 /** An HTTP request that is turned away before any session sees it. */
 export class Rejection extends Data.TaggedError("Rejection")<{
   readonly status: number;
-  readonly message: string;
-  readonly code: number;
-  readonly headers: Readonly<Record<string, string>>;
+  readonly error: RpcError;
+  /** That of the request, once it has been read. */
+  readonly id?: unknown;
+  readonly headers?: Readonly<Record<string, string>> | undefined;
 }> {}
 
 export const reject = (
   status: number,
   message: string,
-  headers: Rejection["headers"] = {},
-): Rejection => new Rejection({ status, message, headers, code: ErrorCode.invalidRequest });
+  headers?: Rejection["headers"],
+): Rejection =>
+  new Rejection({
+    status,
+    headers,
+    error: new RpcError({ code: ErrorCode.invalidRequest, message }),
+  });
 
 /**
  * Keeps web pages out. A page can point a name of its own at this machine, which shows in `Host`,

@@ -3,49 +3,53 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { FrameInbox } from "../../native/FrameInbox.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import { ErrorCode, isRequestId, type Link, type RequestId } from "../../protocol/Link.ts";
-
-const BACKLOG_BYTES = 1024 * 1024;
+import {
+  ErrorCode,
+  type Frame,
+  isRequestId,
+  type Link,
+  RequestFailed,
+  type RequestId,
+} from "../../protocol/Link.ts";
+import { isModernRequest, LISTEN, META, withMeta } from "../../protocol/Modern.ts";
+import { Outlet, sendJson } from "./Outlet.ts";
+import type { Posted } from "./Posted.ts";
 
 interface Exchange {
   readonly response: ServerResponse;
+  /** Undefined if the client takes no event stream. */
+  readonly outlet: Outlet | undefined;
   readonly clientId: RequestId;
-  readonly clientToken: unknown;
-  readonly isStream: boolean;
+  readonly isModern: boolean;
+  readonly isListen: boolean;
 }
 
-export const sendJson = (
-  response: ServerResponse,
-  status: number,
-  body: object,
-  headers: Readonly<Record<string, string>> = {},
-): void => {
-  const text = JSON.stringify(body);
-  response
-    .writeHead(status, {
-      "content-type": "application/json",
-      "content-length": Buffer.byteLength(text),
-      ...headers,
-    })
-    .end(text);
+const MODERN_STATUSES = new Map<unknown, number>([
+  [ErrorCode.methodNotFound, 404],
+  [ErrorCode.headerMismatch, 400],
+  [ErrorCode.missingCapability, 400],
+  [ErrorCode.unsupportedRevision, 400],
+]);
+
+/** A subscription is known by its request's id, which has to be the client's own. */
+const forClient = (message: JsonObject, { isListen, clientId }: Exchange): JsonObject => {
+  const key = message.method === undefined ? "result" : "params";
+  const body = message[key];
+  return isListen && isObject(body)
+    ? { ...message, [key]: withMeta(body, { [META.subscription]: clientId }) }
+    : message;
 };
 
-const beginStream = (response: ServerResponse): void =>
-  response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
-
-const event = (message: object): string => `data: ${JSON.stringify(message)}\n\n`;
-
 /**
- * One session's HTTP requests as a link. Each request gets an id and a progress token of the link's
- * own, because separate programs may post to one session with the same ones.
+ * One session's HTTP requests as a link. Each request gets an id of the link's own, because
+ * separate programs may post to one session with the same ones.
  */
 export class HttpLink implements Link {
   readonly #inbox = new FrameInbox();
-  readonly #exchanges = new Map<number, Exchange>();
+  readonly #exchanges = new Map<unknown, Exchange>();
   readonly #open = new Set<ServerResponse>();
-  /** Change notifications that came while no stream was open. There are only three kinds. */
-  readonly #untold = new Map<unknown, object>();
-  #listener: ServerResponse | undefined;
+  /** For what belongs to no request that is open. */
+  readonly #listener = new Outlet();
   #lastId = 0;
 
   /** Open while the session has no connection. */
@@ -62,57 +66,55 @@ export class HttpLink implements Link {
     return this.#open.size;
   }
 
-  post(message: JsonObject, response: ServerResponse, wantsStream: boolean): void {
+  post({ message, bytes }: Posted, response: ServerResponse, takesStream: boolean): void {
     this.#hold(response);
-    const { id: clientId, method } = message;
-    const params = isObject(message.params) ? message.params : undefined;
+    const { id: clientId, method, params } = message;
     if (!isRequestId(clientId) || method === undefined) {
-      if (method === "notifications/cancelled") {
-        for (const [id, exchange] of this.#exchanges)
-          if (exchange.clientId === params?.requestId) this.#cancel(id);
-      }
+      if (method !== "notifications/cancelled")
+        this.#pass({ _tag: "Message", value: message, bytes });
+      else if (isObject(params)) this.#cancelByClientId(params.requestId);
       return void response.writeHead(202).end();
     }
     const id = ++this.#lastId;
-    const meta = isObject(params?._meta) ? params._meta : {};
-    const isStream = wantsStream && method === "tools/call";
-    this.#exchanges.set(id, { response, clientId, clientToken: meta.progressToken, isStream });
+    const isListen = method === LISTEN;
+    const outlet = takesStream || isListen ? new Outlet(response) : undefined;
+    const isModern = isModernRequest(method, params);
+    this.#exchanges.set(id, { response, outlet, clientId, isModern, isListen });
     // An answer cannot be fetched later, so a client that has gone will never have it.
     response.once("close", () => this.#cancel(id));
-    if (isStream) beginStream(response);
-    const tokenised = isRequestId(meta.progressToken) && {
-      params: { ...params, _meta: { ...meta, progressToken: id } },
-    };
-    this.#pass({ ...message, id, ...tokenised });
+    this.#pass({ _tag: "Message", value: { ...message, id }, bytes });
   }
 
-  /** A later stream replaces an earlier one, whose client may have gone without a word. */
   listen(response: ServerResponse): void {
     this.#hold(response);
-    this.#listener?.end();
-    this.#listener = response;
-    beginStream(response);
-    this.#tell();
+    this.#listener.attach(response);
   }
 
-  readonly write = (sent: object): void => {
+  readonly write: Link["write"] = (sent, routing) => {
     const message = sent as JsonObject;
-    if (message.method === undefined) return this.#answer(message.id as number, message);
-    if (message.method !== "notifications/progress") {
-      this.#untold.set(message.method, message);
-      return this.#tell();
-    }
-    const params = message.params as JsonObject;
-    const exchange = this.#exchanges.get(params.progressToken as number);
-    if (exchange?.isStream !== true || exchange.response.writableLength > BACKLOG_BYTES) return;
-    exchange.response.write(
-      event({ ...message, params: { ...params, progressToken: exchange.clientToken } }),
-    );
+    const { id, method } = message;
+    if (method === undefined) return this.#answer(id, message);
+    const exchange = this.#exchanges.get(routing?.about);
+    if (
+      exchange?.outlet === undefined &&
+      (exchange?.isModern || method === "notifications/progress")
+    )
+      return;
+    const wasSent =
+      exchange?.outlet?.send(forClient(message, exchange)) ?? this.#listener.send(message);
+    if (wasSent || !isRequestId(id)) return;
+    const reason = "The client is reading no event stream on which it could be asked.";
+    this.#pass({ _tag: "Failed", id, error: new RequestFailed({ reason, delivery: "not-sent" }) });
   };
+
+  keepAlive(): void {
+    this.#listener.keepAlive();
+    for (const { outlet } of this.#exchanges.values()) outlet?.keepAlive();
+  }
 
   close(): void {
     this.#inbox.close("the session has ended");
-    this.#listener?.end();
+    this.#listener.end();
     const message = "The session ended before the answer came. The request may have taken effect.";
     for (const id of this.#exchanges.keys())
       this.#answer(id, { jsonrpc: "2.0", error: { code: ErrorCode.internal, message } });
@@ -124,42 +126,42 @@ export class HttpLink implements Link {
     this.isUnused.closeUnsafe();
     response.once("close", () => {
       this.#open.delete(response);
-      if (this.#listener === response) this.#listener = undefined;
       if (this.#open.size === 0) this.isUnused.openUnsafe();
     });
   }
 
-  #pass(value: JsonObject): void {
-    this.#inbox.add({ _tag: "Message", value, bytes: 0 });
+  #pass(frame: Frame): void {
+    this.#inbox.add(frame);
     this.#inbox.flush();
   }
 
-  #take(id: number): Exchange | undefined {
+  #take(id: unknown): Exchange | undefined {
     const exchange = this.#exchanges.get(id);
     this.#exchanges.delete(id);
     return exchange;
   }
 
-  #answer(id: number, message: JsonObject): void {
+  #answer(id: unknown, message: JsonObject): void {
     const exchange = this.#take(id);
     if (exchange === undefined) return;
-    const answer = { ...message, id: exchange.clientId };
-    if (exchange.isStream) exchange.response.end(event(answer));
-    else sendJson(exchange.response, 200, answer);
+    const { response, outlet, clientId, isModern } = exchange;
+    const answer = { ...forClient(message, exchange), id: clientId };
+    if (response.headersSent) return outlet?.end(answer);
+    const code = isModern && isObject(message.error) && message.error.code;
+    sendJson(response, MODERN_STATUSES.get(code) ?? 200, answer);
   }
 
-  #cancel(requestId: number): void {
+  // A modern client cancels by closing its request. Its ids may well be those of another program.
+  #cancelByClientId(clientId: unknown): void {
+    for (const [id, exchange] of this.#exchanges)
+      if (exchange.clientId === clientId && !exchange.isModern) this.#cancel(id);
+  }
+
+  #cancel(requestId: unknown): void {
     const response = this.#take(requestId)?.response;
     if (response === undefined) return;
-    this.#pass({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } });
+    const value = { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } };
+    this.#pass({ _tag: "Message", value, bytes: 0 });
     (response.headersSent ? response : response.writeHead(202)).end();
-  }
-
-  #tell(): void {
-    const listener = this.#listener;
-    if (listener === undefined || listener.writableEnded || listener.writableLength > BACKLOG_BYTES)
-      return;
-    for (const message of this.#untold.values()) listener.write(event(message));
-    this.#untold.clear();
   }
 }

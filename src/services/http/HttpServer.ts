@@ -7,13 +7,14 @@ import * as FiberSet from "effect/FiberSet";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import { asJson } from "../../protocol/Link.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
-import type { View } from "../runtime/View.ts";
+import type { ServedView } from "../runtime/View.ts";
 import { authenticate, checkSender, reject } from "./Guard.ts";
-import { sendJson } from "./HttpLink.ts";
 import * as HttpSessions from "./HttpSessions.ts";
 import { answerMcp } from "./McpRoute.ts";
+import { sendJson } from "./Outlet.ts";
 import type { Tokens } from "./Tokens.ts";
 
 // Longer than clients keep an idle connection, so that none is closed under a request.
@@ -22,7 +23,7 @@ const KEEP_ALIVE_MS = 75_000;
 export class ListenFailed extends Data.TaggedError("ListenFailed")<{ readonly reason: string }> {}
 
 export interface Options {
-  readonly view: View;
+  readonly view: ServedView;
   readonly cwd: string;
   readonly host: string;
   readonly port: number;
@@ -56,25 +57,23 @@ export const listen = Effect.fnUntraced(function* (
     const token = yield* Effect.fromResult(authenticate(request.headers, options.tokens, "client"));
     if (isDraining)
       return yield* reject(503, "belay is closing. Nothing was sent.", { connection: "close" });
-    yield* answerMcp(request, response, token, sessions);
+    yield* answerMcp(request, response, { token, sessions, view: options.view });
   });
 
   const answer = (request: IncomingMessage, response: ServerResponse): void => {
     response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
     const answered = Effect.catchCause(route(request, response), (cause) =>
       Effect.sync(() => {
-        const { status, code, message, headers } = Option.getOrElse(
-          Cause.findErrorOption(cause),
-          () => reject(500, describeCause(Cause.squash(cause))),
+        const {
+          status,
+          id = null,
+          error,
+          headers,
+        } = Option.getOrElse(Cause.findErrorOption(cause), () =>
+          reject(500, describeCause(Cause.squash(cause))),
         );
         if (response.headersSent) response.destroy();
-        else
-          sendJson(
-            response,
-            status,
-            { jsonrpc: "2.0", id: null, error: { code, message } },
-            headers,
-          );
+        else sendJson(response, status, { jsonrpc: "2.0", id, error: asJson(error) }, headers);
       }),
     );
     run(answered);

@@ -4,7 +4,7 @@ import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import * as Gateway from "../gateway/Gateway.ts";
 import { Runtime } from "../runtime/Runtime.ts";
-import type { View } from "../runtime/View.ts";
+import type { ServedView } from "../runtime/View.ts";
 import { HttpLink } from "./HttpLink.ts";
 
 interface HttpSession {
@@ -24,7 +24,7 @@ export interface HttpSessions {
 
 /** Sessions that have no connection of their own, and so end when they are told to or left idle. */
 export const make = Effect.fnUntraced(function* (
-  view: View,
+  view: ServedView,
   cwd: string,
 ): Effect.fn.Return<HttpSessions, never, Runtime | Scope.Scope> {
   const runtime = yield* Runtime;
@@ -41,6 +41,9 @@ export const make = Effect.fnUntraced(function* (
       if (link.visits === visits) return;
     }
   });
+
+  const keepAlive = Effect.sync(() => sessions.forEach(({ link }) => link.keepAlive()));
+  yield* Effect.forkScoped(Effect.forever(Effect.delay(keepAlive, timing.keepAlive)));
 
   const open: HttpSessions["open"] = (key) =>
     Effect.suspend(() => {

@@ -15,6 +15,7 @@ export class Audience implements Host {
   readonly #users = new Set<User>();
   #lists: Partial<Listing> = {};
   #problems: Partial<Record<ListKind, string | undefined>> = {};
+  #instructions: string | undefined;
   #status: Status = { state: "idle" };
   #longest = { connectTimeout: Duration.zero, idleTimeout: Duration.zero };
 
@@ -34,6 +35,7 @@ export class Audience implements Host {
   add(user: User): void {
     this.#users.add(user);
     this.#weighTimeouts();
+    user.host.instruct(this.#instructions);
     user.host.publish(this.#lists);
     for (const kind of LIST_KINDS) user.host.reportList(kind, this.#problems[kind]);
     if (this.#status.state !== "idle") user.host.reportStatus(this.#status);
@@ -70,6 +72,11 @@ export class Audience implements Host {
   readonly reportList: Host["reportList"] = (kind, problem) => {
     this.#problems[kind] = problem;
     for (const { host } of this.#users) host.reportList(kind, problem);
+  };
+
+  readonly instruct: Host["instruct"] = (instructions) => {
+    this.#instructions = instructions;
+    for (const { host } of this.#users) host.instruct(instructions);
   };
 
   readonly reportStatus: Host["reportStatus"] = (status) => {

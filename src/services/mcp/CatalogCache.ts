@@ -8,7 +8,7 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../protocol/Digest.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
-import { LIST_KINDS, type ListKind } from "../../protocol/Mcp.ts";
+import { LIST_KINDS, type Era, type ListKind } from "../../protocol/Mcp.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { isListItem } from "./Lister.ts";
 
@@ -18,19 +18,30 @@ const OWN_FILE = /^[0-9a-f]{32}\.json(\..+\.tmp)?$/;
 
 export type Lists = Partial<Record<ListKind, ReadonlyArray<JsonObject>>>;
 
+/** What a server said when it last ran. */
+export interface Known {
+  readonly lists: Lists;
+  readonly era?: Era | undefined;
+  readonly instructions?: string | undefined;
+}
+
+const NEVER_SEEN: Known = { lists: {} };
+
 const decodeFile = Schema.decodeUnknownOption(
   Schema.fromJsonString(
     Schema.Struct({
       version: Schema.Literal(FORMAT_VERSION),
       lists: Schema.Record(Schema.String, Schema.Array(Schema.Unknown)),
+      era: Schema.optional(Schema.Literals(["modern", "legacy"])),
+      instructions: Schema.optional(Schema.String),
     }),
   ),
 );
 
 interface Store {
   /** A file that is missing, damaged or of another version counts as never seen. */
-  readonly load: (definition: unknown) => Effect.Effect<Lists>;
-  readonly save: (definition: unknown, lists: Lists) => Effect.Effect<void>;
+  readonly load: (definition: unknown) => Effect.Effect<Known>;
+  readonly save: (definition: unknown, known: Known) => Effect.Effect<void>;
 }
 
 // Synchronous, so that a command that ends right after listing has still kept the list.
@@ -40,20 +51,26 @@ const onDisk = (directory: string): Store => {
     join(directory, `${sha256(JSON.stringify(definition)).slice(0, 32)}.json`);
   let hasWarned = false;
 
-  const read = (path: string): Lists => {
-    const stored = Option.getOrUndefined(decodeFile(fs.readFileSync(path, "utf8")))?.lists ?? {};
-    const sound = LIST_KINDS.filter((kind) =>
-      stored[kind]?.every((item) => isListItem(kind, item)),
-    );
-    return Object.fromEntries(sound.map((kind) => [kind, stored[kind]]));
+  const read = (path: string): Known => {
+    const stored = Option.getOrUndefined(decodeFile(fs.readFileSync(path, "utf8")));
+    if (stored === undefined) return NEVER_SEEN;
+    const { lists, era, instructions } = stored;
+    const sound = LIST_KINDS.filter((kind) => lists[kind]?.every((item) => isListItem(kind, item)));
+    return {
+      era,
+      instructions,
+      lists: Object.fromEntries(sound.map((kind) => [kind, lists[kind]])),
+    };
   };
 
-  const write = (path: string, lists: Lists): void => {
+  const write = (path: string, known: Known): void => {
     fs.mkdirSync(directory, { recursive: true, mode: 0o700 });
     const isNew = !fs.existsSync(path);
     const draft = `${path}.${randomUUID()}.tmp`;
     try {
-      fs.writeFileSync(draft, JSON.stringify({ version: FORMAT_VERSION, lists }), { mode: 0o600 });
+      fs.writeFileSync(draft, JSON.stringify({ version: FORMAT_VERSION, ...known }), {
+        mode: 0o600,
+      });
       fs.renameSync(draft, path);
     } finally {
       fs.rmSync(draft, { force: true });
@@ -80,11 +97,11 @@ const onDisk = (directory: string): Store => {
     load: (definition) =>
       Effect.orElseSucceed(
         Effect.try(() => read(pathOf(definition))),
-        () => ({}),
+        () => NEVER_SEEN,
       ),
-    save: (definition, lists) =>
+    save: (definition, known) =>
       Effect.catch(
-        Effect.try(() => write(pathOf(definition), lists)),
+        Effect.try(() => write(pathOf(definition), known)),
         ({ cause }) => {
           if (hasWarned) return Effect.void;
           hasWarned = true;
@@ -98,7 +115,7 @@ const onDisk = (directory: string): Store => {
 
 /** Where servers' lists are kept between runs. By default they are not kept. */
 export class CatalogCache extends Context.Reference<Store>("belay/CatalogCache", {
-  defaultValue: () => ({ load: () => Effect.succeed({}), save: () => Effect.void }),
+  defaultValue: () => ({ load: () => Effect.succeed(NEVER_SEEN), save: () => Effect.void }),
 }) {
   static layer(directory: string): Layer.Layer<never> {
     return Layer.sync(CatalogCache, () => onDisk(directory));

@@ -1,28 +1,35 @@
+import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
 import type { Child } from "../../actor/Supervisor.ts";
-import type { Secrets } from "../../native/Tail.ts";
+import { Timing } from "../../actor/Timing.ts";
 import {
   type CallError,
   ConnectionLost,
-  InvalidResult,
-  LimitExceeded,
+  type LimitExceeded,
   ServerError,
   Unavailable,
 } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
-import { LinkClosed } from "../../protocol/Link.ts";
-import type { ListKind } from "../../protocol/Mcp.ts";
-import { methodNotFound } from "../rpc/Incoming.ts";
+import { ErrorCode, type LinkClosed } from "../../protocol/Link.ts";
+import { changeNotification, type ListKind, RESOURCE_UPDATED } from "../../protocol/Mcp.ts";
 import type { RequestError } from "../rpc/Outgoing.ts";
-import * as Peer from "../rpc/Peer.ts";
 import type { CallContext, Request } from "../runtime/Capability.ts";
-import { describeSilence, shakeHands } from "./Handshake.ts";
+import { Callers } from "./Callers.ts";
+import { toCallError } from "./Failures.ts";
+import * as Forwarding from "./Forwarding.ts";
+import * as Greeting from "./Greeting.ts";
+import * as LegacyManner from "./LegacyManner.ts";
 import * as Lister from "./Lister.ts";
+import type { Manner } from "./Manner.ts";
+import * as ModernManner from "./ModernManner.ts";
+import { checkOutline } from "./Outline.ts";
 import * as Probe from "./Probe.ts";
-import type { ServerLink } from "./ProcessLink.ts";
+import * as Watches from "./Watches.ts";
 
 export type StartError = Unavailable | LimitExceeded;
 
@@ -32,6 +39,7 @@ export interface Connection extends Child<StartError> {
   readonly listed: (kind: ListKind, afresh?: boolean) => Effect.Effect<void, Unavailable>;
   readonly isReady: () => boolean;
   readonly ready: Effect.Effect<void, ConnectionLost>;
+  readonly introduce: Manner["introduce"];
   readonly send: (
     request: Request,
     context: CallContext,
@@ -39,109 +47,137 @@ export interface Connection extends Child<StartError> {
   ) => Effect.Effect<JsonObject, CallError>;
 }
 
-export const connect = Effect.fnUntraced(function* <R>(options: {
+interface Options<R> extends Greeting.Options<R> {
   readonly capability: string;
-  readonly secrets: Secrets;
-  readonly open: Effect.Effect<ServerLink, LinkClosed | LimitExceeded, R>;
-  readonly timeout: Duration.Duration;
+  readonly roots: () => ReadonlyArray<unknown>;
+  readonly onInstructions: (instructions: string | undefined) => Effect.Effect<void>;
   readonly onFetched: (kind: ListKind, fetched: Lister.Fetched) => Effect.Effect<void>;
-}): Effect.fn.Return<Connection, StartError, Scope.Scope | R> {
-  const { capability, timeout, onFetched, secrets } = options;
+}
+
+export const connect = Effect.fnUntraced(function* <R>(
+  options: Options<R>,
+): Effect.fn.Return<Connection, StartError, Scope.Scope | R> {
+  const { capability, terms, roots } = options;
   const limits = yield* Limits;
+  const timing = yield* Timing;
+  const clock = yield* Clock.Clock;
   const unavailable = ({ reason }: { readonly reason: string }): Unavailable =>
     new Unavailable({ capability, reason });
-  let opened: ServerLink | undefined;
-  let lister: Lister.Lister | undefined;
-  let hasAnswered = false;
-  const explain = (reason: string): string => opened?.explain?.(reason) ?? reason;
-
-  const { peer, features } = yield* Effect.gen(function* () {
-    opened = yield* options.open;
-    const started = yield* Peer.make(opened, {
-      facing: "server",
-      onRequest: (method) => Effect.fail(methodNotFound(method)),
-      onNotification: (method) => lister?.onNotification(method),
-    });
-    return { peer: started, features: yield* shakeHands(started, limits, secrets) };
-  }).pipe(
-    Effect.timeoutOrElse({
-      duration: timeout,
-      orElse: () =>
-        Effect.fail(new LinkClosed({ reason: explain(describeSilence("initialize", timeout)) })),
-    }),
-    Effect.catchTag("LinkClosed", (closed) => Effect.fail(unavailable(closed))),
+  const callers = new Callers(
+    () => clock.currentTimeMillisUnsafe(),
+    Duration.toMillis(timing.straggler),
   );
-  const { suspect } = yield* Probe.make(peer, (reason) => peer.close(explain(reason)));
-  lister = yield* Lister.make({
-    peer,
-    features,
-    timeout,
-    onFetched,
-    onSilence: suspect(Duration.zero),
-    secrets,
-  });
-  const { listed } = lister;
+  const forwarding = Forwarding.make({ terms, callers, roots });
+  let lister: Lister.Lister | undefined;
+  let watches: Watches.Watches | undefined;
+  let hasAnswered = false;
 
-  const toCallError = (error: RequestError): CallError => {
-    hasAnswered ||= error._tag === "RpcError";
-    switch (error._tag) {
-      case "RpcError":
-        return new ServerError({ code: error.code, message: error.message, data: error.data });
-      case "LinkClosed":
-        return new ConnectionLost({ capability, reason: error.reason, delivery: "unknown" });
-      case "RequestFailed":
-        return error.delivery === "not-sent"
-          ? unavailable(error)
-          : new ConnectionLost({ capability, reason: error.reason, delivery: "unknown" });
-      case "AnswerTooLarge":
-        return new LimitExceeded({
-          limit: error.limit,
-          maximum: limits[error.limit],
-          delivery: "unknown",
-        });
-      case "AnswerMalformed":
-        return new InvalidResult({
-          reason: `"${capability}" answered with a line that is not valid JSON, or has neither a result nor an error`,
-        });
-    }
-  };
+  const { link, peer, era, features, instructions } = yield* Greeting.greet(options, {
+    onRequest: forwarding.onRequest,
+    onNotification: (method, params, about) => {
+      if (method === RESOURCE_UPDATED) watches?.onUpdated(String(params.uri));
+      lister?.onNotification(method);
+      forwarding.onNotification(method, params, about);
+    },
+  }).pipe(Effect.catchTag("LinkClosed", (closed) => Effect.fail(unavailable(closed))));
+  yield* options.onInstructions(instructions);
+  const manner = yield* era === "modern"
+    ? ModernManner.make(peer, features, terms)
+    : LegacyManner.make(peer, features, roots);
+  const { suspect } = yield* Probe.make(peer, manner, (reason) =>
+    peer.close(link.explain?.(reason) ?? reason),
+  );
+
+  // Listening comes before listing, so that no change falls between the two.
+  const isListening = Latch.makeUnsafe(false);
+  yield* Effect.forkScoped(
+    manner.hearChanges(() => (lister === undefined ? isListening.openUnsafe() : lister.refresh())),
+    { startImmediately: true },
+  );
+  yield* Effect.timeoutOption(isListening.await, timing.discover);
+  const { listed, onNotification } = (lister = yield* Lister.make({
+    ...options,
+    peer,
+    ask: manner.ask,
+    features,
+    onSilence: suspect(Duration.zero),
+  }));
+  const { add: watch } = (watches = yield* Watches.make(manner));
 
   const lostUnsent = ({ reason }: LinkClosed): ConnectionLost =>
     new ConnectionLost({ capability, reason, delivery: "not-sent" });
 
-  const send: Connection["send"] = ({ method, params }, context, callTimeout) =>
+  const exchange = (
+    request: Request,
+    params: JsonObject,
+    context: CallContext,
+    callTimeout: Duration.Duration,
+  ): Effect.Effect<JsonObject, CallError> =>
     Effect.suspend(() => {
       const closed = peer.closedWith();
       if (closed !== undefined) return Effect.fail(lostUnsent(closed));
+      let sentAs = 0;
+      const settle = (exit: Exit.Exit<JsonObject, RequestError>): Effect.Effect<void> => {
+        const error = Exit.isFailure(exit) ? Exit.findErrorOption(exit) : undefined;
+        const refusal = error?._tag === "Some" && error.value._tag === "RpcError" && error.value;
+        const wasAnswered = Exit.isSuccess(exit) || refusal !== false;
+        hasAnswered ||= wasAnswered;
+        callers.leave(sentAs, wasAnswered);
+        if (refusal !== false) {
+          forwarding.noteError(refusal, context.caller);
+          if (refusal.code === ErrorCode.headerMismatch)
+            onNotification(changeNotification("tools"));
+        }
+        // Clients often give up sooner than belay would, so a cancel is a reason to look too.
+        return Exit.hasInterrupts(exit)
+          ? suspect(hasRunOut(context.stoppedBy(), callTimeout) ? Duration.zero : callTimeout)
+          : Effect.void;
+      };
       return peer.outgoing
-        .request(method, params, {
+        .request(request.method, params, {
           sizeLimit: "resultBytes",
+          inputSchema: request.method === "tools/call" ? request.tool.inputSchema : undefined,
+          onSent: (id) => callers.enter((sentAs = id), context),
           onProgress: context.onProgress,
           cancelReason: () => cancelReason(context.stoppedBy()),
         })
         .pipe(
-          Effect.onInterrupt(() =>
-            // Clients often give up sooner than belay would, so a cancel is a reason to look too.
-            suspect(hasRunOut(context.stoppedBy(), callTimeout) ? Duration.zero : callTimeout),
-          ),
-          Effect.matchEffect({
-            onFailure: (error) => Effect.fail(toCallError(error)),
-            onSuccess: (result) => {
-              hasAnswered = true;
-              return checkOutline(capability, method, result);
-            },
-          }),
+          Effect.onExit(settle),
+          Effect.mapError((error) => toCallError(capability, error, limits)),
         );
     });
 
+  // Older servers may exit on a method that they lack, so none is sent that they did not announce.
+  const send: Connection["send"] = (request, context, callTimeout) => {
+    if (request.method === "completion/complete" && !features.completions)
+      return Effect.succeed({ completion: { values: [] } });
+    if (request.method !== "resources/subscribe") {
+      return manner
+        .converse(request.params, context.caller, (params) =>
+          exchange(request, params, context, callTimeout),
+        )
+        .pipe(Effect.flatMap((result) => checkOutline(capability, request.method, result)));
+    }
+    if (!isObject(features.resources) || !features.resources.subscribe) {
+      const message = `"${capability}" does not offer subscriptions to its resources.`;
+      return Effect.fail(new ServerError({ code: ErrorCode.invalidParams, message }));
+    }
+    return Effect.mapBoth(watch(String(request.params.uri), request.watcher), {
+      onSuccess: () => ({}),
+      onFailure: (error) => toCallError(capability, error, limits),
+    });
+  };
+
   return {
-    pid: opened?.pid,
+    pid: link.pid,
     died: Effect.map(peer.closed, unavailable),
     hasWorked: () => hasAnswered,
     listed: (kind, afresh) => Effect.mapError(listed(kind, afresh), unavailable),
     isReady: peer.isReady,
     ready: Effect.mapError(peer.ready, lostUnsent),
-    send,
+    introduce: manner.introduce,
+    send: (request, context, callTimeout) =>
+      Effect.suspend(() => send(request, context, callTimeout)),
   };
 });
 
@@ -151,25 +187,3 @@ const hasRunOut = (stoppedBy: CallError | undefined, callTimeout: Duration.Durat
 
 const cancelReason = (stoppedBy: CallError | undefined): string =>
   stoppedBy?._tag === "Interrupted" ? stoppedBy.by : "deadline";
-
-const RESULT_LISTS = {
-  "tools/call": "content",
-  "resources/read": "contents",
-  "prompts/get": "messages",
-};
-
-/** Checks only the one list that every caller reads. All else passes through untouched. */
-const checkOutline = (
-  capability: string,
-  method: Request["method"],
-  result: JsonObject,
-): Effect.Effect<JsonObject, InvalidResult> => {
-  const key = RESULT_LISTS[method];
-  const list = result[key];
-  if (list === undefined && method === "tools/call")
-    return Effect.succeed({ ...result, content: [] });
-  if (Array.isArray(list) && list.every(isObject)) return Effect.succeed(result);
-  return Effect.fail(
-    new InvalidResult({ reason: `"${key}" from "${capability}" is not a list of objects` }),
-  );
-};

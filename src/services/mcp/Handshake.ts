@@ -1,64 +1,144 @@
+import * as Data from "effect/Data";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import { redact, type Secrets } from "../../native/Tail.ts";
+import * as Fiber from "effect/Fiber";
+import * as Option from "effect/Option";
+import * as Result from "effect/Result";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import type { Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import type { LimitValues } from "../../protocol/Limits.ts";
-import { LinkClosed } from "../../protocol/Link.ts";
-import { asLegacyRevision, IMPLEMENTATION, LEGACY_REVISIONS } from "../../protocol/Mcp.ts";
-import { formatMillis } from "../../protocol/Wording.ts";
+import { Limits } from "../../protocol/Limits.ts";
+import { ErrorCode } from "../../protocol/Link.ts";
+import {
+  asLegacyRevision,
+  type Era,
+  IMPLEMENTATION,
+  LEGACY_REVISIONS,
+  MODERN_REVISION,
+  REVISIONS,
+} from "../../protocol/Mcp.ts";
+import { declaring, DISCOVER, NO_CLIENT } from "../../protocol/Modern.ts";
 import type { RequestError } from "../rpc/Outgoing.ts";
 import type { Peer } from "../rpc/Peer.ts";
+import { describeFailure, LONGEST_QUOTE } from "./Failures.ts";
+import { offeredInAdvance, type Terms } from "./Terms.ts";
 
-const LONGEST_QUOTE = 500;
+const LONGEST_INSTRUCTIONS = 32_768;
 
-/** Why one of belay's own requests failed, as a clause about the server. */
-export const describeFailure = (
-  method: string,
-  error: RequestError,
-  limits: LimitValues,
-  secrets: Secrets,
-): string => {
-  switch (error._tag) {
-    case "LinkClosed":
-    case "RequestFailed":
-      return error.reason;
-    case "RpcError":
-      return `it answered ${method} with error ${error.code} (${redact(error.message, secrets).slice(0, LONGEST_QUOTE)})`;
-    case "AnswerMalformed":
-      return `its answer to ${method} is malformed`;
-    case "AnswerTooLarge":
-      return `its answer to ${method} passes the limit "${error.limit}" (${limits[error.limit]})`;
-  }
-};
+export interface Agreement {
+  readonly era: Era;
+  /** The server's capabilities. */
+  readonly features: JsonObject;
+  readonly instructions: string | undefined;
+}
 
-export const describeSilence = (method: string, waited: Duration.Duration): string =>
-  `it did not answer ${method} within ${formatMillis(Duration.toMillis(waited))} (connectTimeoutMs)`;
+/** Which handshake a server took last time. */
+export interface EraMemory {
+  readonly era: () => Era | undefined;
+  readonly rememberEra: (era: Era) => Effect.Effect<void>;
+}
 
-/** Agrees on a revision, and gives the features that the server announced. */
+export class HandshakeFailed extends Data.TaggedError("HandshakeFailed")<{
+  readonly reason: string;
+  /** The request did not reach it, so another would not either. */
+  readonly isUnreachable: boolean;
+}> {}
+
+type Attempt = Effect.Effect<Agreement, HandshakeFailed>;
+
+const agree = (era: Era, { capabilities, instructions }: JsonObject): Agreement => ({
+  era,
+  features: isObject(capabilities) ? capabilities : {},
+  instructions:
+    typeof instructions === "string" && instructions.trim() !== ""
+      ? instructions.slice(0, LONGEST_INSTRUCTIONS)
+      : undefined,
+});
+
+const noRevisionInCommon = (spoken: unknown): Attempt =>
+  Effect.fail(
+    new HandshakeFailed({
+      isUnreachable: false,
+      reason: `it speaks MCP revision ${JSON.stringify(spoken ?? null).slice(0, LONGEST_QUOTE)}, and belay speaks ${REVISIONS.join(", ")}`,
+    }),
+  );
+
+const hasModern = (revisions: unknown): boolean =>
+  Array.isArray(revisions) && revisions.includes(MODERN_REVISION);
+
+const invitesRetry = (error: RequestError): boolean =>
+  error._tag === "RpcError" &&
+  error.code === ErrorCode.unsupportedRevision &&
+  isObject(error.data) &&
+  hasModern(error.data.supported);
+
+/** Agrees on a revision: by `server/discover` unless the server is known to be older, else by `initialize`. */
 export const shakeHands = Effect.fnUntraced(function* (
   peer: Peer,
-  limits: LimitValues,
-  secrets: Secrets,
-): Effect.fn.Return<JsonObject, LinkClosed> {
-  const params = {
-    protocolVersion: LEGACY_REVISIONS[0],
-    capabilities: {},
-    clientInfo: IMPLEMENTATION,
-  };
-  const { protocolVersion, capabilities } = yield* peer.outgoing
-    .request("initialize", params, { sizeLimit: "catalogBytes" })
-    .pipe(
+  options: {
+    readonly terms: Terms;
+    readonly memory: EraMemory;
+    readonly secrets: Secrets;
+    readonly timeout: Duration.Duration;
+  },
+): Effect.fn.Return<Agreement, HandshakeFailed, Scope.Scope> {
+  const { terms, memory, secrets } = options;
+  const timing = yield* Timing;
+  const limits = yield* Limits;
+
+  const ask = (method: string, params: JsonObject): Effect.Effect<JsonObject, HandshakeFailed> =>
+    peer.outgoing.request(method, params, { sizeLimit: "catalogBytes" }).pipe(
+      Effect.retry({ times: 1, while: (error) => method === DISCOVER && invitesRetry(error) }),
       Effect.mapError(
         (error) =>
-          new LinkClosed({ reason: describeFailure("initialize", error, limits, secrets) }),
+          new HandshakeFailed({
+            reason: describeFailure(method, error, limits, secrets),
+            isUnreachable: error._tag === "RequestFailed" && error.delivery === "not-sent",
+          }),
       ),
     );
-  if (asLegacyRevision(protocolVersion) === undefined) {
-    const spoken = JSON.stringify(protocolVersion ?? null).slice(0, LONGEST_QUOTE);
-    return yield* new LinkClosed({
-      reason: `it speaks MCP revision ${spoken}, and belay speaks ${LEGACY_REVISIONS.join(", ")}`,
-    });
-  }
-  peer.notify("notifications/initialized");
-  return isObject(capabilities) ? capabilities : {};
+
+  const discover: Attempt = Effect.flatMap(ask(DISCOVER, declaring({}, NO_CLIENT)), (result) =>
+    hasModern(result.supportedVersions)
+      ? Effect.as(memory.rememberEra("modern"), agree("modern", result))
+      : noRevisionInCommon(result.supportedVersions),
+  );
+
+  const protocolVersion = asLegacyRevision(terms.revision) ?? LEGACY_REVISIONS[0];
+  const capabilities = offeredInAdvance(terms, protocolVersion);
+  const initialize: Attempt = Effect.flatMap(
+    ask("initialize", { protocolVersion, capabilities, clientInfo: IMPLEMENTATION }),
+    (result) => {
+      if (asLegacyRevision(result.protocolVersion) === undefined)
+        return noRevisionInCommon(result.protocolVersion);
+      peer.notify("notifications/initialized");
+      return Effect.succeed(agree("legacy", result));
+    },
+  );
+
+  /** If both fail, the answer to `initialize` is the one that says more. */
+  const initializeOr = (modern: Attempt): Attempt =>
+    Effect.catchIf(
+      initialize,
+      (refusal) => !refusal.isUnreachable,
+      (refusal) => Effect.mapError(Effect.timeout(modern, timing.discover), () => refusal),
+    );
+
+  if (terms.revision !== undefined)
+    return yield* terms.revision === MODERN_REVISION ? discover : initialize;
+  if (memory.era() === "legacy") return yield* initializeOr(discover);
+
+  // It is not given up on: a server that is only slow to start answers late, and is then remembered.
+  const probe = yield* Effect.forkScoped(discover, { startImmediately: true });
+  const answer = Effect.result(Fiber.join(probe));
+  const patience = Duration.min(
+    memory.era() === "modern" ? timing.probe : timing.discover,
+    Duration.times(options.timeout, 0.5),
+  );
+  const early = Option.getOrUndefined(yield* Effect.timeoutOption(answer, patience));
+  if (early !== undefined && (Result.isSuccess(early) || early.failure.isUnreachable))
+    return yield* Effect.fromResult(early);
+  yield* memory.rememberEra("legacy");
+  return yield* initializeOr(Fiber.join(probe));
 });

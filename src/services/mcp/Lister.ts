@@ -12,7 +12,8 @@ import { type LimitName, Limits } from "../../protocol/Limits.ts";
 import { ErrorCode } from "../../protocol/Link.ts";
 import { changeNotification, LIST_KINDS, type ListKind, LISTS } from "../../protocol/Mcp.ts";
 import type { Peer } from "../rpc/Peer.ts";
-import { describeFailure, describeSilence } from "./Handshake.ts";
+import { describeFailure, describeSilence } from "./Failures.ts";
+import type { Manner } from "./Manner.ts";
 
 export class ListFailed extends Data.TaggedError("ListFailed")<{ readonly reason: string }> {}
 
@@ -22,6 +23,8 @@ export interface Lister {
   /** Ends when this connection has given the list. One that failed is asked for again. */
   readonly listed: (kind: ListKind, afresh?: boolean) => Effect.Effect<void, ListFailed>;
   readonly onNotification: (method: string) => void;
+  /** Changes may have gone unannounced. */
+  readonly refresh: () => void;
 }
 
 export const countLimit = (kind: ListKind): LimitName =>
@@ -33,6 +36,7 @@ export const isListItem = (kind: ListKind, item: unknown): item is JsonObject =>
 /** Keeps a server's lists current. Each is fetched on its own, so that one cannot hold up another. */
 export const make = Effect.fnUntraced(function* (options: {
   readonly peer: Peer;
+  readonly ask: Manner["ask"];
   readonly features: JsonObject;
   readonly timeout: Duration.Duration;
   readonly onFetched: (kind: ListKind, fetched: Fetched) => Effect.Effect<void>;
@@ -58,8 +62,8 @@ export const make = Effect.fnUntraced(function* (options: {
     let bytes = 0;
     let cursor: unknown;
     do {
-      const page: JsonObject = yield* peer.outgoing
-        .request(method, cursor === undefined ? {} : { cursor }, {
+      const page: JsonObject = yield* options
+        .ask(method, cursor === undefined ? {} : { cursor }, {
           sizeLimit: "catalogBytes",
           cancelReason: () => "belay no longer needs the list",
         })
@@ -140,6 +144,7 @@ export const make = Effect.fnUntraced(function* (options: {
 
   return {
     listed: (kind, afresh = false) => lists.get(kind)?.listed(afresh) ?? Effect.void,
+    refresh: () => lists.forEach(({ isStale }) => isStale.openUnsafe()),
     onNotification: (method) => {
       for (const [kind, { isStale }] of lists)
         if (method === changeNotification(kind)) isStale.openUnsafe();

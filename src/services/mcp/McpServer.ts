@@ -1,7 +1,7 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import type * as Scope from "effect/Scope";
+import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import type { Processes } from "../../native/Processes.ts";
 import {
@@ -12,9 +12,14 @@ import {
 } from "../../protocol/Errors.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
+import { LOG_MESSAGE } from "../../protocol/Logging.ts";
+import { needsInput } from "../../protocol/Modern.ts";
+import { LIST_ROOTS } from "../../protocol/Questions.ts";
+import type { Caller } from "../runtime/Caller.ts";
 import type { CallContext, Capability, Host, Provider, Request } from "../runtime/Capability.ts";
 import { checkArguments } from "./Arguments.ts";
 import { ClientEnvironment } from "./Environment.ts";
+import { askCaller } from "./Forwarding.ts";
 import { type McpServerOptions, reach } from "./ServerOptions.ts";
 import { ServerPool } from "./ServerPool.ts";
 import * as SharedServer from "./SharedServer.ts";
@@ -57,7 +62,7 @@ const open = Effect.fnUntraced(function* (
   const capability = options.name;
   const timing = yield* Timing;
   const callTimeout = Duration.fromInputUnsafe(options.callTimeout ?? timing.call);
-  const { audience, common, visit, reconsider } = yield* findOrMake(options);
+  const { audience, common, keepsRoots, visit, reconsider } = yield* findOrMake(options);
   const user = {
     name: capability,
     host,
@@ -82,28 +87,56 @@ const open = Effect.fnUntraced(function* (
     return new ConnectionLost({ capability, reason: error.reason, delivery: error.delivery });
   });
 
+  const beforeSending = Effect.timeoutOrElse({
+    duration: callTimeout,
+    orElse: () =>
+      Effect.fail(
+        new DeadlineExceeded({ afterMs: Duration.toMillis(callTimeout), delivery: "not-sent" }),
+      ),
+  });
+
   /** A connection that will take a request now. Nothing has been sent, so one that ends is replaced. */
   const leaseReady = Effect.fnUntraced(function* (instance: SharedServer.Instance) {
     const connection = yield* instance.lease;
     if (connection.isReady()) return connection;
-    const afterMs = Duration.toMillis(callTimeout);
     return yield* Effect.as(connection.ready, connection).pipe(
       Effect.catch(() => Effect.tap(instance.lease, (next) => next.ready)),
-      Effect.timeoutOrElse({
-        duration: callTimeout,
-        orElse: () => Effect.fail(new DeadlineExceeded({ afterMs, delivery: "not-sent" })),
-      }),
+      beforeSending,
     );
+  });
+
+  /** To a client all servers are one, so a log says which wrote it. */
+  const signed = (caller: Caller): Caller => ({
+    ...caller,
+    notify: (method, params) => {
+      const logger =
+        typeof params.logger === "string" ? `${capability}/${params.logger}` : capability;
+      caller.notify(method, method === LOG_MESSAGE ? { ...params, logger } : params);
+    },
   });
 
   const acquire = Effect.fnUntraced(function* (request: Request, call: CallContext) {
     const visitor = yield* call.use(visit);
-    const connection = yield* leaseReady(visitor.instance);
+    const roots = keepsRoots() ? yield* beforeSending(rootsOf(call.caller)) : undefined;
+    const lease = Effect.flatMap(visitor.instance(roots), leaseReady);
+    // A subscription keeps its server running.
+    const connection = yield* request.method === "resources/subscribe"
+      ? Scope.provide(lease, request.watcher.scope)
+      : lease;
+    yield* connection.introduce(call.caller);
     visitor.lastSeen ??= new WeakRef(connection);
     const send: Effect.Effect<JsonObject, CallError> = Effect.map(
-      connection.send(request, call, callTimeout),
+      connection.send(
+        request,
+        { ...call, caller: call.caller && signed(call.caller) },
+        callTimeout,
+      ),
       (result) => {
-        if (request.method !== "tools/call" || visitor.lastSeen?.deref() === connection)
+        if (
+          request.method !== "tools/call" ||
+          needsInput(result) ||
+          visitor.lastSeen?.deref() === connection
+        )
           return result;
         visitor.lastSeen = new WeakRef(connection);
         return withRestartNote(capability, result);
@@ -132,6 +165,12 @@ const open = Effect.fnUntraced(function* (
       ),
   };
 });
+
+const rootsOf = (caller: Caller | undefined): Effect.Effect<SharedServer.Roots> =>
+  Effect.match(askCaller(caller, { method: LIST_ROOTS, params: {} }), {
+    onSuccess: ({ roots }) => (Array.isArray(roots) ? roots : []),
+    onFailure: () => [],
+  });
 
 const withRestartNote = (capability: string, result: JsonObject): JsonObject => {
   const text = `[belay] "${capability}" has been restarted since this session last used it. Whatever it held only in memory is gone.`;

@@ -6,7 +6,7 @@ import type { Processes } from "../../native/Processes.ts";
 import type { Secrets } from "../../native/Tail.ts";
 import type { LimitExceeded } from "../../protocol/Errors.ts";
 import { LinkClosed } from "../../protocol/Link.ts";
-import type { Transport } from "../../protocol/Mcp.ts";
+import { LEGACY_REVISIONS, type Revision, type Transport } from "../../protocol/Mcp.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import * as TransportLink from "../rpc/TransportLink.ts";
@@ -19,11 +19,18 @@ import {
   UMASK,
 } from "./Environment.ts";
 import * as ProcessLink from "./ProcessLink.ts";
+import type { Terms } from "./Terms.ts";
 
 interface Common extends Exposure {
   readonly name: string;
   /** `session` gives each session a server of its own, which ends with it. By default `shared`. */
   readonly isolation?: "shared" | "session" | undefined;
+  /** The MCP revision to ask it for. By default the newest that it has. */
+  readonly revision?: Revision | undefined;
+  /** Whether it may ask MCP clients for these. By default it may, but for roots when it is shared. */
+  readonly roots?: boolean | undefined;
+  readonly elicitation?: boolean | undefined;
+  readonly sampling?: boolean | undefined;
   readonly connectTimeout?: Duration.Input | undefined;
   readonly callTimeout?: Duration.Input | undefined;
   /** `Duration.infinity` keeps it running. That is the default under `isolation: "session"`. */
@@ -48,7 +55,11 @@ interface Supplied {
 
 export type McpServerOptions = Common & (Local | RemoteAddress | Supplied);
 
-export interface Reach {
+export interface Reach extends Way {
+  readonly terms: Terms;
+}
+
+interface Way {
   readonly open: Effect.Effect<
     ProcessLink.ServerLink,
     LinkClosed | LimitExceeded,
@@ -68,6 +79,18 @@ export const reach = (
   options: McpServerOptions,
   client: typeof ClientEnvironment.Service,
 ): Reach => {
+  const { elicitation = true, sampling = true, roots = options.isolation === "session" } = options;
+  // The SSE transport is older than `server/discover`.
+  const isSse = "type" in options && options.type === "sse";
+  const revision = options.revision ?? (isSse ? LEGACY_REVISIONS[0] : undefined);
+  const terms = { revision, elicitation, sampling, roots };
+  const way = findWay(options, client);
+  // A server's lists may depend on what it is offered.
+  const withTerms = (key: unknown): unknown => key && [key, terms];
+  return { ...way, terms, cacheKey: withTerms(way.cacheKey), shareKey: withTerms(way.shareKey) };
+};
+
+const findWay = (options: McpServerOptions, client: typeof ClientEnvironment.Service): Way => {
   if ("transport" in options) {
     const made = Effect.mapError(
       options.transport,

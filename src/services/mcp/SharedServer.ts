@@ -1,12 +1,14 @@
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import * as RcMap from "effect/RcMap";
 import * as Scope from "effect/Scope";
 import * as Supervisor from "../../actor/Supervisor.ts";
 import { Timing } from "../../actor/Timing.ts";
 import { Processes } from "../../native/Processes.ts";
 import type { ServerReport } from "../../protocol/Daemon.ts";
-import { Unavailable } from "../../protocol/Errors.ts";
+import { type LimitExceeded, limitPassed, Unavailable } from "../../protocol/Errors.ts";
+import { Limits } from "../../protocol/Limits.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import type { Status } from "../runtime/Capability.ts";
 import { type SessionResource, sessionResource } from "../runtime/SessionResources.ts";
@@ -17,17 +19,24 @@ import type { Reach } from "./ServerOptions.ts";
 
 export type Instance = Supervisor.Supervisor<Connection, StartError>;
 
+export type Roots = ReadonlyArray<unknown>;
+
 /** A session's dealings with a server. */
 interface Visit {
-  readonly instance: Instance;
+  /** The instance for a call of the session. `roots` are its client's, if the server `keepsRoots`. */
+  readonly instance: (
+    roots: Roots | undefined,
+  ) => Effect.Effect<Instance, LimitExceeded, Scope.Scope>;
   lastSeen: WeakRef<Connection> | undefined;
 }
 
 /** One definition of a server, with its processes, for all who have that definition. */
 export interface SharedServer {
   readonly audience: Audience;
-  /** Serves every session, or under session isolation only gives the lists. */
+  /** Serves every session, or where sessions have other instances only gives the lists. */
   readonly common: Instance;
+  /** It is offered roots, and is too old to ask for them with each call. */
+  readonly keepsRoots: () => boolean;
   readonly visit: SessionResource<Visit>;
   readonly report: () => ServerReport;
   /** The end of the stderr of the process that was started last. */
@@ -46,6 +55,7 @@ export const make = Effect.fnUntraced(function* (
   const context = yield* Effect.context<never>();
   const processes = yield* Processes;
   const timing = yield* Timing;
+  const limits = yield* Limits;
   const instanceScopes = yield* Scope.fork(yield* Effect.scope, "parallel");
   const audience = new Audience();
   const lists = yield* KnownLists.make(audience, reach.cacheKey);
@@ -65,20 +75,26 @@ export const make = Effect.fnUntraced(function* (
     );
   };
 
-  const start = Effect.suspend(() => {
-    starts++;
-    return connect({
-      capability: audience.names[0] ?? firstName,
-      open: Effect.tap(reach.open, (link) => Effect.sync(() => (log = link.log))),
-      timeout: audience.timeouts.connectTimeout,
-      onFetched: lists.update,
-      secrets: reach.secrets,
-    });
-  }).pipe(Effect.provideService(Processes, processes));
+  const start = (roots: () => Roots): Effect.Effect<Connection, StartError, Scope.Scope> =>
+    Effect.suspend(() => {
+      starts++;
+      return connect({
+        roots,
+        terms: reach.terms,
+        memory: lists,
+        onInstructions: lists.instruct,
+        capability: audience.names[0] ?? firstName,
+        open: Effect.tap(reach.open, (link) => Effect.sync(() => (log = link.log))),
+        timeout: audience.timeouts.connectTimeout,
+        onFetched: lists.update,
+        secrets: reach.secrets,
+      });
+    }).pipe(Effect.provideService(Processes, processes));
 
   const supervise = Effect.fnUntraced(function* (
     scope: Scope.Scope,
     idle: () => Duration.Duration,
+    roots: () => Roots,
   ) {
     yield* Scope.addFinalizer(
       scope,
@@ -86,7 +102,7 @@ export const make = Effect.fnUntraced(function* (
     );
     // A private instance is made during a call, and must not keep that caller's context.
     const instance: Instance = yield* Supervisor.make({
-      start,
+      start: start(roots),
       fromDefect: (defect) =>
         new Unavailable({ capability: firstName, reason: describeCause(defect) }),
       idle,
@@ -101,29 +117,59 @@ export const make = Effect.fnUntraced(function* (
   }, Effect.uninterruptible);
 
   const idleTimeout = (): Duration.Duration => audience.timeouts.idleTimeout;
+  const keepsRoots = (): boolean => reach.terms.roots && lists.era() !== "modern";
   const common = yield* supervise(
     yield* Scope.fork(instanceScopes),
-    isPrivate ? () => timing.listOnly : idleTimeout,
+    () => (isPrivate || keepsRoots() ? timing.listOnly : idleTimeout()),
+    () => [],
   );
 
-  // It ends with its session or with this server, whichever is first.
-  const ownInstance = Effect.flatMap(
-    Effect.acquireRelease(Scope.fork(instanceScopes), (scope) => Scope.close(scope, Exit.void)),
-    (scope) => supervise(scope, idleTimeout),
-  );
+  // It ends with its holder or with this server, whichever is first.
+  const otherInstance = (roots: () => Roots): Effect.Effect<Instance, never, Scope.Scope> =>
+    Effect.flatMap(
+      Effect.acquireRelease(Scope.fork(instanceScopes), (scope) => Scope.close(scope, Exit.void)),
+      (scope) => supervise(scope, idleTimeout, roots),
+    );
+
+  const byRoots = yield* RcMap.make({
+    lookup: (key: string) => otherInstance(() => JSON.parse(key) as Roots),
+    capacity: limits.processes,
+    idleTimeToLive: idleTimeout,
+  });
+
+  const sharedInstance: Visit["instance"] = (roots) =>
+    roots === undefined
+      ? Effect.succeed(common)
+      : Effect.mapError(RcMap.get(byRoots, JSON.stringify(roots)), () =>
+          limitPassed("processes", limits),
+        );
+
+  const ownInstance = Effect.gen(function* () {
+    let latest: Roots = [];
+    const instance = yield* otherInstance(() => latest);
+    return (roots: Roots | undefined) =>
+      Effect.sync(() => {
+        latest = roots ?? latest;
+        return instance;
+      });
+  });
 
   const visit = sessionResource(
     firstName,
     Effect.fnUntraced(function* (sessionId: string) {
       yield* Effect.addFinalizer(() => Effect.sync(() => visitors.delete(sessionId)));
       visitors.add(sessionId);
-      return { instance: isPrivate ? yield* ownInstance : common, lastSeen: undefined } as Visit;
+      return {
+        instance: isPrivate ? yield* ownInstance : sharedInstance,
+        lastSeen: undefined,
+      } as Visit;
     }),
   );
 
   return {
     audience,
     common,
+    keepsRoots,
     visit,
     report: () => ({
       names: audience.names,

@@ -2,12 +2,17 @@ import type * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { FrameInbox } from "../../native/FrameInbox.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import { type Frame, type Link, RequestFailed } from "../../protocol/Link.ts";
+import { type Frame, type Link, RequestFailed, type Routing } from "../../protocol/Link.ts";
 import { asLegacyRevision } from "../../protocol/Mcp.ts";
+import { REVISION_HEADER } from "../../protocol/McpHeaders.ts";
+import { DISCOVER } from "../../protocol/Modern.ts";
 import type { Endpoint, EndpointError } from "./Endpoint.ts";
 
 /** Posts a message. For a request, it may go on until the answer has been heard. */
-export type Channel = (message: JsonObject) => Effect.Effect<void, EndpointError>;
+export type Channel = (
+  message: JsonObject,
+  routing?: Routing,
+) => Effect.Effect<void, EndpointError>;
 
 /** What servers and their proxies answer for a session that they no longer have. */
 const SESSION_GONE = new Set([400, 404, 410, 503]);
@@ -96,10 +101,10 @@ export class Conversation {
     const method = this.#waiting.get(Number(id))?.method ?? "";
     if (method === "initialize" && isObject(result)) {
       const revision = asLegacyRevision(result.protocolVersion);
-      if (revision !== undefined) this.#endpoint.sessionHeaders["mcp-protocol-version"] = revision;
+      if (revision !== undefined) this.#endpoint.sessionHeaders[REVISION_HEADER] = revision;
     }
     // A call's error passes unchanged. These are quoted in belay's own messages.
-    const isQuoted = method === "initialize" || method.endsWith("/list");
+    const isQuoted = method === "initialize" || method === DISCOVER || method.endsWith("/list");
     return isQuoted && isObject(error) && typeof error.message === "string"
       ? { ...answer, error: { ...error, message: this.#endpoint.hideSecrets(error.message) } }
       : answer;
@@ -107,8 +112,8 @@ export class Conversation {
 
   #closeIfDone(): void {
     if (this.#retiredBecause === undefined) return;
-    // A ping has no deadline, and nobody waits for it.
-    if ([...this.#waiting.values()].every(({ method }) => method === "ping"))
+    // These have no deadline, and nobody waits for them.
+    if ([...this.#waiting.values()].every(({ method }) => method === "ping" || method === DISCOVER))
       this.close(this.#retiredBecause);
   }
 }

@@ -1,16 +1,24 @@
 import * as Effect from "effect/Effect";
 import * as Scope from "effect/Scope";
-import type { JsonObject } from "../../protocol/Json.ts";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
+import { ErrorCode } from "../../protocol/Link.ts";
+import { SESSION_HEADER } from "../../protocol/McpHeaders.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import type { Channel, Conversation } from "./Conversation.ts";
-import type { Endpoint } from "./Endpoint.ts";
+import type { Endpoint, Refused } from "./Endpoint.ts";
 import { Unreachable } from "./Http.ts";
 import * as LegacySse from "./LegacySse.ts";
 import * as StreamableHttp from "./StreamableHttp.ts";
 
 /** How a server with only the older transport answers the first POST. */
 const ASKS_FOR_SSE = new Set([400, 404, 405]);
+
+const isModernRefusal = ({ body }: Refused): boolean =>
+  isObject(body) &&
+  isObject(body.error) &&
+  (body.error.code === ErrorCode.unsupportedRevision ||
+    body.error.code === ErrorCode.headerMismatch);
 
 export interface Transport {
   readonly send: Channel;
@@ -42,7 +50,8 @@ export const make = Effect.fnUntraced(function* (
   const greet = (message: JsonObject): ReturnType<Channel> => {
     if (type === "sse") return greetOverSse(message);
     return Effect.catchTag(streamable.send(message), "Refused", (refused) => {
-      if (type === "http" || !ASKS_FOR_SSE.has(refused.status)) return Effect.fail(refused);
+      if (type === "http" || !ASKS_FOR_SSE.has(refused.status) || isModernRefusal(refused))
+        return Effect.fail(refused);
       return Effect.catchTag(greetOverSse(message), "Refused", ({ reason }) =>
         Effect.fail(
           new Unreachable({
@@ -53,11 +62,11 @@ export const make = Effect.fnUntraced(function* (
     });
   };
 
-  const hasSessionId = (): boolean => StreamableHttp.SESSION_HEADER in endpoint.sessionHeaders;
+  const hasSessionId = (): boolean => SESSION_HEADER in endpoint.sessionHeaders;
 
   return {
-    send: (message) =>
-      (message.method === "initialize" ? greet : (legacy ?? streamable.send))(message),
+    send: (message, routing) =>
+      (message.method === "initialize" ? greet : (legacy ?? streamable.send))(message, routing),
     listen: Effect.suspend(() => (legacy === undefined ? streamable.listen : Effect.void)),
     hasSession: () => legacy !== undefined || hasSessionId(),
     endSession: Effect.suspend(() => (hasSessionId() ? endpoint.endSession : Effect.void)),

@@ -6,7 +6,8 @@ import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import type { Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
-import { type Link, LinkClosed } from "../../protocol/Link.ts";
+import { type Link, LinkClosed, type Routing } from "../../protocol/Link.ts";
+import { DISCOVER, isModernRequest } from "../../protocol/Modern.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { parseAddress } from "./Address.ts";
 import { Conversation, endsSession } from "./Conversation.ts";
@@ -23,9 +24,13 @@ const LAST_REFRESH = "800 millis";
 const MAX_NOTICES = 64;
 
 /** Whether an HTTP error carries the server's own JSON-RPC error for this request. */
-const isOwnError = ({ status, body }: Endpoint.Refused, { id, method }: JsonObject): boolean =>
+const isOwnError = (
+  { status, body }: Endpoint.Refused,
+  { id, method, params }: JsonObject,
+): boolean =>
   method !== "initialize" &&
-  status !== 404 &&
+  // A modern server has no session to lose, and answers a method that it lacks with 404.
+  (status !== 404 || isModernRequest(method, params)) &&
   status !== 503 &&
   isObject(body) &&
   body.jsonrpc === "2.0" &&
@@ -75,16 +80,17 @@ export const make = Effect.fnUntraced(function* (
   // Each POST travels alone, so a request could overtake the end of the handshake.
   const greeted = Latch.makeUnsafe(true);
   const room = Latch.makeUnsafe(true);
+  let isLegacy = false;
 
   const retireAfter = (error: Endpoint.EndpointError): void => {
     if (endsSession(error) && transport.hasSession()) conversation.retire(error.reason);
   };
 
-  const ask = (message: JsonObject): Effect.Effect<void> => {
+  const ask = (message: JsonObject, routing: Routing | undefined): Effect.Effect<void> => {
     const ended = conversation.expect(message);
     const sent = Effect.andThen(
       greeted.await,
-      Effect.suspend(() => transport.send(message)),
+      Effect.suspend(() => transport.send(message, routing)),
     ).pipe(
       Effect.catch((error) =>
         Effect.sync(() => {
@@ -94,7 +100,7 @@ export const make = Effect.fnUntraced(function* (
               value: error.body,
               bytes: jsonBytes(error.body),
             });
-          retireAfter(error);
+          if (message.method !== DISCOVER) retireAfter(error);
           conversation.fail(message.id, error);
         }),
       ),
@@ -114,15 +120,18 @@ export const make = Effect.fnUntraced(function* (
     );
   };
 
-  const write = (message: JsonObject): void => {
+  const write = (message: JsonObject, routing: Routing | undefined): void => {
     const { id, method, params } = message;
-    if (id !== undefined && method !== undefined) return void startRequest(id, ask(message));
+    if (id !== undefined && method !== undefined)
+      return void startRequest(id, ask(message, routing));
     if (method === "notifications/initialized") {
+      isLegacy = true;
       greeted.closeUnsafe();
       startNotice(Effect.andThen(tell(message), Effect.asVoid(greeted.open)));
       return void startRequest("listen", Effect.andThen(greeted.await, transport.listen));
     }
-    startNotice(tell(message));
+    // To a modern server, dropping a request is what cancels it.
+    if (isLegacy || method === undefined) startNotice(tell(message));
     if (method === "notifications/cancelled" && isObject(params)) {
       // Takes the request's place, so that one that has not gone out never will.
       startRequest(params.requestId, Effect.void);
@@ -132,7 +141,7 @@ export const make = Effect.fnUntraced(function* (
 
   return {
     read: conversation.read,
-    write: (message) => write(message as JsonObject),
+    write: (message, routing) => write(message as JsonObject, routing),
     isCongested: () => conversation.isRetired || !room.isOpen(),
     drained: Effect.suspend(() => (conversation.isRetired ? Effect.never : room.await)),
   };

@@ -2,13 +2,14 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { JsonObject } from "../../protocol/Json.ts";
-import { type Frame, RequestFailed } from "../../protocol/Link.ts";
+import { type Frame, RequestFailed, type Routing } from "../../protocol/Link.ts";
+import { MODERN_REVISION } from "../../protocol/Mcp.ts";
+import { mirrorHeaders, REVISION_HEADER, SESSION_HEADER } from "../../protocol/McpHeaders.ts";
+import { isModernRequest } from "../../protocol/Modern.ts";
 import { type Channel, type Conversation, endsSession } from "./Conversation.ts";
 import type { Endpoint } from "./Endpoint.ts";
 import { type Bookmark, EVENT_STREAM, EventStream } from "./EventStream.ts";
 import { mediaTypeOf, parseJson, readBody, readWhole, type Reply } from "./Http.ts";
-
-export const SESSION_HEADER = "mcp-session-id";
 
 const SHORTEST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 30_000;
@@ -33,10 +34,11 @@ export const make = (
     reply: Reply,
     bookmark: Bookmark,
     onOverflow: () => void,
+    about?: number,
   ): Effect.Effect<void, RequestFailed> => {
     let hasOverflowed = false;
     const onFrame = (frame: Frame): void => {
-      if (frame._tag === "Message") conversation.hear(frame);
+      if (frame._tag === "Message") conversation.hear({ ...frame, about });
       hasOverflowed ||= frame._tag === "Overflowing";
     };
     const events = new EventStream(maxBytes, { onFrame }, bookmark);
@@ -64,7 +66,7 @@ export const make = (
   const readStreamedAnswer = Effect.fnUntraced(function* (id: unknown, reply: Reply) {
     const bookmark: Bookmark = {};
     const read = (stream: Reply): Effect.Effect<void> =>
-      Effect.ignore(readEvents(stream, bookmark, () => dropAnswer(id)));
+      Effect.ignore(readEvents(stream, bookmark, () => dropAnswer(id), Number(id)));
     const ended = "its reply ended without an answer";
     let resumedAt: string | undefined;
     yield* read(reply);
@@ -84,9 +86,12 @@ export const make = (
     }
   });
 
-  const send = Effect.fnUntraced(function* (message: JsonObject) {
-    const { id, method } = message;
-    const reply = yield* endpoint.post(message);
+  const send = Effect.fnUntraced(function* (message: JsonObject, routing?: Routing) {
+    const { id, method, params } = message;
+    const headers = isModernRequest(method, params)
+      ? { [REVISION_HEADER]: MODERN_REVISION, ...mirrorHeaders(message, routing?.inputSchema) }
+      : {};
+    const reply = yield* endpoint.post(message, { headers });
     const sessionId = reply.headers[SESSION_HEADER];
     if (method === "initialize" && typeof sessionId === "string")
       endpoint.sessionHeaders[SESSION_HEADER] = sessionId;

@@ -4,12 +4,25 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Option from "effect/Option";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import { ErrorCode, type Link, type RequestId, RpcError } from "../../protocol/Link.ts";
+import {
+  asJson,
+  ErrorCode,
+  internalError,
+  invalidParams,
+  type Link,
+  type RequestId,
+  RpcError,
+} from "../../protocol/Link.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 
 export type RequestHandler = (
   method: string,
   params: JsonObject,
+  request: {
+    readonly id: RequestId;
+    /** This end's request that it belongs to, if the link can tell. */
+    readonly about: RequestId | undefined;
+  },
 ) => Effect.Effect<object, RpcError>;
 
 export const methodNotFound = (method: string): RpcError =>
@@ -31,11 +44,11 @@ export class Incoming {
     this.#capacity = capacity;
   }
 
-  serve(id: RequestId, method: string, params: unknown): Effect.Effect<void> {
+  serve(id: RequestId, method: string, params: unknown, about?: RequestId): Effect.Effect<void> {
     const refusal = this.#refusal(id, method, params);
     if (refusal !== undefined) return Effect.sync(() => this.refuse(id, refusal));
     const answered = Effect.suspend(() =>
-      method === "ping" ? Effect.succeed({}) : this.#handle(method, isObject(params) ? params : {}),
+      this.#handle(method, isObject(params) ? params : {}, { id, about }),
     ).pipe(Effect.map((result) => this.#link.write({ jsonrpc: "2.0", id, result })));
     return Effect.map(Effect.forkDetach(answered, { startImmediately: true }), (fiber) => {
       this.#serving.set(id, fiber);
@@ -49,12 +62,8 @@ export class Incoming {
     });
   }
 
-  refuse(id: RequestId | null, { code, message, data }: RpcError): void {
-    this.#link.write({
-      jsonrpc: "2.0",
-      id,
-      error: { code, message, ...(data !== undefined && { data }) },
-    });
+  refuse(id: RequestId | null, error: RpcError): void {
+    this.#link.write({ jsonrpc: "2.0", id, error: asJson(error) });
   }
 
   cancel(id: unknown): void {
@@ -75,18 +84,16 @@ export class Incoming {
       return new RpcError({ code: ErrorCode.invalidRequest, message });
     }
     if (params !== undefined && params !== null && !isObject(params)) {
-      return new RpcError({ code: ErrorCode.invalidParams, message: "params must be an object." });
+      return invalidParams("params must be an object.");
     }
     if (this.#serving.size >= this.#capacity && method !== "ping") {
-      const message = "Too many requests are in flight. Nothing was sent: try again later.";
-      return new RpcError({ code: ErrorCode.internal, message });
+      return internalError("Too many requests are in flight. Nothing was sent: try again later.");
     }
     return undefined;
   }
 }
 
 const toRpcError = (cause: Cause.Cause<RpcError>): RpcError =>
-  Option.getOrElse(
-    Cause.findErrorOption(cause),
-    () => new RpcError({ code: ErrorCode.internal, message: describeCause(Cause.squash(cause)) }),
+  Option.getOrElse(Cause.findErrorOption(cause), () =>
+    internalError(describeCause(Cause.squash(cause))),
   );

@@ -2,8 +2,15 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import { isObject, type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
-import { type Link, type LinkClosed, type RequestFailed, RpcError } from "../../protocol/Link.ts";
+import {
+  type Link,
+  type LinkClosed,
+  type RequestFailed,
+  type Routing,
+  RpcError,
+} from "../../protocol/Link.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
+import { META, metaOf, withMeta } from "../../protocol/Modern.ts";
 
 class AnswerTooLarge extends Data.TaggedError("AnswerTooLarge")<{
   readonly limit: LimitName;
@@ -13,9 +20,12 @@ class AnswerMalformed extends Data.TaggedError("AnswerMalformed") {}
 
 export type RequestError = RpcError | LinkClosed | RequestFailed | AnswerTooLarge | AnswerMalformed;
 
-export interface RequestOptions {
-  readonly sizeLimit: "resultBytes" | "catalogBytes";
+export interface RequestOptions extends Routing {
+  readonly sizeLimit: "resultBytes" | "catalogBytes" | "argumentBytes";
   readonly onProgress?: ((progress: Progress) => void) | undefined;
+  /** Makes it a standing request: one that is acknowledged, and answered only when it ends. */
+  readonly onAcknowledged?: (params: JsonObject) => void;
+  readonly onSent?: (id: number) => void;
   /** Asked when the request is interrupted. Without it the other end is not told. */
   readonly cancelReason?: () => string;
 }
@@ -30,11 +40,12 @@ export class Outgoing {
   readonly #link: Link;
   readonly #limits: LimitValues;
   readonly #pending = new Map<number, Pending>();
-  #lastId = 0;
+  #lastId: number;
   #closed: LinkClosed | undefined;
 
-  constructor(link: Link, limits: LimitValues) {
+  constructor(link: Link, limits: LimitValues, lastId: number) {
     this.#link = link;
+    this.#lastId = lastId;
     this.#limits = limits;
   }
 
@@ -49,10 +60,9 @@ export class Outgoing {
       this.#pending.set(id, { settle, ...options });
       // The id is the progress token, because the callers' own tokens may be the same.
       const sent =
-        options.onProgress === undefined
-          ? params
-          : { ...params, _meta: { ...(params._meta as JsonObject), progressToken: id } };
-      this.#link.write({ jsonrpc: "2.0", id, method, params: sent });
+        options.onProgress === undefined ? params : withMeta(params, { progressToken: id });
+      options.onSent?.(id);
+      this.#link.write({ jsonrpc: "2.0", id, method, params: sent }, options);
       return Effect.sync(() => this.#cancel(id));
     });
   }
@@ -60,8 +70,8 @@ export class Outgoing {
   /** Tells later whether any of the requests that are waiting now still is. */
   markWaiting(): () => boolean {
     const lastId = this.#lastId;
-    // A Map keeps insertion order, so its first key is the oldest request.
-    return () => (this.#pending.keys().next().value ?? Infinity) <= lastId;
+    return () =>
+      [...this.#pending].some(([id, { onAcknowledged }]) => id <= lastId && !onAcknowledged);
   }
 
   answer(response: JsonObject, bytes: number): void {
@@ -94,6 +104,10 @@ export class Outgoing {
     });
   }
 
+  acknowledge(params: JsonObject): void {
+    this.#pending.get(ownId(metaOf(params)[META.subscription]))?.onAcknowledged?.(params);
+  }
+
   close(closed: LinkClosed): void {
     this.#closed = closed;
     for (const id of this.#pending.keys()) this.#take(id)?.settle(Effect.fail(closed));
@@ -106,10 +120,11 @@ export class Outgoing {
   }
 
   #cancel(requestId: number): void {
-    const reason = this.#take(requestId)?.cancelReason?.();
+    const pending = this.#take(requestId);
+    const reason = pending?.cancelReason?.();
     if (reason === undefined) return;
     const params = { requestId, reason };
-    this.#link.write({ jsonrpc: "2.0", method: "notifications/cancelled", params });
+    this.#link.write({ jsonrpc: "2.0", method: "notifications/cancelled", params }, pending);
   }
 
   #judge(

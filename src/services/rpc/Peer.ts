@@ -1,9 +1,11 @@
+import { randomInt } from "node:crypto";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import { limitPassed } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import {
@@ -13,9 +15,11 @@ import {
   isRequestId,
   type Link,
   LinkClosed,
+  notJson,
   type RequestId,
   RpcError,
 } from "../../protocol/Link.ts";
+import { ACKNOWLEDGED } from "../../protocol/Modern.ts";
 import { Incoming, type RequestHandler } from "./Incoming.ts";
 import { Outgoing } from "./Outgoing.ts";
 
@@ -26,13 +30,17 @@ export interface Options {
    */
   readonly facing: "client" | "server";
   readonly onRequest: RequestHandler;
-  readonly onNotification?: (method: string, params: JsonObject) => void;
+  readonly onNotification?: (
+    method: string,
+    params: JsonObject,
+    about: RequestId | undefined,
+  ) => void;
 }
 
 export interface Peer {
   readonly outgoing: Outgoing;
   readonly incoming: Incoming;
-  readonly notify: (method: string, params?: object) => void;
+  readonly notify: (method: string, params?: object, about?: RequestId) => void;
   /** Waits while a new request would only pile up behind a full pipe or a flood. */
   readonly ready: Effect.Effect<void, LinkClosed>;
   readonly isReady: () => boolean;
@@ -43,7 +51,7 @@ export interface Peer {
   readonly messagesHeard: () => number;
 }
 
-/** One end of a JSON-RPC conversation, with MCP's ping, progress and cancellation. */
+/** One end of a JSON-RPC conversation, with MCP's progress and cancellation. */
 export const make = Effect.fnUntraced(function* (
   link: Link,
   options: Options,
@@ -52,7 +60,8 @@ export const make = Effect.fnUntraced(function* (
   const limits = yield* Limits;
   const timing = yield* Timing;
   const facesClient = options.facing === "client";
-  const outgoing = new Outgoing(link, limits);
+  // A client outlives a daemon, and its late answer to the last one must fit no request of the next.
+  const outgoing = new Outgoing(link, limits, facesClient ? randomInt(2 ** 30) : 0);
   // More than the runtime admits, so that it is the runtime that names the limit on calls.
   const incoming = new Incoming(link, options.onRequest, 2 * limits.callsInFlight);
   const ended = Deferred.makeUnsafe<LinkClosed>();
@@ -73,7 +82,11 @@ export const make = Effect.fnUntraced(function* (
     if (facesClient) incoming.refuse(id, new RpcError({ code, message }));
   };
 
-  const hear = (message: unknown, bytes: number): Effect.Effect<void> | void => {
+  const hear = (
+    message: unknown,
+    bytes: number,
+    about: RequestId | undefined,
+  ): Effect.Effect<void> | void => {
     if (!isObject(message)) {
       return complain(
         null,
@@ -92,21 +105,26 @@ export const make = Effect.fnUntraced(function* (
     if (typeof method !== "string") {
       return complain(answerTo, ErrorCode.invalidRequest, '"method" must be a string.');
     }
-    if (id === undefined) return hearNotification(method, isObject(params) ? params : {});
+    if (id === undefined) return hearNotification(method, isObject(params) ? params : {}, about);
     if (answerTo === null)
       return complain(null, ErrorCode.invalidRequest, '"id" must be a string or a number.');
     // Answers to a server that asks and never reads would pile up without bound.
-    if (facesClient || !link.isCongested()) return incoming.serve(answerTo, method, params);
+    if (facesClient || !link.isCongested()) return incoming.serve(answerTo, method, params, about);
   };
 
-  const hearNotification = (method: string, params: JsonObject): void => {
+  const hearNotification = (
+    method: string,
+    params: JsonObject,
+    about: RequestId | undefined,
+  ): void => {
     if (method === "notifications/progress") outgoing.progress(params);
     else if (method === "notifications/cancelled") incoming.cancel(params.requestId);
-    else options.onNotification?.(method, params);
+    else if (method === ACKNOWLEDGED) outgoing.acknowledge(params);
+    else options.onNotification?.(method, params, about);
   };
 
   const tooLarge = facesClient
-    ? `The limit "argumentBytes" (${limits.argumentBytes}) was passed. Nothing was sent: ask for less, or raise the limit.`
+    ? limitPassed("argumentBytes", limits).message
     : `it sent a message that passed the limit "resultBytes" (${limits.resultBytes})`;
 
   const hearDropped = ({ id, kind }: Envelope): void => {
@@ -131,10 +149,10 @@ export const make = Effect.fnUntraced(function* (
   const receive = (frame: Frame): Effect.Effect<unknown> | void => {
     switch (frame._tag) {
       case "Message":
-        return hear(frame.value, frame.bytes);
+        return hear(frame.value, frame.bytes, frame.about);
       case "NotJson":
         if (!facesClient) return hearGarbled(frame.envelope?.());
-        return complain(null, ErrorCode.parse, "The line is not valid JSON.");
+        return incoming.refuse(null, notJson());
       case "Failed":
         return outgoing.fail(frame.id, frame.error);
       case "Overflowing":
@@ -181,7 +199,8 @@ export const make = Effect.fnUntraced(function* (
   return {
     outgoing,
     incoming,
-    notify: (method, params) => link.write({ jsonrpc: "2.0", method, ...(params && { params }) }),
+    notify: (method, params, about) =>
+      link.write({ jsonrpc: "2.0", method, ...(params && { params }) }, { about }),
     ready,
     isReady,
     closed,

@@ -9,14 +9,15 @@ import {
   type CallError,
   DeadlineExceeded,
   InvalidArguments,
-  LimitExceeded,
+  limitPassed,
   NotAccepted,
 } from "../../protocol/Errors.ts";
 import { type JsonObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
-import { type LimitName, Limits } from "../../protocol/Limits.ts";
+import { Limits } from "../../protocol/Limits.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { Call, type Outcome } from "./Call.ts";
+import type { Caller } from "./Caller.ts";
 import type { Request } from "./Capability.ts";
 import type { Events } from "./Events.ts";
 import type { Policy } from "./Policy.ts";
@@ -43,6 +44,8 @@ export interface CallOptions<R = never> {
   readonly accept?: ((call: ResolvedCall) => Effect.Effect<unknown, unknown, R>) | undefined;
   /** Never called after the call has ended. It must not block. */
   readonly onProgress?: ((progress: Progress) => void) | undefined;
+  /** For belay alone; it may change in any release. */
+  readonly caller?: Caller | undefined;
 }
 
 export interface ResolvedCall {
@@ -101,16 +104,13 @@ export const make = Effect.fnUntraced(function* (
       { startImmediately: true },
     );
 
-  const exceeded = (limit: LimitName): LimitExceeded =>
-    new LimitExceeded({ limit, maximum: limits[limit], delivery: "not-sent" });
-
   const checkSize = ({ label, request: { params } }: Route): CallError | undefined => {
-    if (nestsDeeperThan(params, limits.jsonDepth + 1)) return exceeded("jsonDepth");
+    if (nestsDeeperThan(params, limits.jsonDepth + 1)) return limitPassed("jsonDepth", limits);
     try {
       const bytes =
         jsonBytes(params.arguments ?? {}) +
         (params._meta === undefined ? 0 : jsonBytes(params._meta));
-      return bytes > limits.argumentBytes ? exceeded("argumentBytes") : undefined;
+      return bytes > limits.argumentBytes ? limitPassed("argumentBytes", limits) : undefined;
     } catch (error) {
       const problem = `must be JSON (${describeCause(error)})`;
       return new InvalidArguments({ tool: label, faults: [{ path: "", problem }] });
@@ -156,6 +156,7 @@ export const make = Effect.fnUntraced(function* (
         turnId,
         callId,
         cwd: options.cwd ?? process.cwd(),
+        caller: options.caller,
         onProgress: options.onProgress && whileRunning(call, options.onProgress),
         use: tenancy.resources.use,
         stoppedBy: () => (call.outcome?._tag === "Failure" ? call.outcome.failure : undefined),

@@ -5,6 +5,7 @@ import type { Processes } from "../../native/Processes.ts";
 import type { CallError } from "../../protocol/Errors.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import type { ListKind, Listing, Progress, Tool } from "../../protocol/Mcp.ts";
+import type { Caller } from "./Caller.ts";
 import type { SessionResource } from "./SessionResources.ts";
 
 /** How a capability's tools are offered. */
@@ -39,6 +40,8 @@ export interface Host {
   readonly publish: (lists: Partial<Listing>) => void;
   /** Says why a list could not be had, or with no problem that it now could. */
   readonly reportList: (kind: ListKind, problem: string | undefined) => void;
+  /** What a model should know to use it. */
+  readonly instruct: (instructions: string | undefined) => void;
   readonly reportStatus: (status: Status) => void;
 }
 
@@ -54,7 +57,20 @@ export interface Provider {
 
 export type Request =
   | { readonly method: "tools/call"; readonly params: Params; readonly tool: Tool }
-  | { readonly method: "resources/read" | "prompts/get"; readonly params: Params };
+  | {
+      readonly method: "resources/read" | "prompts/get" | "completion/complete";
+      readonly params: Params;
+    }
+  | { readonly method: "resources/subscribe"; readonly params: Params; readonly watcher: Watcher };
+
+export interface Watcher {
+  /** The subscription outlasts its call, and ends with this scope. */
+  readonly scope: Scope.Scope;
+  /** With the URI that was subscribed to, or one below it. */
+  readonly onUpdated: (uri: string) => void;
+  /** The source has stopped, and has forgotten the subscription. */
+  readonly onLost: () => void;
+}
 
 type Params = JsonObject & { readonly arguments?: unknown };
 
@@ -75,6 +91,7 @@ export interface CallContext {
   readonly turnId: string | undefined;
   readonly callId: string;
   readonly cwd: string;
+  readonly caller: Caller | undefined;
   /** Undefined when nobody is listening. */
   readonly onProgress: ((progress: Progress) => void) | undefined;
   readonly use: <A, E, R>(resource: SessionResource<A, E, R>) => Effect.Effect<A, E, R>;

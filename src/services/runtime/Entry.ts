@@ -27,6 +27,7 @@ export class Entry implements Host {
   readonly name: string;
   readonly prefix: string;
   lists: Partial<Listing> = {};
+  instructions: string | undefined;
   readonly #limits: LimitValues;
   readonly #observer: Observer;
   readonly #listProblems: Partial<Record<ListKind, string>> = {};
@@ -83,6 +84,10 @@ export class Entry implements Host {
   readonly reportList: Host["reportList"] = (kind, problem) => {
     if (problem === undefined) delete this.#listProblems[kind];
     else this.#listProblems[kind] = problem;
+  };
+
+  readonly instruct: Host["instruct"] = (instructions) => {
+    this.instructions = instructions;
   };
 
   readonly reportStatus: Host["reportStatus"] = (status) => {

@@ -3,6 +3,7 @@ import { isObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
 import { withoutMistypedFields } from "../../protocol/ListItems.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
+import { mirrorsOf } from "../../protocol/McpHeaders.ts";
 import { matchesAnyOf } from "../../protocol/NameGlob.ts";
 import { portableOutputSchema } from "../../protocol/OutputSchema.ts";
 import { repairSchema } from "../../protocol/SchemaRepair.ts";
@@ -56,11 +57,12 @@ export const offerTools = (
 type Vetted = Result.Result<{ advertised: Tool; repairs: ReadonlyArray<string> }, string>;
 
 // All who share a server hold the same tool objects, so each is vetted once.
-const verdicts = new WeakMap<Tool, { readonly schemaBytes: number; readonly vetted: Vetted }>();
+const verdicts = new WeakMap<Tool, { readonly under: string; readonly vetted: Vetted }>();
 
 const vetOnce = (tool: Tool, limits: LimitValues): Vetted => {
   const known = verdicts.get(tool);
-  if (known?.schemaBytes === limits.schemaBytes) return known.vetted;
+  const under = `${limits.schemaBytes} ${limits.jsonDepth}`;
+  if (known?.under === under) return known.vetted;
   // Whatever one schema does to the repairs, it must not cost another tool.
   const vetted = Result.flatMap(
     Result.try({
@@ -69,7 +71,7 @@ const vetOnce = (tool: Tool, limits: LimitValues): Vetted => {
     }),
     (verdict) => verdict,
   );
-  verdicts.set(tool, { schemaBytes: limits.schemaBytes, vetted });
+  verdicts.set(tool, { under, vetted });
   return vetted;
 };
 
@@ -78,6 +80,8 @@ const vet = (tool: Tool, { schemaBytes, jsonDepth }: LimitValues): Vetted => {
   if ([inputSchema, outputSchema].some((schema) => jsonBytes(schema ?? {}) > schemaBytes)) {
     return Result.fail(`its schema passes the limit "schemaBytes" (${schemaBytes})`);
   }
+  const mirrors = mirrorsOf(inputSchema);
+  if (Result.isFailure(mirrors)) return Result.fail(mirrors.failure);
   const input = repairSchema(inputSchema, schemaBytes);
   if (input === undefined) return Result.fail("its input schema does not describe an object");
   const output = isObject(outputSchema) ? repairSchema(outputSchema, schemaBytes) : undefined;

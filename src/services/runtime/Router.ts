@@ -5,7 +5,7 @@ import type { ListKind } from "../../protocol/Mcp.ts";
 import { fitsTemplate } from "../../protocol/UriTemplate.ts";
 import { couldOwn } from "../../protocol/WireNames.ts";
 import { nearest } from "../../protocol/Wording.ts";
-import type { Provider, Request } from "./Capability.ts";
+import type { Provider, Request, Watcher } from "./Capability.ts";
 import type { Catalog, Member } from "./Catalog.ts";
 import { resolveAlias } from "./Snapshot.ts";
 
@@ -26,6 +26,13 @@ interface Wanted {
   readonly sessionId: string;
   readonly capability?: string | undefined;
   readonly meta?: JsonObject | undefined;
+}
+
+/** A request to complete an argument, with the prompt's name or the template's URI from its `ref`. */
+export interface Completion {
+  readonly key: "name" | "uri";
+  readonly name: string;
+  readonly params: JsonObject;
 }
 
 interface Place {
@@ -75,6 +82,35 @@ export class Router {
         }),
       ),
     );
+  }
+
+  subscription(uri: string, watcher: Watcher, wanted: Wanted): Effect.Effect<Route, CallError> {
+    return Effect.map(this.resource(uri, wanted), (found) => {
+      // What an alias has put before the capability's own URI.
+      const before = uri.slice(0, uri.length - found.name.length);
+      const onUpdated = (updated: string): void => watcher.onUpdated(before + updated);
+      const { params } = found.request;
+      return {
+        ...found,
+        request: { method: "resources/subscribe", params, watcher: { ...watcher, onUpdated } },
+      };
+    });
+  }
+
+  completion(asked: Completion, wanted: Wanted): Effect.Effect<Route, CallError> {
+    const { key, name, params } = asked;
+    const found =
+      key === "name" ? this.prompt(name, undefined, wanted) : this.resource(name, wanted);
+    return Effect.map(found, (route) => ({
+      ...route,
+      request: {
+        method: "completion/complete",
+        params: withMeta(
+          { ...params, ref: { ...(params.ref as JsonObject), [key]: route.name } },
+          wanted,
+        ),
+      },
+    }));
   }
 
   rememberLinks(sessionId: string, capability: string, { content }: JsonObject): void {
@@ -146,6 +182,7 @@ export class Router {
         resolveAlias(uri, entries) ??
         at(this.#links.get(`${sessionId}\0${uri}`)) ??
         catalog.snapshot("resources").get(uri) ??
+        catalog.snapshot("resourceTemplates").get(uri) ??
         at(
           [...catalog.snapshot("resourceTemplates").values()].find(({ name }) =>
             fitsTemplate(name, uri),

@@ -37,7 +37,7 @@ interface Service extends Lifecycle {
   /** Opens capabilities until the scope or the runtime closes, under the `Limits` of the caller. */
   readonly open: <R>(
     options: ViewOptions<R>,
-  ) => Effect.Effect<View.View, InvalidDefinition, Scope.Scope | R>;
+  ) => Effect.Effect<View.ServedView, InvalidDefinition, Scope.Scope | R>;
   readonly callCount: (sessionId: string) => number;
 }
 

@@ -1,8 +1,13 @@
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { Timing } from "../../actor/Timing.ts";
-import { type FreeFailure, LimitExceeded, RuntimeClosed } from "../../protocol/Errors.ts";
-import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
+import {
+  type FreeFailure,
+  type LimitExceeded,
+  limitPassed,
+  RuntimeClosed,
+} from "../../protocol/Errors.ts";
+import type { LimitValues } from "../../protocol/Limits.ts";
 import type { Call } from "./Call.ts";
 import type { Events } from "./Events.ts";
 import * as Session from "./Session.ts";
@@ -50,13 +55,13 @@ export const make = Effect.fnUntraced(function* (events: Events): Effect.fn.Retu
     session: Session.Session | undefined,
     limits: LimitValues,
   ): RuntimeClosed | LimitExceeded | undefined => {
-    const exceeded = (limit: LimitName): LimitExceeded =>
-      new LimitExceeded({ limit, maximum: limits[limit], delivery: "not-sent" });
     if (closing.isOpen()) return new RuntimeClosed();
-    if (callsInFlight >= limits.callsInFlight) return exceeded("callsInFlight");
+    if (callsInFlight >= limits.callsInFlight) return limitPassed("callsInFlight", limits);
     if (session === undefined)
-      return sessions.size >= limits.sessions ? exceeded("sessions") : undefined;
-    return session.callCount() >= limits.callsPerSession ? exceeded("callsPerSession") : undefined;
+      return sessions.size >= limits.sessions ? limitPassed("sessions", limits) : undefined;
+    return session.callCount() >= limits.callsPerSession
+      ? limitPassed("callsPerSession", limits)
+      : undefined;
   };
 
   const countOut = Effect.sync(() => {

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
 import { type CallError, RuntimeClosed } from "../../protocol/Errors.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
@@ -8,11 +9,12 @@ import type {
   ListKind,
   Listing,
   ReadResourceResult,
+  Tool,
 } from "../../protocol/Mcp.ts";
 import type * as CallPath from "./CallPath.ts";
 import type { Catalog } from "./Catalog.ts";
 import type { CapabilityInfo } from "./Entry.ts";
-import { Router } from "./Router.ts";
+import { type Completion, Router } from "./Router.ts";
 import type { Listed } from "./Snapshot.ts";
 
 export interface ListOptions {
@@ -53,11 +55,35 @@ export interface View {
   readonly capabilities: Effect.Effect<ReadonlyArray<CapabilityInfo>>;
 }
 
+/** With the rest of what an MCP client can ask for. */
+export interface ServedView extends View {
+  readonly complete: (
+    request: CallPath.CallOptions & Completion,
+  ) => Effect.Effect<JsonObject, CallError>;
+  /** Holds until the scope closes, or until it is `lost` with its server. */
+  readonly subscribe: (
+    request: CallPath.CallOptions & {
+      readonly uri: string;
+      readonly onUpdated: (uri: string) => void;
+    },
+  ) => Effect.Effect<{ readonly lost: Effect.Effect<void> }, CallError, Scope.Scope>;
+  /** Those that are known now. */
+  readonly instructions: () => ReadonlyArray<Instructions>;
+  /** A tool as it is advertised, if it is known now. */
+  readonly advertised: (name: string) => Tool | undefined;
+}
+
+export interface Instructions {
+  readonly capability: string;
+  readonly prefix: string;
+  readonly text: string;
+}
+
 export const make = Effect.fnUntraced(function* (
   catalog: Catalog,
   send: CallPath.CallPath,
   isClosing: () => boolean,
-): Effect.fn.Return<View> {
+): Effect.fn.Return<ServedView> {
   const context = yield* Effect.context<never>();
   const router = new Router(catalog);
 
@@ -108,6 +134,28 @@ export const make = Effect.fnUntraced(function* (
         },
         request,
       ) as Effect.Effect<GetPromptResult, CallError>,
+    complete: (request) =>
+      send(
+        {
+          method: "completion/complete",
+          name: request.name,
+          resolve: router.completion(request, request),
+        },
+        request,
+      ),
+    subscribe: Effect.fnUntraced(function* (request) {
+      const { uri, onUpdated } = request;
+      const isLost = Latch.makeUnsafe(false);
+      const watcher = { scope: yield* Effect.scope, onUpdated, onLost: () => isLost.openUnsafe() };
+      const resolve = router.subscription(uri, watcher, request);
+      yield* send({ method: "resources/subscribe", name: uri, resolve }, request);
+      return { lost: isLost.await };
+    }),
+    instructions: () =>
+      catalog.members.flatMap(({ entry: { name, prefix, instructions } }) =>
+        instructions === undefined ? [] : { capability: name, prefix, text: instructions },
+      ),
+    advertised: (name) => catalog.snapshot("tools").get(name)?.definition,
     list,
     watchLists: catalog.watch,
     capabilities: Effect.sync(() => catalog.members.map(({ entry }) => entry.info)),

@@ -1,0 +1,113 @@
+import * as Result from "effect/Result";
+import { isObject, type JsonObject } from "./Json.ts";
+
+// Revision 2026-07-28 repeats parts of a request in HTTP headers, for those that route by them.
+
+export const SESSION_HEADER = "mcp-session-id";
+export const REVISION_HEADER = "mcp-protocol-version";
+
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+
+const MARK = "x-mcp-header";
+const ENCODED = /^=\?base64\?(.*)\?=$/s;
+const PLAIN = /^(?![\t ])[\t\x20-\x7e]*(?<![\t ])$/;
+
+const NAME_KEYS = new Map<unknown, string>([
+  ["tools/call", "name"],
+  ["prompts/get", "name"],
+  ["resources/read", "uri"],
+]);
+
+/** Keywords whose values are data, and those whose keys are names: in neither is the mark a keyword. */
+const DATA = new Set(["const", "default", "enum", "examples"]);
+const BY_NAME = new Set([
+  "properties",
+  "patternProperties",
+  "$defs",
+  "definitions",
+  "dependentSchemas",
+]);
+
+/** By header name, the path of the argument that it repeats. */
+export type Mirrors = ReadonlyMap<string, ReadonlyArray<string>>;
+
+/** The arguments that a tool's schema wants in headers, or what is wrong with its wish. */
+export const mirrorsOf = (schema: unknown): Result.Result<Mirrors, string> => {
+  const mirrors = new Map<string, ReadonlyArray<string>>();
+  // A path is kept only through `properties`.
+  const waiting: Array<[unknown, ReadonlyArray<string> | undefined]> = [[schema, []]];
+  for (let next = waiting.pop(); next !== undefined; next = waiting.pop()) {
+    const [node, path] = next;
+    if (typeof node !== "object" || node === null) continue;
+    for (const [keyword, value] of Object.entries(node)) {
+      if (BY_NAME.has(keyword) && isObject(value)) {
+        for (const [name, child] of Object.entries(value))
+          waiting.push([child, keyword === "properties" && path ? [...path, name] : undefined]);
+      } else if (!DATA.has(keyword)) waiting.push([value, undefined]);
+    }
+    if (!isObject(node) || !(MARK in node)) continue;
+    const name = node[MARK];
+    if (typeof name !== "string" || !HEADER_NAME.test(name))
+      return Result.fail(`an ${MARK} is no name for a header`);
+    const header = `mcp-param-${name.toLowerCase()}`;
+    if (mirrors.has(header)) return Result.fail(`two arguments have the ${MARK} "${name}"`);
+    const types = [node.type].flat().filter((type) => type !== "null");
+    if (!path?.length || types.length === 0 || !types.every(isPrimitive))
+      return Result.fail(`the ${MARK} "${name}" is not on a string, integer or boolean argument`);
+    mirrors.set(header, path);
+  }
+  return Result.succeed(mirrors);
+};
+
+const isPrimitive = (type: unknown): boolean =>
+  type === "string" || type === "integer" || type === "boolean";
+
+const mirrorsBySchema = new WeakMap<object, Mirrors | undefined>();
+
+type Mirrored = string | number | boolean;
+
+/** What each header of this request has to say. `inputSchema` is that of the tool that it calls. */
+const mirrored = (
+  { method, params }: JsonObject,
+  inputSchema: object | undefined,
+): ReadonlyArray<readonly [string, Mirrored]> => {
+  const fields = isObject(params) ? params : {};
+  const values: Array<readonly [string, unknown]> = [["mcp-method", method]];
+  const nameKey = NAME_KEYS.get(method);
+  if (nameKey !== undefined) values.push(["mcp-name", fields[nameKey]]);
+  if (inputSchema !== undefined && !mirrorsBySchema.has(inputSchema))
+    mirrorsBySchema.set(inputSchema, Result.getOrUndefined(mirrorsOf(inputSchema)));
+  for (const [header, path] of (inputSchema && mirrorsBySchema.get(inputSchema)) ?? []) {
+    const at = path.reduce(
+      (holder, key) => (isObject(holder) ? holder[key] : undefined),
+      fields.arguments,
+    );
+    values.push([header, at]);
+  }
+  return values.filter((pair): pair is readonly [string, Mirrored] =>
+    ["string", "number", "boolean"].includes(typeof pair[1]),
+  );
+};
+
+const inBase64 = (text: string): string => `=?base64?${Buffer.from(text).toString("base64")}?=`;
+
+const encode = (text: string): string =>
+  PLAIN.test(text) && !ENCODED.test(text) ? text : inBase64(text);
+
+export const mirrorHeaders = (request: JsonObject, inputSchema?: object): Record<string, string> =>
+  Object.fromEntries(
+    mirrored(request, inputSchema).map(([header, value]) => [header, encode(String(value))]),
+  );
+
+const says = (header: unknown, value: Mirrored): boolean =>
+  header === encode(String(value)) ||
+  header === inBase64(String(value)) ||
+  (typeof value === "number" && /^-?\d+\.0+$/.test(String(header)) && Number(header) === value);
+
+/** The first header that is missing, or that differs from the request's body. */
+export const findMismatch = (
+  headers: JsonObject,
+  request: JsonObject,
+  inputSchema: object | undefined,
+): string | undefined =>
+  mirrored(request, inputSchema).find(([header, value]) => !says(headers[header], value))?.[0];

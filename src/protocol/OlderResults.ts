@@ -1,0 +1,38 @@
+import { isObject, type JsonObject } from "./Json.ts";
+import type { Revision } from "./Mcp.ts";
+
+// A strict client refuses a whole result over one part that its revision lacks. Each such part is
+// given in a form that the revision has, with nothing left out.
+
+const recast = (block: unknown, revision: Revision): unknown => {
+  if (!isObject(block)) return block;
+  const { type, annotations, _meta, ...fields } = block;
+  const common = {
+    ...(isObject(annotations) && { annotations }),
+    ...(isObject(_meta) && { _meta }),
+  };
+  if (type === "resource_link")
+    return { ...common, type: "text", text: `Resource link: ${JSON.stringify(fields)}` };
+  if (type !== "audio" || revision >= "2025-03-26") return block;
+  const resource = { uri: "belay:audio", mimeType: fields.mimeType, blob: fields.data };
+  return { ...common, type: "resource", resource };
+};
+
+/** A tool's or a prompt's result, for a client that began with `initialize`. */
+export const forRevision = (given: object, revision: Revision): object => {
+  let result = given as JsonObject;
+  const { structuredContent, content, messages } = result;
+  if (structuredContent !== undefined && !isObject(structuredContent))
+    result = { ...result, structuredContent: { result: structuredContent } };
+  if (revision >= "2025-06-18") return result;
+  if (Array.isArray(content))
+    return { ...result, content: content.map((block) => recast(block, revision)) };
+  if (!Array.isArray(messages)) return result;
+  return {
+    ...result,
+    messages: messages.map((message: JsonObject) => ({
+      ...message,
+      content: recast(message.content, revision),
+    })),
+  };
+};

@@ -1,0 +1,39 @@
+import { isObject, type JsonObject } from "./Json.ts";
+
+/** What a server asks of a client: as a request of its own, or within an `input_required` result. */
+export interface Question {
+  readonly method: string;
+  readonly params: JsonObject;
+}
+
+export const ELICIT = "elicitation/create";
+export const LIST_ROOTS = "roots/list";
+export const ROOTS_CHANGED = "notifications/roots/list_changed";
+
+export const CLIENT_FEATURES = ["elicitation", "sampling", "roots"] as const;
+
+export type ClientFeature = (typeof CLIENT_FEATURES)[number];
+
+const FEATURES = new Map<unknown, ClientFeature>([
+  [ELICIT, "elicitation"],
+  ["sampling/createMessage", "sampling"],
+  [LIST_ROOTS, "roots"],
+]);
+
+export const featureOf = (method: unknown): ClientFeature | undefined => FEATURES.get(method);
+
+/** What a client would need for this question and has not declared. */
+export const lacking = (
+  capabilities: JsonObject,
+  { method, params }: Question,
+): string | undefined => {
+  const feature = featureOf(method);
+  const declared = feature && capabilities[feature];
+  if (!isObject(declared)) return feature ?? method.slice(0, 200);
+  if (feature === "sampling")
+    return params.tools !== undefined && !declared.tools ? "sampling with tools" : undefined;
+  if (feature !== "elicitation") return undefined;
+  if (params.mode === "url") return declared.url ? undefined : "elicitation by URL";
+  // A client that names no mode has forms.
+  return declared.url && !declared.form ? "elicitation by form" : undefined;
+};

@@ -1,0 +1,25 @@
+import * as Effect from "effect/Effect";
+import { Timing } from "../../actor/Timing.ts";
+import type { Instructions } from "../runtime/View.ts";
+import type { Line } from "./Line.ts";
+
+// A server's text names its tools as the server does, so the heading says what they are called here.
+const section = ({ capability, prefix, text }: Instructions): string => {
+  const naming = prefix === "" ? "" : ` (its tools' names begin with ${prefix})`;
+  return `# Server ${JSON.stringify(capability)}${naming}\n\n${text.trim()}`;
+};
+
+/** The servers' instructions as one text. A handshake is a client's only chance to get them. */
+export const gatherInstructions = Effect.fnUntraced(function* ({ view, ending }: Line) {
+  const timing = yield* Timing;
+  if ((yield* view.capabilities).some(({ listed }) => !listed.includes("tools"))) {
+    yield* Effect.raceAll([
+      Effect.ignore(view.list("tools")),
+      Effect.sleep(timing.instructions),
+      // A client that has closed its end has to be answered before it is given up on.
+      Effect.andThen(ending, Effect.sleep(timing.interrupt)),
+    ]);
+  }
+  const sections = view.instructions().map(section);
+  return sections.length === 0 ? {} : { instructions: sections.join("\n\n") };
+});

@@ -1,0 +1,136 @@
+import { randomUUID } from "node:crypto";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { invalidParams, type RequestId, type RpcError } from "../../protocol/Link.ts";
+import { isLogLevel, type LogLevel } from "../../protocol/Logging.ts";
+import {
+  asLegacyRevision,
+  IMPLEMENTATION,
+  LEGACY_REVISIONS,
+  LIST_KINDS,
+  type ListKind,
+  type Revision,
+} from "../../protocol/Mcp.ts";
+import { forRevision } from "../../protocol/OlderResults.ts";
+import { ELICIT, LIST_ROOTS, type Question, ROOTS_CHANGED } from "../../protocol/Questions.ts";
+import type { Caller } from "../runtime/Caller.ts";
+import * as Announcer from "./Announcer.ts";
+import { gatherInstructions } from "./Instructions.ts";
+import { type Answer, type Line, progressOf } from "./Line.ts";
+import { answerCommon, FEATURES, LISTED_BY, textParam } from "./Methods.ts";
+import { toRpcError } from "./Outcome.ts";
+import type { Subscribe } from "./Subscriptions.ts";
+
+export interface LegacyClient {
+  readonly answer: Answer;
+  readonly onNotification: (method: string) => void;
+}
+
+/** Revision 2025-11-25 wants an id for a page to visit, which a modern server does not give. */
+const withElicitationId = ({ method, params }: Question): Question =>
+  method === ELICIT && params.mode === "url"
+    ? { method, params: { elicitationId: randomUUID(), ...params } }
+    : { method, params };
+
+/** Serves the revisions that begin with `initialize`, and keeps what such a client has settled. */
+export const make = Effect.fnUntraced(function* (
+  line: Line,
+  subscribe: Subscribe,
+): Effect.fn.Return<LegacyClient, never, Scope.Scope> {
+  const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
+  const announcer = Announcer.make(line.drained, line.notify);
+  const heldLists = new Set<ListKind>();
+  const subscriptions = new Map<string, Scope.Closeable>();
+  let revision: Revision = LEGACY_REVISIONS[0];
+  let capabilities: JsonObject = {};
+  let logLevel: LogLevel | undefined;
+  let roots: { answer?: JsonObject } = {};
+
+  yield* line.view.watchLists((kind) => heldLists.has(kind) && announcer.listChanged(kind));
+  yield* Effect.forkScoped(announcer.run);
+
+  const ask = (question: Question, id: RequestId): Effect.Effect<JsonObject, RpcError> =>
+    Effect.suspend(() => {
+      if (question.method !== LIST_ROOTS) return line.ask(withElicitationId(question), id);
+      const asked = roots;
+      return asked.answer === undefined
+        ? Effect.map(line.ask(question, id), (answer) => (asked.answer = answer))
+        : Effect.succeed(asked.answer);
+    });
+
+  const callerOf = (id: RequestId): Caller => ({
+    capabilities,
+    ask: (question) => ask(question, id),
+    logLevel: () => logLevel,
+    defaultLogLevel: "info",
+    notify: (method, params) => line.advise(method, params, id),
+    continuation: undefined,
+  });
+
+  const initialize = Effect.fnUntraced(function* (params: JsonObject) {
+    revision = asLegacyRevision(params.protocolVersion) ?? LEGACY_REVISIONS[0];
+    capabilities = isObject(params.capabilities) ? params.capabilities : {};
+    roots = {};
+    for (const kind of line.isResumed ? LIST_KINDS : []) {
+      heldLists.add(kind);
+      announcer.listChanged(kind);
+    }
+    return {
+      protocolVersion: revision,
+      capabilities: FEATURES,
+      serverInfo: IMPLEMENTATION,
+      ...(yield* gatherInstructions(line)),
+    };
+  });
+
+  const unsubscribe = (uri: string, held = subscriptions.get(uri)): Effect.Effect<void> => {
+    if (subscriptions.get(uri) === held) subscriptions.delete(uri);
+    return held === undefined ? Effect.void : Scope.close(held, Exit.void);
+  };
+
+  const subscribeOnce = (uri: string, id: RequestId): Effect.Effect<void, RpcError> => {
+    if (subscriptions.has(uri)) return Effect.void;
+    const own = Scope.forkUnsafe(scope);
+    subscriptions.set(uri, own);
+    return subscribe(uri, announcer.resourceUpdated, callerOf(id)).pipe(
+      Scope.provide(own),
+      Effect.onError(() => unsubscribe(uri, own)),
+      Effect.mapError(toRpcError),
+    );
+  };
+
+  const answer: Answer = (method, params, id) => {
+    switch (method) {
+      case "initialize":
+        return initialize(params);
+      case "ping":
+        return Effect.succeed({});
+      case "logging/setLevel":
+        if (!isLogLevel(params.level))
+          return Effect.fail(invalidParams('"level" must be a log level, such as "info".'));
+        logLevel = params.level;
+        return Effect.succeed({});
+      case "resources/subscribe":
+        return Effect.flatMap(textParam(params, "uri"), (uri) =>
+          Effect.as(subscribeOnce(uri, id), {}),
+        );
+      case "resources/unsubscribe":
+        return Effect.flatMap(textParam(params, "uri"), (uri) => Effect.as(unsubscribe(uri), {}));
+    }
+    const reach = { caller: callerOf(id), onProgress: progressOf(line, params, id) };
+    return Effect.map(answerCommon(line, method, params, reach), (result) => {
+      const listed = LISTED_BY.get(method);
+      if (listed !== undefined) heldLists.add(listed);
+      return forRevision(result, revision);
+    });
+  };
+
+  return {
+    answer,
+    onNotification: (method) => {
+      if (method === ROOTS_CHANGED) roots = {};
+    },
+  };
+});

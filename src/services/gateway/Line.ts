@@ -1,0 +1,41 @@
+import type * as Effect from "effect/Effect";
+import type { JsonObject } from "../../protocol/Json.ts";
+import { isRequestId, type RequestId, type RpcError } from "../../protocol/Link.ts";
+import type { Progress } from "../../protocol/Mcp.ts";
+import { metaOf } from "../../protocol/Modern.ts";
+import type { Question } from "../../protocol/Questions.ts";
+import type { ServedView } from "../runtime/View.ts";
+
+/** One client's connection, and the session behind it. `about` is the client's request that a message belongs to. */
+export interface Line {
+  readonly view: ServedView;
+  readonly sessionId: string;
+  readonly cwd: string;
+  /** The client was being served by a daemon that has died, so its lists may be out of date. */
+  readonly isResumed: boolean;
+  readonly notify: (method: string, params: JsonObject | undefined, about?: RequestId) => void;
+  /** Like `notify`, for what a client that is behind in reading is better off without. */
+  readonly advise: (method: string, params: JsonObject, about: RequestId) => void;
+  readonly ask: (question: Question, about: RequestId) => Effect.Effect<JsonObject, RpcError>;
+  readonly drained: Effect.Effect<void>;
+  /** Ends when the conversation is about to. */
+  readonly ending: Effect.Effect<void>;
+}
+
+export type Answer = (
+  method: string,
+  params: JsonObject,
+  id: RequestId,
+) => Effect.Effect<object, RpcError>;
+
+/** Undefined if the request did not ask for progress. */
+export const progressOf = (
+  line: Line,
+  params: JsonObject,
+  id: RequestId,
+): ((progress: Progress) => void) | undefined => {
+  const { progressToken } = metaOf(params);
+  return isRequestId(progressToken)
+    ? (progress) => line.advise("notifications/progress", { progressToken, ...progress }, id)
+    : undefined;
+};

@@ -1,0 +1,123 @@
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { ErrorCode, internalError, type RequestId, RpcError } from "../../protocol/Link.ts";
+import { LOG_MESSAGE } from "../../protocol/Logging.ts";
+import { REVISIONS } from "../../protocol/Mcp.ts";
+import {
+  type Declaration,
+  DISCOVER,
+  dressResult,
+  LISTEN,
+  needsInput,
+  readDeclaration,
+} from "../../protocol/Modern.ts";
+import { CLIENT_FEATURES, ELICIT, lacking } from "../../protocol/Questions.ts";
+import type { Caller } from "../runtime/Caller.ts";
+import * as HeldCalls from "./HeldCalls.ts";
+import { gatherInstructions } from "./Instructions.ts";
+import { type Answer, type Line, progressOf } from "./Line.ts";
+import { listen } from "./Listening.ts";
+import { answerCommon, FEATURES, LISTED_BY } from "./Methods.ts";
+import type { Subscribe } from "./Subscriptions.ts";
+
+const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
+
+/** What belay serves differs by user, and changes with any edit. */
+const NOT_TO_BE_CACHED = { ttlMs: 0, cacheScope: "private" };
+
+const isCacheable = (method: string): boolean =>
+  method === DISCOVER || method === "resources/read" || LISTED_BY.has(method);
+
+/** A legacy server's error, where revision 2026-07-28 has another way to say it. */
+const modernise = (
+  error: RpcError,
+  params: JsonObject,
+  { capabilities }: Declaration,
+): Effect.Effect<object, RpcError> => {
+  const { code, message, data } = error;
+  if (code === ErrorCode.resourceNotFound) {
+    const withUri = { uri: params.uri, ...(isObject(data) && data) };
+    return Effect.fail(new RpcError({ code: ErrorCode.invalidParams, message, data: withUri }));
+  }
+  if (code !== ErrorCode.urlElicitationRequired) return Effect.fail(error);
+  const pages = (isObject(data) ? [data.elicitations].flat() : []).filter(isObject);
+  const questions = pages.map(({ elicitationId: _id, ...page }) => ({
+    method: ELICIT,
+    params: page,
+  }));
+  // The server has asked to be called again. If the client has been here before, the user declined.
+  const canAsk =
+    params.inputResponses === undefined &&
+    questions.length > 0 &&
+    !questions.some((question) => lacking(capabilities, question));
+  if (!canAsk) return Effect.fail(new RpcError({ code: ErrorCode.internal, message, data }));
+  const inputRequests = Object.fromEntries(
+    questions.map((question, index) => [`page-${index}`, question]),
+  );
+  return Effect.succeed({ resultType: "input_required", inputRequests });
+};
+
+/** Serves revision 2026-07-28, in which each request stands alone. */
+export const make = Effect.fnUntraced(function* (
+  line: Line,
+  subscribe: Subscribe,
+): Effect.fn.Return<Answer, never, Scope.Scope> {
+  const hold = yield* HeldCalls.make;
+
+  const answer = (
+    method: string,
+    params: JsonObject,
+    id: RequestId,
+    { capabilities, logLevel }: Declaration,
+  ): Effect.Effect<object, RpcError> => {
+    if (method === LISTEN) return listen(line, subscribe, params, id);
+    if (method === DISCOVER) {
+      return Effect.map(gatherInstructions(line), (instructions) => ({
+        supportedVersions: REVISIONS,
+        capabilities: FEATURES,
+        ...instructions,
+      }));
+    }
+    const { inputResponses, requestState, name, uri } = params;
+    let isOpen = true;
+    const caller: Caller = {
+      capabilities,
+      ask: () => Effect.fail(internalError(`A client cannot be asked anything during ${method}.`)),
+      logLevel: () => logLevel,
+      defaultLogLevel: undefined,
+      notify: (told, fields) => told === LOG_MESSAGE && isOpen && line.advise(told, fields, id),
+      continuation: {
+        ...(inputResponses !== undefined && { inputResponses }),
+        ...(requestState !== undefined && { requestState }),
+      },
+    };
+    const reach = { caller, onProgress: progressOf(line, params, id) };
+    const mayBeAsked =
+      requestState !== undefined || CLIENT_FEATURES.some((feature) => capabilities[feature]);
+    const answered =
+      MAY_NEED_INPUT.has(method) && mayBeAsked
+        ? hold({ ...reach, subject: JSON.stringify([method, name ?? uri]) }, (held) =>
+            answerCommon(line, method, params, held),
+          )
+        : answerCommon(line, method, params, reach);
+    return Effect.ensuring(
+      answered,
+      Effect.sync(() => (isOpen = false)),
+    );
+  };
+
+  return (method, params, id) =>
+    Effect.flatMap(Effect.fromResult(readDeclaration(params)), (declaration) =>
+      answer(method, params, id, declaration).pipe(
+        Effect.catch((error) => modernise(error, params, declaration)),
+        Effect.map((result) =>
+          dressResult(
+            isCacheable(method) && !needsInput(result as JsonObject)
+              ? { ...NOT_TO_BE_CACHED, ...result }
+              : result,
+          ),
+        ),
+      ),
+    );
+});

@@ -1,0 +1,58 @@
+import * as Deferred from "effect/Deferred";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import { type CallError, limitPassed } from "../../protocol/Errors.ts";
+import { Limits } from "../../protocol/Limits.ts";
+import type { Caller } from "../runtime/Caller.ts";
+import type { Line } from "./Line.ts";
+
+/** Ends when the subscription holds. It lasts until the scope closes. */
+export type Subscribe = (
+  uri: string,
+  onUpdated: (uri: string) => void,
+  caller?: Caller,
+) => Effect.Effect<void, CallError, Scope.Scope>;
+
+/** Keeps a client's subscriptions to resources through servers' restarts and through edits. */
+export const make = Effect.fnUntraced(function* ({
+  view,
+  sessionId,
+  cwd,
+}: Line): Effect.fn.Return<Subscribe> {
+  const timing = yield* Timing;
+  const limits = yield* Limits;
+  let count = 0;
+
+  return Effect.fnUntraced(function* (uri, onUpdated, caller) {
+    const counted = yield* Effect.acquireRelease(
+      Effect.sync(() => ++count),
+      () => Effect.sync(() => count--),
+    );
+    if (counted > limits.subscriptionsPerSession)
+      return yield* limitPassed("subscriptionsPerSession", limits);
+
+    const holdOnce = (onHeld: Effect.Effect<unknown>): Effect.Effect<void, CallError> =>
+      Effect.scoped(
+        Effect.flatMap(view.subscribe({ uri, onUpdated, sessionId, cwd, caller }), ({ lost }) =>
+          Effect.andThen(onHeld, lost),
+        ),
+      );
+    // The resource may have changed while nobody was watching.
+    const renew = Effect.timed(Effect.ignore(holdOnce(Effect.sync(() => onUpdated(uri))))).pipe(
+      Effect.repeat({
+        schedule: timing.restart,
+        until: ([lasted]) => Duration.isGreaterThan(lasted, timing.probe),
+      }),
+      Effect.delay(timing.relist),
+    );
+    const held = Deferred.makeUnsafe<void, CallError>();
+    yield* holdOnce(Deferred.succeed(held, undefined)).pipe(
+      Effect.andThen(Effect.forever(renew)),
+      Deferred.into(held),
+      Effect.forkScoped({ startImmediately: true }),
+    );
+    yield* Deferred.await(held);
+  });
+});

@@ -1,0 +1,82 @@
+import type { ServerResponse } from "node:http";
+import type { JsonObject } from "../../protocol/Json.ts";
+
+const BACKLOG_BYTES = 1024 * 1024;
+const MAX_UNTOLD = 4096;
+const ANNOUNCEMENT = /\/(list_changed|updated)$/;
+
+export const sendJson = (
+  response: ServerResponse,
+  status: number,
+  body: object,
+  headers: Readonly<Record<string, string>> = {},
+): void => {
+  const text = JSON.stringify(body);
+  response
+    .writeHead(status, {
+      "content-type": "application/json",
+      "content-length": Buffer.byteLength(text),
+      ...headers,
+    })
+    .end(text);
+};
+
+const event = (message: object): string => `data: ${JSON.stringify(message)}\n\n`;
+
+/** Messages to a client, as an event stream that begins with the first of them. */
+export class Outlet {
+  #response: ServerResponse | undefined;
+  /** Announcements of changes that could not be written yet, each once. */
+  readonly #untold = new Set<string>();
+
+  constructor(response?: ServerResponse) {
+    this.#response = response;
+  }
+
+  /** A later stream replaces an earlier one, whose client may have gone without a word. */
+  attach(response: ServerResponse): void {
+    this.#response?.end();
+    this.#response = response;
+    this.#open()?.flushHeaders();
+    this.#catchUp();
+  }
+
+  /** False if the client is not reading. An announcement is then kept, and all else is dropped. */
+  send(message: JsonObject): boolean {
+    const response = this.#open();
+    response?.write(event(message));
+    if (
+      response === undefined &&
+      ANNOUNCEMENT.test(String(message.method)) &&
+      this.#untold.size < MAX_UNTOLD
+    )
+      this.#untold.add(event(message));
+    return response !== undefined;
+  }
+
+  /** Proxies and clients drop a reply that stays silent. */
+  keepAlive(): void {
+    this.#open()?.write(":\n\n");
+  }
+
+  end(last?: JsonObject): void {
+    this.#response?.end(last && event(last));
+  }
+
+  #open(): ServerResponse | undefined {
+    const response = this.#response;
+    if (response === undefined || response.destroyed || response.writableEnded) return undefined;
+    if (!response.headersSent) {
+      response.writeHead(200, { "content-type": "text/event-stream", "x-accel-buffering": "no" });
+      response.on("drain", () => this.#catchUp());
+    }
+    return response.writableLength > BACKLOG_BYTES ? undefined : response;
+  }
+
+  #catchUp(): void {
+    const response = this.#open();
+    if (response === undefined) return;
+    for (const text of this.#untold) response.write(text);
+    this.#untold.clear();
+  }
+}

@@ -1,0 +1,58 @@
+import type { IncomingMessage } from "node:http";
+import * as Effect from "effect/Effect";
+import { limitPassed } from "../../protocol/Errors.ts";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { ENVELOPE_BYTES, type LimitValues } from "../../protocol/Limits.ts";
+import { isRequestId, notJson } from "../../protocol/Link.ts";
+import { reject, Rejection } from "./Guard.ts";
+
+/** The one JSON-RPC message in the body of a POST. */
+export interface Posted {
+  readonly message: JsonObject;
+  readonly bytes: number;
+}
+
+const readBody = (
+  request: IncomingMessage,
+  limits: LimitValues,
+): Effect.Effect<Buffer, Rejection> =>
+  Effect.callback((resume) => {
+    let chunks: Array<Buffer> = [];
+    let bytes = 0;
+    request.on("data", (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes <= limits.argumentBytes + ENVELOPE_BYTES) return void chunks.push(chunk);
+      // The rest is read and dropped, or the client would see a reset in place of the answer.
+      chunks = [];
+      resume(Effect.fail(reject(413, limitPassed("argumentBytes", limits).message)));
+    });
+    request.on("end", () => resume(Effect.succeed(Buffer.concat(chunks))));
+    request.on("error", () => resume(Effect.fail(reject(400, "The request broke off."))));
+  });
+
+export const readMessage = Effect.fnUntraced(function* (
+  request: IncomingMessage,
+  limits: LimitValues,
+): Effect.fn.Return<Posted, Rejection> {
+  if (!/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? "")) {
+    return yield* reject(415, 'Send the header "Content-Type: application/json".');
+  }
+  const body = yield* readBody(request, limits);
+  const message = yield* Effect.try({
+    try: (): unknown => JSON.parse(new TextDecoder().decode(body)),
+    catch: () =>
+      new Rejection({
+        status: 400,
+        error: notJson(),
+      }),
+  });
+  const isWellFormed =
+    isObject(message) &&
+    message.jsonrpc === "2.0" &&
+    (typeof message.method === "string"
+      ? message.id === undefined || isRequestId(message.id)
+      : message.method === undefined && ("result" in message || "error" in message));
+  return isWellFormed
+    ? { message, bytes: body.length }
+    : yield* reject(400, "The body must be one JSON-RPC 2.0 message. Batches are not supported.");
+});

@@ -1,0 +1,105 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { ErrorCode, internalError, type RequestId, RpcError } from "../../protocol/Link.ts";
+import { LOG_MESSAGE, reaches } from "../../protocol/Logging.ts";
+import { featureOf, lacking, LIST_ROOTS, type Question } from "../../protocol/Questions.ts";
+import { methodNotFound, type RequestHandler } from "../rpc/Incoming.ts";
+import { type Caller, logThreshold } from "../runtime/Caller.ts";
+import type { Callers } from "./Callers.ts";
+import type { Terms } from "./Terms.ts";
+
+const OPEN_QUESTIONS = 256;
+const REMEMBERED_ELICITATIONS = 256;
+const ELICITATION_COMPLETE = "notifications/elicitation/complete";
+
+const UNASKED = {
+  nobody: "belay asked nobody, because this belongs to no call of any client.",
+  several:
+    'belay asked nobody: several sessions use this server, and it cannot tell which is meant. Give the server "isolation": "session" in belay\'s configuration.',
+};
+
+const unsupported = (message: string): RpcError =>
+  new RpcError({ code: ErrorCode.methodNotFound, message });
+
+/** Why the configuration does not let a server ask this, if it does not. */
+export const forbidden = (terms: Terms, method: unknown): RpcError | undefined => {
+  const feature = featureOf(method);
+  if (feature === undefined) return methodNotFound(String(method));
+  return terms[feature]
+    ? undefined
+    : unsupported(
+        `belay offers this server no ${feature}. To change that, set "${feature}": true.`,
+      );
+};
+
+export const askCaller = (
+  caller: Caller | undefined,
+  question: Question,
+): Effect.Effect<JsonObject, RpcError> => {
+  const lack = lacking(caller?.capabilities ?? {}, question);
+  return caller === undefined || lack !== undefined
+    ? Effect.fail(unsupported(`The client does not support ${lack}.`))
+    : caller.ask(question);
+};
+
+export interface Forwarding {
+  readonly onRequest: RequestHandler;
+  readonly onNotification: (method: string, params: JsonObject, about?: RequestId) => void;
+  /** An error can ask the user to visit pages, whose completion is announced later. */
+  readonly noteError: (error: RpcError, caller: Caller | undefined) => void;
+}
+
+/** Passes what a server asks and tells, unasked, to the one client that it is meant for. */
+export const make = (options: {
+  readonly terms: Terms;
+  readonly callers: Callers;
+  readonly roots: () => ReadonlyArray<unknown>;
+}): Forwarding => {
+  const { terms, callers } = options;
+  const elicited = new Map<unknown, Caller>();
+  let openQuestions = 0;
+
+  const noteElicitation = (params: unknown, caller: Caller | undefined): void => {
+    if (!isObject(params) || typeof params.elicitationId !== "string" || caller === undefined)
+      return;
+    elicited.set(params.elicitationId, caller);
+    if (elicited.size > REMEMBERED_ELICITATIONS) elicited.delete(elicited.keys().next().value);
+  };
+
+  const onRequest: RequestHandler = (method, params, { about }) => {
+    if (method === "ping") return Effect.succeed({});
+    const refusal = forbidden(terms, method);
+    if (refusal !== undefined) return Effect.fail(refusal);
+    if (method === LIST_ROOTS) return Effect.succeed({ roots: options.roots() });
+    if (openQuestions >= OPEN_QUESTIONS)
+      return Effect.fail(internalError("Too many of this server's questions are unanswered."));
+    const found = callers.find(about);
+    if (Result.isFailure(found)) return Effect.fail(internalError(UNASKED[found.failure]));
+    const { caller, over } = found.success;
+    noteElicitation(params, caller);
+    const withdrawn = Effect.andThen(over, Effect.fail(internalError("The call has ended.")));
+    return Effect.acquireUseRelease(
+      Effect.sync(() => openQuestions++),
+      () => Effect.raceFirst(askCaller(caller, { method, params }), withdrawn),
+      () => Effect.sync(() => openQuestions--),
+    );
+  };
+
+  return {
+    onRequest,
+    onNotification: (method, params, about) => {
+      if (method === ELICITATION_COMPLETE) {
+        elicited.get(params.elicitationId)?.notify(method, params);
+        elicited.delete(params.elicitationId);
+      } else if (method === LOG_MESSAGE) {
+        const caller = Result.getOrUndefined(callers.find(about))?.caller;
+        if (reaches(params.level, logThreshold(caller))) caller?.notify(method, params);
+      }
+    },
+    noteError: ({ code, data }, caller) => {
+      if (code !== ErrorCode.urlElicitationRequired || !isObject(data)) return;
+      for (const params of [data.elicitations].flat()) noteElicitation(params, caller);
+    },
+  };
+};

@@ -1,0 +1,26 @@
+import type { JsonObject } from "../../protocol/Json.ts";
+import type { Revision } from "../../protocol/Mcp.ts";
+import { CLIENT_FEATURES, type ClientFeature } from "../../protocol/Questions.ts";
+
+/** How belay speaks to a server, and what it lets the server ask of clients. */
+export interface Terms extends Readonly<Record<ClientFeature, boolean>> {
+  readonly revision: Revision | undefined;
+}
+
+/** Those of a client's capabilities that the server may know of. */
+export const offered = (terms: Terms, capabilities: JsonObject): JsonObject =>
+  Object.fromEntries(
+    CLIENT_FEATURES.filter((feature) => terms[feature] && capabilities[feature]).map((feature) => [
+      feature,
+      capabilities[feature],
+    ]),
+  );
+
+/** `initialize` comes before any client is known, so it declares all that one of them might do. */
+export const offeredInAdvance = (terms: Terms, revision: Revision): JsonObject =>
+  offered(terms, {
+    roots: { listChanged: true },
+    ...(revision >= "2025-11-25"
+      ? { elicitation: { form: {}, url: {} }, sampling: { tools: {} } }
+      : { elicitation: revision >= "2025-06-18" && {}, sampling: {} }),
+  });
