@@ -216,12 +216,18 @@ test("daemon start, status and stop; and looking starts nothing", async () => {
 
   const command = workspace.run("call s.hang");
   await callsSeen(workspace, 1);
-  expect((await workspace.run("daemon stop")).stdout).toBe("The daemon has stopped.\n");
-  expect(workspace.survivors()).toEqual([]);
+  const stop = () =>
+    workspace.run("daemon stop").then(({ stdout }) => [stdout, workspace.survivors()]);
+  const first = stop();
   expect(await command).toMatchObject({
     code: 4,
     stderr: expect.stringContaining("belay is closing"),
   });
+  // The second comes while the stubborn server is still being ended.
+  expect(await Promise.all([first, stop()])).toEqual([
+    ["The daemon has stopped.\n", []],
+    [expect.any(String), []],
+  ]);
   await expect.poll(() => stillRunning([pid])).toEqual([]);
 });
 

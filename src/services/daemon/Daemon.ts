@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
 import * as Latch from "effect/Latch";
 import * as Option from "effect/Option";
 import * as Queue from "effect/Queue";
@@ -49,7 +48,6 @@ export const runDaemon = Effect.fnUntraced(function* (
   const scope = yield* Effect.scope;
   const leases = yield* Leases.make;
   const connections = yield* Scope.fork(scope, "parallel");
-  const listening = yield* Scope.fork(scope);
   const arrivals = yield* Queue.dropping<Socket>(UNGREETED_CONNECTIONS);
   const stopping = Latch.makeUnsafe(false);
   let isKept = false;
@@ -59,7 +57,7 @@ export const runDaemon = Effect.fnUntraced(function* (
   const path = yield* becomeTheDaemon(
     stateFolder,
     (socket) => Queue.offerUnsafe(arrivals, socket) || socket.destroy(),
-  ).pipe(Scope.provide(listening));
+  );
   if (path === undefined) return;
   const onRequest = yield* answerControl(leases, {
     isKept: () => isKept,
@@ -75,7 +73,9 @@ export const runDaemon = Effect.fnUntraced(function* (
     const opening = Option.flatten(
       yield* Effect.timeoutOption(readOpening(greeted, Hello), timing.daemon),
     );
-    if (Option.isNone(opening) || stopping.isOpen()) return;
+    if (Option.isNone(opening)) return;
+    // Whoever comes while it is closing waits here, and so is not told too early that it has gone.
+    if (stopping.isOpen()) return yield* Effect.never;
     const [hello, link] = opening.value;
 
     if (hello.intent === "retire" && visitors > 0) {
@@ -127,7 +127,6 @@ export const runDaemon = Effect.fnUntraced(function* (
   yield* Effect.raceAll([asked, stopping.await, unused, stranded]);
 
   stopping.openUnsafe();
-  yield* Scope.close(listening, Exit.void);
   yield* Effect.catch(runtime.close, ({ message }) => Effect.logWarning(message));
   // For the answers to the calls that closing has cut short.
   yield* Effect.sleep(timing.exitGrace);
