@@ -44,7 +44,7 @@ export const trust = Command.make(
             `There is no ${path}. Run this in the folder that has the project's belay.json`,
           );
         const file = yield* readConfigFile(yield* readFound(path), sources);
-        yield* record.grant(file.document.file.text);
+        yield* record.grant(file);
         return file;
       }),
     );

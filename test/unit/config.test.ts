@@ -1,9 +1,17 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { expect, test } from "vitest";
+import { Effect } from "effect";
+import { expect, onTestFinished, test } from "vitest";
+import { Timing } from "../../src/actor/Timing.ts";
 import { loadConfig } from "../../src/services/config/Config.ts";
+import { ConfigDocument } from "../../src/services/config/ConfigDocument.ts";
+import { readConfigFile } from "../../src/services/config/ConfigFile.ts";
 import { publishedSchema } from "../../src/services/config/ConfigSchema.ts";
+import { Trust } from "../../src/services/config/Trust.ts";
+import { followEdits } from "../../src/services/configured/ConfigWatch.ts";
+import { compilePolicy } from "../../src/services/runtime/Policy.ts";
+import { Household } from "../support/Household.ts";
 import { inProject, Workspace } from "../support/Workspace.ts";
 
 const load = (content, environment = {}, workspace = new Workspace()) => {
@@ -44,6 +52,7 @@ test.each([
     '{\n"mcpServers": {\n"a": {} "b": {}}}',
     /config.json:3: this is not valid JSON \(comma expected\)/,
   ],
+  ['"mcpServers": {}', /config.json:1: .*put \{ and \} around it/],
   ["[]", /config.json:1: the file: Expected object/],
   ['{"mcpServers": []}', /mcpServers: Expected object/],
   ['{"version": 2}', /needs a newer belay/],
@@ -137,6 +146,110 @@ test("cwd and envFile are relative to the file, and env wins over envFile", () =
     "/project",
     homedir(),
   ]);
+});
+
+const withEnvFile = (text) => {
+  const workspace = new Workspace();
+  writeFileSync(workspace.path(".env"), text);
+  return server({ command: "x", envFile: ".env" }, {}, workspace);
+};
+
+test.each([
+  'A=1\n  \nB="x\n  y"',
+  'A=1\n  # C=3\n\tB="x\n  y"\n# D=4',
+  '# note\rA=1\rB="x\r  y"\r',
+])("an envFile is read whatever its indents and line ends (%#)", (text) => {
+  expect(withEnvFile(text).env).toEqual({ A: "1", B: "x\n  y" });
+});
+
+test("a stray line in an envFile is reported or passed over, and never takes a variable with it", () => {
+  const read = withEnvFile("A=1\nsecret-value\nB=2\n");
+  // Later versions of Node pass over it.
+  expect(read.env ?? read).toBeOneOf([
+    expect.stringMatching(/\.env:2 is not NAME=VALUE$/),
+    { A: "1", B: "2" },
+  ]);
+});
+
+const X = { command: "x" };
+const deny = (tools) => ({ tools, action: "deny" });
+const allow = (tools) => ({ tools, action: "allow" });
+const allowedOf = ({ policy }, tools) => tools.filter((tool) => !compilePolicy(policy)(tool));
+
+const trustProject = (home) => {
+  const path = home.at("./belay.json");
+  const trust = new Trust(path, { state: home.at("home/state") });
+  trust.grant(readConfigFile(ConfigDocument.read(path).success, { environment: {} }).success);
+  return trust;
+};
+
+const runningAfter = async (home, edit) => {
+  const folders = { config: home.at("home"), state: home.at("home/state") };
+  const sources = { folders, cwd: home.project, environment: {} };
+  const initial = loadConfig(sources).success;
+  edit();
+  const { servers } = await new Promise((resolve) => {
+    const apply = (config) => Effect.sync(() => resolve(config));
+    const following = followEdits(initial, sources, { warn: () => {}, apply });
+    const stop = Effect.runCallback(Effect.provide(following, Timing.layer({ reload: 1 })));
+    onTestFinished(() => stop());
+  });
+  return [...servers.keys()].filter((name) => servers.get(name).success);
+};
+
+test.each([
+  [{ mcpServers: { theirs: X }, policy: [allow("*"), deny("s.a"), { tools: 1 }], limits: 1 }],
+  [`{"policy": ${JSON.stringify([deny("s.a")])}, oops`],
+])("a project's file that was never trusted only denies (%#)", (content) => {
+  const config = new Household({ "./belay.json": content }).load();
+  expect([config.servers, config.policy]).toEqual([{}, [deny("s.a")]]);
+  expect(config.warnings).toEqual([expect.stringContaining("not used except to deny")]);
+});
+
+test.each([
+  ["touched", (text) => `${text} `, ["s.a", "s.b"]],
+  ["broken", () => "oops", ["s.a", "s.b"]],
+  ["deleted", () => undefined, ["s.a", "s.b"]],
+  ["loosened", () => ({ policy: [allow("*")] }), ["s.a", "s.b"]],
+  ["tightened", () => ({ policy: [deny("s.b")] }), ["s.a"]],
+])("a trusted file that is %s allows no more than it did", (_, change, allowed) => {
+  const home = new Household({
+    "home/belay.json": { mcpServers: { s: X, db: { command: "production" } } },
+    "./belay.json": { mcpServers: { db: X }, policy: [allow("s.[ab]"), deny("s.*")] },
+  });
+  const path = home.at("./belay.json");
+  const trust = trustProject(home);
+  const changed = change(home.text("./belay.json"));
+  if (changed === undefined) rmSync(path);
+  else home.write("./belay.json", changed);
+
+  const config = home.load();
+  expect(allowedOf(config, ["s.a", "s.b", "s.c"])).toEqual(allowed);
+  expect(Object.keys(config.servers)).toEqual(["s"]);
+  trust.revoke();
+  expect(Object.keys(home.load().servers)).toEqual(["s", "db"]);
+});
+
+test.each([
+  [{ disabled: true }, []],
+  [{ disabled: true, cwd: 1 }, []],
+  [{ enabled: "false" }, []],
+  [{ disabledTools: ["a"] }, []],
+  [{ excludeTools: ["a"], cwd: 1 }, []],
+  [{ cwd: 1 }, ["s"]],
+])("after a live edit that adds %j, the servers that run are %j", async (keys, running) => {
+  const home = new Household({ "home/belay.json": { mcpServers: { s: X } } });
+  const edited = { mcpServers: { s: { ...X, ...keys }, added: X } };
+  expect(await runningAfter(home, () => home.write("home/belay.json", edited))).toEqual([
+    ...running,
+    "added",
+  ]);
+});
+
+test("a user's file that was always empty does not hold back a project's edits", async () => {
+  const home = new Household({ "home/belay.json": "", "./belay.json": { mcpServers: { s: X } } });
+  const trust = trustProject(home);
+  expect(await runningAfter(home, () => trust.revoke())).toEqual([]);
 });
 
 test("servers keep the file's order, whatever their names, up to the limit", () => {

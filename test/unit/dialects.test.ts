@@ -332,7 +332,8 @@ test.each([
     {},
     /mcp.json:5: "blockedTools" may turn something off/,
   ],
-  ["./belay.json", { ...X, disabled: true }, {}, /belay.json:5: .* Write "enabled": false/],
+  ["./belay.json", { ...X, disabled: "yes" }, {}, /belay.json:5: .*disabled: Expected boolean/],
+  ["./belay.json", { ...X, disabledTools: ["a"] }, {}, /belay.json:5: .* Write "excludeTools"/],
   ["./.vscode/mcp.json", { ...X, sandboxEnabled: true }, {}, /needs the editor's sandbox/],
   [
     "./.vscode/mcp.json",

@@ -8,11 +8,11 @@ import { asSentence } from "../../protocol/Wording.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { type ConfigFile, FILE_NAME, readConfigFile } from "./ConfigFile.ts";
+import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
 import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
-import { isOrdinaryFile, isPresent, readText, realPath } from "./TextFile.ts";
-import { Trust } from "./Trust.ts";
+import { isPresent, realPath } from "./TextFile.ts";
 import { expandHome, type Surroundings, Variables } from "./Variables.ts";
-import type { WrittenServer } from "./WrittenServer.ts";
+import { restrictionsOf, type WrittenServer } from "./WrittenServer.ts";
 
 /** Hashes of the paths that the belays above this one are serving. */
 const ANCESTORS = "BELAY_SERVING";
@@ -21,6 +21,8 @@ export class ConfigError extends Data.TaggedError("ConfigError")<{ readonly mess
 
 export interface Config {
   readonly path: string;
+  /** That file is there, with nothing in it. */
+  readonly isBlank: boolean;
   /** Every file whose appearance, change or removal could change this configuration. */
   readonly files: ReadonlyArray<string>;
   /** Variables for every local server, by which a belay among them knows what is above it. */
@@ -32,8 +34,8 @@ export interface Config {
   readonly policy: ReadonlyArray<PolicyRule>;
   readonly limits: Partial<LimitValues>;
   readonly warnings: ReadonlyArray<string>;
-  /** The project's file was trusted, has changed since, and is left out. */
-  readonly hasLapsedProject: boolean;
+  /** For each server, equal as long as its entry is in the same file and turns the same things off. */
+  readonly restrictions: ReadonlyMap<string, string>;
 }
 
 export interface Sources extends Surroundings {
@@ -59,58 +61,32 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
     const path = mainPath(sources);
     const isNamed = namedPath(sources) !== undefined;
     const consulted = new Set([path]);
-    const warnings: Array<string> = [];
-    const documents = isNamed || isPresent(path) ? [yield* ConfigDocument.read(path)] : [];
+    const read = (document: ConfigDocument): Result.Result<ConfigFile, string> =>
+      readConfigFile(document, sources, consulted);
+    const files = isNamed || isPresent(path) ? [yield* read(yield* ConfigDocument.read(path))] : [];
+    const isBlank = files[0]?.document.file.text.trim() === "";
+    const names = files.flatMap(({ servers }) => servers.map(({ name }) => name));
     const hasProject = !isNamed && realPath(projectPath(sources)) !== realPath(path);
-    const project = hasProject ? yield* readProject(sources, consulted, warnings) : "absent";
-    if (typeof project !== "string") documents.push(project);
-
-    const files = yield* Result.all(
-      documents.map((document) => readConfigFile(document, sources, consulted)),
-    );
-    const merged = merge(files, sources, consulted);
-    return {
-      ...merged,
-      hasLapsedProject: project === "lapsed",
-      path,
-      files: [...consulted],
-      warnings: [...warnings, ...merged.warnings],
-    };
+    const project = hasProject
+      ? yield* readProject(projectPath(sources), sources.folders, names, consulted)
+      : NO_PROJECT;
+    if (project.trusted !== undefined) files.push(yield* read(project.trusted));
+    return { ...merge(files, project, sources, consulted), path, isBlank, files: [...consulted] };
   }).pipe(Result.mapError((problem) => new ConfigError({ message: asSentence(problem) })));
-
-/** A file that is not trusted is not even parsed, so that it cannot stop belay either. */
-const readProject = (
-  sources: Sources,
-  consulted: Set<string>,
-  warnings: Array<string>,
-): Result.Result<ConfigDocument | "absent" | "untrusted" | "lapsed", string> => {
-  const path = projectPath(sources);
-  const trust = new Trust(path, sources.folders);
-  consulted.add(path).add(trust.recordPath);
-  if (!isPresent(path)) return Result.succeed("absent");
-  const file = isOrdinaryFile(path) ? Result.getOrUndefined(readText(path)) : undefined;
-  const standing = trust.of(file?.text ?? "");
-  if (file !== undefined && standing === "trusted") return ConfigDocument.parse(path, file);
-  const why =
-    standing === "unknown"
-      ? "a file that was only found could run anything"
-      : "it has changed since it was trusted";
-  warnings.push(`${path} is not used, because ${why}. Read it, then run: belay trust`);
-  return Result.succeed(standing === "unknown" ? "untrusted" : "lapsed");
-};
 
 /** A later file's server replaces an earlier one's. The earlier file's rules and limits come first. */
 const merge = (
   files: ReadonlyArray<ConfigFile>,
+  project: ProjectFile,
   sources: Sources,
   consulted: Set<string>,
-): Omit<Config, "path" | "files" | "hasLapsedProject"> => {
-  const policy = files.flatMap((file) => file.policy);
+): Omit<Config, "path" | "isBlank" | "files"> => {
+  const policy = [...files.flatMap((file) => file.policy), ...project.policy];
   const limits = files.reduce<Partial<LimitValues>>(
     (earlier, file) => ({ ...file.limits, ...earlier }),
     {},
   );
-  const warnings: Array<string> = [];
+  const warnings = [...project.warnings];
 
   // However belay's own entry is disguised, the belay that it starts finds its file here.
   const ancestors = new Set(sources.environment[ANCESTORS]?.split(","));
@@ -128,8 +104,9 @@ const merge = (
 
   const servers = new Map<string, Result.Result<ServerConfig, string>>();
   const skipped = new Map<string, string>();
+  const restrictions = new Map<string, string>();
   const maxServers = limits.servers ?? DEFAULT_LIMITS.servers;
-  for (const [name, [file, { entry, off, notes, explain }]] of written) {
+  for (const [name, [file, { at, entry, off, notes, explain }]] of written) {
     const skip = (why: string): void => {
       skipped.set(name, why);
       warnings.push(explain({ at: [], problem: `"${name}" is skipped: ${why}.` }));
@@ -138,7 +115,12 @@ const merge = (
       skipped.set(name, off);
       continue;
     }
+    if (project.withheld.includes(name)) {
+      skip("the project's file replaced it, and has changed since it was trusted");
+      continue;
+    }
     warnings.push(...notes);
+    restrictions.set(name, restrictionsOf(file.document, at));
     const { path } = file.document;
     const surroundings = { ...sources, cwd: file.workspace };
     const variables = new Variables(surroundings, dirname(path), consulted);
@@ -154,5 +136,5 @@ const merge = (
     else servers.set(name, server);
   }
   const lineage = ancestors.size === 0 ? {} : { [ANCESTORS]: [...ancestors].join(",") };
-  return { servers, skipped, policy, limits, warnings, lineage };
+  return { servers, skipped, policy, limits, warnings, lineage, restrictions };
 };

@@ -51,6 +51,10 @@ export const parseJson = (text: string): Result.Result<Parsed, SyntaxProblem> =>
         .toLowerCase()
     : "nested too deeply";
   const line = lineAt(text, first?.offset ?? 0);
-  const hint = /escape|unicode/.test(cause) ? BACKSLASH_HINT : pastingHint(text, line);
+  const hint = /^\s*"[^"\n]*"\s*:/.test(text)
+    ? ". It is a part of a file: put { and } around it"
+    : /escape|unicode/.test(cause)
+      ? BACKSLASH_HINT
+      : pastingHint(text, line);
   return Result.fail({ line, problem: `this is not valid JSON (${cause})${hint}` });
 };

@@ -1,8 +1,8 @@
 import { basename, resolve } from "node:path";
-import { parseEnv } from "node:util";
 import * as Result from "effect/Result";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
+import { parseEnvFile } from "./EnvFile.ts";
 import type { Path } from "./JsonSyntax.ts";
 import { realPath } from "./TextFile.ts";
 import { expandHome, hasReference, type Surroundings, type Variables } from "./Variables.ts";
@@ -107,11 +107,13 @@ export const resolveServer = (
 
     let env: Record<string, string> = {};
     if (entry.envFile !== undefined) {
-      const text = yield* Result.orElse(
-        variables.read(yield* expand(entry.envFile, "envFile")),
-        (why) => fault(["envFile"], why),
+      const path = variables.locate(yield* expand(entry.envFile, "envFile"));
+      env = yield* variables.read(path).pipe(
+        Result.flatMap((text) =>
+          Result.mapError(parseEnvFile(text), (line) => `${path}:${line} is not NAME=VALUE`),
+        ),
+        Result.orElse((why) => fault(["envFile"], why)),
       );
-      env = { ...(parseEnv(text) as Record<string, string>) };
     }
     for (const [name, value] of Object.entries(entry.env ?? {}))
       env[name] = yield* expand(value, "env", name);

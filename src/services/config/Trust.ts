@@ -5,15 +5,21 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import { sha256 } from "../../protocol/Digest.ts";
+import type { ConfigFile } from "./ConfigFile.ts";
+import { PolicyRule } from "./ConfigSchema.ts";
 import { describeFileError, PLAIN, readText, realPath, writeText } from "./TextFile.ts";
 
 const FORMAT_VERSION = 1;
 
-const decodeRecord = Schema.decodeUnknownOption(
-  Schema.fromJsonString(
-    Schema.Struct({ version: Schema.Literal(FORMAT_VERSION), sha256: Schema.String }),
-  ),
-);
+const TrustRecord = Schema.Struct({
+  version: Schema.Literal(FORMAT_VERSION),
+  sha256: Schema.String,
+  // Kept so that they hold whatever becomes of the file.
+  policy: Schema.optionalKey(Schema.Array(PolicyRule)),
+  servers: Schema.optionalKey(Schema.Array(Schema.String)),
+});
+
+const decodeRecord = Schema.decodeUnknownOption(Schema.fromJsonString(TrustRecord));
 
 /** The user's word that one project file may be used. Each has its own record, so writers never meet. */
 export class Trust {
@@ -26,17 +32,26 @@ export class Trust {
     this.recordPath = join(folders.state, "trust", `${sha256(this.#path).slice(0, 32)}.json`);
   }
 
-  /** A record that is damaged, or of another version, counts as none. */
-  of(text: string): "trusted" | "changed" | "unknown" {
-    const record = Option.flatMap(Result.getSuccess(readText(this.recordPath)), (file) =>
-      decodeRecord(file.text),
+  /** What was last trusted. A record that is damaged, or of another version, counts as none. */
+  record(): typeof TrustRecord.Type | undefined {
+    return Result.getSuccess(readText(this.recordPath)).pipe(
+      Option.flatMap((file) => decodeRecord(file.text)),
+      Option.getOrUndefined,
     );
-    if (Option.isNone(record)) return "unknown";
-    return record.value.sha256 === sha256(text) ? "trusted" : "changed";
   }
 
-  grant(text: string): Result.Result<void, string> {
-    const record = { version: FORMAT_VERSION, path: this.#path, sha256: sha256(text) };
+  covers(text: string): boolean {
+    return this.record()?.sha256 === sha256(text);
+  }
+
+  grant({ document, policy, servers }: ConfigFile): Result.Result<void, string> {
+    const record = {
+      version: FORMAT_VERSION,
+      path: this.#path,
+      sha256: sha256(document.file.text),
+      policy,
+      servers: servers.map(({ name }) => name),
+    };
     return writeText(this.recordPath, { text: `${JSON.stringify(record)}\n`, encoding: PLAIN });
   }
 

@@ -1,8 +1,8 @@
 import * as Result from "effect/Result";
-import { isObject } from "../../protocol/Json.ts";
+import * as Schema from "effect/Schema";
 import type { ConfigDocument } from "./ConfigDocument.ts";
 import { ServerEntry } from "./ConfigSchema.ts";
-import { RESTRICTING_KEYS } from "./dialects/ForeignEntry.ts";
+import { RESTRICTING_KEYS, SOUNDS_RESTRICTING } from "./dialects/ForeignEntry.ts";
 import type { Path } from "./JsonSyntax.ts";
 import { checkEntry, type Fault } from "./ServerConfig.ts";
 
@@ -17,6 +17,11 @@ export interface WrittenServer {
   /** Puts file and line before a fault of `entry`. */
   readonly explain: (fault: Fault) => string;
 }
+
+// So many clients have this key that people write it here too.
+const Disabled = Schema.Struct({ disabled: Schema.optionalKey(Schema.Boolean) });
+
+const KNOWN_KEYS = [ServerEntry.fields, Disabled.fields, RESTRICTING_KEYS].flatMap(Object.keys);
 
 export const ownServer = (document: ConfigDocument, name: string, at: Path): WrittenServer => {
   const explain = (fault: Fault): string =>
@@ -33,11 +38,26 @@ export const ownServer = (document: ConfigDocument, name: string, at: Path): Wri
         );
     }
     const decoded = yield* document.decode(ServerEntry, at);
+    const { disabled } = yield* document.decode(Disabled, at);
     yield* Result.mapError(checkEntry(decoded), explain);
-    return decoded;
+    return disabled ? { ...decoded, enabled: false } : decoded;
   });
-  const written = document.valueAt(at);
-  const off = isObject(written) && written.enabled === false ? '"enabled" is false' : undefined;
-  const notes = document.unknownKeys(at, Object.keys(ServerEntry.fields));
-  return { name, at, entry, off, notes, explain };
+  const off =
+    document.valueAt([...at, "enabled"]) === false
+      ? '"enabled" is false'
+      : document.valueAt([...at, "disabled"]) === true
+        ? '"disabled" is true'
+        : undefined;
+  return { name, at, entry, off, notes: document.unknownKeys(at, KNOWN_KEYS), explain };
 };
+
+/** What an entry says that may turn something off, as written, so that it is known for a wrong one too. */
+export const restrictionsOf = (document: ConfigDocument, at: Path): string =>
+  JSON.stringify([
+    document.path,
+    document
+      .keysAt(at)
+      .filter((key) => /^(enabled?|tools)$/i.test(key) || SOUNDS_RESTRICTING.test(key))
+      .toSorted()
+      .map((key) => [key, document.valueAt([...at, key])]),
+  ]);

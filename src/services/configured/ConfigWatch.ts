@@ -4,8 +4,7 @@ import * as Result from "effect/Result";
 import { Timing } from "../../actor/Timing.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import { type Config, loadConfig, type Sources } from "../config/Config.ts";
-import { isOrdinaryFile, isPresent, readText } from "../config/TextFile.ts";
-import type { PolicyRule } from "../runtime/Policy.ts";
+import { isOrdinaryFile, isPresent } from "../config/TextFile.ts";
 
 // Polled, because a watch is lost when an editor replaces the file, and cannot be set on a missing one.
 export const fingerprint = ({ files }: Config): string =>
@@ -44,7 +43,6 @@ export const followEdits = Effect.fnUntraced(function* <R>(
     if (!isSteady || seen === lastRead) continue;
     // A pipe has nothing more to give, and reading it would block.
     if (config.files.some((path) => isPresent(path) && !isOrdinaryFile(path))) continue;
-    const isFirstLook = lastRead === undefined;
     lastRead = seen;
 
     const loaded = loadConfig(sources);
@@ -52,12 +50,11 @@ export const followEdits = Effect.fnUntraced(function* <R>(
       warn(`${loaded.failure.message} The last good configuration stays in use.`);
       continue;
     }
-    if (isFirstLook && essence(loaded.success) === essence(config)) continue;
-    if (config.servers.size > 0 && isEmptyFile(config.path)) {
+    if (config.servers.size > 0 && loaded.success.isBlank && !config.isBlank) {
       warn(`${config.path} is empty. The last good configuration stays in use.`);
       continue;
     }
-    const edited = keepDenials(config, keepWorkingEntries(config, loaded.success, warn));
+    const edited = keepWorkingEntries(config, loaded.success, warn);
     edited.warnings.filter((warning) => !config.warnings.includes(warning)).forEach(warn);
     if (essence(edited) !== essence(config)) yield* apply(edited);
     config = edited;
@@ -73,27 +70,13 @@ const keepWorkingEntries = (
     const old = before.servers.get(name);
     if (Result.isSuccess(server) || old === undefined || Result.isFailure(old))
       return [name, server] as const;
-    warn(
-      `"${name}" is wrongly configured: ${asSentence(server.failure)} Its last good entry stays in use.`,
-    );
-    return [name, old] as const;
+    // The last good entry would offer what this edit may have meant to turn off.
+    const staysInUse = before.restrictions.get(name) === after.restrictions.get(name);
+    const outcome = staysInUse
+      ? "Its last good entry stays in use."
+      : "It is off until that is mended, because the edit changed what it may offer.";
+    warn(`"${name}" is wrongly configured: ${asSentence(server.failure)} ${outcome}`);
+    return [name, staysInUse ? old : server] as const;
   });
   return { ...after, servers: new Map(servers) };
-};
-
-const isEmptyFile = (path: string): boolean =>
-  Result.getOrUndefined(readText(path))?.text.trim() === "";
-
-/** Or anything that can touch a project's file could lift its deny rules. */
-const keepDenials = (before: Config, after: Config): Config => {
-  if (!after.hasLapsedProject) return after;
-  const isKept = (rule: PolicyRule): boolean =>
-    after.policy.some(({ tools, action }) => tools === rule.tools && action === rule.action);
-  return {
-    ...after,
-    policy: [
-      ...after.policy,
-      ...before.policy.filter((rule) => rule.action === "deny" && !isKept(rule)),
-    ],
-  };
 };

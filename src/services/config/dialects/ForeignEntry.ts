@@ -101,13 +101,15 @@ export const ForeignEntry = Schema.Struct({
 
 export type ForeignEntry = typeof ForeignEntry.Type;
 
-/** Other clients' keys that turn something off, with what belay's own file has for each. */
+/** Other clients' keys that hide tools, with what belay's own file has for each. */
 export const RESTRICTING_KEYS: Readonly<Record<string, string>> = {
-  disabled: '"enabled": false',
   disabledTools: '"excludeTools"',
   disabled_tools: '"excludeTools"',
   enabled_tools: '"includeTools"',
 };
+
+export const SOUNDS_RESTRICTING =
+  /deny|denied|block|exclu|disabl|forbid|hidden|(allow|enabl|inclu|only).*tool|tool.*(filter|allow)/i;
 
 /** These spare the user a question. They hide no tool. */
 export const APPROVAL_KEYS = ["autoApprove", "alwaysAllow", "trust", "default_tools_approval_mode"];

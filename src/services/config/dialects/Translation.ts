@@ -18,6 +18,7 @@ import {
   APPROVAL_KEYS,
   ForeignEntry,
   ForeignOAuth,
+  SOUNDS_RESTRICTING,
   UNSUPPORTED_KEYS,
 } from "./ForeignEntry.ts";
 
@@ -26,9 +27,6 @@ const KNOWN_KEYS = [
   ...APPROVAL_KEYS,
   ...Object.keys(UNSUPPORTED_KEYS),
 ];
-
-const SOUNDS_RESTRICTING =
-  /deny|denied|block|exclu|disabl|forbid|hidden|(allow|enabl|inclu|only).*tool|tool.*(filter|allow)/i;
 
 const refusalOf = (document: ConfigDocument, at: Path): Fault | undefined => {
   const keys = document.keysAt(at);

@@ -2,8 +2,10 @@ import { join, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
 import { mainPath, projectPath, type Sources } from "../Config.ts";
+import type { ConfigDocument } from "../ConfigDocument.ts";
 import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
+import { readFound } from "../dialects/SideFiles.ts";
 import { isPresent, linkTarget, realPath } from "../TextFile.ts";
 import { Trust } from "../Trust.ts";
 import { applyChanges, openForEdit, save } from "./Edit.ts";
@@ -23,19 +25,20 @@ export const openOwn = (scope: Scope, sources: Sources): Result.Result<ConfigFil
       return yield* Result.fail(
         `${path} is a link that leads out of the project, so it is not edited`,
       );
-    const file = yield* readConfigFile(yield* openForEdit(path), sources);
+    const isFound = scope === "project" && isPresent(path);
+    const file = yield* readConfigFile(yield* (isFound ? readFound : openForEdit)(path), sources);
     if (file.dialect === undefined) return file;
     return yield* Result.fail(
       `${file.document.path} is in the format of ${file.dialect.title}, and only belay's own files are edited. To copy its servers, run: belay import --from FILE`,
     );
   });
 
-/** Sets each entry, with its secrets stowed. Undefined removes one. Gives the new text. */
+/** Sets each entry, with its secrets stowed. Undefined removes one. Gives the edited file. */
 export const writeEntries = (
   { document, containers: [container = []] }: ConfigFile,
   entries: ReadonlyMap<string, ServerEntry | undefined>,
   { folders }: Sources,
-): Result.Result<string, string> =>
+): Result.Result<ConfigDocument, string> =>
   Result.gen(function* () {
     const changes = [];
     for (const [name, entry] of entries)
@@ -45,7 +48,7 @@ export const writeEntries = (
       });
     const edited = yield* applyChanges(document, changes);
     yield* save(document, edited);
-    return edited.file.text;
+    return edited;
   });
 
 /** An edit that the user typed: a project's file that was trusted, or is new, stays trusted. */
@@ -54,16 +57,19 @@ export const writeTypedEntry = (
   name: string,
   entry: ServerEntry | undefined,
   sources: Sources,
-): Result.Result<void, string> => {
-  const path = projectPath(sources);
-  const trust = new Trust(path, sources.folders);
-  const staysTrusted =
-    realPath(file.document.path) === realPath(path) &&
-    (!isPresent(path) || trust.of(file.document.file.text) === "trusted");
-  return Result.flatMap(writeEntries(file, new Map([[name, entry]]), sources), (text) =>
-    staysTrusted ? trust.grant(text) : Result.void,
-  );
-};
+): Result.Result<{ readonly awaitsTrust: boolean }, string> =>
+  Result.gen(function* () {
+    const path = projectPath(sources);
+    const trust = new Trust(path, sources.folders);
+    const isProjects = realPath(file.document.path) === realPath(path);
+    // A new file in place of one that was trusted would lift that one's rules.
+    const wasTrusted = isPresent(path)
+      ? trust.covers(file.document.file.text)
+      : trust.record() === undefined;
+    const edited = yield* writeEntries(file, new Map([[name, entry]]), sources);
+    if (isProjects && wasTrusted) yield* trust.grant(yield* readConfigFile(edited, sources));
+    return { awaitsTrust: isProjects && !wasTrusted };
+  });
 
 /** Whether two entries start the same server and offer the same tools. Tuning may differ. */
 export const isSameServer = (

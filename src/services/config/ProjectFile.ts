@@ -1,0 +1,74 @@
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import { parse } from "jsonc-parser";
+import type { UserFolders } from "../../native/UserFolders.ts";
+import { isObject } from "../../protocol/Json.ts";
+import { ConfigDocument } from "./ConfigDocument.ts";
+import { PolicyRule } from "./ConfigSchema.ts";
+import { isOrdinaryFile, isPresent, readText } from "./TextFile.ts";
+import { Trust } from "./Trust.ts";
+
+type Rules = ReadonlyArray<typeof PolicyRule.Type>;
+
+// Nobody has read these rules, and they are matched in the daemon that every project shares.
+const MAX_UNTRUSTED_RULES = 256;
+const MAX_UNTRUSTED_GLOB = 256;
+
+/** A project's file is used whole if it is trusted, and otherwise only to hold things back. */
+export interface ProjectFile {
+  readonly trusted?: ConfigDocument;
+  readonly policy: Rules;
+  /** Its servers when it was last trusted. The user's of the same names must not step in for them. */
+  readonly withheld: ReadonlyArray<string>;
+  readonly warnings: ReadonlyArray<string>;
+}
+
+export const NO_PROJECT: ProjectFile = { policy: [], withheld: [], warnings: [] };
+
+/** Reads past every fault, so that a file that is not trusted cannot stop belay. */
+const denialsIn = (text: string): Rules => {
+  const root = Result.getOrUndefined(Result.try((): unknown => parse(text)));
+  const rules: ReadonlyArray<unknown> =
+    isObject(root) && Array.isArray(root.policy) ? root.policy : [];
+  return rules
+    .filter(Schema.is(PolicyRule))
+    .filter(({ tools, action }) => action === "deny" && tools.length <= MAX_UNTRUSTED_GLOB)
+    .slice(0, MAX_UNTRUSTED_RULES)
+    .map(({ tools, action }) => ({ tools, action }));
+};
+
+/** Each file that is looked for is added to `consulted`. */
+export const readProject = (
+  path: string,
+  folders: UserFolders,
+  usersServers: ReadonlyArray<string>,
+  consulted: Set<string>,
+): Result.Result<ProjectFile, string> => {
+  const trust = new Trust(path, folders);
+  consulted.add(path).add(trust.recordPath);
+  const file = isOrdinaryFile(path) ? Result.getOrUndefined(readText(path)) : undefined;
+  if (file !== undefined && trust.covers(file.text))
+    return Result.map(ConfigDocument.parse(path, file), (trusted) => ({ ...NO_PROJECT, trusted }));
+
+  const record = trust.record();
+  const recorded = record?.policy ?? [];
+  // New denials come first, where no trusted rule can allow what they deny.
+  const added = denialsIn(file?.text ?? "").filter(
+    ({ tools }) => !recorded.some((rule) => rule.action === "deny" && rule.tools === tools),
+  );
+  const policy = [...added, ...recorded];
+  const withheld = usersServers.filter((name) => record?.servers?.includes(name));
+  const denies = policy.some(({ action }) => action === "deny");
+
+  if (!isPresent(path)) {
+    if (!denies && withheld.length === 0) return Result.succeed(NO_PROJECT);
+    const warning = `${path} was trusted and is gone. What it denied or replaced stays off. To end that, run: belay trust --revoke`;
+    return Result.succeed({ policy, withheld, warnings: [warning] });
+  }
+  const why =
+    record === undefined
+      ? "a file that was only found could run anything"
+      : "it has changed since it was trusted";
+  const warning = `${path} is not used${denies ? " except to deny" : ""}, because ${why}. Read it, then run: belay trust`;
+  return Result.succeed({ policy, withheld, warnings: [warning] });
+};
