@@ -35,6 +35,17 @@ export const literal = (text: string): string => text.replaceAll("${", () => "$$
 export const hasReference = (text: string): boolean =>
   Array.from(text.matchAll(REFERENCE)).some(([whole]) => whole !== "$${");
 
+/** Changes each stretch of a text that lies between its references. */
+export const mapLiterals = (text: string, change: (stretch: string) => string): string => {
+  let [changed, position] = ["", 0];
+  for (const { 0: whole, index } of text.matchAll(REFERENCE)) {
+    if (whole === "$${") continue;
+    changed += change(text.slice(position, index)) + whole;
+    position = index + whole.length;
+  }
+  return changed + change(text.slice(position));
+};
+
 /** The environment variables that a text refers to. */
 export const variablesIn = (text: string): ReadonlyArray<string> =>
   Array.from(text.matchAll(REFERENCE)).flatMap(([, , , name]) =>

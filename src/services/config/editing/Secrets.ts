@@ -3,17 +3,9 @@ import { join } from "node:path";
 import * as Result from "effect/Result";
 import type { UserFolders } from "../../../native/UserFolders.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
+import { holdsSecret, isSecretName, isSecretUnder } from "../SecretSigns.ts";
 import { PLAIN, readText, writeText } from "../TextFile.ts";
-import { hasReference, literal } from "../Variables.ts";
-
-const SECRET_WORD =
-  "key|token|secret|passw|passphrase|auth|credential|cookie|signature|dsn|[_-](pat|pass|pwd)\\b";
-const SECRET_NAME = new RegExp(SECRET_WORD, "i");
-const SECRET_FLAG = new RegExp(`^-[\\w-]*(${SECRET_WORD})[\\w-]*$`, "i");
-const SECRET_INSIDE = new RegExp(
-  `(${SECRET_WORD})[\\w-]*"?[=:] ?\\S|://[^/\\s]*:[^/\\s]+@|\\bBearer \\S|\\b(sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-)[\\w-]{8}`,
-  "i",
-);
+import { hasReference, literal, mapLiterals } from "../Variables.ts";
 
 /** Changes each value that may hold a secret. `label` is the name that it stands under. */
 const mapValues = (
@@ -27,7 +19,7 @@ const mapValues = (
     );
   const labelOf = (index: number): string => {
     const flag = String(args?.[index - 1]);
-    return SECRET_FLAG.test(flag) && !String(args?.[index]).startsWith("--")
+    return /^-[\w-]+$/.test(flag) && isSecretName(flag) && !String(args?.[index]).startsWith("--")
       ? flag.replace(/^-+/, "")
       : "argument";
   };
@@ -43,6 +35,29 @@ const mapValues = (
   };
 };
 
+/** Changes each secret that is written out. Beside a reference, only its form can show one. */
+const mapSecrets = (
+  entry: ServerEntry,
+  change: (secret: string, label: string) => string,
+): ServerEntry =>
+  mapValues(entry, (value, label) =>
+    !hasReference(value) && isSecretUnder(label, value)
+      ? change(value, label)
+      : mapLiterals(value, (stretch) => (holdsSecret(stretch) ? change(stretch, label) : stretch)),
+  );
+
+/** Tells the user which of an entry's values are stowed. */
+export const notesOnSecrets = (entry: ServerEntry): ReadonlyArray<string> => {
+  const labels = new Set<string>();
+  mapSecrets(entry, (secret, label) => {
+    labels.add(label);
+    return secret;
+  });
+  return labels.size === 0
+    ? []
+    : [`Secrets go to private files, which the entry refers to: ${[...labels].join(", ")}`];
+};
+
 const folderOf = (folders: UserFolders): string => join(folders.state, "secrets");
 
 /** Moves secrets that are written out into private files, so that belay.json can be shown and shared. */
@@ -52,12 +67,10 @@ export const stowSecrets = (
   folders: UserFolders,
 ): Result.Result<ServerEntry, string> => {
   let problem: string | undefined;
-  const stowed = mapValues(entry, (value, label) => {
-    const isSecret = SECRET_NAME.test(label) || SECRET_INSIDE.test(value);
-    if (!isSecret || hasReference(value) || /^(true|false|\d?)$/i.test(value)) return value;
+  const stowed = mapSecrets(entry, (secret, label) => {
     const file = `${name}.${label}`.replace(/[^\w.-]/g, "_").slice(0, 80);
     const path = join(folderOf(folders), `${file}.${randomUUID().slice(0, 8)}`);
-    const text = `${value.replaceAll("$${", "${")}\n`;
+    const text = `${secret.replaceAll("$${", "${")}\n`;
     Result.getOrElse(writeText(path, { text, encoding: PLAIN }), (why) => (problem ??= why));
     return `\${file:${path}}`;
   });
@@ -66,8 +79,9 @@ export const stowSecrets = (
 
 /** The entry as it was before its secrets were stowed. */
 export const withSecrets = (entry: ServerEntry, folders: UserFolders): ServerEntry =>
-  mapValues(entry, (value) => {
-    if (!value.startsWith(`\${file:${folderOf(folders)}`)) return value;
-    const file = Result.getOrUndefined(readText(value.slice("${file:".length, -1)));
-    return file === undefined ? value : literal(file.text.replace(/\r?\n$/, ""));
-  });
+  mapValues(entry, (value) =>
+    value.replace(/\$\{file:([^}]+)\}/g, (whole, path: string) => {
+      const file = path.startsWith(folderOf(folders)) && Result.getOrUndefined(readText(path));
+      return file ? literal(file.text.replace(/\r?\n$/, "")) : whole;
+    }),
+  );
