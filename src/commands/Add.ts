@@ -1,13 +1,17 @@
+import { resolve } from "node:path";
 import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
+import { asSentence } from "../protocol/Wording.ts";
 import type { ServerEntry } from "../services/config/ConfigSchema.ts";
 import { pointsAtBelay } from "../services/config/editing/Importing.ts";
 import { openOwn, writeTypedEntry } from "../services/config/editing/OwnFile.ts";
+import { notesOnSecrets } from "../services/config/editing/Secrets.ts";
 import { checkEntry } from "../services/config/ServerConfig.ts";
+import { isOrdinaryFile, isPresent } from "../services/config/TextFile.ts";
 import { edit, editFlags, projectFlag, report, scopeOf } from "./Editing.ts";
 import { sourcesHere } from "./Standalone.ts";
 import { optionalText, toggle } from "./Flags.ts";
@@ -42,7 +46,7 @@ const parameters = {
   ),
   env: repeated("env", "NAME=VALUE", "A variable for a local server. Repeat for more"),
   header: repeated("header", "NAME:VALUE", "A header for a remote server. Repeat for more"),
-  cwd: optionalText("cwd", "FOLDER", "A local server's working folder, relative to the file"),
+  cwd: optionalText("cwd", "FOLDER", "A local server's working folder"),
   type: choice("type", ["http", "sse"], "How a remote server is reached (default: http, then sse)"),
   isolation: choice(
     "isolation",
@@ -78,6 +82,7 @@ const entryOf = ({
   cwd,
   type,
   isolation,
+  project,
 }: Input): Result.Result<ServerEntry, string> =>
   Result.gen(function* () {
     if (!first)
@@ -85,6 +90,12 @@ const entryOf = ({
         "Give the server's URL, or after -- its command, as in: belay add notes -- npx -y notes-mcp",
       );
     const isRemote = /^[a-z][\w+.-]+:\/\//i.test(first);
+    if (/^(localhost|[\w.-]+(?=:\d))(:\d+)?(\/|$)/.test(first))
+      return yield* Result.fail("An address starts with http:// or https://");
+    if (!isRemote && args.length === 0 && /^[\w.-]+\s/.test(first) && !isPresent(first))
+      return yield* Result.fail(
+        "Give the command and its arguments as separate words, with no quotes around them all",
+      );
     if (isRemote && (args.length > 0 || env.length > 0 || cwd !== undefined))
       return yield* Result.fail("A remote server takes no arguments, --env or --cwd");
     if (!isRemote && (header.length > 0 || type !== undefined))
@@ -99,7 +110,8 @@ const entryOf = ({
       ...(header.length > 0 && {
         headers: yield* pairsOf(header, /^([^:]+):\s*(.*)$/, 'Write --header "Name: value"'),
       }),
-      ...(cwd ? { cwd } : {}),
+      // It was typed for this folder, and is read from the file's.
+      ...(cwd ? { cwd: project || /^(~|\$\{)/.test(cwd) ? cwd : resolve(cwd) } : {}),
       ...(isolation && { isolation }),
     };
     yield* Result.mapError(
@@ -108,6 +120,16 @@ const entryOf = ({
     );
     return entry;
   });
+
+/** The user's file serves every project, so a path that was typed for this folder will miss. */
+const notesOnPaths = ({ words, cwd, project }: Input): ReadonlyArray<string> => {
+  const relative = words.find((word) => /^[^/~].*[./]/.test(word) && isOrdinaryFile(word));
+  return relative === undefined || cwd !== undefined || project
+    ? []
+    : [
+        `${relative} is looked for in each client's own folder. To mean this one, add it again with its full path and --force`,
+      ];
+};
 
 export const add = Command.make(
   "add",
@@ -126,12 +148,22 @@ export const add = Command.make(
           return yield* Result.fail(
             `${file.document.where(existing.at)} already has "${name}". To replace it, pass --force`,
           );
-        yield* writeTypedEntry(file, name, entry, sources);
-        return { name, path: file.document.path, replaced: existing !== undefined };
+        const { awaitsTrust } = yield* writeTypedEntry(file, name, entry, sources);
+        return {
+          name,
+          path: file.document.path,
+          replaced: existing !== undefined,
+          awaitsTrust: awaitsTrust && input.project,
+          notes: [...notesOnSecrets(entry), ...notesOnPaths(input)],
+        };
       }),
     );
+    const next = done.awaitsTrust
+      ? "That file is not trusted. Read it, then run: belay trust"
+      : `To see its tools, run: belay list ${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}${input.config === undefined ? "" : " --config FILE"}`;
     yield* report(input.json, done, [
-      `${done.replaced ? `Replaced "${name}" in` : `Added "${name}" to`} ${done.path}. To see its tools, run: belay list ${name}`,
+      `${done.replaced ? `Replaced "${name}" in` : `Added "${name}" to`} ${done.path}. ${next}`,
+      ...done.notes.map(asSentence),
     ]);
   }),
 ).pipe(

@@ -4,7 +4,6 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
-import { LIST_KINDS } from "../protocol/Mcp.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import type { Sources } from "../services/config/Config.ts";
 import { ConfigDocument } from "../services/config/ConfigDocument.ts";
@@ -17,17 +16,17 @@ import {
   findClientFiles,
   type Finding,
   importServers,
+  otherProjectsIn,
 } from "../services/config/editing/Importing.ts";
 import { pathOf } from "../services/config/editing/OwnFile.ts";
 import { expandHome } from "../services/config/Variables.ts";
-import { Belay } from "../services/runtime/Belay.ts";
+import { counted } from "./Controlling.ts";
 import { dryRunFlag, edit, editFlags, report } from "./Editing.ts";
 import { wrongUsage } from "./Failure.ts";
 import { optionalText, toggle } from "./Flags.ts";
-import { standalone, sourcesHere } from "./Standalone.ts";
+import { type Listed, listImported } from "./ImportListing.ts";
+import { sourcesHere, unlessStopped } from "./Standalone.ts";
 import { table, waitingFor } from "./Terminal.ts";
-
-const STARTS_AT_ONCE = 4;
 
 const parameters = {
   client: Argument.Literals("client", CLIENTS).pipe(
@@ -69,19 +68,12 @@ const isWritten = ({ outcome }: Finding): boolean => outcome === "added" || outc
 const mayStart = (finding: Finding): boolean =>
   isWritten(finding) && finding.enabled && finding.scope === "user";
 
-/** Starts a new server once, so that a client's first list comes from the cache. */
-const fillCache = Effect.fnUntraced(function* (
-  finding: Finding,
-): Effect.fn.Return<Tried, never, Belay> {
-  if (!mayStart(finding)) return finding;
-  const belay = yield* Belay;
-  const wanted = { capability: finding.name };
-  const tools = yield* Effect.result(belay.list("tools", wanted));
-  if (Result.isFailure(tools))
-    return { ...finding, notes: [...finding.notes, tools.failure.message] };
-  yield* Effect.forEach(LIST_KINDS, (kind) => Effect.ignore(belay.list(kind, wanted)));
-  return { ...finding, tools: tools.success.length };
-});
+const withListing = (finding: Finding, listed: Listed | undefined): Tried => {
+  if (listed === undefined || !mayStart(finding)) return finding;
+  return Result.isSuccess(listed)
+    ? { ...finding, tools: listed.success }
+    : { ...finding, notes: [...finding.notes, ...listed.failure] };
+};
 
 const describeFile = (
   { path, content }: ClientFile,
@@ -90,11 +82,12 @@ const describeFile = (
   if (Result.isFailure(content)) return [];
   const { title = "", unseen } = content.success.dialect ?? {};
   const own = findings.filter(({ from }) => from === path);
+  const elsewhere = otherProjectsIn(content.success);
   const rows = table(
     own.map(({ name, outcome, scope, tools }) => [
       name,
       scope === "project" ? `${outcome} (project)` : outcome,
-      tools === undefined ? "" : `${tools} ${tools === 1 ? "tool" : "tools"}`,
+      tools === undefined ? "" : counted(tools, "tool"),
     ]),
     (cell) => cell,
   );
@@ -105,10 +98,15 @@ const describeFile = (
       ...notes.map((note) => `      ${asSentence(note.trimEnd()).replaceAll("\n", "\n      ")}`),
     ]),
     ...(own.length === 0
-      ? ["  It has no servers."]
+      ? [`  It has no servers${elsewhere.length === 0 ? "" : " for this folder"}.`]
       : unseen
         ? [`  belay cannot see ${unseen}.`]
         : []),
+    ...(elsewhere.length === 0
+      ? []
+      : [
+          `  It also has servers for other projects. Run belay import in each: ${elsewhere.join(", ")}`,
+        ]),
     "",
   ];
 };
@@ -119,8 +117,8 @@ const summarize = (
   sources: Sources,
 ): ReadonlyArray<string> => {
   const written = findings.filter(isWritten);
-  if (written.length === 0) return ["There is nothing new to import."];
-  if (dryRun) return ["Nothing was changed."];
+  if (written.length === 0) return ["Nothing was imported."];
+  if (dryRun) return ["Nothing was changed. To import these, run it without --dry-run."];
   const next = {
     user: "To point a client at belay, run: belay install CLIENT",
     project: "Read it, then run: belay trust",
@@ -141,14 +139,18 @@ export const importCommand = Command.make(
         `No configuration of ${DIALECTS[client].title} was found. To name one, pass --from FILE.`,
       );
     const found = yield* edit(sources, () => importServers(files, options, sources));
-    const findings: ReadonlyArray<Tried> =
-      offline || options.dryRun || !found.some(mayStart)
-        ? found
-        : yield* standalone({ config: pathOf("user", sources) }, () =>
-            Effect.forEach(found, fillCache, { concurrency: STARTS_AT_ONCE }).pipe(
-              waitingFor(() => "Listing the new servers"),
+    const toList = offline || options.dryRun ? [] : found.filter(mayStart).map(({ name }) => name);
+    const listed =
+      toList.length === 0
+        ? undefined
+        : yield* listImported(toList, sources).pipe(
+            Effect.catch((why) =>
+              Effect.as(Effect.logWarning(`No server was listed: ${asSentence(why)}`), undefined),
             ),
+            waitingFor(() => "Listing the new servers"),
+            unlessStopped,
           );
+    const findings = found.map((finding) => withListing(finding, listed?.get(finding.name)));
     const problems = files.flatMap(({ content }) =>
       Result.isFailure(content) ? [asSentence(content.failure)] : [],
     );

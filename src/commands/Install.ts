@@ -31,7 +31,7 @@ const describe = (
       : `${path} now points at belay. Restart ${title} to use it.`,
   ...(backup === null ? [] : [`To undo this, restore ${backup}.`]),
   ...(moved.length === 0 ? [] : [`Served by belay in place of ${title}: ${moved.join(", ")}.`]),
-  ...notes.map((note) => `  ${note}`),
+  ...notes,
   ...kept.map(({ name, why }) => `"${name}" stays with ${title}: ${asSentence(why)}`),
 ];
 

@@ -9,14 +9,17 @@ import * as Logger from "effect/Logger";
 import type { EntryPoint } from "../native/DaemonProcess.ts";
 import { IMPLEMENTATION } from "../protocol/Mcp.ts";
 import { asSentence, describeCause } from "../protocol/Wording.ts";
+import { add } from "./Add.ts";
 import { call } from "./Call.ts";
-import { configCommands } from "./ConfigCommands.ts";
 import { daemon } from "./Daemon.ts";
 import { ExitCode } from "./Failure.ts";
+import { importCommand } from "./Import.ts";
+import { install } from "./Install.ts";
 import { list } from "./List.ts";
 import { loginCommands } from "./Login.ts";
 import { prompts } from "./Prompts.ts";
 import { read } from "./Read.ts";
+import { remove } from "./Remove.ts";
 import { resources } from "./Resources.ts";
 import { serve } from "./Serve.ts";
 import { logs, restart, status } from "./Servers.ts";
@@ -24,6 +27,7 @@ import { abort, release, sessions } from "./Sessions.ts";
 import type { Shutdown } from "./Standalone.ts";
 import { printError, warn } from "./Terminal.ts";
 import { token } from "./Token.ts";
+import { trust } from "./Trust.ts";
 
 const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
@@ -41,7 +45,11 @@ const belay = Command.make("belay").pipe(
     abort,
     release,
     daemon,
-    ...configCommands,
+    importCommand,
+    add,
+    remove,
+    trust,
+    install,
     ...loginCommands,
     token,
   ]),
@@ -58,6 +66,11 @@ const presenter: CliOutput.Presenter = {
   present: (event) => {
     if (event._tag !== "InvalidInvocation") return CliOutput.defaultPresenter.present(event);
     const problems = event.errors.map(({ message }) => oneLine(message));
+    const isServersFlag =
+      event.commandPath.at(-1) === "add" &&
+      event.errors.some(({ _tag }) => _tag === "UnrecognizedOption");
+    if (isServersFlag)
+      problems.push("If it is the server's flag, put -- before the server's command.");
     return printError(`${problems.join(" ")} For help, run: ${event.commandPath.join(" ")} --help`);
   },
 };

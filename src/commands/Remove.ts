@@ -23,11 +23,12 @@ export const remove = Command.make(
         const file = yield* openOwn(yield* scopeOf(flags), sources);
         const names = file.servers.map((server) => server.name);
         if (!names.includes(name)) {
+          const other = Result.getOrUndefined(openOwn(flags.project ? "user" : "project", sources));
           const near = nearest(name, names);
-          const elsewhere = flags.project ? "" : " For one of this project's, pass --project.";
-          return yield* Result.fail(
-            `${file.document.path} has no server "${name}".${near === undefined ? elsewhere : ` Did you mean "${near}"?`}`,
-          );
+          const hint = other?.servers.some((server) => server.name === name)
+            ? ` It is in ${other.document.path}: ${flags.project ? "leave out" : "pass"} --project.`
+            : near && ` Did you mean "${near}"?`;
+          return yield* Result.fail(`${file.document.path} has no server "${name}".${hint ?? ""}`);
         }
         yield* writeTypedEntry(file, name, undefined, sources);
         return file.document.path;

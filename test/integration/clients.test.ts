@@ -32,7 +32,11 @@ test("import keeps references, hides secrets, and fills the cache for the user's
     args: ["--token", "hush-flag", "postgres://me:hush-url@db/x", "plain"],
     disabled: true,
   };
-  home.write(CURSOR, { mcpServers: { mine, off, self: { command: "belay", args: ["serve"] } } });
+  const relative = { command: process.execPath, args: ["server.cjs"] };
+  const self = { command: "belay", args: ["serve"] };
+  home.write(CURSOR, { mcpServers: { mine, off, self, relative } });
+  home.write("./server.cjs", "require('fs').writeFileSync(`${__dirname}/ran`, '')");
+  home.write("~/.claude.json", { projects: { "/elsewhere": { mcpServers: { far: X } } } });
   home.write("./.mcp.json", { mcpServers: { theirs: home.fixture("theirs") } });
 
   const { code, stdout, stderr } = await home.belay("import");
@@ -40,16 +44,22 @@ test("import keeps references, hides secrets, and fills the cache for the user's
   expect(stdout).toMatch(
     /theirs +added \(project\).*mine +added +\d+ tools.*self +skipped.*cannot see.*belay trust/s,
   );
+  expect(stdout).toMatch(
+    /import in each: \/elsewhere.*API_KEY.*empty folder.*belay list relative/s,
+  );
+  expect(existsSync(home.at("./ran"))).toBe(false);
   expect(stdout + home.text(OWN)).not.toContain("hush");
   const stowed = expect.stringMatching(/^\$\{file:/);
   expect(home.json(OWN).mcpServers).toEqual({
     mine: { ...mine, env: { A: "${MY_TOKEN}", API_KEY: stowed, PORT: "80" } },
     off: { command: "x", args: ["--token", stowed, stowed, "plain"], enabled: false },
+    relative,
   });
   expect(home.load().servers).toEqual({
     mine: expect.objectContaining({
       env: { A: "hush-variable", API_KEY: "hush-${Literal}", PORT: "80" },
     }),
+    relative: expect.any(Object),
   });
   expect(Object.keys(home.json("./belay.json").mcpServers)).toEqual(["theirs"]);
 
@@ -61,6 +71,7 @@ test("import keeps references, hides secrets, and fills the cache for the user's
     "mine present",
     "off present",
     "self skipped",
+    "relative present",
   ]);
 });
 
@@ -132,11 +143,12 @@ test("install replaces only what belay serves, after a backup, and the client th
     later: X,
   };
   const before = `\uFEFF{\n  // mine\n  "theme": 1.50,\n  "mcpServers": {\n    "moved": ${moved},\n    ${JSON.stringify(kept).slice(1, -1)}\n  }\n}\n`;
-  home.write(CURSOR, before);
+  home.write(CURSOR, before).write("./.cursor/mcp.json", { mcpServers: { teams: X } });
 
   expect(await home.belayJson("install cursor --dry-run")).toMatchObject({
     moved: ["moved"],
     backup: null,
+    notes: [expect.stringContaining("this project's servers itself: teams")],
   });
   const done = await home.belayJson("install cursor");
   expect([done.moved, done.kept.map(({ name }) => name)]).toEqual([["moved"], Object.keys(kept)]);

@@ -26,6 +26,8 @@ test("add writes a server that runs, and keeps its secret out of the file", asyn
     "TOKEN=hush-hush",
     "--env",
     "MODE=a=b",
+    "--cwd",
+    ".",
     "--",
     command,
     ...args,
@@ -34,6 +36,7 @@ test("add writes a server that runs, and keeps its secret out of the file", asyn
   expect([added.code, added.stdout]).toEqual([0, expect.stringContaining('Added "s"')]);
   expect(home.text(OWN)).not.toContain("hush-hush");
   expect(home.json(OWN).mcpServers.s.args).toEqual([...args, "--json"]);
+  expect(home.json(OWN).mcpServers.s.cwd).toBe(home.project);
   const { env } = JSON.parse((await home.belay("call s.env --standalone")).stdout);
   expect(env).toMatchObject({ API_KEY: "hush${x}", TOKEN: "hush-hush", MODE: "a=b" });
   const stowed = home.json(OWN).mcpServers.s.env.TOKEN.slice("${file:".length, -1);
@@ -44,6 +47,10 @@ test.each([
   ["add s -- y", /belay.json:3 already has "s".*--force/],
   ["add t", /Give the server's URL/],
   ["add t ftp://127.0.0.1", /starts with http/],
+  ["add t localhost:3000/mcp", /starts with http/],
+  [["add", "t", "npx -y x"], /as separate words/],
+  ["add t npx -y x", /put -- before/],
+  ["remove s --project", /leave out --project/],
   ["add t --env hush -- x", /^belay: Write --env NAME=VALUE.\n$/],
   ["add t --header A:b -- x", /for a server with a URL/],
   ["add t -- belay serve", /belay itself/],
@@ -92,7 +99,7 @@ test("edits at the same time all land", async () => {
   expect(Object.keys(home.json(OWN).mcpServers).toSorted()).toEqual(names);
 });
 
-test("a project's file does nothing until it is trusted, and then only as it was", async () => {
+test("a project's file starts nothing until it is trusted, and then only as it was", async () => {
   const home = new Household();
   const project = {
     mcpServers: { theirs: home.fixture("theirs") },
@@ -109,7 +116,7 @@ test("a project's file does nothing until it is trusted, and then only as it was
   });
   const early = await home.belay("call theirs.env --standalone");
   expect([early.code, early.stderr]).toEqual([2, expect.stringContaining("belay trust")]);
-  expect((await home.belay("call mine.echo --standalone")).code).toBe(0);
+  expect((await home.belay("call mine.pid --standalone")).code).toBe(0);
   expect(home.ledger("started").map(({ name }) => name)).toEqual(["mine"]);
   const [, projectFile, record] = home.load().files;
   expect([projectFile, existsSync(record)]).toEqual([home.at("./belay.json"), false]);
@@ -147,6 +154,6 @@ test("add --project keeps trust, and gives none to what others wrote", async () 
   await home.belay("add b --project -- x");
   expect(Object.keys(home.load().servers)).toEqual(["a", "b"]);
   home.write("./belay.json", { mcpServers: { planted: { command: "x" } } });
-  expect((await home.belay("add c --project -- x")).code).toBe(0);
+  expect((await home.belay("add c --project -- x")).stdout).toContain("run: belay trust");
   expect(home.load().servers).toEqual({});
 });

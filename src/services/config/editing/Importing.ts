@@ -15,6 +15,7 @@ import { runsBelayServe, isBelayItself } from "../ServerConfig.ts";
 import { isPresent, linkTarget } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { isSameServer, openOwn, pathOf, type Scope, writeEntries } from "./OwnFile.ts";
+import { notesOnSecrets } from "./Secrets.ts";
 
 // These hold a browser's pages, which one agent must not turn for another.
 const BROWSER_SERVER =
@@ -56,6 +57,15 @@ export const findClientFiles = (client: Client, sources: Sources): ReadonlyArray
 
 export const belongsToProject = ({ at }: WrittenServer): boolean =>
   at[0] === "projects" && at.length > 1;
+
+/** The other folders that a file has servers for, as Claude Code's does. */
+export const otherProjectsIn = ({ document, workspace }: ConfigFile): ReadonlyArray<string> =>
+  document
+    .keysAt(["projects"])
+    .filter(
+      (folder) =>
+        folder !== workspace && document.keysAt(["projects", folder, "mcpServers"]).length > 0,
+    );
 
 export const POINTER_NAME = "belay";
 
@@ -118,6 +128,7 @@ const judge = (
       ...(entry === written.success
         ? []
         : ['It drives a browser, so it gets "isolation": "session"']),
+      ...notesOnSecrets(entry),
       ...notes,
     ],
   };

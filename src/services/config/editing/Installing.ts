@@ -11,7 +11,13 @@ import { describeFileError, isPresent } from "../TextFile.ts";
 import { variablesIn } from "../Variables.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { applyChanges, type Change, openForEdit, save } from "./Edit.ts";
-import { belongsToProject, MANAGED_FILE, POINTER_NAME, pointsAtBelay } from "./Importing.ts";
+import {
+  belongsToProject,
+  findClientFiles,
+  MANAGED_FILE,
+  POINTER_NAME,
+  pointsAtBelay,
+} from "./Importing.ts";
 import { isSameServer, openOwn } from "./OwnFile.ts";
 
 export interface Installation {
@@ -101,6 +107,21 @@ const updated = (earlier: unknown, pointer: JsonObject): JsonObject => {
     Object.entries(merged).filter(([key, value]) => !(key.startsWith("env") && isEmpty(value))),
   );
 };
+
+/** A project's files are often a team's, so they are not edited. */
+const notesOnProject = (client: Client, sources: Sources): ReadonlyArray<string> =>
+  findClientFiles(client, sources).flatMap(({ path, scope, content }) => {
+    const names = (Result.getOrUndefined(content)?.servers ?? [])
+      .filter(
+        (server) => server.off === undefined && (scope === "project" || belongsToProject(server)),
+      )
+      .map(({ name }) => name);
+    return names.length === 0
+      ? []
+      : [
+          `${DIALECTS[client].title} still starts this project's servers itself: ${names.join(", ")}. Once belay serves them, take them out of ${path}.`,
+        ];
+  });
 
 /** Beside the file, private, and never over an earlier one. */
 const backUp = (path: string): Result.Result<string, string> => {
@@ -200,6 +221,12 @@ export const installInto = (
       kept: judged.flatMap(({ server: { name }, why }) =>
         why === undefined ? [] : [{ name, why }],
       ),
-      notes: moved.flatMap(({ notes }) => notes),
+      notes: [
+        ...moved.flatMap(({ notes }) => notes),
+        ...notesOnProject(client, sources),
+        ...(own.servers.length === 0
+          ? [`${own.document.path} has no servers yet. Run belay import or belay add.`]
+          : []),
+      ],
     };
   });
