@@ -14,6 +14,17 @@ const NEEDS_LOGIN = {
   text: expect.stringContaining("belay login r"),
 };
 
+const needing =
+  (challenge) =>
+  ({ response }) =>
+    response
+      .writeHead(403, { "www-authenticate": `Bearer error="insufficient_scope"${challenge}` })
+      .end();
+
+const pathsAsked = (issuer) => issuer.requests.map(({ pathname }) => pathname);
+
+const scopeOfLogin = async (workspace) => (await logIn(workspace)).searchParams.get("scope");
+
 const tokenFiles = (workspace) => {
   const folder = workspace.path("home/state/oauth");
   const names = existsSync(folder) ? readdirSync(folder) : [];
@@ -103,7 +114,7 @@ test("the callback ignores a wrong state, and shows no words of the link's", asy
   expect(await shown.text()).not.toContain("<b>");
   expect(await child.ended).toBe(3);
   await expect.poll(() => child.errorText).toContain("access_denied");
-  expect(issuer.requests.map(({ pathname }) => pathname)).not.toContain("/token");
+  expect(pathsAsked(issuer)).not.toContain("/token");
   expect(tokenFiles(workspace)).toEqual([]);
 });
 
@@ -138,9 +149,13 @@ test("login says why it cannot start", async () => {
   const odd = await oauthFixture({ metadata: { authorization_endpoint: "file:///nowhere" } });
   const closed = await oauthFixture({ metadata: { registration_endpoint: undefined } });
   const plain = await httpFixture();
+  const astray = await oauthFixture();
+  astray.issuer.about = { resource: plain.url };
   const cases = [
     [{ url: odd.mcp.url }, "not an http"],
     [{ url: closed.mcp.url }, "oauth.clientId"],
+    [{ url: astray.mcp.url }, `"r": Protected resource ${plain.url} does not match`],
+    [{ url: plain.url, oauth: { clientMetadataUrl: plain.url } }, "oauth.clientMetadataUrl"],
     [{ url: plain.url }, "does not seem to offer OAuth"],
     [{ url: plain.url, oauth: false }, '"oauth": false'],
     [{ command: "true" }, "local server"],
@@ -213,17 +228,8 @@ test("a refresh outlives its cancelled call, and overwrites no newer token", asy
 });
 
 test("an outage keeps the sign-in, a refused refresh ends it, and no token is shown", async () => {
-  const narrow = ({ response }) =>
-    response
-      .writeHead(403, { "www-authenticate": 'Bearer error="insufficient_scope", scope="write"' })
-      .end();
-  const { issuer, workspace } = await signedIn({ tools: { narrow } });
+  const { issuer, workspace } = await signedIn();
   const client = await connected(workspace);
-  expect(await client.call("r__narrow")).toMatchObject({
-    outcome: { delivery: "not-sent" },
-    text: expect.stringContaining("wider scope (write)"),
-  });
-
   issuer.accessTokens.clear();
   issuer.beforeRefresh = (response, form) =>
     sendJson(response, 503, {
@@ -244,4 +250,126 @@ test("an outage keeps the sign-in, a refused refresh ends it, and no token is sh
   expect(refused).toMatchObject(NEEDS_LOGIN);
   expect(tokenFiles(workspace)).toEqual([]);
   expect(outage.text + refused.text + client.child.errorText).not.toMatch(/access-|refresh-/);
+});
+
+test("a metadata document stands for the client where the provider takes one", async () => {
+  const clientMetadataUrl = "https://127.0.0.1/client.json";
+  const clientIdWith = async (metadata) => {
+    const { mcp } = await oauthFixture({ metadata });
+    const page = await logIn(withRemote({ url: mcp.url, oauth: { clientMetadataUrl } }));
+    return page.searchParams.get("client_id");
+  };
+  expect(await clientIdWith({ client_id_metadata_document_supported: true })).toBe(
+    clientMetadataUrl,
+  );
+  expect(await clientIdWith({})).toBe("registered");
+});
+
+test("later logins add the scopes that calls were refused for, until a logout", async () => {
+  const { issuer, mcp, workspace } = await signedIn({
+    tools: {
+      write: needing(', scope="write send"'),
+      admin: needing(", scope=admin"),
+      vague: needing(""),
+    },
+  });
+  const refusalOf = async (tool) => (await workspace.run(`call r.${tool}`)).stderr;
+  expect(await refusalOf("write")).toMatch(
+    /wider scope \(write send\)\. To sign in.*Nothing was sent/,
+  );
+  expect(await refusalOf("vague")).toContain('"oauth.scopes"');
+  issuer.accessTokens.clear();
+  expect((await workspace.run(ECHO)).stdout).toBe("echo\n");
+  expect(issuer.refreshes).toHaveLength(1);
+  expect(await scopeOfLogin(workspace)).toBe("read write send");
+  expect(await refusalOf("write")).toMatch(/send\)\. The last sign-in asked for that already/);
+
+  await refusalOf("admin");
+  workspace.configure({ mcpServers: { r: { url: mcp.url, oauth: { scopes: ["mine"] } } } });
+  expect(await scopeOfLogin(workspace)).toBe("mine write send admin");
+  await workspace.run("logout r");
+  expect(await scopeOfLogin(workspace)).toBe("mine");
+});
+
+test("a wider login keeps the scopes that came from the server's metadata", async () => {
+  const { issuer, mcp } = await oauthFixture({
+    tools: { write: needing(', scope="write"') },
+    intercept: ({ headers, response }) =>
+      headers.authorization === undefined &&
+      response
+        .writeHead(401, { "www-authenticate": `Bearer resource_metadata="${mcp.origin}/about"` })
+        .end(),
+  });
+  issuer.about = { scopes_supported: ["listed"] };
+  const workspace = withRemote({ url: mcp.url });
+  expect(await scopeOfLogin(workspace)).toBe("listed");
+  await workspace.run("call r.write");
+  expect(await scopeOfLogin(workspace)).toBe("listed write");
+});
+
+test("neither a code nor a refusal is believed if it names another issuer", async () => {
+  const { issuer, mcp } = await oauthFixture();
+  for (const answer of [{}, { code: "", error: "words_of_another" }]) {
+    issuer.answer = { ...answer, iss: mcp.origin };
+    const { child, page } = await startLogin(withRemote({ url: mcp.url }));
+    await fetch(page);
+    expect(await child.ended).toBe(3);
+    await expect.poll(() => child.errorText).toContain("Issuer mismatch");
+    expect(child.errorText).not.toContain("words_of_another");
+  }
+  expect(pathsAsked(issuer)).not.toContain("/token");
+});
+
+test("a client of the user's own does not follow a server to another issuer unasked", async () => {
+  const { issuer, mcp } = await oauthFixture();
+  const { issuer: other } = await oauthFixture();
+  const workspace = withRemote({
+    url: mcp.url,
+    oauth: { clientId: "mine", clientSecret: "s3cret" },
+  });
+  await logIn(workspace);
+  await logIn(workspace);
+  issuer.about = { authorization_servers: [other.origin] };
+  expect(await workspace.run("login r --no-browser", { timeout: 15_000 })).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining(`now names the authorization server ${other.origin}`),
+  });
+  await workspace.run("logout r");
+  expect((await startLogin(workspace)).page.origin).toBe(other.origin);
+});
+
+test("login finds the challenge of a server that turns older revisions away first", async () => {
+  const { mcp } = await oauthFixture({
+    intercept: ({ headers, method, params, response }) =>
+      !(
+        headers["mcp-protocol-version"] === "2026-07-28" &&
+        params._meta["io.modelcontextprotocol/protocolVersion"] === "2026-07-28" &&
+        headers["mcp-method"] === method
+      ) && response.writeHead(400).end(),
+  });
+  expect(await scopeOfLogin(withRemote({ url: mcp.url }))).toBe("read");
+});
+
+test("a session outlives a refresh but not a login, and never sees the new account's token", async () => {
+  const { issuer, mcp, workspace } = await signedIn();
+  const client = await connected(workspace);
+  issuer.accessTokens.clear();
+  expect((await client.call("r__echo")).text).toBe("echo");
+  await logIn(workspace);
+  const [oldToken, newToken] = [...issuer.accessTokens].map((token) => `Bearer ${token}`);
+  expect(await client.call("r__echo")).toMatchObject({
+    outcome: { delivery: "not-sent" },
+    text: expect.stringContaining("before the last sign-in"),
+  });
+  expect((await client.call("r__echo")).text).toBe("echo");
+
+  const [first, refreshed, last] = mcp.runsOf("echo");
+  expect(refreshed.session).toBe(first.session);
+  expect(last.headers.authorization).toBe(newToken);
+  const inOldSession = mcp.requests.filter(({ session }) => session === first.session);
+  expect(inOldSession.map(({ headers }) => headers.authorization)).not.toContain(newToken);
+  expect(inOldSession.at(-1)).toMatchObject({
+    verb: "DELETE",
+    headers: { authorization: oldToken },
+  });
 });

@@ -3,14 +3,21 @@ import { text as readText } from "node:stream/consumers";
 import { expect } from "vitest";
 import { httpFixture, sendJson, serveHttp } from "./HttpFixture.ts";
 
-/** An authorization server with single-use refresh tokens, and an MCP server that it guards. */
-export const oauthFixture = async ({ tools, metadata = {} } = {}) => {
+/**
+ * An authorization server with single-use refresh tokens, and an MCP server that it guards.
+ * `intercept` sees a request to the latter before its token is checked.
+ */
+export const oauthFixture = async ({ tools, metadata = {}, intercept } = {}) => {
   const issuer = {
     requests: [],
     refreshes: [],
     accessTokens: new Set(),
     refreshTokens: new Set(),
     lifeSeconds: 3600,
+    /** Goes into the MCP server's metadata. */
+    about: {},
+    /** Goes into the query with which the browser is sent back. */
+    answer: {},
     /** Runs before a refresh is judged, and gives something truthy if it has dealt with it. */
     beforeRefresh: () => false,
   };
@@ -53,7 +60,11 @@ export const oauthFixture = async ({ tools, metadata = {} } = {}) => {
     if (pathname === "/authorize") {
       const code = randomUUID();
       codes.set(code, searchParams.get("code_challenge"));
-      const query = new URLSearchParams({ code, state: searchParams.get("state") });
+      const query = new URLSearchParams({
+        code,
+        state: searchParams.get("state"),
+        ...issuer.answer,
+      });
       return response
         .writeHead(302, { location: `${searchParams.get("redirect_uri")}?${query}` })
         .end();
@@ -71,9 +82,15 @@ export const oauthFixture = async ({ tools, metadata = {} } = {}) => {
 
   const mcp = await httpFixture({
     tools,
-    intercept: ({ url, headers, response }) => {
+    intercept: (request) => {
+      const { url, headers, response } = request;
       if (url === "/about")
-        return sendJson(response, 200, { resource: mcp.url, authorization_servers: [origin] });
+        return sendJson(response, 200, {
+          resource: mcp.url,
+          authorization_servers: [origin],
+          ...issuer.about,
+        });
+      if (intercept?.(request)) return true;
       const token = headers.authorization?.replace("Bearer ", "");
       if (issuer.accessTokens.has(token)) return false;
       const challenge = `Bearer resource_metadata="${mcp.origin}/about", scope="read"`;
@@ -85,7 +102,7 @@ export const oauthFixture = async ({ tools, metadata = {} } = {}) => {
       );
     },
   });
-  return { issuer, mcp };
+  return { issuer: Object.assign(issuer, { origin }), mcp };
 };
 
 /** Starts `belay login`, and gives the address that it prints. */

@@ -9,9 +9,12 @@ import { EVENT_STREAM } from "./EventStream.ts";
 import * as Http from "./Http.ts";
 import type { Credentials } from "./oauth/Credentials.ts";
 import type { Grant } from "./oauth/GrantStore.ts";
+import { scopesIn } from "./oauth/Scopes.ts";
 
 const ERROR_BODY_BYTES = 64 * 1024;
 const ERROR_BODY_WAIT = "1 second";
+const SIGNED_IN_ANEW =
+  "its session was from before the last sign-in. The next call begins a new one";
 
 /** The server answered with an HTTP error, which does not tell whether it acted. */
 export class Refused extends Data.TaggedError("Refused")<{
@@ -53,6 +56,15 @@ export const make = Effect.fnUntraced(function* (
   const sessionHeaders: Record<string, string> = {};
   const secrets = (): Secrets => ({ ...address.secrets, ...credentials.secrets() });
 
+  // A session stays with the sign-in that it began under, since the next may be another account's.
+  let owner: Grant | undefined;
+  const isForeign = (grant: Grant | undefined, { url }: Http.HttpRequest): boolean =>
+    // With the older transport, the address for messages stands for the session.
+    ("mcp-session-id" in sessionHeaders || url !== address.url) &&
+    grant !== undefined &&
+    owner !== undefined &&
+    grant.signInId !== owner.signInId;
+
   const sendWith = (grant: Grant | undefined, request: Http.HttpRequest): ReturnType<Http.Send> =>
     send({
       ...request,
@@ -79,21 +91,32 @@ export const make = Effect.fnUntraced(function* (
       return yield* new Http.Unreachable({ reason: `${reason}. ${credentials.remedy}` });
     const challenge = reply.headers["www-authenticate"] ?? "";
     if (status === 403 && challenge.includes("insufficient_scope")) {
-      const scope = /\bscope="([^"]{1,300})"/.exec(challenge)?.[1] ?? "that it does not name";
+      const scopes = scopesIn(challenge);
+      const named = quote(scopes.join(" "), secrets()) || "that it does not name";
       return yield* new RequestFailed({
         delivery: "not-sent",
-        reason: `it needs a wider scope (${scope}). ${address.signsIn ? 'Add that to "oauth.scopes". ' : ""}${credentials.remedy}`,
+        reason: `it needs a wider scope (${named}). ${yield* credentials.demand(scopes)}`,
       });
     }
     return yield* new Refused({ status, reason, body });
   });
 
-  const request = Effect.fnUntraced(function* (wanted: Http.HttpRequest) {
+  const request = Effect.fnUntraced(function* (wanted: Http.HttpRequest, isNewWork = false) {
+    const sendAs = (grant: Grant | undefined): ReturnType<Http.Send> => {
+      if (!isForeign(grant, wanted)) {
+        owner = grant ?? owner;
+        return sendWith(grant, wanted);
+      }
+      // What is in flight still needs its cancellations, answers and streams.
+      return isNewWork
+        ? Effect.fail(new Http.Unreachable({ reason: SIGNED_IN_ANEW }))
+        : sendWith(owner, wanted);
+    };
     const grant = yield* credentials.fresh;
-    let reply = yield* sendWith(grant, wanted);
+    let reply = yield* sendAs(grant);
     // The one resend: with a 401 the server says that it did not run the request.
     const renewed = reply.statusCode === 401 ? yield* credentials.replace(grant) : undefined;
-    if (renewed !== undefined) reply = yield* sendWith(renewed, wanted);
+    if (renewed !== undefined) reply = yield* sendAs(renewed);
     return Http.isSuccess(reply) ? reply : yield* refusal(reply);
   });
 
@@ -101,16 +124,19 @@ export const make = Effect.fnUntraced(function* (
     sessionHeaders,
     hideSecrets: (text) => redact(text, secrets()),
     post: (message, { url = address.url, headers } = {}) =>
-      request({
-        method: "POST",
-        url,
-        headers: {
-          ...headers,
-          "content-type": "application/json",
-          accept: `application/json, ${EVENT_STREAM}`,
+      request(
+        {
+          method: "POST",
+          url,
+          headers: {
+            ...headers,
+            "content-type": "application/json",
+            accept: `application/json, ${EVENT_STREAM}`,
+          },
+          body: JSON.stringify(message),
         },
-        body: JSON.stringify(message),
-      }),
+        message.id !== undefined && message.method !== undefined,
+      ),
     openStream: (lastEventId) =>
       request({
         method: "GET",
@@ -131,8 +157,9 @@ export const make = Effect.fnUntraced(function* (
         ),
       ),
     // With no refresh: a process that exits in the middle of one loses a single-use token.
-    endSession: Effect.flatMap(credentials.stored, (grant) =>
-      sendWith(grant, { method: "DELETE", url: address.url, headers: {} }),
-    ).pipe(Effect.scoped, Effect.ignore),
+    endSession: Effect.flatMap(credentials.stored, (grant) => {
+      const wanted = { method: "DELETE", url: address.url, headers: {} } as const;
+      return sendWith(isForeign(grant, wanted) ? owner : grant, wanted);
+    }).pipe(Effect.scoped, Effect.ignore),
   };
 });

@@ -20,10 +20,11 @@ export interface Attempt {
 
 export const providerFor = (
   attempt: Attempt,
-  { clientId, clientSecret }: OAuthClient,
+  { clientId, clientSecret, clientMetadataUrl }: OAuthClient,
   callback: Callback,
 ): OAuthClientProvider => ({
   redirectUrl: callback.url,
+  ...(clientMetadataUrl !== undefined && { clientMetadataUrl }),
   clientMetadata: {
     client_name: IMPLEMENTATION.name,
     redirect_uris: [callback.url],

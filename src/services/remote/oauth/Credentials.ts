@@ -6,6 +6,7 @@ import { isObject } from "../../../protocol/Json.ts";
 import { RequestFailed } from "../../../protocol/Link.ts";
 import { type Address, quote } from "../Address.ts";
 import { type Grant, grantStore } from "./GrantStore.ts";
+import { NO_SCOPES, withDemand } from "./Scopes.ts";
 
 type Lookup = Effect.Effect<Grant | undefined, RequestFailed>;
 
@@ -20,17 +21,22 @@ export interface Credentials {
   readonly settled: Effect.Effect<void>;
   /** What the user can do when the server will not let belay in. */
   readonly remedy: string;
+  /** Notes scopes that the server wants, for the next sign-in, and says what the user can do. */
+  readonly demand: (scopes: ReadonlyArray<string>) => Effect.Effect<string>;
   readonly secrets: () => Secrets;
 }
 
 const none = Effect.succeed<Grant | undefined>(undefined);
+
+const CHECK_ENTRY = 'Check the credentials in its "headers" or "url"';
 
 const WITHOUT_OAUTH: Credentials = {
   stored: none,
   fresh: none,
   replace: () => none,
   settled: Effect.void,
-  remedy: 'Check the credentials in its "headers" or "url"',
+  remedy: CHECK_ENTRY,
+  demand: () => Effect.succeed(CHECK_ENTRY),
   secrets: () => ({}),
 };
 
@@ -55,16 +61,20 @@ export const make = (name: string, address: Address): Credentials => {
     function* ({ stamp, issuer }: Grant, refreshToken: string) {
       // The SDK is loaded only for this.
       const { refresh } = yield* Effect.promise(() => import("./Issuer.ts"));
-      const isUnchanged = Effect.map(store.read, (grant) => grant?.stamp === stamp);
+      const unchanged = Effect.map(store.read, (grant) =>
+        grant?.stamp === stamp ? grant : undefined,
+      );
       const renew = Effect.gen(function* () {
-        if (!(yield* isUnchanged)) return;
+        if ((yield* unchanged) === undefined) return;
         const next = yield* Effect.catchTag(
           refresh(issuer, refreshToken),
           "GrantRefused",
           () => none,
         );
         // A process that was suspended meanwhile has lost the lock.
-        if (yield* isUnchanged) yield* next === undefined ? store.remove : store.write(next);
+        const old = yield* unchanged;
+        if (old === undefined) return;
+        yield* next === undefined ? store.remove : store.write({ ...old, ...next });
       });
       yield* store.locked(renew);
       return yield* stored;
@@ -88,9 +98,29 @@ export const make = (name: string, address: Address): Credentials => {
     return yield* Fiber.join(renewal);
   });
 
+  const remedy = `To sign in, run \`belay login ${/^[\w.@/-]+$/.test(name) ? name : JSON.stringify(name)}\``;
+  const byHand = `Add it to "oauth.scopes". ${remedy}`;
+
+  const demand = (wanted: ReadonlyArray<string>): Effect.Effect<string> =>
+    Effect.gen(function* () {
+      const grant = yield* store.read;
+      if (grant === undefined || wanted.length === 0) return byHand;
+      const scopes = grant.scopes ?? NO_SCOPES;
+      yield* store.write({ ...grant, scopes: withDemand(scopes, wanted) });
+      // Advice to sign in again would send an agent in circles.
+      return wanted.every((scope) => scopes.asked.includes(scope))
+        ? "The last sign-in asked for that already. Check what the account is allowed"
+        : remedy;
+    }).pipe(
+      store.locked,
+      Effect.orElseSucceed(() => byHand),
+    );
+
   return {
     stored,
     replace,
+    remedy,
+    demand,
     secrets,
     fresh: Effect.gen(function* () {
       const grant = yield* stored;
@@ -102,6 +132,5 @@ export const make = (name: string, address: Address): Credentials => {
     settled: Effect.suspend(() =>
       renewal === undefined ? Effect.void : Effect.asVoid(Fiber.await(renewal)),
     ),
-    remedy: `To sign in, run \`belay login ${/^[\w.@/-]+$/.test(name) ? name : JSON.stringify(name)}\``,
   };
 };

@@ -8,12 +8,16 @@ import { holdLock } from "../../../native/TicketLock.ts";
 import { userFolders } from "../../../native/UserFolders.ts";
 import { sha256 } from "../../../protocol/Digest.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
+import { Scopes } from "./Scopes.ts";
 
 const FORMAT_VERSION = 1;
 
 const Grant = Schema.Struct({
   /** New with every token, so that a process can tell whether another has been here since. */
   stamp: Schema.String,
+  /** New with every sign-in, which may be to another account. A refresh keeps it. */
+  signInId: Schema.optional(Schema.String),
+  scopes: Schema.optional(Scopes),
   accessToken: Schema.String,
   refreshToken: Schema.optional(Schema.String),
   refreshAtMs: Schema.optional(Schema.Finite),

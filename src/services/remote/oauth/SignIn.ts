@@ -1,41 +1,48 @@
-import { auth, extractWWWAuthenticateParams } from "@modelcontextprotocol/client";
+import { randomUUID } from "node:crypto";
+import {
+  auth,
+  isHttpsUrl,
+  validateAuthorizationResponseIssuer,
+} from "@modelcontextprotocol/client";
 import * as Data from "effect/Data";
 import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
+import { isObject } from "../../../protocol/Json.ts";
 import type { OAuthClient } from "../../../protocol/RemoteAddress.ts";
 import type { Address } from "../Address.ts";
 import * as Http from "../Http.ts";
 import { type Attempt, providerFor } from "./Attempt.ts";
 import * as Callback from "./Callback.ts";
-import { grantStore } from "./GrantStore.ts";
+import { askForChallenge } from "./Challenge.ts";
+import { type Grant, grantStore } from "./GrantStore.ts";
 import { askIssuer, toGrant } from "./Issuer.ts";
+import { NO_SCOPES, scopesToAsk, splitScope } from "./Scopes.ts";
 import { SignInPage } from "./SignInPage.ts";
 
 const USER_MINUTES = 10;
 
 class SignInStopped extends Data.TaggedError("SignInStopped")<{ readonly reason: string }> {}
 
-/** What the server's 401 says about where to sign in, and for what. It runs nothing there. */
-const askForChallenge = Effect.fnUntraced(function* ({ url, headers }: Address) {
-  const send = yield* Http.make(url);
-  const accept = "application/json, text/event-stream";
-  let reply = yield* send({
-    method: "POST",
-    url,
-    headers: { ...headers, accept, "content-type": "application/json" },
-    body: JSON.stringify({ jsonrpc: "2.0", id: 0, method: "ping" }),
-  });
-  // A server with only the older transport guards its stream.
-  if (reply.statusCode !== 401)
-    reply = yield* send({ method: "GET", url, headers: { ...headers, accept } });
-  const challenge = { "www-authenticate": reply.headers["www-authenticate"] ?? "" };
-  return extractWWWAuthenticateParams(new Response(null, { headers: challenge }));
-}, Effect.scoped);
-
 const orStop = (duration: Duration.Input, reason: string): Effect.Effect<never, SignInStopped> =>
   Effect.delay(Effect.fail(new SignInStopped({ reason })), duration);
+
+/** Why the flow got no further than `attempt`, with the fix where there is one. */
+const explain = ({ discovery, resource, client }: Attempt, cause: string): string => {
+  if (discovery === undefined || client !== undefined) return cause;
+  // The server's metadata is about another server.
+  if (discovery.resourceMetadata !== undefined && resource === undefined) return cause;
+  return discovery.authorizationServerMetadata === undefined
+    ? 'it does not seem to offer OAuth. If it takes a key, put that in its "headers"'
+    : `belay could not register with it. If you have a client of your own, set "oauth.clientId". The cause: ${cause}`;
+};
+
+/** A client of the user's own, and its secret, belong to the authorization server that knows them. */
+const belongsElsewhere = ({ clientId }: OAuthClient, { issuer }: Grant, url: string): boolean =>
+  isObject(issuer.client) &&
+  issuer.client.client_id === clientId &&
+  URL.parse(issuer.url)?.href !== URL.parse(url)?.href;
 
 /** The authorization code flow, from discovery to saved tokens. */
 export const signIn = Effect.fnUntraced(function* (
@@ -45,6 +52,13 @@ export const signIn = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, { readonly reason: string }, Scope.Scope> {
   const timing = yield* Timing;
   const { show } = yield* SignInPage;
+  if (client.clientMetadataUrl !== undefined && !isHttpsUrl(client.clientMetadataUrl))
+    return yield* new SignInStopped({
+      reason: 'its "oauth.clientMetadataUrl" is not an https:// address with a path',
+    });
+  const store = grantStore(address.url);
+  const previous = yield* store.read;
+  const scopes = previous?.scopes ?? NO_SCOPES;
   const challenge = yield* Effect.raceFirst(
     askForChallenge(address),
     orStop(timing.connect, "it does not answer"),
@@ -52,28 +66,26 @@ export const signIn = Effect.fnUntraced(function* (
   const callback = yield* Callback.listen(client.callbackPort ?? 0);
   const attempt: Attempt = {};
   const provider = providerFor(attempt, client, callback);
-  const scope = client.scopes?.join(" ") || challenge.scope;
+  const scope = scopesToAsk(client.scopes ?? [], splitScope(challenge.scope), scopes).join(" ");
   const options = {
     // The query may hold a key, which is none of the authorization server's business.
     serverUrl: address.url.origin + address.url.pathname,
-    ...(scope !== undefined && { scope }),
+    ...(scope !== "" && { scope }),
     ...(challenge.resourceMetadataUrl && { resourceMetadataUrl: challenge.resourceMetadataUrl }),
   };
 
   yield* askIssuer((fetchFn) => auth(provider, { ...options, fetchFn })).pipe(
-    Effect.mapError((error) => {
-      if (attempt.discovery === undefined || attempt.client !== undefined) return error;
-      const reason =
-        attempt.discovery.authorizationServerMetadata === undefined
-          ? 'it does not seem to offer OAuth. If it takes a key, put that in its "headers"'
-          : `belay could not register with it. If you have a client of your own, set "oauth.clientId". The cause: ${error.reason}`;
-      return new SignInStopped({ reason });
-    }),
+    Effect.mapError(({ reason }) => new SignInStopped({ reason: explain(attempt, reason) })),
   );
   const { page: url, discovery } = attempt;
   if (url === undefined || discovery === undefined || !Http.isWebUrl(url))
     return yield* new SignInStopped({
       reason: "its sign-in page is not an http:// or https:// address",
+    });
+  const { authorizationServerUrl, authorizationServerMetadata: metadata } = discovery;
+  if (previous !== undefined && belongsElsewhere(client, previous, authorizationServerUrl))
+    return yield* new SignInStopped({
+      reason: `it now names the authorization server ${authorizationServerUrl}, and its "oauth.clientId" was used with ${previous.issuer.url}. Change the client, or if it is good there too, run \`belay logout\` for this server first`,
     });
 
   const { query, reply } = yield* Effect.raceFirst(
@@ -88,6 +100,14 @@ export const signIn = Effect.fnUntraced(function* (
     const authorizationCode = query.get("code");
     const iss = query.get("iss");
     if (!authorizationCode) {
+      // The SDK checks only an answer with a code, but a refusal may be another issuer's too.
+      yield* askIssuer(async () =>
+        validateAuthorizationResponseIssuer({
+          iss: iss ?? undefined,
+          expectedIssuer: metadata?.issuer,
+          issParameterSupported: metadata?.authorization_response_iss_parameter_supported === true,
+        }),
+      );
       const why = [query.get("error") ?? "no code", query.get("error_description")].filter(Boolean);
       return yield* new SignInStopped({ reason: `it refused (${why.join(": ")})` });
     }
@@ -97,13 +117,15 @@ export const signIn = Effect.fnUntraced(function* (
     if (attempt.tokens === undefined)
       return yield* new SignInStopped({ reason: "it gave no token" });
     const grant = yield* toGrant(attempt.tokens, {
-      url: discovery.authorizationServerUrl,
-      metadata: discovery.authorizationServerMetadata,
+      url: authorizationServerUrl,
+      metadata,
       resource: attempt.resource,
       client: attempt.client,
     });
-    const store = grantStore(address.url);
-    yield* store.locked(store.write(grant));
+    const asked = splitScope(url.searchParams.get("scope"));
+    yield* store.locked(
+      store.write({ ...grant, signInId: randomUUID(), scopes: { ...scopes, asked } }),
+    );
   }).pipe(
     Effect.tap(() => reply(`You are signed in to "${server}". You can close this page.`)),
     Effect.tapError(() =>

@@ -1,0 +1,62 @@
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
+  extractWWWAuthenticateParams,
+  PROTOCOL_VERSION_META_KEY,
+} from "@modelcontextprotocol/client";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { JsonObject } from "../../../protocol/Json.ts";
+import { IMPLEMENTATION, MODERN_REVISION } from "../../../protocol/Mcp.ts";
+import type { Address } from "../Address.ts";
+import * as Http from "../Http.ts";
+
+type Probe = Omit<Http.HttpRequest, "url">;
+
+const post = (message: JsonObject, headers: Probe["headers"] = {}): Probe => ({
+  method: "POST",
+  headers: { ...headers, "content-type": "application/json" },
+  body: JSON.stringify({ jsonrpc: "2.0", id: 0, ...message }),
+});
+
+/** One for each kind of server, since some turn a foreign request away before they ask for a token. */
+const PROBES: ReadonlyArray<Probe> = [
+  post({ method: "ping" }),
+  post(
+    {
+      method: "tools/list",
+      params: {
+        _meta: {
+          [PROTOCOL_VERSION_META_KEY]: MODERN_REVISION,
+          [CLIENT_INFO_META_KEY]: IMPLEMENTATION,
+          [CLIENT_CAPABILITIES_META_KEY]: {},
+        },
+      },
+    },
+    { "mcp-protocol-version": MODERN_REVISION, "mcp-method": "tools/list" },
+  ),
+  // A server with only the older transport guards its stream.
+  { method: "GET", headers: {} },
+];
+
+/** What the server's 401 says about where to sign in, and for what. It runs nothing there. */
+export const askForChallenge = Effect.fnUntraced(function* ({
+  url,
+  headers,
+}: Address): Effect.fn.Return<
+  ReturnType<typeof extractWWWAuthenticateParams>,
+  Http.HttpError,
+  Scope.Scope
+> {
+  const send = yield* Http.make(url);
+  const accept = "application/json, text/event-stream";
+  let challenge = "";
+  for (const probe of PROBES) {
+    const reply = yield* send({ ...probe, url, headers: { ...headers, ...probe.headers, accept } });
+    challenge = reply.headers["www-authenticate"] ?? challenge;
+    if (reply.statusCode === 401) break;
+  }
+  return extractWWWAuthenticateParams(
+    new Response(null, { headers: { "www-authenticate": challenge } }),
+  );
+}, Effect.scoped);
