@@ -12,3 +12,15 @@ export const documentedRows = (heading) =>
     .slice(1)
     .map((line) => line.replaceAll("`", "").split("|").slice(1, -1))
     .map((cells) => cells.map((cell) => cell.trim()));
+
+/**
+ * The checks excepted under this heading. A row begins with `revisions`, or "either" for any of
+ * them, and goes on with a scenario, its checks and the reason.
+ */
+export const documentedExceptions = (heading, ...revisions) =>
+  documentedRows(heading)
+    .filter((row) =>
+      revisions.every((revision, index) => [revision, "either"].includes(row[index])),
+    )
+    .map((row) => row.slice(revisions.length))
+    .flatMap(([scenario, checks]) => checks.split(", ").map((id) => `${scenario}: ${id}`));

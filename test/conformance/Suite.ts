@@ -11,7 +11,7 @@ export const LEGACY = "2025-11-25";
 export const MODERN = "2026-07-28";
 
 /** The scenarios of a revision's requirement set for one role, but for those of extensions. */
-const scenariosOf = (role, revision) => {
+export const scenariosOf = (role, revision) => {
   const file = readFileSync(join(PACKAGE, "requirements", `${revision}.yaml`), "utf8");
   const [, required] = new RegExp(`^${role}:\\n((?:  - .+\\n)+)`, "m").exec(file);
   const unscored = [...file.matchAll(/- scenario: (.+)\s+leg: (.+)\s+reason: (.+)/g)]

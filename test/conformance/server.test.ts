@@ -1,8 +1,7 @@
 import { createInterface } from "node:readline";
 import { describe, expect, test } from "vitest";
 import { inProject, Workspace } from "../support/Workspace.ts";
-import { documentedRows } from "./Documented.ts";
-import { SERVER_EXCEPTIONS } from "./Exceptions.ts";
+import { documentedExceptions, documentedRows } from "./Documented.ts";
 import { LEGACY, MODERN, runSuite } from "./Suite.ts";
 
 const TOKEN = "a-token-for-the-suite";
@@ -58,9 +57,7 @@ describe.each([LEGACY, MODERN])("the suite of %s", (suite) => {
         ...passed.filter((check) => !proxied.passed.includes(check)),
         ...proxied.faults.keys(),
       ]);
-      const excepted = SERVER_EXCEPTIONS.filter(
-        (entry) => (entry.suite ?? suite) === suite && (entry.upstream ?? upstream) === upstream,
-      ).flatMap(({ checks }) => checks);
+      const excepted = documentedExceptions("Exceptions as a server", suite, upstream);
 
       const unexpected = [...lost]
         .filter((check) => !excepted.includes(check))
