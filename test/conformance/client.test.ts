@@ -11,8 +11,10 @@ import { playUser } from "./User.ts";
 const AT_ONCE = 3;
 const DEADLINE_MS = 240_000;
 
-/** Where belay is right to stop, and what it says then. Everywhere else, all has to go through. */
+/** Where an error is the right end, and what it says. Everywhere else, all has to go through. */
 const REFUSALS = {
+  // Its server takes no calls. One is made anyway, since only then does belay compile the schema.
+  "json-schema-ref-no-deref": "Method not found",
   "auth/scope-retry-limit": "asked for that already",
   "auth/resource-mismatch": "does not match",
   "auth/iss-supported-missing": "Issuer mismatch",

@@ -32,8 +32,10 @@ const directly = async (revision) => {
 const throughBelay = async (revision, upstream) => {
   const workspace = new Workspace();
   const url = await startFixture(workspace);
+  // For an older server belay asks the client for its roots first, and most scenarios give no answer.
+  const roots = !(revision === MODERN && upstream === LEGACY);
   workspace.configure({
-    mcpServers: { fixture: { url, revision: upstream, toolPrefix: "", roots: true } },
+    mcpServers: { fixture: { url, revision: upstream, toolPrefix: "", roots } },
   });
   workspace.env.BELAY_TOKEN = TOKEN;
   const served = await printedUrl(workspace.spawn(["serve", "--http", "--port", "0", "--json"]));
