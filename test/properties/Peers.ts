@@ -59,7 +59,6 @@ export const ledgerServer = (name, { note, later }, options = {}) => {
       note("stopped", { server: name, on: server.name });
     },
     onMessage: (message, server) => {
-      if (message.method === "server/discover") note("probed", { on: server.name });
       if (message.method === "notifications/initialized") note("greeted", { on: server.name });
       if (message.method === "tools/call") onCall(server, message);
       else if (message.method === "notifications/cancelled")

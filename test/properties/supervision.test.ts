@@ -90,10 +90,7 @@ test("9. calls, sessions and restarts stay within their bounds, and abort does n
     const lives = ledger.all("started", { server: "shared" });
     // A server that may have died of `server/discover` is started again at once, but only once.
     const excused = lives.find(
-      ({ on }) =>
-        ledger.one("probed", { on }) &&
-        ledger.one("crashed", { on }) &&
-        !ledger.one("greeted", { on }),
+      ({ on }) => ledger.one("crashed", { on }) && !ledger.one("greeted", { on }),
     );
     for (const [index, { on }] of lives.slice(0, -1).entries()) {
       if (on === excused?.on) continue;

@@ -11,10 +11,10 @@ export class RawClient {
     this.child = child;
     this.lines = createInterface({ input: child.stdout }).on("line", (line) => {
       const message = JSON.parse(line);
-      const resolve = this.#waiting.get(message.id);
+      const resolve = message.method === undefined && this.#waiting.get(message.id);
+      if (!resolve) return this.others.push(message);
       this.#waiting.delete(message.id);
-      if (resolve === undefined) this.others.push(message);
-      else resolve(message);
+      resolve(message);
     });
   }
 
@@ -36,7 +36,7 @@ export class RawClient {
     return {
       ...result,
       error,
-      text: result?.content[0]?.text,
+      text: result?.content?.[0]?.text,
       outcome: result?._meta?.["belay/outcome"],
     };
   }

@@ -88,11 +88,12 @@ export class Workspace {
     return join(this.folder, name);
   }
 
+  /** With an `era` it is talker.mjs, and otherwise server.mjs. */
   fixture(name, { entry, ...options } = {}) {
     const argument = JSON.stringify({ name, ledger: this.path("ledger"), ...options });
     return {
       command: process.execPath,
-      args: [inProject("test/fixtures/server.mjs"), argument],
+      args: [inProject(`test/fixtures/${options.era ? "talker" : "server"}.mjs`), argument],
       ...entry,
     };
   }
@@ -143,9 +144,9 @@ export class Workspace {
     return { code, stdout, stderr: child.errorText };
   }
 
-  async serve({ flags = [], ...options } = {}) {
+  async serve({ flags = [], capabilities = {}, revision = "2025-11-25", ...options } = {}) {
     const client = new RawClient(this.spawn(["serve", ...flags], options));
-    await client.request("initialize", { protocolVersion: "2025-11-25", capabilities: {} });
+    await client.request("initialize", { protocolVersion: revision, capabilities });
     client.send({ method: "notifications/initialized" });
     return client;
   }

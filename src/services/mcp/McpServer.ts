@@ -117,8 +117,9 @@ const open = Effect.fnUntraced(function* (
 
   const acquire = Effect.fnUntraced(function* (request: Request, call: CallContext) {
     const visitor = yield* call.use(visit);
-    const roots = keepsRoots() ? yield* beforeSending(rootsOf(call.caller)) : undefined;
-    const lease = Effect.flatMap(visitor.instance(roots), leaseReady);
+    // A modern client can be asked only during some requests. For the others, its last answer holds.
+    if (keepsRoots()) visitor.roots = (yield* beforeSending(rootsOf(call.caller))) ?? visitor.roots;
+    const lease = Effect.flatMap(visitor.instance(), leaseReady);
     // A subscription keeps its server running.
     const connection = yield* request.method === "resources/subscribe"
       ? Scope.provide(lease, request.watcher.scope)
@@ -166,10 +167,10 @@ const open = Effect.fnUntraced(function* (
   };
 });
 
-const rootsOf = (caller: Caller | undefined): Effect.Effect<SharedServer.Roots> =>
+const rootsOf = (caller: Caller | undefined): Effect.Effect<SharedServer.Roots | undefined> =>
   Effect.match(askCaller(caller, { method: LIST_ROOTS, params: {} }), {
     onSuccess: ({ roots }) => (Array.isArray(roots) ? roots : []),
-    onFailure: () => [],
+    onFailure: () => undefined,
   });
 
 const withRestartNote = (capability: string, result: JsonObject): JsonObject => {

@@ -23,10 +23,9 @@ export type Roots = ReadonlyArray<unknown>;
 
 /** A session's dealings with a server. */
 interface Visit {
-  /** The instance for a call of the session. `roots` are its client's, if the server `keepsRoots`. */
-  readonly instance: (
-    roots: Roots | undefined,
-  ) => Effect.Effect<Instance, LimitExceeded, Scope.Scope>;
+  readonly instance: () => Effect.Effect<Instance, LimitExceeded, Scope.Scope>;
+  /** Its client's, if the server `keepsRoots`. */
+  roots: Roots;
   lastSeen: WeakRef<Connection> | undefined;
 }
 
@@ -137,32 +136,25 @@ export const make = Effect.fnUntraced(function* (
     idleTimeToLive: idleTimeout,
   });
 
-  const sharedInstance: Visit["instance"] = (roots) =>
-    roots === undefined
-      ? Effect.succeed(common)
-      : Effect.mapError(RcMap.get(byRoots, JSON.stringify(roots)), () =>
+  const sharedInstance = (roots: Roots): ReturnType<Visit["instance"]> =>
+    keepsRoots()
+      ? Effect.mapError(RcMap.get(byRoots, JSON.stringify(roots)), () =>
           limitPassed("processes", limits),
-        );
-
-  const ownInstance = Effect.gen(function* () {
-    let latest: Roots = [];
-    const instance = yield* otherInstance(() => latest);
-    return (roots: Roots | undefined) =>
-      Effect.sync(() => {
-        latest = roots ?? latest;
-        return instance;
-      });
-  });
+        )
+      : Effect.succeed(common);
 
   const visit = sessionResource(
     firstName,
     Effect.fnUntraced(function* (sessionId: string) {
       yield* Effect.addFinalizer(() => Effect.sync(() => visitors.delete(sessionId)));
       visitors.add(sessionId);
-      return {
-        instance: isPrivate ? yield* ownInstance : sharedInstance,
+      const own = isPrivate ? yield* otherInstance(() => visitor.roots) : undefined;
+      const visitor: Visit = {
+        instance: () => (own === undefined ? sharedInstance(visitor.roots) : Effect.succeed(own)),
+        roots: [],
         lastSeen: undefined,
-      } as Visit;
+      };
+      return visitor;
     }),
   );
 
