@@ -5,8 +5,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     // A raised run count takes as long as it takes.
     testTimeout: process.env.BELAY_TEST_RUNS ? 0 : 90_000,
-    // Several tests measure time, so they get the machine to themselves.
-    fileParallelism: false,
+    // Most tests wait for real processes. More files at once would disturb those that measure time.
+    maxWorkers: 2,
     expect: { poll: { timeout: 15_000, interval: 25 } },
   },
 });

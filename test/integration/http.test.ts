@@ -2,12 +2,21 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
+import v8 from "node:v8";
+import vm from "node:vm";
 import * as Current from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { Effect, Layer, Schema } from "effect";
+import { Effect, Layer, Schema, Supervisor } from "effect";
+import { TestClock } from "effect/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { defineCapability, defineTool, sessionResource, Timing } from "../../src/index.ts";
+import {
+  defineCapability,
+  defineTool,
+  mcpServer,
+  sessionResource,
+  Timing,
+} from "../../src/index.ts";
 import { listen } from "../../src/services/http/HttpServer.ts";
 import { Tokens } from "../../src/services/http/Tokens.ts";
 import { Runtime } from "../../src/services/runtime/Runtime.ts";
@@ -234,11 +243,15 @@ test("the server's own script keeps one token, prints it to no log, and refuses 
   expect((await workspace.run(["serve", "--http", "--host", ""])).code).toBe(2);
 });
 
-test("100 sessions that are abandoned are released when their leases end", async () => {
+test("100 sessions that are abandoned leave no process, fiber or memory when their leases end", async () => {
+  v8.setFlagsFromString("--expose-gc");
+  const collect = vm.runInNewContext("gc");
+  const heapMebibytes = () => (collect(), process.memoryUsage().heapUsed / 2 ** 20);
   let held = 0;
+  // Half a mebibyte on the heap for each session, so that keeping them would show.
   const resource = sessionResource("r", () =>
     Effect.acquireRelease(
-      Effect.sync(() => held++),
+      Effect.sync(() => (held++, Array.from({ length: 2 ** 16 }, Math.random))),
       () => Effect.sync(() => held--),
     ),
   );
@@ -246,13 +259,27 @@ test("100 sessions that are abandoned are released when their leases end", async
     name: "hold",
     description: "",
     input: Schema.Struct({}),
-    handler: (_, { use }) => use(resource),
+    handler: (_, { use }) => Effect.asVoid(use(resource)),
   });
-  const tokens = new Tokens(new Workspace().folder, TOKEN);
+  const workspace = new Workspace();
+  const fibers = new Set();
+  const supervisor = {
+    onStart: (fiber) => fibers.add(fiber),
+    onEnd: (fiber) => fibers.delete(fiber),
+    onBlock: () => {},
+    onUnblock: () => {},
+  };
+  const layers = Layer.mergeAll(
+    Timing.layer({ lease: "1 minute" }),
+    TestClock.layer(),
+    Supervisor.layer(supervisor),
+  );
   await Effect.gen(function* () {
+    const own = mcpServer({ name: "s", ...workspace.fixture("s"), isolation: "session" });
     const view = yield* (yield* Runtime).open({
-      capabilities: [defineCapability({ name: "c", tools: [hold] })],
+      capabilities: [defineCapability({ name: "c", tools: [hold] }), own],
     });
+    const tokens = new Tokens(workspace.folder, TOKEN);
     const { address } = yield* listen({
       view,
       cwd: "/",
@@ -261,21 +288,35 @@ test("100 sessions that are abandoned are released when their leases end", async
       allowedHosts: [],
       tokens,
     });
+    const run = Effect.runPromiseWith(yield* Effect.context());
     yield* Effect.promise(async () => {
       const send = sender(`http://127.0.0.1:${address.port}/mcp`);
-      const begin = async () => {
+      const begin = async (_, index) => {
         const session = { "mcp-session-id": (await send(INITIALIZE)).headers["mcp-session-id"] };
-        expect((await send(call("c__hold"), session)).result.isError).toBeUndefined();
+        for (const tool of index % 10 === 0 ? ["c__hold", "s__pid"] : ["c__hold"])
+          expect((await send(call(tool), session)).result.isError).toBeUndefined();
         return session;
       };
+      const left = async (seconds) => {
+        await run(TestClock.adjust(`${seconds} seconds`));
+        return [held, workspace.survivors().length];
+      };
+      await begin(undefined, 0);
+      await expect.poll(() => left(61)).toEqual([0, 0]);
+      await left(61);
+      const before = { heap: heapMebibytes(), fibers: fibers.size };
+
       const [session] = await Promise.all(Array.from({ length: 100 }, begin));
-      expect(held).toBe(100);
-      await expect.poll(() => held, { timeout: 20_000 }).toBe(0);
+      expect(await left(59)).toEqual([100, 10]);
+      expect(heapMebibytes() - before.heap).toBeGreaterThan(40);
+      await expect.poll(() => left(2)).toEqual([0, 0]);
       expect((await send({ method: "ping" }, session)).http).toBe(404);
+      await expect.poll(async () => (await left(1), fibers.size)).toBe(before.fibers);
+      expect(heapMebibytes() - before.heap).toBeLessThan(5);
     });
   }).pipe(
     Effect.scoped,
-    Effect.provide(Layer.provideMerge(Runtime.layer, Timing.layer({ lease: "4 seconds" }))),
+    Effect.provide(Layer.provideMerge(Runtime.layer, layers)),
     Effect.runPromise,
   );
 });

@@ -1,5 +1,6 @@
 import { basename, resolve } from "node:path";
 import * as Result from "effect/Result";
+import { HEADER_NAME } from "../../protocol/McpHeaders.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
@@ -30,7 +31,6 @@ export interface Fault {
 const fault = (at: Path, problem: string): Result.Result<never, Fault> =>
   Result.fail({ at, problem });
 
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 
 const checkUrl = (text: string): Result.Result<void, Fault> => {
