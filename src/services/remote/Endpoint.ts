@@ -4,6 +4,7 @@ import type * as Scope from "effect/Scope";
 import { redact, type Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { RequestFailed } from "../../protocol/Link.ts";
+import { SESSION_HEADER } from "../../protocol/McpHeaders.ts";
 import { type Address, quote } from "./Address.ts";
 import { EVENT_STREAM } from "./EventStream.ts";
 import * as Http from "./Http.ts";
@@ -60,7 +61,7 @@ export const make = Effect.fnUntraced(function* (
   let owner: Grant | undefined;
   const isForeign = (grant: Grant | undefined, { url }: Http.HttpRequest): boolean =>
     // With the older transport, the address for messages stands for the session.
-    ("mcp-session-id" in sessionHeaders || url !== address.url) &&
+    (SESSION_HEADER in sessionHeaders || url !== address.url) &&
     grant !== undefined &&
     owner !== undefined &&
     grant.signInId !== owner.signInId;

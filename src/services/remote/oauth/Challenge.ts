@@ -1,13 +1,10 @@
-import {
-  CLIENT_CAPABILITIES_META_KEY,
-  CLIENT_INFO_META_KEY,
-  extractWWWAuthenticateParams,
-  PROTOCOL_VERSION_META_KEY,
-} from "@modelcontextprotocol/client";
+import { extractWWWAuthenticateParams } from "@modelcontextprotocol/client";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { JsonObject } from "../../../protocol/Json.ts";
-import { IMPLEMENTATION, MODERN_REVISION } from "../../../protocol/Mcp.ts";
+import { MODERN_REVISION } from "../../../protocol/Mcp.ts";
+import { mirrorHeaders, REVISION_HEADER } from "../../../protocol/McpHeaders.ts";
+import { declaring, NO_CLIENT } from "../../../protocol/Modern.ts";
 import type { Address } from "../Address.ts";
 import * as Http from "../Http.ts";
 
@@ -19,22 +16,12 @@ const post = (message: JsonObject, headers: Probe["headers"] = {}): Probe => ({
   body: JSON.stringify({ jsonrpc: "2.0", id: 0, ...message }),
 });
 
+const MODERN_LIST = { method: "tools/list", params: declaring({}, NO_CLIENT) };
+
 /** One for each kind of server, since some turn a foreign request away before they ask for a token. */
 const PROBES: ReadonlyArray<Probe> = [
   post({ method: "ping" }),
-  post(
-    {
-      method: "tools/list",
-      params: {
-        _meta: {
-          [PROTOCOL_VERSION_META_KEY]: MODERN_REVISION,
-          [CLIENT_INFO_META_KEY]: IMPLEMENTATION,
-          [CLIENT_CAPABILITIES_META_KEY]: {},
-        },
-      },
-    },
-    { "mcp-protocol-version": MODERN_REVISION, "mcp-method": "tools/list" },
-  ),
+  post(MODERN_LIST, { [REVISION_HEADER]: MODERN_REVISION, ...mirrorHeaders(MODERN_LIST) }),
   // A server with only the older transport guards its stream.
   { method: "GET", headers: {} },
 ];
