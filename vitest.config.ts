@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/packages.mjs",
     // A raised run count takes as long as it takes.
     testTimeout: process.env.BELAY_TEST_RUNS ? 0 : 90_000,
     // Most tests wait for real processes. More files at once would disturb those that measure time.

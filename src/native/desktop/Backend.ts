@@ -1,0 +1,60 @@
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { Point } from "../../protocol/Elements.ts";
+import type {
+  Button,
+  Capture,
+  Technique,
+  Tree,
+  Window,
+  WorkerFailure,
+} from "../../protocol/Worker.ts";
+
+export type Attempt<A> = Effect.Effect<A, WorkerFailure>;
+
+/** The real mouse and keyboard. Each member returns once the system has taken the event. */
+export interface Devices {
+  /** Refuses, by name, a key or a character that it could not send. */
+  readonly check: (input: {
+    readonly keys: ReadonlyArray<string>;
+    readonly text: string;
+  }) => Attempt<void>;
+  readonly key: (key: string, isDown: boolean) => Attempt<void>;
+  /** One code point. A line end is Return, and a tab is Tab. */
+  readonly character: (character: string) => Attempt<void>;
+  /** In the screen's pixels. */
+  readonly move: (to: Point) => Attempt<void>;
+  readonly button: (button: Button, isDown: boolean) => Attempt<void>;
+  readonly wheel: (x: number, y: number) => Attempt<void>;
+  /** Undoes whatever synthetic input has left behind, be it of this process or of one that has died. */
+  readonly releaseAll: Attempt<void>;
+}
+
+/**
+ * One system's desktop. It only does as it is told: identities, exclusions, the stop, the token and
+ * deadlines are the worker's. What it cannot do at all it refuses, by name.
+ */
+export interface Backend {
+  /** The topmost first. */
+  readonly windows: Attempt<ReadonlyArray<Window>>;
+  readonly tree: (window: Window, withBounds: boolean) => Attempt<Tree>;
+  /** Without raising it. It never shows another window in its place. */
+  readonly capture: (window: Window) => Attempt<Capture>;
+  readonly captureScreen: (blackedOut: ReadonlyArray<Window>) => Attempt<Capture>;
+  /** Once the application has been told, any failure is `after-input`. It does not wait for the effect. */
+  readonly perform: (window: Window, handle: string, technique: Technique) => Attempt<void>;
+  readonly close: (window: Window) => Attempt<void>;
+  readonly focusedWindowId: Attempt<number | undefined>;
+  /** Raises a window and gives it the focus. False if it did not get it. */
+  readonly activate: (windowId: number) => Attempt<boolean>;
+  /** Gives an element the focus within its window, which is active. Refuses if it did not get it. */
+  readonly focus: (window: Window, handle: string) => Attempt<void>;
+  /** Whether a click at this point of the screen would reach the window, or a menu of its application. */
+  readonly isExposedAt: (window: Window, point: Point) => Attempt<boolean>;
+  readonly pointer: Attempt<Point>;
+  /** Since the user's last input, not counting that of `devices`. Undefined where that cannot be told. */
+  readonly userIdleMs: Attempt<number | undefined>;
+  readonly devices: Devices;
+  /** Calls `listener` on Ctrl+Alt+Shift+Esc, where the system allows, until the scope closes. */
+  readonly watchHotkey: (listener: () => void) => Effect.Effect<void, never, Scope.Scope>;
+}

@@ -1,0 +1,35 @@
+import { spawnSync } from "node:child_process";
+
+// Debian's names for the display, the tools and the applications that the desktop's tests drive.
+const PACKAGES =
+  `xvfb xauth openbox dbus at-spi2-core libxkbcommon0 fonts-dejavu-core ffmpeg xdotool
+  x11-utils xdg-utils xinput zenity mousepad galculator featherpad python3-gi gir1.2-gtk-3.0 gir1.2-gtk-4.0`.split(
+    /\s+/,
+  );
+
+const missing = () => {
+  const query = ["-W", "-f", "${Package} ${db:Status-Status}\n", ...PACKAGES];
+  const lines = spawnSync("dpkg-query", query, { encoding: "utf8" }).stdout?.split("\n") ?? [];
+  return PACKAGES.filter((name) => !lines.includes(`${name} installed`));
+};
+
+/** Runs once before the tests, and tells them whether the desktop's can run. */
+export default function setUp(project) {
+  let absent = missing();
+  const command = `apt-get update -qq && apt-get install -y -qq --no-install-recommends ${absent.join(" ")}`;
+  if (absent.length > 0) {
+    console.error(`The desktop's tests need these Debian packages: ${absent.join(" ")}`);
+    if (process.getuid?.() === 0 && spawnSync("apt-get", ["--version"]).status === 0) {
+      console.error("Installing them...");
+      const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
+      spawnSync("sh", ["-c", command], { env, stdio: ["ignore", "ignore", "inherit"] });
+      absent = missing();
+    }
+  }
+  if (absent.length > 0) {
+    const advice = `To install them, run: sudo sh -c '${command}'`;
+    if (process.env.CI) throw new Error(`The desktop's tests may not be skipped in CI. ${advice}`);
+    console.error(`Those tests are skipped. ${advice}`);
+  }
+  project.provide("hasDesktop", absent.length === 0);
+}
