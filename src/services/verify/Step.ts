@@ -1,0 +1,162 @@
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import { Point } from "../../protocol/Elements.ts";
+import { parseChord } from "./Chord.ts";
+
+export const MAX_STEPS = 32;
+export const DEFAULT_TIMEOUT_MS = 2000;
+const MAX_TEXT = 32_000;
+
+const optional = Schema.optionalKey;
+
+const described = <S extends Schema.Top>(
+  schema: S,
+  description: string,
+): Schema.optionalKey<S["Rebuild"]> => optional(schema.annotate({ description }));
+
+const between = (minimum: number, maximum: number): Schema.Int =>
+  Schema.Int.check(Schema.isBetween({ minimum, maximum }));
+
+const MATCHERS = {
+  ref: optional(Schema.String),
+  automationId: optional(Schema.String),
+  role: optional(Schema.String),
+  name: optional(Schema.String),
+};
+
+const isSound = Schema.makeFilter(
+  ({ ref, automationId, role, name }: Schema.Struct.Type<typeof MATCHERS>) =>
+    (ref === undefined) !== ((automationId ?? role ?? name) === undefined)
+      ? undefined
+      : 'needs either "ref" or any of "automationId", "role" and "name"',
+);
+
+export const Selector = Schema.Struct({
+  ...MATCHERS,
+  ancestor: optional(Schema.Struct(MATCHERS).check(isSound)),
+}).check(isSound);
+
+export type Selector = typeof Selector.Type;
+
+export const TEXT_FIELDS = ["name", "value", "description"] as const;
+
+export const Postcondition = Schema.Struct({
+  selector: Selector,
+  field: optional(
+    Schema.Literals([...TEXT_FIELDS, "selected", "checked", "expanded", "disabled", "focused"]),
+  ),
+  equals: optional(Schema.Union([Schema.String, Schema.Boolean])),
+  includes: optional(Schema.String),
+  exists: optional(Schema.Boolean),
+}).check(
+  Schema.makeFilter(({ field, equals, includes, exists }) => {
+    if ([equals, includes, exists].filter((test) => test !== undefined).length !== 1)
+      return 'needs one of "equals", "includes" and "exists"';
+    if (exists !== undefined) return field === undefined ? undefined : '"exists" takes no "field"';
+    const isText = TEXT_FIELDS.some((each) => each === (field ?? "name"));
+    if (isText === (typeof equals !== "boolean")) return undefined;
+    return `the field "${field ?? "name"}" needs ${isText ? "text" : '"equals" with true or false'}`;
+  }),
+);
+
+export type Postcondition = typeof Postcondition.Type;
+
+export const Refresh = Schema.Literals(["text", "image", "both"]);
+
+export type Refresh = typeof Refresh.Type;
+
+/** What lets a guarded gesture through. */
+export const Consent = {
+  confirm: described(Schema.Boolean, "Only once the user has agreed"),
+  accord: described(Schema.String, "The token from a refusal"),
+};
+
+const AT_POINT = ["point", "screenshotId"];
+
+/** The sets of fields that each kind takes. A question mark makes one optional. */
+const FORMS = {
+  click: [
+    ["selector", "button?", "count?"],
+    [...AT_POINT, "button?", "count?"],
+  ],
+  setValue: [["selector", "value"]],
+  typeText: [["focus", "text"]],
+  key: [["key"]],
+  select: [["selector", "option"]],
+  menu: [["path"]],
+  secondary: [["selector", "action"]],
+  scroll: [
+    ["selector", "scrollX?", "scrollY?"],
+    [...AT_POINT, "scrollX?", "scrollY?"],
+  ],
+  drag: [["from", "to", "screenshotId"]],
+};
+
+const COMMON = new Set([
+  "kind",
+  "expect",
+  "timeoutMs",
+  "refresh",
+  "fallback",
+  ...Object.keys(Consent),
+]);
+
+const Text = Schema.String.check(Schema.isMaxLength(MAX_TEXT));
+
+// One flat object, because a union of nine would take nine times the room in a model's context.
+const Fields = Schema.Struct({
+  kind: Schema.Literals(Object.keys(FORMS) as Array<keyof typeof FORMS>),
+  selector: optional(Selector),
+  point: optional(Point),
+  screenshotId: optional(Schema.String),
+  button: optional(Schema.Literals(["left", "right", "middle"])),
+  count: optional(between(1, 2)),
+  value: optional(Text),
+  focus: optional(Selector),
+  text: optional(Text),
+  key: optional(Schema.String),
+  option: optional(Schema.String),
+  path: optional(Schema.String),
+  action: optional(Schema.String),
+  scrollX: optional(between(-100, 100)),
+  scrollY: optional(between(-100, 100)),
+  from: optional(Point),
+  to: optional(Point),
+  expect: optional(Postcondition),
+  timeoutMs: optional(between(0, 15_000)),
+  refresh: optional(Refresh),
+  fallback: described(Schema.Boolean, "false forbids the real mouse and keyboard"),
+  ...Consent,
+});
+
+export type Step = typeof Fields.Type;
+
+export const menuPath = (path: string): ReadonlyArray<string> =>
+  path.split(">").map((name) => name.trim());
+
+export const faultIn = (step: Step): string | undefined => {
+  const given = Object.keys(step).filter((key) => !COMMON.has(key));
+  const fits = (form: ReadonlyArray<string>): boolean =>
+    given.every((key) => form.includes(key) || form.includes(`${key}?`)) &&
+    form.every((key) => key.endsWith("?") || given.includes(key));
+  const forms = FORMS[step.kind];
+  if (!forms.some(fits))
+    return `"${step.kind}" takes ${forms.map((form) => form.join(", ")).join("; or ")}`;
+  if (step.kind === "scroll" && !step.scrollX && !step.scrollY)
+    return 'needs a "scrollX" or a "scrollY" other than 0';
+  if (step.text === "") return '"text" is empty';
+  if (step.path !== undefined && menuPath(step.path).includes(""))
+    return '"path" must be like "File > Save"';
+  const chord = step.key === undefined ? undefined : parseChord(step.key);
+  return chord !== undefined && Result.isFailure(chord) ? `"key" ${chord.failure}` : undefined;
+};
+
+export const Steps = Schema.Array(Fields.check(Schema.makeFilter(faultIn))).check(
+  Schema.isMinLength(1),
+  Schema.isMaxLength(MAX_STEPS),
+  Schema.makeFilter((steps) =>
+    steps.length > 1 && steps.some(({ expect }) => expect === undefined)
+      ? 'in a batch every step needs "expect"'
+      : undefined,
+  ),
+);
