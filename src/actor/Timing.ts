@@ -59,13 +59,25 @@ const DEFAULTS = {
   linger: Duration.seconds(60),
   /** For the daemon to start, and for either end of a connection to it to say who it is. */
   daemon: Duration.seconds(15),
+  /** An observation is too old to act on after this. */
+  observation: Duration.seconds(60),
+  /** After a step that has no postcondition, for anything to change. */
+  observe: Duration.millis(500),
+  /** An accord lets its gesture through for this long. */
+  accord: Duration.minutes(10),
+  /** For a window that was asked to close to go, or to ask something. */
+  closeWindow: Duration.seconds(3),
+  /** A desktop worker that has had no request for this long is stopped. */
+  workerIdle: Duration.seconds(30),
+  /** Beyond a desktop worker's own deadlines, before it is killed. */
+  workerMargin: Duration.seconds(3),
   /** From closing a process's stdin to SIGTERM. */
   stdinGrace: Duration.millis(400),
   /** From SIGTERM to SIGKILL. */
   termGrace: Duration.millis(500),
   /** For a killed process to go, and for an ended one's last output and exit code to arrive. */
   exitGrace: Duration.millis(100),
-  /** Between looks at a process group that is ending. */
+  /** Between looks at a process group that is ending, and at first between looks for a step's effect. */
   poll: Duration.millis(10),
 };
 

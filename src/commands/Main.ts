@@ -25,6 +25,7 @@ import { serve } from "./Serve.ts";
 import { logs, restart, status } from "./Servers.ts";
 import { abort, release, sessions } from "./Sessions.ts";
 import type { Shutdown } from "./Standalone.ts";
+import { resume, stop } from "./Stop.ts";
 import { printError, warn } from "./Terminal.ts";
 import { token } from "./Token.ts";
 import { trust } from "./Trust.ts";
@@ -45,6 +46,8 @@ const belay = Command.make("belay").pipe(
     abort,
     release,
     daemon,
+    stop,
+    resume,
     importCommand,
     add,
     remove,

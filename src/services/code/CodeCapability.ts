@@ -14,6 +14,7 @@ import { type JsonObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json
 import { type LimitName, Limits, type LimitValues } from "../../protocol/Limits.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
 import { describeCause } from "../../protocol/Wording.ts";
+import { refuseContinuation } from "../runtime/Caller.ts";
 import type { CallContext, Capability, Exposure, Host, Provider } from "../runtime/Capability.ts";
 import type { ToolContext, ToolDefinition } from "./Tool.ts";
 
@@ -78,7 +79,8 @@ const open = Effect.fnUntraced(function* (
           timeout: tool.timeout,
           acquire: (call) =>
             Effect.succeed({
-              send: invoke(toToolContext(call)).pipe(
+              send: refuseContinuation(call.caller).pipe(
+                Effect.andThen(invoke(toToolContext(call))),
                 Effect.flatMap((result) => checkSize(result, limits)),
                 Effect.provideContext(services),
               ),
@@ -96,12 +98,14 @@ const toToolContext = ({
   cwd,
   use,
   onProgress,
+  caller,
 }: CallContext): ToolContext => ({
   sessionId,
   turnId,
   callId,
   cwd,
   use,
+  caller,
   progress: (progress) => Effect.sync(() => onProgress?.(progress)),
 });
 

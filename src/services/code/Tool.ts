@@ -9,6 +9,7 @@ import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { CallToolResult, Progress, Tool, ToolAnnotations } from "../../protocol/Mcp.ts";
 import { allowsObject, repairSchema, ROOT_ADDED } from "../../protocol/SchemaRepair.ts";
 import { describeCause, formatPath } from "../../protocol/Wording.ts";
+import type { Caller } from "../runtime/Caller.ts";
 import type { SessionResource } from "../runtime/SessionResources.ts";
 import { Output } from "./Output.ts";
 
@@ -21,6 +22,8 @@ export interface ToolContext {
   readonly progress: (progress: Progress) => Effect.Effect<void>;
   /** This session's instance of a resource, acquired at its first use. */
   readonly use: <A, E, R>(resource: SessionResource<A, E, R>) => Effect.Effect<A, E, R>;
+  /** For belay alone; it may change in any release. */
+  readonly caller?: Caller | undefined;
 }
 
 export interface ToolOptions<Input, A, E, R> {
@@ -30,6 +33,8 @@ export interface ToolOptions<Input, A, E, R> {
   readonly description: string;
   /** Must describe an object. */
   readonly input: Schema.Codec<Input, unknown>;
+  /** Refuses an argument that `input` does not name, at any depth. By default it is dropped. */
+  readonly isClosed?: boolean | undefined;
   /** If given, it is advertised, and the handler's value is encoded with it. It must describe an object. */
   readonly output?: Schema.Codec<NoInfer<Exclude<A, Output>>, unknown> | undefined;
   readonly annotations?: ToolAnnotations | undefined;
@@ -49,13 +54,16 @@ export interface ToolDefinition<R = never> {
   readonly decode: (args: unknown, label: string) => Effect.Effect<Invocation<R>, InvalidArguments>;
 }
 
+type Excess = { readonly onExcessProperty?: "error" };
+
 type Invocation<R> = (context: ToolContext) => Effect.Effect<CallToolResult, CallError, R>;
 
 export const defineTool = <Input, A, E = never, R = never>(
   options: ToolOptions<Input, A, E, R>,
 ): ToolDefinition<Exclude<R, Scope.Scope>> => {
   const { name, displayName, description, annotations, input, output, handler, toOutput } = options;
-  const decodeInput = Schema.decodeUnknownEffect(Schema.toCodecJson(input), { errors: "all" });
+  const excess: Excess = options.isClosed === true ? { onExcessProperty: "error" } : {};
+  const decodeInput = Schema.decodeUnknownEffect(Schema.toCodecJson(input), { errors: "all", ...excess });
   const encodeOutput = output && Schema.encodeUnknownEffect(Schema.toCodecJson(output));
 
   const present = Effect.fnUntraced(function* (value: A) {
@@ -80,7 +88,7 @@ export const defineTool = <Input, A, E = never, R = never>(
     describe: () =>
       Result.map(
         Result.all([
-          objectSchema(name, "input", input),
+          objectSchema(name, "input", input, excess),
           output ? objectSchema(name, "output", output) : Result.void,
         ]),
         ([inputSchema, outputSchema]) =>
@@ -121,11 +129,12 @@ const objectSchema = (
   tool: string,
   role: string,
   schema: Schema.Top,
+  excess: Excess = {},
 ): Result.Result<JsonObject, string> => {
   const wrong = (why: string): string => `the ${role} schema of "${tool}" ${why}`;
   return Result.flatMap(
     Result.try({
-      try: () => Schema.toJsonSchemaDocument(schema),
+      try: () => Schema.toJsonSchemaDocument(schema, excess),
       catch: (error) => wrong(`has no JSON Schema (${describeCause(error)})`),
     }),
     ({ schema: derived, definitions }) => {

@@ -8,6 +8,7 @@ import { asSentence } from "../../protocol/Wording.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { type ConfigFile, FILE_NAME, readConfigFile } from "./ConfigFile.ts";
+import { DESKTOP, type DesktopConfig, desktopWarnings, readDesktop } from "./DesktopConfig.ts";
 import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
 import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
 import { isPresent, realPath } from "./TextFile.ts";
@@ -19,6 +20,8 @@ const ANCESTORS = "BELAY_SERVING";
 
 export class ConfigError extends Data.TaggedError("ConfigError")<{ readonly message: string }> {}
 
+export type CapabilityConfig = ServerConfig | DesktopConfig;
+
 export interface Config {
   readonly path: string;
   /** That file is there, with nothing in it. */
@@ -27,8 +30,8 @@ export interface Config {
   readonly files: ReadonlyArray<string>;
   /** Variables for every local server, by which a belay among them knows what is above it. */
   readonly lineage: Readonly<Record<string, string>>;
-  /** In the file's order. A failure says what is wrong with the entry. */
-  readonly servers: ReadonlyMap<string, Result.Result<ServerConfig, string>>;
+  /** The desktop, then servers in the file's order. A failure says what is wrong with the entry. */
+  readonly servers: ReadonlyMap<string, Result.Result<CapabilityConfig, string>>;
   /** Entries that are kept and not connected, with why. */
   readonly skipped: ReadonlyMap<string, string>;
   readonly policy: ReadonlyArray<PolicyRule>;
@@ -91,6 +94,7 @@ const merge = (
   // However belay's own entry is disguised, the belay that it starts finds its file here.
   const ancestors = new Set(sources.environment[ANCESTORS]?.split(","));
   const written = new Map<string, [ConfigFile, WrittenServer]>();
+  let desktopFile: ConfigDocument | undefined;
   for (const file of files) {
     const identity = sha256(realPath(file.document.path)).slice(0, 16);
     if (ancestors.has(identity)) {
@@ -99,18 +103,32 @@ const merge = (
     }
     ancestors.add(identity);
     warnings.push(...file.warnings);
+    if (file.hasDesktop) desktopFile = file.document;
     for (const server of file.servers) written.set(server.name, [file, server]);
   }
 
-  const servers = new Map<string, Result.Result<ServerConfig, string>>();
+  const servers = new Map<string, Result.Result<CapabilityConfig, string>>();
   const skipped = new Map<string, string>();
   const restrictions = new Map<string, string>();
   const maxServers = limits.servers ?? DEFAULT_LIMITS.servers;
+  if (desktopFile !== undefined) {
+    const variables = new Variables(sources, dirname(desktopFile.path), consulted);
+    const desktop = readDesktop(desktopFile, variables, sources.folders.state);
+    warnings.push(...desktopWarnings(desktopFile));
+    // All of this entry restricts, so an edit that breaks it turns the desktop off.
+    restrictions.set(DESKTOP, JSON.stringify(desktopFile.valueAt([DESKTOP])));
+    if (desktop !== undefined) servers.set(DESKTOP, desktop);
+    else if (!written.has(DESKTOP)) skipped.set(DESKTOP, '"enabled" is not true');
+  }
   for (const [name, [file, { at, entry, off, notes, explain }]] of written) {
     const skip = (why: string): void => {
       skipped.set(name, why);
       warnings.push(explain({ at: [], problem: `"${name}" is skipped: ${why}.` }));
     };
+    if (servers.has(name)) {
+      warnings.push(explain({ at: [], problem: `"${name}" is skipped: belay's own desktop has that name.` }));
+      continue;
+    }
     if (off !== undefined) {
       skipped.set(name, off);
       continue;

@@ -15,7 +15,7 @@ import { ownServer, type WrittenServer } from "./WrittenServer.ts";
 export const FILE_NAME = "belay.json";
 
 // Entries are decoded one by one, so that one that is wrong disables only itself.
-const Outline = ConfigSchema.configFile(Schema.Unknown);
+const Outline = ConfigSchema.configFile(Schema.Unknown, Schema.Unknown);
 
 /** What one file says, whatever its dialect. */
 export interface ConfigFile {
@@ -26,6 +26,8 @@ export interface ConfigFile {
   readonly workspace: string;
   readonly containers: ReadonlyArray<Path>;
   readonly servers: ReadonlyArray<WrittenServer>;
+  /** It is in belay's own format, and has a `desktop`. */
+  readonly hasDesktop: boolean;
   readonly policy: ReadonlyArray<PolicyRule>;
   readonly limits: Partial<LimitValues>;
   readonly warnings: ReadonlyArray<string>;
@@ -69,10 +71,12 @@ export const readConfigFile = (
         ),
     );
     const isBare = containers[0]?.length === 0;
-    const rest = yield* dialect === undefined && !isBare
+    const isOwn = dialect === undefined && !isBare;
+    const hasDesktop = isOwn && document.valueAt(["desktop"]) !== undefined;
+    const rest = yield* isOwn
       ? readOutline(document)
       : readStrayPolicy(document);
-    return { document, dialect, workspace, containers, servers, ...rest };
+    return { document, dialect, workspace, containers, servers, hasDesktop, ...rest };
   });
 
 /** Keys that stand among servers and are none. */

@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
-import type { Config, Sources } from "../config/Config.ts";
-import type { ServerConfig } from "../config/ServerConfig.ts";
+import type { CapabilityConfig, Config, Sources } from "../config/Config.ts";
+import { desktop } from "../desktop/DesktopCapability.ts";
 import { ClientEnvironment } from "../mcp/Environment.ts";
 import { mcpServer, unavailableServer } from "../mcp/McpServer.ts";
 import type { Capability } from "../runtime/Capability.ts";
@@ -14,8 +14,8 @@ import type { ServedView } from "../runtime/View.ts";
 /** What is left of a configuration once it has been read. */
 export type Settings = Pick<Config, "servers" | "policy" | "limits" | "lineage">;
 
-const toCapability = (name: string, server: ServerConfig): Capability =>
-  mcpServer({
+const toCapability = (name: string, server: CapabilityConfig): Capability =>
+  "desktop" in server ? desktop(server.desktop) : mcpServer({
     ...server,
     name,
     connectTimeout: server.connectTimeoutMs,

@@ -1,14 +1,13 @@
 import * as Result from "effect/Result";
 import type { Handover } from "../../protocol/Daemon.ts";
 import { sha256 } from "../../protocol/Digest.ts";
-import type { Config, Sources } from "../config/Config.ts";
-import type { ServerConfig } from "../config/ServerConfig.ts";
+import type { CapabilityConfig, Config, Sources } from "../config/Config.ts";
 import type { Settings } from "../configured/ConfiguredView.ts";
 import { fingerprint } from "../configured/ConfigWatch.ts";
 import { environmentKey, UMASK } from "../mcp/Environment.ts";
 
 type Sent = Omit<Settings, "servers"> & {
-  readonly servers: ReadonlyArray<readonly [string, ServerConfig | string]>;
+  readonly servers: ReadonlyArray<readonly [string, CapabilityConfig | string]>;
 };
 
 // The client reads its own files. In the daemon, one that blocks would hold up every client.
@@ -27,7 +26,7 @@ export const unpackSettings = (packed: unknown): Settings => {
     ([name, server]) =>
       [name, typeof server === "string" ? Result.fail(server) : Result.succeed(server)] as const,
   );
-  return { ...rest, servers: new Map<string, Result.Result<ServerConfig, string>>(unpacked) };
+  return { ...rest, servers: new Map<string, Result.Result<CapabilityConfig, string>>(unpacked) };
 };
 
 /** All that the daemon needs to run a client's servers as the client would. */

@@ -36,11 +36,11 @@ export const serverEnvironment = (
 };
 
 /** Equal for two environments that give the same server. */
-export const environmentKey = (env: Readonly<Record<string, string>>): unknown =>
+export const environmentKey = (env: Readonly<Record<string, string>>): ReadonlyArray<readonly [string, string]> =>
   Object.keys(env)
     .filter((name) => !INCIDENTAL.test(name))
     .toSorted()
-    .map((name) => [name, env[name]]);
+    .map((name) => [name, env[name] ?? ""]);
 
 /** Carries a client's umask, in octal, along with its variables. */
 export const UMASK = "BELAY_UMASK";

@@ -1,4 +1,5 @@
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
+import { InputFailed } from "../../protocol/Errors.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import type { RpcError } from "../../protocol/Link.ts";
 import type { LogLevel } from "../../protocol/Logging.ts";
@@ -23,3 +24,9 @@ export interface Caller {
 
 export const logThreshold = (caller: Caller | undefined): LogLevel | undefined =>
   caller?.logLevel() ?? caller?.defaultLogLevel;
+
+/** For a source that gives out no `requestState`, and so would take a late round for a new call. */
+export const refuseContinuation = (caller: Caller | undefined): Effect.Effect<void, InputFailed> =>
+  caller?.continuation?.requestState === undefined
+    ? Effect.void
+    : Effect.fail(new InputFailed({ reason: 'belay has no call waiting for this "requestState", and did not begin another' }));

@@ -1,0 +1,142 @@
+import { ancestorsOf, is, isShown, type Node, type Reading } from "./Node.ts";
+import { nameNode, quote, word } from "./Quoting.ts";
+import type { Refs } from "./Refs.ts";
+
+export const MAX_OBSERVATION_BYTES = 16 * 1024;
+
+/** For the heading and the notes on what was left out. */
+const FRAME_BYTES = 3 * 1024;
+/** In characters, each of which may take six bytes. */
+const VALUE_LENGTH = { listed: 500, found: 1600 };
+const DEEPEST_INDENT = 12;
+const LISTED_ACTIONS = 8;
+/** What `click` does, which goes without saying. */
+const PLAIN_ACTION = /^(click|press|activate|toggle|setfocus|focus)$/i;
+
+const actionsOf = ({ actions }: Node): ReadonlyArray<string> =>
+  actions.every((action) => PLAIN_ACTION.test(action)) ? [] : actions.slice(0, LISTED_ACTIONS);
+
+const describe = (node: Node, valueLength: number): string => {
+  const { automationId, description, value, name } = node;
+  const states = node.states.filter((state) => state !== "editable" && state !== "multiline");
+  const actions = actionsOf(node);
+  return [
+    nameNode(node),
+    automationId && `id=${quote(automationId, 80)}`,
+    value !== undefined &&
+      value !== name &&
+      !is(node, "password") &&
+      `value=${quote(value, valueLength)}`,
+    description && description !== name && `description=${quote(description, 100)}`,
+    states.length > 0 && `[${states.join(" ")}]`,
+    node.role === "textbox" && !is(node, "editable") && "[readonly]",
+    actions.length > 0 && `actions=${actions.map(word).join(",")}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+};
+
+/** Boxes that only lay others out, and captions that repeat their control, are not worth a line. */
+const saysSomething = (node: Node): boolean => {
+  const { role, name, value, automationId } = node;
+  if (role === "text")
+    return (
+      (name !== "" || !!value) &&
+      !ancestorsOf(node).some((above) => above.name === name && above.parent)
+    );
+  return (
+    name !== "" ||
+    !!value ||
+    !!automationId ||
+    !/^(generic|group|separator|scrollbar|img|image|none)$/.test(role)
+  );
+};
+
+const listed = ({ front }: Reading): ReadonlyArray<Node> =>
+  front.filter((node) => isShown(node) && saysSomething(node));
+
+/** As many lines as fit, and at least one. */
+const fitting = (count: number, lineAt: (index: number) => string): ReadonlyArray<string> => {
+  const lines: Array<string> = [];
+  for (let bytes = FRAME_BYTES; lines.length < count;) {
+    const line = lineAt(lines.length);
+    bytes += Buffer.byteLength(line) + 1;
+    if (bytes > MAX_OBSERVATION_BYTES && lines.length > 0) break;
+    lines.push(line);
+  }
+  return lines;
+};
+
+const gapsIn = ({ front, isComplete }: Reading): ReadonlyArray<string> => {
+  if (front.length <= 1) return ['It shows no elements. Use mode "image".'];
+  return isComplete ? [] : ["It could not be read whole."];
+};
+
+export const observe = (
+  reading: Reading,
+  refs: Refs,
+  { query, start = 0 }: { readonly query?: string | undefined; readonly start?: number } = {},
+): string => {
+  const wanted = query?.toLowerCase() ?? "";
+  const isFound = ({ role, name, value, description, automationId, states }: Node): boolean =>
+    [role, name, description, automationId, states.includes("password") ? "" : value].some((text) =>
+      text?.toLowerCase().includes(wanted),
+    );
+  const nodes = wanted === "" ? listed(reading) : reading.front.filter(isFound);
+  const shown = new Set(wanted === "" ? nodes : []);
+  const lines = fitting(nodes.length - start, (index) => {
+    const node = nodes[start + index] as Node;
+    const depth = ancestorsOf(node).filter((above) => shown.has(above)).length;
+    const text = describe(node, wanted === "" ? VALUE_LENGTH.listed : VALUE_LENGTH.found);
+    return `${" ".repeat(Math.min(depth, DEEPEST_INDENT))}${refs.of(node)} ${text}`;
+  });
+
+  const next = start + lines.length;
+  const hidden =
+    wanted === "" ? reading.front.filter((node) => !isShown(node) && node.name !== "").length : 0;
+  return [
+    `${reading.heading}:`,
+    ...lines,
+    ...(lines.length === 0 && reading.front.length > 1 ? ["Nothing matches."] : []),
+    ...(next < nodes.length
+      ? [`${nodes.length - next} more: go on with "cursor": "${next}", or find them with "query".`]
+      : []),
+    ...(hidden > 0 ? [`${hidden} more are hidden, as in closed menus: "query" finds them.`] : []),
+    ...gapsIn(reading),
+  ].join("\n");
+};
+
+const differences = (before: Reading, after: Reading): ReadonlyArray<readonly [string, Node]> => {
+  const earlier = new Map(listed(before).map((node) => [node.handle, node]));
+  const whole = (node: Node): string =>
+    JSON.stringify([node.role, node.name, node.value, node.description, node.states]);
+  const changes = listed(after).flatMap((node): ReadonlyArray<readonly [string, Node]> => {
+    const was = earlier.get(node.handle);
+    earlier.delete(node.handle);
+    if (was === undefined) return [["new", node] as const];
+    return whole(was) === whole(node) ? [] : [["now", node] as const];
+  });
+  return [...changes, ...Array.from(earlier.values(), (node) => ["gone", node] as const)];
+};
+
+export const hasChanged = (before: Reading, after: Reading): boolean =>
+  before.place !== after.place || differences(before, after).length > 0;
+
+/** What is different in the same front. Every other ref still holds. */
+export const observeChanges = (before: Reading, after: Reading, refs: Refs): string => {
+  const changes = differences(before, after);
+  const lines = fitting(changes.length, (index) => {
+    const [change, node] = changes[index] as (typeof changes)[number];
+    return change === "gone"
+      ? `gone ${nameNode(node)}`
+      : `${change} ${refs.of(node)} ${describe(node, VALUE_LENGTH.listed)}`;
+  });
+  return [
+    changes.length === 0 ? `No change in ${after.heading}.` : `Changes in ${after.heading}:`,
+    ...lines,
+    ...(lines.length < changes.length
+      ? [`${changes.length - lines.length} more: look again to see them.`]
+      : []),
+    ...gapsIn(after),
+  ].join("\n");
+};

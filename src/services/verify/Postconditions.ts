@@ -1,0 +1,62 @@
+import type { State } from "../../protocol/Elements.ts";
+import { listNodes, match, matchShown } from "./Matching.ts";
+import { is, type Node, type Reading } from "./Node.ts";
+import { nameNode, quote } from "./Quoting.ts";
+import type { Refs } from "./Refs.ts";
+import type { Postcondition } from "./Step.ts";
+
+export interface Judgement {
+  /** Undefined where the reading proves nothing either way. */
+  readonly holds: boolean | undefined;
+  /** What was found, as a clause. */
+  readonly found: string;
+  /** The one element whose field was read. */
+  readonly node?: Node;
+}
+
+const readField = (
+  node: Node,
+  field: NonNullable<Postcondition["field"]>,
+): string | boolean | undefined => {
+  if (field === "name") return node.name;
+  if (field === "description") return node.description ?? "";
+  if (field === "value") return is(node, "password") ? undefined : node.value;
+  return is(node, field satisfies State);
+};
+
+export const judge = (expect: Postcondition, reading: Reading, refs: Refs): Judgement => {
+  const { selector, field = "name", equals, includes, exists } = expect;
+  const matches = (exists === undefined ? match : matchShown)(reading.all, selector, refs);
+  const [node] = matches;
+  if (node === undefined) {
+    // A window with nothing in it is how many applications look when they cannot be read.
+    const canTell = reading.isComplete && reading.front.length > 1;
+    return canTell
+      ? { holds: exists === false, found: "nothing matches its selector" }
+      : { holds: undefined, found: "the window could not be read whole" };
+  }
+  if (exists !== undefined) return { holds: exists, found: `the ${nameNode(node)} is there` };
+  if (matches.length > 1)
+    return { holds: undefined, found: `its selector matches ${listNodes(matches, refs)}` };
+
+  const actual = readField(node, field);
+  if (actual === undefined)
+    return { holds: undefined, found: `the ${nameNode(node)} has no ${field} that can be read` };
+  const shown = typeof actual === "string" ? quote(actual) : String(actual);
+  return {
+    node,
+    holds: includes === undefined ? actual === equals : String(actual).includes(includes),
+    found: `the ${field} of the ${nameNode(node)} is ${shown}`,
+  };
+};
+
+/** Whether a postcondition that holds beforehand means that the step has nothing left to do. */
+export const isOwnState = (
+  { field = "name", equals }: Postcondition,
+  { node }: Judgement,
+  target: Node | undefined,
+): boolean =>
+  target !== undefined &&
+  node === target &&
+  equals !== undefined &&
+  ["value", "checked", "selected", "expanded", "focused"].includes(field);

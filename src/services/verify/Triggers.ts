@@ -1,0 +1,123 @@
+import { contains, type Point } from "../../protocol/Elements.ts";
+import type { Chord } from "./Chord.ts";
+import { Gesture, type Means } from "./Gesture.ts";
+import {
+  ancestorsOf,
+  descendantsOf,
+  is,
+  isControl,
+  isMenuItem,
+  isShown,
+  type Node,
+} from "./Node.ts";
+
+// Which labels a gesture could set off. Where that cannot be told, it is all that it might.
+
+const ENTER = /^(Return|KP_Enter|ISO_Enter|Linefeed)$/;
+const SPACE = /^(space|KP_Space)$/;
+/** These move about or edit, with or without a modifier. */
+const HARMLESS = /^(Tab|Escape|Up|Down|Left|Right|Home|End|Prior|Next|BackSpace|.*_[LR])$/;
+
+const opensMenu = (node: Node): boolean =>
+  node.role === "menu" || (isMenuItem(node) && descendantsOf(node).some(isMenuItem));
+
+/** A press on an element also reaches the controls around it. An icon is known by its tooltip. */
+const labelsOf = (node: Node): ReadonlyArray<string> => {
+  const isInert = node.parent === undefined || is(node, "editable") || node.role === "textbox";
+  return [...(isInert ? [] : [node]), ...ancestorsOf(node).filter(isControl)]
+    .filter((each) => !opensMenu(each))
+    .flatMap((each) =>
+      each.name !== ""
+        ? [each.name]
+        : [
+            each.description ?? "",
+            ...(isControl(each) ? descendantsOf(each).map(({ name }) => name) : []),
+          ],
+    );
+};
+
+const isLive = (node: Node): boolean => isShown(node) && !is(node, "disabled");
+
+const everyControl = (nodes: ReadonlyArray<Node>): ReadonlyArray<Node> =>
+  nodes.filter((node) => isLive(node) && isControl(node));
+
+const under = (nodes: ReadonlyArray<Node>, point: Point): ReadonlyArray<Node> => {
+  const isHit = (node: Node): boolean =>
+    isShown(node) && node.bounds !== undefined && contains(node.bounds, point);
+  return nodes.filter((node) => isHit(node) && (isControl(node) || !node.children.some(isHit)));
+};
+
+const focusedIn = (nodes: ReadonlyArray<Node>): ReadonlyArray<Node> =>
+  nodes.filter(
+    (node) =>
+      isLive(node) &&
+      node.parent !== undefined &&
+      (is(node, "focused") || (isMenuItem(node) && is(node, "selected"))),
+  );
+
+/** A window in the background may not say which of its elements will get the keys. */
+const byKey = (
+  nodes: ReadonlyArray<Node>,
+  chord: Chord,
+  focused: ReadonlyArray<Node>,
+): ReadonlyArray<Node> => {
+  const key = chord.at(-1) ?? "";
+  const hasCommand = chord.slice(0, -1).some((modifier) => !modifier.startsWith("Shift"));
+  if (HARMLESS.test(key)) return [];
+  if (ENTER.test(key) || (hasCommand && /^[jm]$/.test(key))) {
+    const isTaken = (node: Node): boolean => isControl(node) || is(node, "multiline");
+    if (hasCommand || focused.length === 0) return everyControl(nodes);
+    const defaults = nodes.filter((node) => isLive(node) && is(node, "default"));
+    if (focused.every((node) => is(node, "multiline") && is(node, "editable"))) return [];
+    return [
+      ...focused,
+      ...(defaults.length > 0 || focused.every(isTaken) ? defaults : everyControl(nodes)),
+    ];
+  }
+  if (SPACE.test(key)) return focused.length === 0 ? everyControl(nodes) : focused;
+  // A letter may be a control's mnemonic: with Alt, or by itself outside a field.
+  const isMnemonic =
+    chord.some((each) => each.startsWith("Alt")) ||
+    !(hasCommand || focused.some((node) => is(node, "editable")));
+  return isMnemonic
+    ? everyControl(nodes).filter(({ name }) => name.toLowerCase().includes(key.toLowerCase()))
+    : [];
+};
+
+const byText = (
+  nodes: ReadonlyArray<Node>,
+  text: string,
+  focused: ReadonlyArray<Node>,
+): ReadonlyArray<Node> => {
+  const keepsTabs = focused.length > 0 && focused.every((node) => is(node, "multiline"));
+  // After a tab the focus may be anywhere.
+  if (!keepsTabs && /\t./s.test(text)) return everyControl(nodes);
+  const keys = new Set(text.replace(/\r\n?/g, "\n").replaceAll("\t", ""));
+  return [...keys].flatMap((key) =>
+    byKey(nodes, [{ "\n": "Return", " ": "space" }[key] ?? key], focused),
+  );
+};
+
+export const triggersOf = (
+  gesture: Gesture,
+  means: Means,
+  nodes: ReadonlyArray<Node>,
+): ReadonlyArray<string> => {
+  const typed = (node: Node | undefined, text: string): ReadonlyArray<Node> =>
+    means === "background"
+      ? []
+      : byText(nodes, text, node === undefined ? focusedIn(nodes) : [node]);
+  const reached = Gesture.$match(gesture, {
+    Click: ({ node, point }) => [...(node ? [node] : []), ...(point ? under(nodes, point) : [])],
+    SetValue: ({ node, value }) => typed(node, value),
+    Type: ({ node, text }) => typed(node, text),
+    Key: ({ chord }) => byKey(nodes, chord, focusedIn(nodes)),
+    Select: ({ option }) => [option],
+    // A field's own action is what Enter does in it.
+    Secondary: ({ node }) => (is(node, "editable") ? byKey(nodes, ["Return"], [node]) : [node]),
+    Scroll: () => [],
+    Drag: ({ from, to }) => [...under(nodes, from), ...under(nodes, to)],
+  });
+  const labels = [...new Set(reached)].flatMap(labelsOf);
+  return gesture._tag === "Secondary" ? [...labels, gesture.action] : labels;
+};
