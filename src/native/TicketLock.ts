@@ -1,25 +1,21 @@
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { hostname } from "node:os";
 import { join } from "node:path";
 import type * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Random from "effect/Random";
 import type * as Scope from "effect/Scope";
-import { sha256 } from "../protocol/Digest.ts";
+import { ownedName, ownerOf } from "./Owner.ts";
 
 const HEARTBEAT = "1 second";
-/** For a holder whose process id tells nothing: it was reused, or is of another machine. */
+/** For a holder that is not known to be dead: it is stopped, say, or of another machine. */
 const ABANDONED_AFTER_MS = 15_000;
+const TICKET = /^[0-9a-f]{8}\.\d+\./;
 const RETRY_MS = { least: 10, most: 60 };
 
-const isRunning = (pid: number): boolean => {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
-};
+interface LockOptions {
+  /** Takes over from the dead only, however long a holder is silent. The caller bounds the wait. */
+  readonly waitsForSilent?: boolean;
+}
 
 /**
  * A lock between processes, held until the scope closes. Each contender puts a ticket in `folder`,
@@ -28,17 +24,17 @@ const isRunning = (pid: number): boolean => {
  */
 export const holdLock = Effect.fnUntraced(function* (
   folder: string,
+  { waitsForSilent = false }: LockOptions = {},
 ): Effect.fn.Return<void, Cause.UnknownError, Scope.Scope> {
-  const machine = sha256(hostname()).slice(0, 8);
-  const own = join(folder, `${machine}.${process.pid}.${randomUUID()}`);
+  const own = join(folder, ownedName());
 
   const isRival = (name: string): boolean => {
     const ticket = join(folder, name);
     const touchedMs = fs.statSync(ticket, { throwIfNoEntry: false })?.mtimeMs;
-    if (ticket === own || touchedMs === undefined) return false;
-    const [itsMachine, pid] = name.split(".");
-    const isDead = itsMachine === machine && !isRunning(Number(pid));
-    if (!isDead && Math.abs(Date.now() - touchedMs) < ABANDONED_AFTER_MS) return true;
+    // A file manager may leave a file of its own here, which would hold the lock for ever.
+    if (ticket === own || !TICKET.test(name) || touchedMs === undefined) return false;
+    const isAbandoned = !waitsForSilent && Math.abs(Date.now() - touchedMs) >= ABANDONED_AFTER_MS;
+    if (!isAbandoned && ownerOf(name) !== "dead") return true;
     fs.rmSync(ticket, { force: true });
     return false;
   };
