@@ -1,0 +1,35 @@
+import * as Schema from "effect/Schema";
+import { Postcondition, Selector } from "../verify/Step.ts";
+
+export const RECIPE_SCHEMA = 1;
+
+export const RecipeName = Schema.String.check(Schema.isPattern(/^[a-z0-9][a-z0-9-]{0,79}$/));
+
+const Sha256 = Schema.String.check(Schema.isPattern(/^[0-9a-f]{64}$/));
+
+/** One step that was verified in an application, as it is stored. */
+export const Recipe = Schema.Struct({
+  schema: Schema.Literal(RECIPE_SCHEMA),
+  appHash: Sha256,
+  name: RecipeName,
+  structureHash: Sha256,
+  revision: Schema.NullOr(Sha256),
+  kind: Schema.Literals(["click", "secondary"]),
+  selector: Selector,
+  expect: Postcondition,
+  action: Schema.optionalKey(Schema.NonEmptyString),
+  verifiedAt: Schema.String.check(Schema.isPattern(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$/)),
+  verifiedCount: Schema.Int.check(Schema.isGreaterThanOrEqualTo(1)),
+}).check(
+  Schema.makeFilter(
+    ({ kind, action }) =>
+      (kind === "secondary") === (action !== undefined) ||
+      'a "secondary" step needs an "action", and a "click" must not have one',
+  ),
+);
+export type Recipe = typeof Recipe.Type;
+
+export type RecipeDraft = Pick<
+  Recipe,
+  "name" | "structureHash" | "revision" | "kind" | "selector" | "expect"
+> & { readonly action?: string | undefined };
