@@ -7,6 +7,8 @@ export interface Launch {
   readonly cwd: string;
   /** In octal. By default this process's. */
   readonly umask?: string | undefined;
+  /** On Windows, the arguments are joined as they are, without quoting. */
+  readonly isVerbatim?: boolean;
 }
 
 /** How one operating system starts a process together with its descendants, and ends them all. */

@@ -18,12 +18,13 @@ process.stdin.on("data", (chunk) => {
  * parent ids, so it misses the descendants of a process that has already exited.
  */
 export const windowsGroups: ProcessGroups = {
-  spawn: ({ command, args, env, cwd }) => ({
+  spawn: ({ command, args, env, cwd, isVerbatim = false }) => ({
     // cross-spawn quotes arguments for the .cmd files that stand for npx and its like.
     leader: crossSpawn(command, args, {
       env,
       cwd,
       windowsHide: true,
+      windowsVerbatimArguments: isVerbatim,
     }) as ChildProcessWithoutNullStreams,
     begin: () => {},
   }),
