@@ -1,0 +1,87 @@
+import * as Effect from "effect/Effect";
+import type { Technique, Window } from "../../../protocol/Worker.ts";
+import type { Attempt, Backend } from "../Backend.ts";
+import type { Application, Applications } from "./Applications.ts";
+import * as Atspi from "./Atspi.ts";
+import * as Bus from "./Bus.ts";
+import { afterInput, refused } from "./Failures.ts";
+import * as Nodes from "./Nodes.ts";
+import { type Order, plan } from "./Techniques.ts";
+
+/** An application that has not answered by then is busy with the action, or showing its dialog. */
+const ANSWER_MS = 300;
+const FOCUS = { tries: 50, everyMs: 10 };
+
+/** D-Bus drops a connection that sends either. */
+const isSendable = (technique: Technique): boolean =>
+  Object.values(technique).every((field) => !/[\0\p{Surrogate}]/u.test(String(field)));
+
+/**
+ * GTK 3 runs an action inside the connection's handler. If that opens a dialog with its own main
+ * loop, the connection is deaf until the dialog closes, so each action gets one of its own.
+ */
+const lineTo = Effect.fnUntraced(function* ({ bus, directAddress, root }: Application) {
+  if (directAddress === undefined) return bus;
+  const direct = yield* Bus.connect(directAddress);
+  return (yield* direct.call(root, Atspi.role)) === undefined ? bus : direct;
+});
+
+const send = Effect.fnUntraced(function* (application: Application, orders: ReadonlyArray<Order>) {
+  const line = yield* lineTo(application);
+  let isTaken = true;
+  yield* line
+    .pipeline((ask) => {
+      for (const { target, call } of orders) {
+        ask(target, call, (answer) => {
+          const isOptional = call.member === "SetCaretOffset";
+          if (!isOptional && (answer === undefined || answer === false)) isTaken = false;
+        });
+      }
+    })
+    .pipe(Effect.timeoutOption(ANSWER_MS), Effect.ignore);
+  if (!isTaken) return yield* afterInput("the application was told, and reported a failure");
+}, Effect.scoped);
+
+export const make = (applications: Applications): Pick<Backend, "perform" | "focus"> => {
+  const resolve = Effect.fnUntraced(function* (window: Window, handle: string) {
+    const target = Nodes.parseHandle(handle);
+    const application = (yield* applications(window.pid)).find(
+      ({ root }) => root.name === target?.name,
+    );
+    if (!target || !application) {
+      return yield* refused("the element is not of this window's application: look again");
+    }
+    application.facts.delete(target.path);
+    const [node] = yield* Nodes.readAll(application, [target]);
+    if (!node) return yield* refused("the element has gone: look again");
+    if (node.facts.isPassword) return yield* refused("it is a password field: ask the user");
+    return { application, node };
+  });
+
+  return {
+    perform: Effect.fnUntraced(function* (window, handle, technique) {
+      if (!isSendable(technique)) {
+        return yield* refused("the text holds a null character or half a surrogate pair");
+      }
+      const { application, node } = yield* resolve(window, handle);
+      if (Nodes.isDisabled(node)) return yield* refused("the element is disabled");
+      const nodeOf = (other: string): Attempt<Nodes.Node> =>
+        Effect.map(resolve(window, other), (found) => found.node);
+      yield* send(application, yield* plan(application, node, technique, nodeOf));
+    }),
+
+    focus: Effect.fnUntraced(function* (window, handle) {
+      const { application, node } = yield* resolve(window, handle);
+      const { bus } = application;
+      // Asking again would select all of an entry's text.
+      if (Atspi.has(node.states, "focused")) return;
+      const isAsked = yield* bus.call(node.target, Atspi.grabFocus);
+      for (let tries = 0; tries < (isAsked ? FOCUS.tries : FOCUS.tries / 5); tries++) {
+        const states = yield* bus.call(node.target, Atspi.states);
+        if (states && Atspi.has(states, "focused")) return;
+        yield* Effect.sleep(FOCUS.everyMs);
+      }
+      return yield* refused("the element did not take the focus: click it first");
+    }),
+  };
+};

@@ -1,0 +1,155 @@
+import type { Bounds, Element, State } from "../../../protocol/Elements.ts";
+import type { Application } from "./Applications.ts";
+import * as Atspi from "./Atspi.ts";
+import * as Nodes from "./Nodes.ts";
+import * as Roles from "./Roles.ts";
+import { type Branch, nameOf } from "./Walk.ts";
+
+// From what each toolkit reports to elements that mean the same everywhere.
+
+const MAX_NAME_CHARACTERS = 1000;
+/** GTK 3 puts what is not drawn at the least integer. */
+const NOWHERE = -1_000_000;
+const AS_THEY_ARE = ["focused", "selected", "expanded", "default"] as const;
+
+type Visibility = "shown" | "offscreen" | "hidden";
+
+/** What an element takes from its ancestors. */
+interface Setting {
+  readonly depth: number;
+  readonly parent: Nodes.Node | undefined;
+  readonly visibility: Visibility;
+  readonly isDisabled: boolean;
+  readonly isScrolled: boolean;
+  /** The nearest scrolling ancestor's extents, if they were read. */
+  readonly view: Atspi.Extents | undefined;
+  readonly isInCombobox: boolean;
+  /** The name of the control that it is drawn on. */
+  readonly caption: string | undefined;
+}
+
+const cut = (text: string): string =>
+  text.length > MAX_NAME_CHARACTERS ? `${text.slice(0, MAX_NAME_CHARACTERS)}…` : text;
+
+const overlaps = ([x, y, width, height]: Atspi.Extents, view: Atspi.Extents): boolean =>
+  x <= view[0] + view[2] && y <= view[1] + view[3] && x + width >= view[0] && y + height >= view[1];
+
+const visibilityOf = (
+  { toolkit }: Application,
+  { node, extents }: Branch,
+  { parent, visibility, isScrolled, view }: Setting,
+): Visibility => {
+  if (visibility === "hidden") return "hidden";
+  const { states } = node;
+  // GTK 4 leaves out what is hidden, and need not say that the rest is showing.
+  if (toolkit === "gtk4") {
+    if (!Atspi.has(states, "visible")) return "hidden";
+    return extents && view && !overlaps(extents, view) ? "offscreen" : visibility;
+  }
+  if (Atspi.has(states, "showing")) return visibility;
+  if (!isScrolled || node.role === "scrollbar" || parent?.role === "menu") return "hidden";
+  if (parent?.role === "tab" && !Atspi.has(parent.states, "selected")) return "hidden";
+  // Rows that are out of view are not even visible.
+  const isRow = Roles.isItem(node.role) && node.role !== "tab";
+  return isRow || Atspi.has(states, "visible") ? "offscreen" : "hidden";
+};
+
+const roleOf = ({ role, states }: Nodes.Node, { isInCombobox, parent }: Setting): string => {
+  if (isInCombobox && (role === "menu" || role === "list")) return "listbox";
+  if (isInCombobox && (role === "menuitem" || Roles.isItem(role))) return "option";
+  if (role === "listitem" && parent?.role === "listbox") return "option";
+  if (role === "dialog") return "generic";
+  const isCheckable = Atspi.has(states, "checkable") || Atspi.has(states, "checked");
+  return role === "menuitem" && isCheckable ? "menuitemcheckbox" : role;
+};
+
+/** What a combo box shows, in its entry or on its button. */
+const shownIn = ({ node, value, children }: Branch): string | undefined => {
+  if (node.role === "textbox") return value;
+  if (node.role === "text") return node.name.trim();
+  if (node.role === "menu" || Roles.scrolls(node.role)) return undefined;
+  return children.map((child) => child && shownIn(child)).find((text) => text !== undefined);
+};
+
+const valueOf = ({ toolkit }: Application, branch: Branch): string | undefined => {
+  const { node, value } = branch;
+  if (node.role === "text") return value?.trim() === node.name.trim() ? undefined : value;
+  if (node.role !== "combobox") return value;
+  // Qt names a combo box after its selection.
+  return shownIn(branch) ?? value ?? (toolkit === "qt" ? node.name : undefined);
+};
+
+const statesOf = (node: Nodes.Node, isDisabled: boolean, visibility: Visibility): Array<State> => {
+  const states: Array<State> = AS_THEY_ARE.filter((state) => Atspi.has(node.states, state));
+  if (isDisabled) states.push("disabled");
+  if (Atspi.has(node.states, "checked") || Atspi.has(node.states, "pressed"))
+    states.push("checked");
+  if (Nodes.isEditable(node)) states.push("editable");
+  if (node.role === "textbox" && Atspi.has(node.states, "multiline")) states.push("multiline");
+  if (node.facts.isPassword) states.push("password");
+  if (visibility !== "shown") states.push(visibility);
+  return states;
+};
+
+/** The descendants of a window, each after its parent. Without `place` they get no bounds. */
+export const describe = (
+  application: Application,
+  branches: ReadonlyArray<Branch | undefined>,
+  place: ((extents: Atspi.Extents) => Bounds) | undefined,
+): Array<Element> => {
+  const elements: Array<Element> = [];
+
+  const add = (branch: Branch | undefined, setting: Setting): void => {
+    if (!branch) return;
+    const { node, extents } = branch;
+    const name = branch.label || nameOf(application, node);
+    // A button's own label would make its name match twice.
+    if (node.role === "text" && name === setting.caption) return;
+    const role = roleOf(node, setting);
+    const visibility = visibilityOf(application, branch, setting);
+    const isDisabled = setting.isDisabled || Nodes.isDisabled(node);
+    const value = valueOf(application, branch);
+    const description = node.description.trim();
+    const isPlaced = extents && visibility !== "hidden" && extents[0] > NOWHERE && extents[2] > 0;
+    elements.push({
+      handle: Nodes.handleOf(node.target),
+      depth: setting.depth,
+      role,
+      name: cut(name),
+      ...(node.facts.automationId && { automationId: cut(node.facts.automationId) }),
+      ...(description && description !== name && { description: cut(description) }),
+      ...(value !== undefined && { value }),
+      states: statesOf(node, isDisabled, visibility),
+      actions: node.facts.actions.filter(Boolean),
+      ...(place && isPlaced && { bounds: place(extents) }),
+    });
+    if (branch.children.length === 0) return;
+    const scrolls = Roles.scrolls(node.role);
+    const below: Setting = {
+      depth: setting.depth + 1,
+      parent: node,
+      visibility,
+      // The others pass it down themselves, and some leave their containers without it.
+      isDisabled: isDisabled && application.toolkit === "gtk4",
+      isScrolled: setting.isScrolled || scrolls,
+      view: scrolls ? extents : setting.view,
+      isInCombobox: setting.isInCombobox || role === "combobox",
+      caption: Roles.isCaptioned(role) ? name : Roles.isInert(role) ? setting.caption : undefined,
+    };
+    for (const child of branch.children) add(child, below);
+  };
+
+  for (const branch of branches) {
+    add(branch, {
+      depth: 1,
+      parent: undefined,
+      visibility: "shown",
+      isDisabled: false,
+      isScrolled: false,
+      view: undefined,
+      isInCombobox: false,
+      caption: undefined,
+    });
+  }
+  return elements;
+};

@@ -1,0 +1,136 @@
+import * as Effect from "effect/Effect";
+import type { Bounds } from "../../../protocol/Elements.ts";
+import type { Window } from "../../../protocol/Worker.ts";
+import type { Attempt } from "../Backend.ts";
+import type { Application } from "./Applications.ts";
+import * as Atspi from "./Atspi.ts";
+import type { Call } from "./Bus.ts";
+import * as Nodes from "./Nodes.ts";
+import { ROLE } from "./Roles.ts";
+import type { Outlines } from "./Windows.ts";
+
+// AT-SPI does not say which X window a frame is. It is told by title, then by place and size.
+
+/** Rounding at a display's scale. */
+const SLACK_PX = 4;
+
+export interface Frame {
+  readonly application: Application;
+  readonly node: Nodes.Node;
+  readonly extents: Atspi.Extents;
+}
+
+/** GTK 4 does not know where its windows are. */
+export const extentsCall = ({ toolkit }: Application): Call<Atspi.Extents> =>
+  Atspi.extents(toolkit === "gtk4" ? "window" : "screen");
+
+export const framesOf = Effect.fnUntraced(function* (application: Application) {
+  const nodes = yield* Nodes.childrenOf(application, application.root);
+  const frames: Array<Frame> = [];
+  yield* application.bus.pipeline((ask) => {
+    for (const node of nodes) {
+      ask(node.target, extentsCall(application), (extents) =>
+        frames.push({ application, node, extents: extents ?? [0, 0, 0, 0] }),
+      );
+    }
+  });
+  return frames;
+});
+
+export const isPopup = ({ node, application }: Frame): boolean =>
+  node.facts.role === ROLE.popupMenu ||
+  node.role === "menu" ||
+  node.role === "tooltip" ||
+  (node.facts.role === ROLE.window && application.toolkit !== "gtk4");
+
+interface Fit {
+  /** The display's pixels for each of the toolkit's. */
+  readonly scale: number;
+  /** Where the frame's corner is on the screen. */
+  readonly x: number;
+  readonly y: number;
+  readonly errorPx: number;
+}
+
+/** Toolkits differ in which outline they report, and none says at what scale. */
+const fit = ({ application, extents: [x, y, width, height] }: Frame, outlines: Outlines): Fit => {
+  const { toolkit } = application;
+  const { framed, own, visible } = outlines;
+  const candidates = { gtk3: [framed, own], gtk4: [visible], qt: [own], other: [own, framed] };
+  const fits = candidates[toolkit].map((outline): Fit => {
+    const ratio = outline.width / Math.max(width, 1);
+    const isWhole = toolkit === "gtk3" || toolkit === "gtk4";
+    const scale = isWhole ? Math.max(1, Math.round(ratio)) : ratio;
+    const spare = { x: outline.width - width * scale, y: outline.height - height * scale };
+    const misplaced =
+      toolkit === "gtk4" ? 0 : Math.abs(outline.x - x * scale) + Math.abs(outline.y - y * scale);
+    return {
+      scale,
+      // GTK 4 leaves out the border that it draws all round.
+      x: outline.x + (toolkit === "gtk4" ? spare.x / 2 : 0),
+      y: outline.y + (toolkit === "gtk4" ? spare.y / 2 : 0),
+      errorPx: Math.abs(spare.x) + Math.abs(spare.y) + misplaced,
+    };
+  });
+  return fits.reduce((best, each) => (each.errorPx < best.errorPx ? each : best));
+};
+
+/** From a toolkit's extents to pixels of the window's capture. */
+export const placer = (frame: Frame, outlines: Outlines): ((extents: Atspi.Extents) => Bounds) => {
+  const { scale, x: left, y: top } = fit(frame, outlines);
+  return ([x, y, width, height]) => ({
+    x: Math.round((x - frame.extents[0]) * scale + left - outlines.visible.x),
+    y: Math.round((y - frame.extents[1]) * scale + top - outlines.visible.y),
+    width: Math.round(width * scale),
+    height: Math.round(height * scale),
+  });
+};
+
+const narrow = <A>(all: ReadonlyArray<A>, keep: (each: A) => boolean): ReadonlyArray<A> => {
+  const kept = all.filter(keep);
+  return kept.length > 0 ? kept : all;
+};
+
+/** `siblings` are the windows of the same process, this one included. */
+export const frameOf = Effect.fnUntraced(function* (
+  window: Window,
+  outlines: Outlines,
+  all: ReadonlyArray<Frame>,
+  siblings: Attempt<ReadonlyArray<Window>>,
+) {
+  const errorOf = (frame: Frame): number => fit(frame, outlines).errorPx;
+  const title = window.title.trim();
+  const isTitled = ({ node }: Frame): boolean => node.name.trim() === title;
+  const shown = narrow(all, ({ node }) => Atspi.has(node.states, "visible"));
+  let frames: ReadonlyArray<Frame> = shown.filter(
+    (frame) => isTitled(frame) || errorOf(frame) <= 4 * SLACK_PX,
+  );
+  if (frames.length === 1 && frames.every(isTitled)) return frames[0];
+
+  const others = (yield* siblings).filter(({ id }) => id !== window.id);
+  if (frames.length === 0) {
+    // Neither title nor size need agree while one of them is changing.
+    frames = shown.filter((frame) => !isPopup(frame));
+    return others.length === 0 && frames.length === 1 ? frames[0] : undefined;
+  }
+  // A frame that has another window's title, and not ours, is that window's.
+  frames = narrow(frames, isTitled).filter(
+    (frame) =>
+      isTitled(frame) || !others.some((other) => other.title && other.title === frame.node.name),
+  );
+  const least = Math.min(...frames.map(errorOf));
+  frames = frames.filter((frame) => errorOf(frame) <= least + SLACK_PX);
+  if (frames.length <= 1) return frames[0];
+
+  // Twins in all that can be seen. Frames are listed, and X windows numbered, as they were made.
+  const twins = others.filter(
+    (other) =>
+      other.title === window.title &&
+      other.bounds.width === window.bounds.width &&
+      other.bounds.height === window.bounds.height &&
+      (frames[0]?.application.toolkit === "gtk4" ||
+        (other.bounds.x === window.bounds.x && other.bounds.y === window.bounds.y)),
+  );
+  if (twins.length + 1 !== frames.length) return undefined;
+  return frames[twins.filter(({ id }) => id < window.id).length];
+});

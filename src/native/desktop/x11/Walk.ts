@@ -1,0 +1,142 @@
+import * as Effect from "effect/Effect";
+import type { Application } from "./Applications.ts";
+import * as Atspi from "./Atspi.ts";
+import type { Ask, Target } from "./Bus.ts";
+import { extentsCall } from "./Frames.ts";
+import * as Nodes from "./Nodes.ts";
+import * as Roles from "./Roles.ts";
+
+/** The walk is broad first, so what is left out is deep inside something large. */
+const MAX_NODES = 5000;
+const MAX_DEPTH = 100;
+/** Of one element. Asking a huge table for all its cells would hang the application. */
+const MAX_CHILDREN = 2000;
+const MAX_VALUE_CHARACTERS = 20_000;
+/** The values of one tree, so that it fits a reply. */
+const MAX_TOTAL_CHARACTERS = 500_000;
+
+export interface Branch {
+  readonly node: Nodes.Node;
+  readonly children: Array<Branch | undefined>;
+  value?: string;
+  label?: string;
+  extents?: Atspi.Extents | undefined;
+}
+
+interface Place {
+  readonly depth: number;
+  readonly parent: Nodes.Node | undefined;
+  readonly isScrolled: boolean;
+}
+
+/** GTK 4 names what has no name after its class. */
+export const nameOf = ({ toolkit }: Application, { name, role }: Nodes.Node): string =>
+  toolkit === "gtk4" && role !== "text" && /^(Gtk|Adw)[A-Z]\w+$/.test(name) ? "" : name.trim();
+
+/** Reads all that is below `roots`, with every call in one pipeline. */
+export const walk = Effect.fnUntraced(function* (
+  application: Application,
+  roots: ReadonlyArray<Target>,
+  withBounds: boolean,
+) {
+  const { toolkit } = application;
+  const extents = extentsCall(application);
+  const seen = new Set<string>();
+  const branches: Array<Branch | undefined> = [];
+  const room = { nodes: MAX_NODES, characters: MAX_TOTAL_CHARACTERS };
+  let isComplete = true;
+
+  const readText = (ask: Ask, branch: Branch): void => {
+    const { target } = branch.node;
+    // GTK 4 gives nothing for a range that goes past the end.
+    ask(target, Atspi.characterCount, (count) => {
+      if (count === undefined) return;
+      const length = Math.min(count.value, MAX_VALUE_CHARACTERS, room.characters);
+      room.characters -= length;
+      const rest = length < count.value ? "…" : "";
+      if (length <= 0) return void (branch.value = rest);
+      ask(target, Atspi.text(length), (text) => {
+        if (text !== undefined) branch.value = text + rest;
+      });
+    });
+  };
+
+  const readValue = (ask: Ask, branch: Branch, { parent }: Place): void => {
+    const { node } = branch;
+    if (node.facts.isPassword) return;
+    // A label's name is its text, unless the program has named it otherwise.
+    const isCaption = node.role === "text" && parent?.name === node.name;
+    if (Roles.holdsText(node.role) && Nodes.offers(node, "Text")) {
+      if (!isCaption) readText(ask, branch);
+    } else if (Nodes.offers(node, "Value")) {
+      ask(node.target, Atspi.number, (number) => {
+        if (number) branch.value = String(Number(number.value.toPrecision(12)));
+      });
+    } else if (node.role === "combobox" && toolkit !== "gtk4" && Nodes.offers(node, "Selection")) {
+      ask(node.target, Atspi.selectedChild, (chosen) => {
+        if (!chosen?.[0] || chosen[1].endsWith("/null")) return;
+        ask(Atspi.targetOf(chosen), Atspi.name, (name) => {
+          if (name) branch.value = name.value.trim();
+        });
+      });
+    }
+  };
+
+  const readLabel = (ask: Ask, branch: Branch): void =>
+    ask(branch.node.target, Atspi.relations, (relations) => {
+      const label = relations?.find(([kind]) => kind === Atspi.LABELLED_BY)?.[1][0];
+      if (label?.[0] !== application.root.name) return;
+      ask(Atspi.targetOf(label), Atspi.name, (name) => (branch.label = name?.value.trim() ?? ""));
+    });
+
+  const readChildren = (ask: Ask, { node, children }: Branch, above: Place): void => {
+    const count = above.depth < MAX_DEPTH ? Math.min(node.childCount, MAX_CHILDREN, room.nodes) : 0;
+    const isScrolled = above.isScrolled || Roles.scrolls(node.role);
+    const place = { depth: above.depth + 1, parent: node, isScrolled };
+    const take = (reference: Atspi.Reference | undefined, index: number): void => {
+      if (reference?.[1].endsWith("/null")) return;
+      // What another process has embedded could not be acted on as this window's.
+      if (reference?.[0] !== application.root.name) return void (isComplete = false);
+      visit(ask, Atspi.targetOf(reference), place, (child) => (children[index] = child));
+    };
+    room.nodes -= count;
+    if (count === node.childCount) {
+      return ask(node.target, Atspi.children, (references) => {
+        if (references) references.forEach(take);
+        else isComplete = false;
+      });
+    }
+    isComplete = false;
+    for (let index = 0; index < count; index++) {
+      ask(node.target, Atspi.childAt(index), (reference) => take(reference, index));
+    }
+  };
+
+  const visit = (ask: Ask, target: Target, place: Place, keep: (branch: Branch) => void): void => {
+    if (seen.has(target.path)) return;
+    seen.add(target.path);
+    Nodes.read(ask, application, target, (node) => {
+      if (!node) return void (isComplete = false);
+      const branch: Branch = { node, children: [] };
+      keep(branch);
+      if (node.childCount > 0) readChildren(ask, branch, place);
+      readValue(ask, branch, place);
+      const isUnnamed = nameOf(application, node) === "" || node.role === "combobox";
+      if (isUnnamed && Roles.isLabelled(node.role)) readLabel(ask, branch);
+      // Only its place tells whether an element of these toolkits is scrolled out of view.
+      const mayBeOut = place.isScrolled || Roles.scrolls(node.role);
+      if (withBounds || (mayBeOut && toolkit === "gtk4")) {
+        ask(target, extents, (its) => (branch.extents = its));
+      }
+    });
+  };
+
+  // One after the other: an open menu is found both in its window and as a window of its own.
+  for (const [index, root] of roots.entries()) {
+    yield* application.bus.pipeline((ask) => {
+      const place = { depth: 0, parent: undefined, isScrolled: false };
+      visit(ask, root, place, (branch) => (branches[index] = branch));
+    });
+  }
+  return { branches, isComplete };
+});
