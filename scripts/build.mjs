@@ -4,6 +4,7 @@ import { build } from "rolldown";
 import { hashSources, root, runOrExit, stampPath } from "./project.mjs";
 
 const dist = join(root, "dist");
+const comments = { legal: true, jsdoc: false, annotation: false };
 const sources = hashSources();
 rmSync(dist, { recursive: true, force: true });
 
@@ -21,8 +22,17 @@ await build({
   output: {
     dir: dist,
     chunkFileNames: "chunks/[name].js",
-    comments: { legal: true, jsdoc: false, annotation: false },
+    comments,
   },
+});
+// By itself, so that it shares no chunk with the CLI and loads only what it uses.
+await build({
+  cwd: root,
+  input: "src/worker.ts",
+  platform: "node",
+  // A native addon, and optional.
+  external: ["@crowecawcaw/xa11y"],
+  output: { dir: dist, chunkFileNames: "chunks/worker/[name].js", comments },
 });
 chmodSync(join(dist, "cli.js"), 0o755);
 writeFileSync(stampPath, sources);

@@ -1,0 +1,123 @@
+import * as Effect from "effect/Effect";
+import type { Element, Point } from "../../protocol/Elements.ts";
+import { type ArgsOf, type Foreground, QUIET_MS, WORKER_MS } from "../../protocol/Worker.ts";
+import type { Attempt } from "./Backend.ts";
+import type { Job } from "./Job.ts";
+import { tryToken } from "./Token.ts";
+import { belongsTo } from "./Windows.ts";
+
+const MENU_CHECK_MS = 400;
+
+/** How the user was placed when an action began. */
+export interface LastAction {
+  readonly atMs: number;
+  readonly userWindowId: number | undefined;
+  /** Where the pointer was, if the user was at work then. */
+  readonly busyAt: Point | undefined;
+  /** The window that was left with the focus, because it had a menu open. */
+  lentTo?: number;
+}
+
+interface Taker {
+  /** The processes that the action may have given the focus to. */
+  readonly pids: ReadonlyArray<number>;
+  readonly hasToken: boolean;
+  readonly deadlineMs?: number;
+}
+
+const pointerOf = (job: Job): Effect.Effect<Point | undefined> =>
+  Effect.orElseSucceed(job.backend.pointer, () => undefined);
+
+export const hasUserActedSince = (job: Job, atMs: number): Attempt<boolean> =>
+  Effect.suspend(() => {
+    // Taken first, so that a slow answer cannot make old input look new.
+    const elapsedMs = performance.now() - atMs;
+    return Effect.map(job.backend.userIdleMs, (idleMs) => (idleMs ?? Infinity) < elapsedMs);
+  });
+
+export const beginAction = Effect.fnUntraced(function* (job: Job) {
+  const focusedId = yield* job.backend.focusedWindowId;
+  const last = job.memory.lastAction;
+  const isOwed =
+    last?.lentTo !== undefined &&
+    last.lentTo === focusedId &&
+    !(yield* hasUserActedSince(job, last.atMs));
+  const isBusy = ((yield* job.backend.userIdleMs) ?? Infinity) < QUIET_MS;
+  const action: LastAction = {
+    atMs: performance.now(),
+    userWindowId: isOwed ? last.userWindowId : focusedId,
+    busyAt: isBusy ? yield* pointerOf(job) : undefined,
+  };
+  job.memory.lastAction = action;
+  return action;
+});
+
+/** One who was typing, and has not touched the mouse, has had the focus taken and did not move it. */
+const hasUserMovedOn = Effect.fnUntraced(function* (job: Job, { atMs, busyAt }: LastAction) {
+  if (!(yield* hasUserActedSince(job, atMs))) return false;
+  if (busyAt === undefined) return true;
+  const pointer = yield* pointerOf(job);
+  return pointer?.x !== busyAt.x || pointer.y !== busyAt.y;
+});
+
+const hasOpenMenu = (elements: ReadonlyArray<Element>): boolean => {
+  let menuDepth = Infinity;
+  return elements.some(({ role, depth, states }) => {
+    if (depth <= menuDepth) menuDepth = role === "menu" ? depth : Infinity;
+    return depth > menuDepth && !states.includes("hidden") && !states.includes("offscreen");
+  });
+};
+
+const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, taker: Taker) {
+  const { backend } = job;
+  const { userWindowId } = action;
+  if (userWindowId === undefined) return "not-taken";
+  const focusedId = yield* backend.focusedWindowId;
+  if (focusedId === userWindowId) return "not-taken";
+  const windows = yield* backend.windows;
+  if (!windows.some(({ id }) => id === userWindowId)) return "not-taken";
+  const holder = windows.find(({ id }) => id === focusedId);
+  // The user's own window has opened a dialog, which is where they would be anyway.
+  if (holder !== undefined && belongsTo(windows, holder.id, userWindowId)) return "not-taken";
+  if (yield* hasUserMovedOn(job, action)) return "kept-by-user";
+  if (holder !== undefined && !taker.pids.includes(holder.pid)) {
+    // With no input from the user, real input is what sent it there, as by closing its window.
+    const isUsersDoing = !taker.hasToken || (yield* backend.userIdleMs) === undefined;
+    if (isUsersDoing) return "kept-by-user";
+  }
+  if (holder !== undefined) {
+    const isMenuOpen = yield* backend.tree(holder, false).pipe(
+      Effect.map(({ elements }) => hasOpenMenu(elements)),
+      Effect.timeout(MENU_CHECK_MS),
+      Effect.orElseSucceed(() => false),
+    );
+    // It would close. The next action gives the focus back instead.
+    if (isMenuOpen) {
+      action.lentTo = holder.id;
+      return "refused";
+    }
+  }
+  // Another process's input would go astray.
+  if (!taker.hasToken && !(yield* tryToken)) return "refused";
+  return (yield* backend.activate(userWindowId)) ? "restored" : "refused";
+}, Effect.scoped);
+
+/** Gives the user's window the focus back. It cannot fail, for the action has happened by now. */
+export const giveBack = (job: Job, action: LastAction, taker: Taker): Effect.Effect<Foreground> =>
+  handOver(job, action, taker).pipe(
+    Effect.timeout(taker.deadlineMs ?? WORKER_MS.cleanUp),
+    Effect.catchDefect(Effect.fail),
+    Effect.orElseSucceed((): Foreground => "refused"),
+  );
+
+export const restore = (
+  job: Job,
+  { pid, userWindowId }: ArgsOf<"restore">,
+): Effect.Effect<Foreground> => {
+  const last = job.memory.lastAction;
+  const action =
+    last?.userWindowId === userWindowId
+      ? last
+      : { atMs: performance.now() - QUIET_MS, userWindowId, busyAt: undefined };
+  return giveBack(job, action, { pids: [pid], hasToken: false, deadlineMs: WORKER_MS.action / 2 });
+};

@@ -1,0 +1,65 @@
+import { existsSync } from "node:fs";
+import * as Effect from "effect/Effect";
+import { describeCause } from "../../protocol/Wording.ts";
+import { type RequestHead, WorkerFailure } from "../../protocol/Worker.ts";
+import type { Attempt, Backend } from "./Backend.ts";
+import type { LastAction } from "./Focus.ts";
+
+/** What a worker keeps between requests. */
+export interface Memory {
+  lastAction?: LastAction;
+  /** The hotkey was pressed, and the stop file could not be made. */
+  isStopped?: boolean;
+}
+
+/** One request, and how far it has got. */
+export interface Job extends RequestHead {
+  readonly backend: Backend;
+  readonly memory: Memory;
+  /** Spent on starting the backend, and so taken off the deadline. */
+  readonly startUpMs: number;
+  /** Set just before anything that may have an effect. */
+  maySend: boolean;
+}
+
+export const refused = (reason: string): WorkerFailure =>
+  new WorkerFailure({ failure: "refused", reason });
+
+export const checkStop = (job: Job): Attempt<void> =>
+  Effect.suspend(() =>
+    job.memory.isStopped === true || existsSync(job.stopFile)
+      ? new WorkerFailure({
+          failure: "stopped",
+          reason: "the emergency stop is on, until the user runs `belay resume`",
+        })
+      : Effect.void,
+  );
+
+/** Turns a missed deadline or a defect into the failure that is true of the job so far. */
+export const within =
+  (job: Job, deadlineMs: number) =>
+  <A>(work: Attempt<A>): Attempt<A> => {
+    const broken = (reason: string): Attempt<never> =>
+      Effect.fail(new WorkerFailure({ failure: job.maySend ? "after-input" : "refused", reason }));
+    return work.pipe(
+      Effect.catchDefect((defect) => broken(`the worker failed: ${describeCause(defect)}`)),
+      Effect.timeoutOrElse({
+        duration: deadlineMs - job.startUpMs,
+        orElse: () =>
+          broken(`the desktop did not answer within ${Math.round(deadlineMs / 1000)} s`),
+      }),
+    );
+  };
+
+/** Asks until the answer is yes, or the time is up. */
+export const eventually = Effect.fnUntraced(function* <R>(
+  question: Effect.Effect<boolean, WorkerFailure, R>,
+  patienceMs: number,
+) {
+  const endMs = performance.now() + patienceMs;
+  while (!(yield* question)) {
+    if (performance.now() >= endMs) return false;
+    yield* Effect.sleep(20);
+  }
+  return true;
+});

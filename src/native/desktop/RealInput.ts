@@ -1,0 +1,187 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { contains, type Point } from "../../protocol/Elements.ts";
+import {
+  type ArgsOf,
+  type Button,
+  type Foreground,
+  type Input,
+  QUIET_MS,
+  WORKER_MS,
+  WorkerFailure,
+} from "../../protocol/Worker.ts";
+import { type Aim, aimAtScreen, aimAtWindow } from "./Aim.ts";
+import type { Attempt } from "./Backend.ts";
+import { beginAction, giveBack, hasUserActedSince, type LastAction } from "./Focus.ts";
+import { checkStop, eventually, type Job, refused, within } from "./Job.ts";
+import { tryToken } from "./Token.ts";
+import { findWindow } from "./Windows.ts";
+
+const CHARACTER_BUDGET_MS = 30;
+const PACE_MS = 6;
+/** Long enough to outlast one last input, be it the user's or that of the token's last holder. */
+const QUIET_WAIT_MS = QUIET_MS + 1000;
+/** An application drops input that it has not handled by the time that it loses the focus. */
+const SETTLE_MS = 150;
+const RELEASE_MS = WORKER_MS.cleanUp / 2;
+
+interface Progress {
+  characters: number;
+  action?: LastAction;
+}
+
+const userActive = (reason: string): WorkerFailure =>
+  new WorkerFailure({ failure: "user-active", reason });
+
+const releaseAll = (job: Job): Effect.Effect<void> =>
+  job.backend.devices.releaseAll.pipe(Effect.timeout(RELEASE_MS), Effect.ignoreCause);
+
+const send = Effect.fnUntraced(function* (
+  job: Job,
+  inputs: ReadonlyArray<Input>,
+  aim: Aim,
+  { atMs }: LastAction,
+  progress: Progress,
+) {
+  const { devices, pointer } = job.backend;
+  const held = new Set<Button>();
+  let at: Point | undefined;
+
+  const mayGoOn = Effect.gen(function* () {
+    yield* checkStop(job);
+    if (yield* hasUserActedSince(job, atMs)) return yield* userActive("the user took over");
+  });
+  const emit = Effect.fnUntraced(function* (check: Attempt<void>, event: () => Attempt<void>) {
+    yield* mayGoOn;
+    yield* check;
+    job.maySend = true;
+    yield* event();
+  });
+  const checkPointer = Effect.suspend(() =>
+    at === undefined ? Effect.flatMap(pointer, aim.checkPoint) : aim.checkPoint(at),
+  );
+
+  for (const [index, each] of inputs.entries()) {
+    switch (each._tag) {
+      case "Move": {
+        const to = aim.toScreen(each.to);
+        // In a drag, what is dragged may itself cover the point.
+        const check = held.size > 0 && aim.isWindow ? Effect.void : aim.checkPoint(to);
+        yield* emit(check, () => devices.move(to));
+        at = to;
+        break;
+      }
+      case "Button":
+        yield* emit(each.isDown ? checkPointer : Effect.void, () =>
+          devices.button(each.button, each.isDown),
+        );
+        held[each.isDown ? "add" : "delete"](each.button);
+        break;
+      case "Wheel":
+        yield* emit(checkPointer, () => devices.wheel(each.x, each.y));
+        break;
+      case "Key":
+        yield* emit(each.isDown ? aim.checkKeyboard : Effect.void, () =>
+          devices.key(each.key, each.isDown),
+        );
+        break;
+      case "Text":
+        for (const character of each.text) {
+          yield* emit(aim.checkKeyboard, () => devices.character(character));
+          progress.characters++;
+          yield* Effect.sleep(PACE_MS);
+        }
+        break;
+      case "Wait":
+        yield* eventually(Effect.as(mayGoOn, false), each.ms);
+    }
+    if (index < inputs.length - 1) yield* Effect.sleep(1);
+  }
+});
+
+const underToken = Effect.fnUntraced(function* (
+  job: Job,
+  { window, focus, inputs }: ArgsOf<"input">,
+  progress: Progress,
+) {
+  const { backend } = job;
+  // A key that a dead worker left down would change this input.
+  yield* releaseAll(job);
+  const isQuiet = Effect.andThen(checkStop(job), backend.userIdleMs).pipe(
+    Effect.map((idleMs) => (idleMs ?? Infinity) >= QUIET_MS),
+  );
+  if (!(yield* eventually(isQuiet, QUIET_WAIT_MS)))
+    return yield* userActive("the user is using the mouse or keyboard. Try again later");
+  const target = window === undefined ? undefined : yield* findWindow(job, window);
+  const action = yield* beginAction(job);
+  progress.action = action;
+  if (target === undefined) return yield* send(job, inputs, aimAtScreen(job), action, progress);
+  const aim = yield* aimAtWindow(job, target);
+  if (focus !== undefined) yield* backend.focus(target, focus);
+  yield* send(job, inputs, aim, action, progress);
+});
+
+const checkBeforehand = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"input">) {
+  const { window, focus, inputs } = args;
+  yield* checkStop(job);
+  if (window !== undefined) {
+    const area = { ...(yield* findWindow(job, window)).bounds, x: 0, y: 0 };
+    if (inputs.some((each) => each._tag === "Move" && !contains(area, each.to)))
+      return yield* refused("the point is outside the window");
+  } else if (focus !== undefined) return yield* refused("`focus` needs a window");
+  yield* job.backend.devices.check({
+    keys: inputs.flatMap((each) => (each._tag === "Key" ? [each.key] : [])),
+    text: inputs.map((each) => (each._tag === "Text" ? each.text : "")).join(""),
+  });
+});
+
+const extraMs = (each: Input): number => {
+  if (each._tag === "Text") return Array.from(each.text).length * CHARACTER_BUDGET_MS;
+  return each._tag === "Wait" ? each.ms : 0;
+};
+
+export const input = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"input">) {
+  const beganMs = performance.now();
+  yield* checkBeforehand(job, args).pipe(within(job, WORKER_MS.action));
+  const checkedMs = performance.now() - beganMs;
+  if (!(yield* eventually(Effect.andThen(checkStop(job), tryToken), WORKER_MS.token))) {
+    const reason = "another belay process is using the mouse and keyboard. Try again later";
+    return yield* new WorkerFailure({ failure: "deferred", reason });
+  }
+
+  const progress: Progress = { characters: 0 };
+  const actionMs = args.inputs.reduce((sum, each) => sum + extraMs(each), WORKER_MS.action);
+  const endMs = performance.now() + actionMs - checkedMs - job.startUpMs + WORKER_MS.cleanUp;
+  const outcome = yield* underToken(job, args, progress).pipe(
+    within(job, actionMs - checkedMs),
+    Effect.ensuring(releaseAll(job)),
+    Effect.result,
+  );
+
+  const { action, characters } = progress;
+  let foreground: Foreground = "not-taken";
+  if (args.window !== undefined && action !== undefined) {
+    if (job.maySend && action.userWindowId !== args.window.id) yield* Effect.sleep(SETTLE_MS);
+    const deadlineMs = Math.min(endMs - performance.now(), 3 * WORKER_MS.cleanUp);
+    foreground = yield* giveBack(job, action, {
+      pids: [args.window.pid],
+      hasToken: true,
+      deadlineMs,
+    });
+  }
+  if (Result.isSuccess(outcome)) return { foreground, userWindowId: action?.userWindowId };
+  const { failure, reason } = outcome.failure;
+  if (!job.maySend) return yield* new WorkerFailure({ failure, reason, foreground });
+  const wasBrokenOff = failure === "stopped" || failure === "user-active";
+  return yield* new WorkerFailure({
+    failure: "after-input",
+    reason,
+    foreground,
+    ...(wasBrokenOff ? { charactersSent: characters } : {}),
+  });
+}, Effect.scoped);
+
+/** If another process holds the token, it has released everything on taking it. */
+export const release = Effect.fnUntraced(function* (job: Job) {
+  if (yield* eventually(tryToken, WORKER_MS.cleanUp)) yield* job.backend.devices.releaseAll;
+}, Effect.scoped);

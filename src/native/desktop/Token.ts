@@ -1,0 +1,59 @@
+import { closeSync, constants, openSync } from "node:fs";
+import { createServer } from "node:net";
+import { userInfo } from "node:os";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { sha256 } from "../../protocol/Digest.ts";
+import type { WorkerFailure } from "../../protocol/Worker.ts";
+import type { Attempt } from "./Backend.ts";
+import { refused } from "./Job.ts";
+
+const O_EXLOCK = 0x20;
+
+type Unlock = () => void;
+
+const tokenName = (): string => {
+  const { DISPLAY, WAYLAND_DISPLAY } = process.env;
+  // `:0`, `:0.1` and `unix:0` have one keyboard.
+  const display = DISPLAY?.replace(/^unix:/, ":").replace(/\.\d+$/, "") || WAYLAND_DISPLAY;
+  const user = process.getuid?.() ?? userInfo().username;
+  const owner = `${user} ${process.platform === "linux" ? (display ?? "") : ""}`;
+  return `belay-foreground-${sha256(owner).slice(0, 32)}`;
+};
+
+const busyOrFailed = (cause: unknown): Attempt<undefined> => {
+  const { code = "" } = cause as NodeJS.ErrnoException;
+  return ["EADDRINUSE", "EAGAIN"].includes(code)
+    ? Effect.undefined
+    : refused(`the foreground token could not be made (${code})`);
+};
+
+const listen = (path: string): Attempt<Unlock | undefined> =>
+  Effect.callback<Unlock | undefined, WorkerFailure>((resume) => {
+    const server = createServer((socket) => socket.destroy());
+    server.on("error", (error) => resume(busyOrFailed(error)));
+    server.listen(path, () => resume(Effect.succeed(() => void server.close())));
+  });
+
+const lockFile = (path: string): Attempt<Unlock | undefined> => {
+  const { O_CREAT, O_NOFOLLOW, O_NONBLOCK, O_RDWR } = constants;
+  try {
+    const file = openSync(path, O_CREAT | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_EXLOCK, 0o600);
+    return Effect.succeed(() => closeSync(file));
+  } catch (cause) {
+    return busyOrFailed(cause);
+  }
+};
+
+const lock = Effect.suspend(() => {
+  if (process.platform === "darwin") return lockFile(`/tmp/${tokenName()}.lock`);
+  if (process.platform === "win32") return listen(`\\\\.\\pipe\\${tokenName()}`);
+  // Some versions of Node pad an abstract name and some do not. At full length they agree.
+  return listen(`\0${tokenName()}`.padEnd(108, "\0"));
+});
+
+/** Takes the foreground token until the scope closes, if it is free. The system frees a dead holder's. */
+export const tryToken: Effect.Effect<boolean, WorkerFailure, Scope.Scope> = Effect.acquireRelease(
+  lock,
+  (unlock) => Effect.sync(() => unlock?.()),
+).pipe(Effect.map((unlock) => unlock !== undefined));
