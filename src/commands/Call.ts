@@ -122,7 +122,9 @@ export const call = Command.make("call", parameters, (input) =>
           result.content.length === 0
             ? `${input.target} reported an error, and gave no reason.`
             : "";
-        const { delivery } = { ...(result._meta?.["belay/outcome"] as { delivery?: unknown } | undefined) };
+        const { delivery } = {
+          ...(result._meta?.["belay/outcome"] as { delivery?: unknown } | undefined),
+        };
         const exitCode = delivery === "unknown" ? ExitCode.unknown : ExitCode.toolError;
         return yield* new CommandFailed({ exitCode, message });
       }

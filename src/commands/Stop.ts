@@ -9,20 +9,27 @@ import { printJson, printLines } from "./Terminal.ts";
 
 // It reads no configuration and needs no daemon, so that nothing can stand in its way.
 const switching = <Name extends string>(name: Name, isStopped: boolean, done: string) =>
-  Command.make(name, { json: runtimeFlags.json, config: runtimeFlags.config, standalone: runtimeFlags.standalone }, ({ json }) => {
-    const stopFile = stopFileIn(userFolders().state);
-    return Effect.andThen(
-      Effect.try({
-        try: () => setStopped(stopFile, isStopped),
-        catch: (error) => wrongUsage(`${stopFile} cannot be changed: ${describeFileError(error)}.`),
-      }),
-      json ? printJson({ isStopped }) : printLines([done]),
-    );
-  });
+  Command.make(
+    name,
+    { json: runtimeFlags.json, config: runtimeFlags.config, standalone: runtimeFlags.standalone },
+    ({ json }) => {
+      const stopFile = stopFileIn(userFolders().state);
+      return Effect.andThen(
+        Effect.try({
+          try: () => setStopped(stopFile, isStopped),
+          catch: (error) =>
+            wrongUsage(`${stopFile} cannot be changed: ${describeFileError(error)}.`),
+        }),
+        json ? printJson({ isStopped }) : printLines([done]),
+      );
+    },
+  );
 
-export const stop = switching("stop", true, "Stopped. Agents can look at the desktop, and cannot act on it until: belay resume").pipe(
-  Command.withDescription("The emergency stop: refuse every action on the desktop"),
-);
+export const stop = switching(
+  "stop",
+  true,
+  "Stopped. Agents can look at the desktop, and cannot act on it until: belay resume",
+).pipe(Command.withDescription("The emergency stop: refuse every action on the desktop"));
 
 export const resume = switching("resume", false, "Agents can act on the desktop again.").pipe(
   Command.withDescription("Lift the emergency stop"),

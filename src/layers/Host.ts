@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import * as Layer from "effect/Layer";
+import { WorkerPool } from "../services/desktop/WorkerPool.ts";
 import { CatalogCache } from "../services/mcp/CatalogCache.ts";
 import { ServerPool } from "../services/mcp/ServerPool.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
@@ -9,5 +10,6 @@ export const hostLayer = (cacheFolder: string): Layer.Layer<Runtime | ServerPool
   Layer.mergeAll(
     Runtime.layer,
     ServerPool.layer,
+    WorkerPool.layer,
     CatalogCache.layer(join(cacheFolder, "catalogs")),
   );

@@ -194,3 +194,21 @@ export const FailureFields = Schema.Struct({
 });
 
 export class WorkerFailure extends Data.TaggedError("WorkerFailure")<typeof FailureFields.Type> {}
+
+const CHARACTER_MS = 30;
+
+/** What an input adds to the deadline of its request. */
+export const inputMs = (input: Input): number => {
+  if (input._tag === "Wait") return input.ms;
+  return input._tag === "Text" ? CHARACTER_MS * Array.from(input.text).length : 0;
+};
+
+/** The sum of a request's deadlines within the worker. */
+export const workerDeadlineMs = (name: Operation, args: object): number => {
+  const { token, action, launch, cleanUp } = WORKER_MS;
+  if (name !== "input") return (name === "launch" ? launch : action) + cleanUp;
+  return (args as ArgsOf<"input">).inputs.reduce(
+    (sum, input) => sum + inputMs(input),
+    token + action + cleanUp,
+  );
+};

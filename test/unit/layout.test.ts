@@ -7,12 +7,13 @@ import { inProject } from "../support/Workspace.ts";
 // Each may import from itself and from those after it.
 const LEVELS = [
   ["index.ts", "server.ts"],
-  ["cli.ts"],
+  ["cli.ts", "worker.ts"],
   ["commands/"],
   ["layers/"],
   ["services/daemon/", "services/http/"],
   ["services/gateway/", "services/configured/"],
-  ["services/mcp/", "services/code/"],
+  ["services/desktop/"],
+  ["services/mcp/", "services/code/", "services/verify/"],
   ["services/remote/"],
   ["services/config/", "services/rpc/"],
   ["services/runtime/"],
@@ -59,9 +60,10 @@ test("only native/ starts processes, and protocol/ does no I/O", () => {
   expect(filesThat(importing(/^node:(?!crypto$)/)).map(partOf)).not.toContain("protocol/");
 });
 
-test("only the entry point runs effects, handles signals and exits", () => {
+test("only the entry points run effects, handle signals and exit", () => {
   expect(filesThat(({ text }) => /Effect\.run[A-Z]|process\.(on|once|exit)\(/.test(text))).toEqual([
     "cli.ts",
+    "worker.ts",
   ]);
 });
 

@@ -63,7 +63,10 @@ export const defineTool = <Input, A, E = never, R = never>(
 ): ToolDefinition<Exclude<R, Scope.Scope>> => {
   const { name, displayName, description, annotations, input, output, handler, toOutput } = options;
   const excess: Excess = options.isClosed === true ? { onExcessProperty: "error" } : {};
-  const decodeInput = Schema.decodeUnknownEffect(Schema.toCodecJson(input), { errors: "all", ...excess });
+  const decodeInput = Schema.decodeUnknownEffect(Schema.toCodecJson(input), {
+    errors: "all",
+    ...excess,
+  });
   const encodeOutput = output && Schema.encodeUnknownEffect(Schema.toCodecJson(output));
 
   const present = Effect.fnUntraced(function* (value: A) {

@@ -126,7 +126,9 @@ const merge = (
       warnings.push(explain({ at: [], problem: `"${name}" is skipped: ${why}.` }));
     };
     if (servers.has(name)) {
-      warnings.push(explain({ at: [], problem: `"${name}" is skipped: belay's own desktop has that name.` }));
+      warnings.push(
+        explain({ at: [], problem: `"${name}" is skipped: belay's own desktop has that name.` }),
+      );
       continue;
     }
     if (off !== undefined) {

@@ -73,9 +73,7 @@ export const readConfigFile = (
     const isBare = containers[0]?.length === 0;
     const isOwn = dialect === undefined && !isBare;
     const hasDesktop = isOwn && document.valueAt(["desktop"]) !== undefined;
-    const rest = yield* isOwn
-      ? readOutline(document)
-      : readStrayPolicy(document);
+    const rest = yield* isOwn ? readOutline(document) : readStrayPolicy(document);
     return { document, dialect, workspace, containers, servers, hasDesktop, ...rest };
   });
 

@@ -87,16 +87,24 @@ const ExecutorEntry = Schema.Struct({
 const Executor = Schema.Union([Schema.NonEmptyString, ExecutorEntry]);
 
 const Phrases = Schema.Array(
-  Schema.String.check(Schema.makeFilter((text) => (wordsOf(text).length > 0 ? undefined : "has no word"))),
+  Schema.String.check(
+    Schema.makeFilter((text) => (wordsOf(text).length > 0 ? undefined : "has no word")),
+  ),
 );
 
 export const GuardEntry = Schema.Struct({
   irreversible: key(Phrases, 'Labels with these words need "confirm". Replaces the default list.'),
-  outward: key(Phrases, "Labels with these words need the user's accord. Replaces the default list."),
+  outward: key(
+    Phrases,
+    "Labels with these words need the user's accord. Replaces the default list.",
+  ),
 });
 
 export const WorkerEntry = Schema.Struct({
-  command: key(Schema.NonEmptyString, "A program that speaks the worker's protocol, in place of belay's own."),
+  command: key(
+    Schema.NonEmptyString,
+    "A program that speaks the worker's protocol, in place of belay's own.",
+  ),
   args: key(Schema.Array(Scalar), "Its arguments."),
   timeoutMs: key(Positive, "For each request, in place of the sum of the worker's own deadlines."),
   idleTimeoutMs: key(Positive, "It is stopped when unused for this long. By default 30000."),
@@ -104,15 +112,24 @@ export const WorkerEntry = Schema.Struct({
 
 export const DesktopEntry = Schema.Struct({
   enabled: key(Schema.Boolean, "True lets agents see and use your windows. By default false."),
-  backend: key(Schema.Literals(["x11", "portable"]), "By default x11 on Linux with X11, and otherwise portable."),
+  backend: key(
+    Schema.Literals(["x11", "portable"]),
+    "By default x11 on Linux with X11, and otherwise portable.",
+  ),
   rawInput: key(Schema.Boolean, "True offers the computer tool: input by screen coordinates."),
-  excludedApps: key(Schema.Array(Schema.NonEmptyString), "Parts of the names of applications to hide, besides password managers."),
+  excludedApps: key(
+    Schema.Array(Schema.NonEmptyString),
+    "Parts of the names of applications to hide, besides password managers.",
+  ),
   guard: key(GuardEntry, "The words that make an action need consent."),
   env: key(Env, "More variables, such as a DISPLAY that the client does not pass on."),
   worker: key(WorkerEntry, "The process that touches the desktop."),
   computerUseCommand: key(Executor, "Replaces the computer tool."),
   recordScreenCommand: key(Executor, "Replaces the record tool."),
-  toolPrefix: key(Schema.String, "Put before its tools' names; may be empty. By default desktop__."),
+  toolPrefix: key(
+    Schema.String,
+    "Put before its tools' names; may be empty. By default desktop__.",
+  ),
   includeTools: ServerEntry.fields.includeTools,
   excludeTools: ServerEntry.fields.excludeTools,
 });
@@ -132,7 +149,10 @@ const LimitsEntry = Schema.Struct(
 );
 
 /** The file, with `Server` for each entry of `mcpServers`, and `Desktop` for that entry. */
-export const configFile = <Server extends Schema.Top, Desktop extends Schema.Top>(server: Server, desktop: Desktop) =>
+export const configFile = <Server extends Schema.Top, Desktop extends Schema.Top>(
+  server: Server,
+  desktop: Desktop,
+) =>
   Schema.Struct({
     $schema: Schema.optionalKey(Schema.String),
     version: key(Schema.Literal(FORMAT_VERSION), "The version of this format. By default 1."),
@@ -151,5 +171,7 @@ export const publishedSchema = (): object => ({
   title: "belay configuration",
   allowComments: true,
   allowTrailingCommas: true,
-  ...Schema.toJsonSchemaDocument(configFile(ServerEntry, DesktopEntry), { onExcessProperty: "error" }).schema,
+  ...Schema.toJsonSchemaDocument(configFile(ServerEntry, DesktopEntry), {
+    onExcessProperty: "error",
+  }).schema,
 });

@@ -40,20 +40,37 @@ export const readDesktop = (
   variables: Variables,
   stateFolder: string,
 ): Result.Result<DesktopConfig, string> | undefined => {
-  const isObject = document.keysAt([DESKTOP]).length > 0 || JSON.stringify(document.valueAt([DESKTOP])) === "{}";
+  const isObject =
+    document.keysAt([DESKTOP]).length > 0 || JSON.stringify(document.valueAt([DESKTOP])) === "{}";
   if (isObject && (document.valueAt([DESKTOP, "enabled"]) ?? false) === false) return undefined;
 
   const expand = (value: string | number | boolean, ...at: Path): Result.Result<string, string> =>
-    Result.mapError(variables.expand(String(value)), (problem) => `${document.where([DESKTOP, ...at])}: ${problem}`);
-  const expandEnv = (env: Entry["env"] = {}, ...at: Path): Result.Result<Record<string, string>, string> =>
-    Result.all(Object.fromEntries(Object.entries(env).map(([name, value]) => [name, expand(value, ...at, name)])));
+    Result.mapError(
+      variables.expand(String(value)),
+      (problem) => `${document.where([DESKTOP, ...at])}: ${problem}`,
+    );
+  const expandEnv = (
+    env: Entry["env"] = {},
+    ...at: Path
+  ): Result.Result<Record<string, string>, string> =>
+    Result.all(
+      Object.fromEntries(
+        Object.entries(env).map(([name, value]) => [name, expand(value, ...at, name)]),
+      ),
+    );
 
   // The command line is the shell's to expand, so that a variable's value stays data.
-  const executor = (key: "computerUseCommand" | "recordScreenCommand", written: Entry[typeof key]): Result.Result<ExecutorCommand | undefined, string> =>
+  const executor = (
+    key: "computerUseCommand" | "recordScreenCommand",
+    written: Entry[typeof key],
+  ): Result.Result<ExecutorCommand | undefined, string> =>
     Result.gen(function* () {
       if (written === undefined) return undefined;
       const entry = typeof written === "string" ? { command: written } : written;
-      const cwd = "cwd" in entry && entry.cwd !== undefined ? variables.locate(yield* expand(entry.cwd, key, "cwd")) : undefined;
+      const cwd =
+        "cwd" in entry && entry.cwd !== undefined
+          ? variables.locate(yield* expand(entry.cwd, key, "cwd"))
+          : undefined;
       return { ...entry, cwd, env: yield* expandEnv("env" in entry ? entry.env : {}, key, "env") };
     });
 

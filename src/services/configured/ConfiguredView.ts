@@ -15,13 +15,15 @@ import type { ServedView } from "../runtime/View.ts";
 export type Settings = Pick<Config, "servers" | "policy" | "limits" | "lineage">;
 
 const toCapability = (name: string, server: CapabilityConfig): Capability =>
-  "desktop" in server ? desktop(server.desktop) : mcpServer({
-    ...server,
-    name,
-    connectTimeout: server.connectTimeoutMs,
-    callTimeout: server.callTimeoutMs,
-    idleTimeout: server.idleTimeoutMs === 0 ? Duration.infinity : server.idleTimeoutMs,
-  });
+  "desktop" in server
+    ? desktop(server.desktop)
+    : mcpServer({
+        ...server,
+        name,
+        connectTimeout: server.connectTimeoutMs,
+        callTimeout: server.callTimeoutMs,
+        idleTimeout: server.idleTimeoutMs === 0 ? Duration.infinity : server.idleTimeoutMs,
+      });
 
 /** Opens what a configuration describes, for the client whose sources it was read from. */
 export const openConfigured = (

@@ -36,11 +36,11 @@ export const answerControl = Effect.fnUntraced(function* (
     name,
     cwd,
   }: JsonObject): Effect.Effect<ReadonlyArray<SharedServer>, RpcError> => {
-    const named = pool.servers().filter(({ audience }) => audience.names.includes(name as string));
+    const named = pool.held().filter(({ audience }) => audience.names.includes(name as string));
     const here = named.filter((server) => server.report().cwd === cwd);
     if (named.length > 0) return Effect.succeed(here.length > 0 ? here : named);
     return notFound("server", name, [
-      ...new Set(pool.servers().flatMap(({ audience }) => audience.names)),
+      ...new Set(pool.held().flatMap(({ audience }) => audience.names)),
     ]);
   };
 
@@ -62,7 +62,7 @@ export const answerControl = Effect.fnUntraced(function* (
     pid: process.pid,
     version: BUILD,
     isKept: keeping.isKept(),
-    servers: pool.servers().map((server) => server.report()),
+    servers: pool.held().map((server) => server.report()),
     sessions: leases.report(),
   });
 

@@ -9,10 +9,15 @@ import type { Ask, WorkerError } from "./Worker.ts";
 
 const NO_TREE: Tree = { elements: [], isComplete: false };
 
-const unreadable = (error: WorkerError): Unreadable => new Unreadable({ reason: describeError(error), isGone: false });
+const unreadable = (error: WorkerError): Unreadable =>
+  new Unreadable({ reason: describeError(error), isGone: false });
 
 /** An application that has no accessibility can still be used by its picture. One that hangs cannot. */
-export const readTree = (ask: Ask, window: Window, withBounds: boolean): Effect.Effect<Tree, WorkerError> =>
+export const readTree = (
+  ask: Ask,
+  window: Window,
+  withBounds: boolean,
+): Effect.Effect<Tree, WorkerError> =>
   Effect.catchIf(
     ask("tree", { window: identityOf(window), withBounds }),
     (error) => error._tag === "WorkerFailure" && error.failure === "not-applicable",
@@ -24,7 +29,9 @@ export const toReading = (front: Window, tree: Tree, behind: ReadonlyArray<Tree>
   return {
     front: nodes,
     all: [...nodes, ...behind.flatMap(({ elements }) => toNodes(elements))],
-    isComplete: [tree, ...behind].every(({ isComplete, elements }) => isComplete && elements.length > 1),
+    isComplete: [tree, ...behind].every(
+      ({ isComplete, elements }) => isComplete && elements.length > 1,
+    ),
     place: `${front.id} ${front.pid}`,
     heading: nameWindow(front),
   };
@@ -48,12 +55,16 @@ export class Binding {
   locate(ask: Ask): Effect.Effect<ReadonlyArray<Window>, Unreadable> {
     return Effect.flatMap(Effect.mapError(ask("windows", {}), unreadable), ({ windows }) => {
       const { id, app, pid } = this.#root;
-      const root = windows.find((window) => window.id === id && window.app === app && window.pid === pid);
+      const root = windows.find(
+        (window) => window.id === id && window.app === app && window.pid === pid,
+      );
       if (root === undefined)
         return Effect.fail(new Unreadable({ reason: `Window ${id} has closed`, isGone: true }));
       const family = familyOf(windows, id);
       const isBlocked = (window: Window): boolean =>
-        family.some((other) => other.isModal && other !== window && lineageOf(family, other).includes(window));
+        family.some(
+          (other) => other.isModal && other !== window && lineageOf(family, other).includes(window),
+        );
       const open = family.filter((window) => !isBlocked(window));
       this.front =
         open.find((window) => window.isModal) ??
@@ -71,7 +82,9 @@ export class Binding {
       const behind = family.filter((window) => window !== front);
       return Effect.zipWith(
         Effect.mapError(readTree(ask, front, withBounds), unreadable),
-        Effect.forEach(behind, (window) => Effect.orElseSucceed(readTree(ask, window, false), () => NO_TREE)),
+        Effect.forEach(behind, (window) =>
+          Effect.orElseSucceed(readTree(ask, window, false), () => NO_TREE),
+        ),
         (tree, others) => toReading(front, tree, others),
       );
     });

@@ -1,7 +1,5 @@
 import * as Schema from "effect/Schema";
-
-const between = (minimum: number, maximum: number): Schema.Int =>
-  Schema.Int.check(Schema.isBetween({ minimum, maximum }));
+import { between } from "../verify/Step.ts";
 
 const text = (longest: number): Schema.String =>
   Schema.String.check(Schema.isMinLength(1), Schema.isMaxLength(longest));

@@ -8,7 +8,7 @@ import type { GuardPatterns } from "../../protocol/GuardPatterns.ts";
 import type { ToolAnnotations } from "../../protocol/Mcp.ts";
 import { ELICIT, lacking } from "../../protocol/Questions.ts";
 import { Output } from "../code/Output.ts";
-import type { ToolContext } from "../code/Tool.ts";
+import { defineTool, type ToolContext, type ToolDefinition, type ToolOptions } from "../code/Tool.ts";
 import * as Guard from "../verify/Guard.ts";
 import { formatLine, isFailure, type Line, type StepEnded, toVerdict } from "../verify/Report.ts";
 import type { Sight } from "./Sight.ts";
@@ -32,40 +32,78 @@ export const WindowName = Schema.optionalKey(
   }),
 );
 
-export const READS: ToolAnnotations = { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: true };
+export const READS: ToolAnnotations = {
+  readOnlyHint: true,
+  destructiveHint: false,
+  idempotentHint: true,
+  openWorldHint: true,
+};
 
-export const ACTS: ToolAnnotations = { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true };
+export const ACTS: ToolAnnotations = {
+  readOnlyHint: false,
+  destructiveHint: true,
+  idempotentHint: false,
+  openWorldHint: true,
+};
 
 /** Each step has deadlines of its own. This only bounds their sum. */
-export const LONGEST_CALL = "30 minutes";
+const LONGEST_CALL = "30 minutes";
 
-export const guardFor = ({ patterns }: Desk, { accords }: Sight, { caller }: ToolContext): Guard.Guard => {
+export const guardFor = (
+  { patterns }: Desk,
+  { accords }: Sight,
+  { caller }: ToolContext,
+): Guard.Guard => {
   const requestedSchema = { type: "object", properties: {} };
-  const canAsk = caller !== undefined && !lacking(caller.capabilities, { method: ELICIT, params: {} });
+  const canAsk =
+    caller !== undefined && !lacking(caller.capabilities, { method: ELICIT, params: {} });
   const askPerson = (message: string): Effect.Effect<boolean> =>
     Effect.flatMap(Timing, ({ accept }) =>
-      Effect.timeout(caller?.ask({ method: ELICIT, params: { message, requestedSchema } }) ?? Effect.never, accept),
-    ).pipe(Effect.match({ onSuccess: ({ action }) => action === "accept", onFailure: () => false }));
+      Effect.timeout(
+        caller?.ask({ method: ELICIT, params: { message, requestedSchema } }) ?? Effect.never,
+        accept,
+      ),
+    ).pipe(
+      Effect.match({ onSuccess: ({ action }) => action === "accept", onFailure: () => false }),
+    );
   return Guard.make({ patterns, accords, askPerson: canAsk ? askPerson : undefined });
 };
 
 /** A line for each step, and then whatever else there is to say, with adjacent texts as one block. */
-export const report = (lines: ReadonlyArray<Line>, ...rest: ReadonlyArray<Output | string | undefined>): Output => {
-  const whole = Result.getOrElse(Output.render(Output.all(...lines.map(formatLine), ...rest)), ({ message }) => ({
-    content: [{ type: "text" as const, text: [...lines.map(formatLine), message].join("\n") }],
-  }));
-  const text = whole.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+export const report = (
+  lines: ReadonlyArray<Line>,
+  ...rest: ReadonlyArray<Output | string | undefined>
+): Output => {
+  const whole = Result.getOrElse(
+    Output.render(Output.all(...lines.map(formatLine), ...rest.filter(Boolean))),
+    ({ message }) => ({
+      content: [{ type: "text" as const, text: [...lines.map(formatLine), message].join("\n") }],
+    }),
+  );
+  const text = whole.content
+    .flatMap((block) => (block.type === "text" ? block.text : []))
+    .join("\n");
   const isUnknown = lines.some(({ status }) => status === "unknown");
   return Output.result({
     ...whole,
     content: [{ type: "text", text }, ...whole.content.filter(({ type }) => type !== "text")],
     ...(lines.some(isFailure) && { isError: true }),
-    ...(isUnknown && { _meta: { "belay/outcome": { delivery: "unknown", reason: "StepUnknown" } } }),
+    ...(isUnknown && {
+      _meta: { "belay/outcome": { delivery: "unknown", reason: "StepUnknown" } },
+    }),
   });
 };
 
-/** Makes a step that has ended early the tool's one line. */
-export const reportingAs =
-  (kind: string) =>
-  (work: Effect.Effect<Output, StepEnded>): Effect.Effect<Output> =>
-    Effect.catch(work, (ended) => Effect.succeed(report([{ kind, ...toVerdict(ended) }])));
+/** A tool with closed arguments. If it ends early, that is its one line, under `kind` or its name. */
+export const desktopTool = <Input>(
+  options: ToolOptions<Input, Output, StepEnded, never> & { readonly kind?: (input: Input) => string },
+): ToolDefinition =>
+  defineTool({
+    ...options,
+    isClosed: true,
+    timeout: LONGEST_CALL,
+    handler: (input, context) =>
+      Effect.catch(options.handler(input, context), (ended) =>
+        Effect.succeed(report([{ kind: options.kind?.(input) ?? options.name, ...toVerdict(ended) }])),
+      ),
+  });

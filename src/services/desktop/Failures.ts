@@ -13,10 +13,14 @@ export const asEnding = (error: WorkerError, inputs: ReadonlyArray<Input> = []):
   const note = describeError(error);
   if (error._tag === "WorkerLost") return new StepEnded({ status: "unknown", note });
   const { failure, charactersSent, foreground } = error;
-  if (failure === "not-applicable") return new StepEnded({ status: "refused", note, isNotApplicable: true });
+  if (failure === "not-applicable")
+    return new StepEnded({ status: "refused", note, isNotApplicable: true });
   if (failure !== "after-input") return new StepEnded({ status: failure, note, foreground });
   if (charactersSent === undefined) return new StepEnded({ status: "unknown", note, foreground });
-  const total = inputs.reduce((sum, input) => sum + (input._tag === "Text" ? Array.from(input.text).length : 0), 0);
+  const total = inputs.reduce(
+    (sum, input) => sum + (input._tag === "Text" ? Array.from(input.text).length : 0),
+    0,
+  );
   const progress = total > 0 ? `${charactersSent} of ${total} characters sent. ` : "";
   return new StepEnded({ status: "interrupted", note: progress + note, foreground });
 };

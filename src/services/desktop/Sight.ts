@@ -61,7 +61,9 @@ export class Sight {
   /** Naming a window binds afresh. With no name it is the one that is bound. */
   bind(ask: Ask, name: string | number | undefined): Effect.Effect<Binding, StepEnded> {
     if (name === undefined)
-      return Effect.mapError(Effect.fromNullishOr(this.#binding), () => refuse('No window is bound. Look at one, by its "window"'));
+      return Effect.mapError(Effect.fromNullishOr(this.#binding), () =>
+        refuse('No window is bound. Look at one, by its "window"'),
+      );
     // Or a failed look would leave the next act to the window before.
     this.bindTo(undefined);
     return Effect.flatMap(Effect.mapError(ask("windows", {}), asRefusal), ({ windows }) =>
@@ -89,7 +91,11 @@ export class Sight {
       const refs = (binding.refs = new Refs(reading.all, binding.refs));
       const parts: Array<Output | string> = [];
       if (mode !== "image")
-        parts.push(since?.place === reading.place ? observeChanges(since, reading, refs) : observe(reading, refs, showing));
+        parts.push(
+          since?.place === reading.place
+            ? observeChanges(since, reading, refs)
+            : observe(reading, refs, showing),
+        );
 
       let screenshot: Screenshot | undefined;
       if (mode !== "text") {
@@ -101,11 +107,15 @@ export class Sight {
         } else {
           const { png, width, height, scale } = captured.success;
           screenshot = { id: `s${randomBytes(3).toString("hex")}`, window, width, height, scale };
-          parts.push(`screenshotId ${screenshot.id}: ${width} by ${height}, of ${reading.heading}`, Output.file(png, "image/png"));
+          parts.push(
+            `screenshotId ${screenshot.id}: ${width} by ${height}, of ${reading.heading}`,
+            Output.file(png, "image/png"),
+          );
         }
       }
       const takenAtMs = yield* Clock.currentTimeMillis;
-      if (this.#binding === binding) this.#latest = { binding, reading, refs, screenshot, takenAtMs };
+      if (this.#binding === binding)
+        this.#latest = { binding, reading, refs, screenshot, takenAtMs };
       return Output.all(...parts);
     });
   }

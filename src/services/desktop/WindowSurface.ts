@@ -31,20 +31,25 @@ const inBackground = (gesture: Gesture): Technique | undefined =>
 const retyping = (node: Node, text: string): Possible<Inputs> => {
   if (!is(node, "editable")) return Result.fail(`The ${nameNode(node)} takes no value`);
   const selectAll = holdingKeys([process.platform === "darwin" ? "Super_L" : "Control_L", "a"]);
-  return Result.succeed([...selectAll, ...(text === "" ? holdingKeys(["BackSpace"]) : [{ _tag: "Text", text } as const])]);
+  return Result.succeed([
+    ...selectAll,
+    ...(text === "" ? holdingKeys(["BackSpace"]) : [{ _tag: "Text", text } as const]),
+  ]);
 };
 
 const withDevices = (gesture: Gesture): Possible<Inputs> => {
   const none = Result.fail("The application does not let this be done");
   return Gesture.$match(gesture, {
-    Click: ({ point, button, count }): Possible<Inputs> => Result.succeed([...moveTo(point), ...clicking(button, count)]),
+    Click: ({ point, button, count }): Possible<Inputs> =>
+      Result.succeed([...moveTo(point), ...clicking(button, count)]),
     SetValue: ({ node, value }) => retyping(node, value),
     Type: ({ node, text }): Possible<Inputs> =>
       node?.role === "textbox" && !is(node, "editable")
         ? Result.fail(`The ${nameNode(node)} is read-only`)
         : Result.succeed([{ _tag: "Text", text }]),
     Key: ({ chord }) => Result.succeed(holdingKeys(chord)),
-    Scroll: ({ point, x, y }): Possible<Inputs> => Result.succeed([...moveTo(point), { _tag: "Wheel", x, y }]),
+    Scroll: ({ point, x, y }): Possible<Inputs> =>
+      Result.succeed([...moveTo(point), { _tag: "Wheel", x, y }]),
     Drag: ({ from, to }) => Result.succeed(dragging("left", [from, to])),
     Select: () => none,
     Secondary: () => none,
@@ -52,7 +57,10 @@ const withDevices = (gesture: Gesture): Possible<Inputs> => {
 };
 
 /** A key may only leave a password field. */
-export const refusePassword = (gesture: Gesture, { front }: Reading): Effect.Effect<void, StepEnded> => {
+export const refusePassword = (
+  gesture: Gesture,
+  { front }: Reading,
+): Effect.Effect<void, StepEnded> => {
   const isTyped =
     (gesture._tag === "Key" && !/^(Tab|Escape)$/.test(gesture.chord.at(-1) ?? "")) ||
     (gesture._tag === "Type" && gesture.node === undefined);
@@ -76,15 +84,25 @@ export const settleFocus = (
       });
 
 /** A bound window, for one call. `screenshot` is that of the observation which the call spends. */
-export const windowSurface = (ask: Ask, binding: Binding, screenshot: Screenshot | undefined): Surface => {
+export const windowSurface = (
+  ask: Ask,
+  binding: Binding,
+  screenshot: Screenshot | undefined,
+): Surface => {
   let acted: Partial<ResultOf<"perform">> = {};
 
   const locate = (screenshotId: string, { x, y }: Point): Possible<Point> => {
     if (screenshot?.id !== screenshotId)
-      return Result.fail('That screenshot is not the latest observation\'s. Look again with mode "image"');
+      return Result.fail(
+        'That screenshot is not the latest observation\'s. Look again with mode "image"',
+      );
     const { window, width, height, scale } = screenshot;
     const { id, bounds } = binding.front;
-    if (id !== window.id || bounds.width !== window.bounds.width || bounds.height !== window.bounds.height)
+    if (
+      id !== window.id ||
+      bounds.width !== window.bounds.width ||
+      bounds.height !== window.bounds.height
+    )
       return Result.fail("The window is no longer as in that screenshot. Look again");
     return contains({ x: 0, y: 0, width, height }, { x, y })
       ? Result.succeed({ x: Math.floor(x * scale), y: Math.floor(y * scale) })
@@ -100,10 +118,13 @@ export const windowSurface = (ask: Ask, binding: Binding, screenshot: Screenshot
       acted = yield* Effect.mapError(ask("perform", { window, handle, technique }), asEnding);
       return;
     }
-    if (means === "background") return yield* new StepEnded({ status: "refused", isNotApplicable: true });
+    if (means === "background")
+      return yield* new StepEnded({ status: "refused", isNotApplicable: true });
     const inputs = yield* Effect.mapError(Effect.fromResult(withDevices(gesture)), refuse);
     const focus = gesture._tag === "Type" || gesture._tag === "SetValue" ? handle : undefined;
-    acted = yield* Effect.mapError(ask("input", { window, focus, inputs }), (error) => asEnding(error, inputs));
+    acted = yield* Effect.mapError(ask("input", { window, focus, inputs }), (error) =>
+      asEnding(error, inputs),
+    );
   });
 
   const settle = Effect.suspend(() => {

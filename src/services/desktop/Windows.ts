@@ -14,29 +14,55 @@ export const listWindows = (windows: ReadonlyArray<Window>): string =>
   [
     ...windows.slice(0, LISTED_WINDOWS).map((window) => {
       const { pid, ownerId, isFocused, isAway } = window;
-      const notes = [`pid ${pid}`, ownerId !== undefined && `belongs to ${ownerId}`, isFocused && "focused", isAway && "not on screen"];
+      const notes = [
+        `pid ${pid}`,
+        ownerId !== undefined && `belongs to ${ownerId}`,
+        isFocused && "focused",
+        isAway && "not on screen",
+      ];
       return `${nameWindow(window)}, ${notes.filter(Boolean).join(", ")}`;
     }),
-    ...(windows.length > LISTED_WINDOWS ? [`${windows.length - LISTED_WINDOWS} more: give a "filter".`] : []),
+    ...(windows.length > LISTED_WINDOWS
+      ? [`${windows.length - LISTED_WINDOWS} more: give a "filter".`]
+      : []),
   ].join("\n");
 
-export const filterWindows = (windows: ReadonlyArray<Window>, part: string): ReadonlyArray<Window> =>
-  windows.filter(({ title, app }) => [title, app].some((text) => text.toLowerCase().includes(part.toLowerCase())));
+export const filterWindows = (
+  windows: ReadonlyArray<Window>,
+  part: string,
+): ReadonlyArray<Window> =>
+  windows.filter(({ title, app }) =>
+    [title, app].some((text) => text.toLowerCase().includes(part.toLowerCase())),
+  );
 
 /** By id, else by exact title, else by a part of the title or the application. */
-export const findWindow = (windows: ReadonlyArray<Window>, name: string | number): Result.Result<Window, string> => {
+export const findWindow = (
+  windows: ReadonlyArray<Window>,
+  name: string | number,
+): Result.Result<Window, string> => {
   const text = String(name);
-  const byText = typeof name === "string" ? [windows.filter(({ title }) => title === text), filterWindows(windows, text)] : [];
-  const matches = [windows.filter(({ id }) => String(id) === text), ...byText].find(({ length }) => length > 0) ?? [];
+  const byText =
+    typeof name === "string"
+      ? [windows.filter(({ title }) => title === text), filterWindows(windows, text)]
+      : [];
+  const matches =
+    [windows.filter(({ id }) => String(id) === text), ...byText].find(({ length }) => length > 0) ??
+    [];
   const [found] = matches;
-  if (found === undefined) return Result.fail(`No window matches ${quote(text)}. List the windows to see what there is`);
+  if (found === undefined)
+    return Result.fail(`No window matches ${quote(text)}. List the windows to see what there is`);
   if (matches.length === 1) return Result.succeed(found);
   const listed = matches.slice(0, LISTED_MATCHES).map(nameWindow).join("; ");
-  return Result.fail(`${matches.length} windows match ${quote(text)}: ${listed}. Name one by its id`);
+  return Result.fail(
+    `${matches.length} windows match ${quote(text)}: ${listed}. Name one by its id`,
+  );
 };
 
 /** The window, and then each that it belongs to. */
-export const lineageOf = (windows: ReadonlyArray<Window>, window: Window): ReadonlyArray<Window> => {
+export const lineageOf = (
+  windows: ReadonlyArray<Window>,
+  window: Window,
+): ReadonlyArray<Window> => {
   const lineage = [window];
   for (const { ownerId } of lineage) {
     const owner = windows.find(({ id }) => id === ownerId);

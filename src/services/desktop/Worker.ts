@@ -1,11 +1,8 @@
-import * as Context from "effect/Context";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
-import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
-import * as RcMap from "effect/RcMap";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
@@ -25,6 +22,7 @@ import {
   WorkerFailure,
   workerDeadlineMs,
 } from "../../protocol/Worker.ts";
+import { WorkerPool } from "./WorkerPool.ts";
 import * as WorkerProcess from "./WorkerProcess.ts";
 
 export interface WorkerOptions {
@@ -58,7 +56,8 @@ const readReply = <Name extends Operation>(
   const lost = (reason: string): Effect.Effect<never, WorkerError> =>
     Effect.fail(new WorkerProcess.WorkerLost({ reason }));
   const reply = Option.getOrUndefined(decodeReply(line));
-  if (reply !== undefined && reply.requestId !== requestId) return lost("it answered another request");
+  if (reply !== undefined && reply.requestId !== requestId)
+    return lost("it answered another request");
   const { ok, ...fields } = reply?.result ?? {};
   if (ok === false && Schema.is(FailureFields)(fields)) {
     const { failure, reason, charactersSent, foreground } = fields;
@@ -69,7 +68,8 @@ const readReply = <Name extends Operation>(
     : lost("its reply is malformed");
 };
 
-const refused = (reason: string): WorkerFailure => new WorkerFailure({ failure: "refused", reason });
+const refused = (reason: string): WorkerFailure =>
+  new WorkerFailure({ failure: "refused", reason });
 
 /** Runs a worker on demand, one request at a time. A request is written once, whatever becomes of it. */
 const make = Effect.fnUntraced(function* (
@@ -88,9 +88,7 @@ const make = Effect.fnUntraced(function* (
   let lastId = 0;
 
   const lease = supervisor.lease.pipe(
-    Effect.flatMap((worker) =>
-      worker.isLost() ? Effect.andThen(supervisor.reset, supervisor.lease) : Effect.succeed(worker),
-    ),
+    Effect.filterOrElse((worker) => !worker.isLost(), () => Effect.andThen(supervisor.reset, supervisor.lease)),
     Effect.mapError(({ reason }) => refused(`The desktop worker cannot be started: ${reason}`)),
   );
 
@@ -103,16 +101,25 @@ const make = Effect.fnUntraced(function* (
       const requestId = ++lastId;
       const line = JSON.stringify({ requestId, operation, ...rules, ...args });
       if (Buffer.byteLength(line) >= MAX_REQUEST_BYTES)
-        return yield* refused(`The request passes the worker's limit of ${MAX_REQUEST_BYTES} bytes`);
+        return yield* refused(
+          `The request passes the worker's limit of ${MAX_REQUEST_BYTES} bytes`,
+        );
       const unwanted = Effect.andThen(abandoned.await, Effect.interrupt);
       const worker = yield* Effect.raceFirst(unwanted, lease);
       if (abandoned.isOpen()) return yield* Effect.interrupt;
 
       const deadlineMs =
-        options.timeoutMs ?? workerDeadlineMs(operation, args) + Duration.toMillis(timing.workerMargin);
-      const silence = Effect.as(Effect.sleep(deadlineMs), `it did not answer within ${formatMillis(deadlineMs)}`);
+        options.timeoutMs ??
+        workerDeadlineMs(operation, args) + Duration.toMillis(timing.workerMargin);
+      const silence = Effect.as(
+        Effect.sleep(deadlineMs),
+        `it did not answer within ${formatMillis(deadlineMs)}`,
+      );
       // Only ending the worker breaks off real input. Anything else is short, and is left to finish.
-      const cut = operation === "input" ? Effect.raceFirst(silence, Effect.as(abandoned.await, "it was stopped")) : silence;
+      const cut =
+        operation === "input"
+          ? Effect.raceFirst(silence, Effect.as(abandoned.await, "it was stopped"))
+          : silence;
       return yield* Effect.raceFirst(
         Effect.flatMap(worker.exchange(line), (reply) => readReply(operation, requestId, reply)),
         Effect.flatMap(cut, (reason) => Effect.fail(new WorkerProcess.WorkerLost({ reason }))),
@@ -120,7 +127,9 @@ const make = Effect.fnUntraced(function* (
     }, Effect.scoped);
 
     // The system keeps a dead process's keys down.
-    const release = Effect.ignore(Effect.suspend(() => send("release", {}, Latch.makeUnsafe(false))));
+    const release = Effect.ignore(
+      Effect.suspend(() => send("release", {}, Latch.makeUnsafe(false))),
+    );
 
     return (operation, args) =>
       Effect.acquireUseRelease(
@@ -137,18 +146,9 @@ const make = Effect.fnUntraced(function* (
   };
 });
 
-type Hold = (options: WorkerOptions) => Effect.Effect<Worker, never, Scope.Scope>;
-
-/** Lets the clients of one display share a worker. Without this service each has its own. */
-export class WorkerPool extends Context.Service<WorkerPool, Hold>()("belay/WorkerPool") {
-  static readonly layer: Layer.Layer<WorkerPool, never, Processes> = Layer.effect(
-    this,
-    Effect.map(
-      RcMap.make({ lookup: (key: string) => make(JSON.parse(key) as WorkerOptions) }),
-      (workers): Hold => (options) => RcMap.get(workers, JSON.stringify(options)),
-    ),
+export const holdWorker = (
+  options: WorkerOptions,
+): Effect.Effect<Worker, never, Scope.Scope | Processes> =>
+  Effect.flatMap(Effect.serviceOption(WorkerPool), (pool) =>
+    Option.isSome(pool) ? pool.value.hold(JSON.stringify(options), make(options)) : make(options),
   );
-}
-
-export const holdWorker = (options: WorkerOptions): Effect.Effect<Worker, never, Scope.Scope | Processes> =>
-  Effect.flatMap(Effect.serviceOption(WorkerPool), (pool) => (Option.isSome(pool) ? pool.value(options) : make(options)));

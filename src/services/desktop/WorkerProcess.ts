@@ -25,7 +25,8 @@ export const start = Effect.fnUntraced(function* (
 ): Effect.fn.Return<WorkerProcess, WorkerLost, Scope.Scope | Processes> {
   const { pid, stdin, stdout, exited } = yield* Effect.mapError(
     (yield* Processes).spawn(launch),
-    (error) => new WorkerLost({ reason: error._tag === "LaunchFailed" ? error.reason : error.message }),
+    (error) =>
+      new WorkerLost({ reason: error._tag === "LaunchFailed" ? error.reason : error.message }),
   );
   const lost = Deferred.makeUnsafe<WorkerLost>();
   const lose = (reason: string): void =>
@@ -60,7 +61,10 @@ export const start = Effect.fnUntraced(function* (
       Effect.suspend(() => {
         waiting = Deferred.makeUnsafe();
         stdin.write(`${line}\n`);
-        return Effect.raceFirst(Deferred.await(waiting), Effect.flatMap(Deferred.await(lost), Effect.fail));
+        return Effect.raceFirst(
+          Deferred.await(waiting),
+          Effect.flatMap(Deferred.await(lost), Effect.fail),
+        );
       }),
   };
 });

@@ -36,7 +36,9 @@ export const serverEnvironment = (
 };
 
 /** Equal for two environments that give the same server. */
-export const environmentKey = (env: Readonly<Record<string, string>>): ReadonlyArray<readonly [string, string]> =>
+export const environmentKey = (
+  env: Readonly<Record<string, string>>,
+): ReadonlyArray<readonly [string, string]> =>
   Object.keys(env)
     .filter((name) => !INCIDENTAL.test(name))
     .toSorted()

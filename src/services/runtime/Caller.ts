@@ -29,4 +29,8 @@ export const logThreshold = (caller: Caller | undefined): LogLevel | undefined =
 export const refuseContinuation = (caller: Caller | undefined): Effect.Effect<void, InputFailed> =>
   caller?.continuation?.requestState === undefined
     ? Effect.void
-    : Effect.fail(new InputFailed({ reason: 'belay has no call waiting for this "requestState", and did not begin another' }));
+    : Effect.fail(
+        new InputFailed({
+          reason: 'belay has no call waiting for this "requestState", and did not begin another',
+        }),
+      );

@@ -32,7 +32,8 @@ const KEYS = new Map(
   }).flatMap(([keysym, names]) => names.map((name) => [name, keysym] as const)),
 );
 
-const isModifier = (key: string): boolean => /^(Control|Shift|Alt|Super|Meta)_[LR]$/.test(key);
+export const isModifier = (key: string): boolean =>
+  /^(Control|Shift|Alt|Super|Meta)_[LR]$/.test(key);
 
 const keysymOf = (name: string): string => {
   const lower = name.toLowerCase();

@@ -187,10 +187,7 @@ const runStep = Effect.fnUntraced(function* (
   });
 
   const verdict = yield* Effect.gen(function* () {
-    const first = yield* send(
-      planFirst,
-      surface.hasBackground(step) ? "background" : "real input",
-    );
+    const first = yield* send(planFirst, surface.hasBackground(step) ? "background" : "real input");
     for (let last = first; last.remaining.length > 0;)
       last = yield* send(planNext(last.remaining, last.reading), last.means, last.remaining.at(-1));
     return yield* confirm(first.reading);

@@ -14,7 +14,7 @@ const described = <S extends Schema.Top>(
   description: string,
 ): Schema.optionalKey<S["Rebuild"]> => optional(schema.annotate({ description }));
 
-const between = (minimum: number, maximum: number): Schema.Int =>
+export const between = (minimum: number, maximum: number): Schema.Int =>
   Schema.Int.check(Schema.isBetween({ minimum, maximum }));
 
 const MATCHERS = {
@@ -104,7 +104,7 @@ const COMMON = new Set([
 const Text = Schema.String.check(Schema.isMaxLength(MAX_TEXT));
 
 // One flat object, because a union of nine would take nine times the room in a model's context.
-const Fields = Schema.Struct({
+export const StepFields = Schema.Struct({
   kind: Schema.Literals(Object.keys(FORMS) as Array<keyof typeof FORMS>),
   selector: optional(Selector),
   point: optional(Point),
@@ -129,7 +129,7 @@ const Fields = Schema.Struct({
   ...Consent,
 });
 
-export type Step = typeof Fields.Type;
+export type Step = typeof StepFields.Type;
 
 export const menuPath = (path: string): ReadonlyArray<string> =>
   path.split(">").map((name) => name.trim());
@@ -151,7 +151,7 @@ export const faultIn = (step: Step): string | undefined => {
   return chord !== undefined && Result.isFailure(chord) ? `"key" ${chord.failure}` : undefined;
 };
 
-export const Steps = Schema.Array(Fields.check(Schema.makeFilter(faultIn))).check(
+export const Steps = Schema.Array(StepFields.check(Schema.makeFilter(faultIn))).check(
   Schema.isMinLength(1),
   Schema.isMaxLength(MAX_STEPS),
   Schema.makeFilter((steps) =>

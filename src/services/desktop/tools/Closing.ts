@@ -3,39 +3,49 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Timing } from "../../../actor/Timing.ts";
 import type { Window } from "../../../protocol/Worker.ts";
-import { defineTool, type ToolDefinition } from "../../code/Tool.ts";
+import type { ToolDefinition } from "../../code/Tool.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { poll } from "../../verify/Engine.ts";
 import { refuse, type Verdict } from "../../verify/Report.ts";
-import { ACTS, type Desk, report, reportingAs, WindowName } from "../Desk.ts";
+import { ACTS, type Desk, desktopTool, report, WindowName } from "../Desk.ts";
 import { asEnding, asRefusal, describeError } from "../Failures.ts";
 import { sight } from "../Sight.ts";
 import { familyOf, identityOf, nameWindow } from "../Windows.ts";
 import { settleFocus } from "../WindowSurface.ts";
 
-const judgeClosing = (window: Window, before: ReadonlyArray<Window>, now: ReadonlyArray<Window>): Verdict => {
+const judgeClosing = (
+  window: Window,
+  before: ReadonlyArray<Window>,
+  now: ReadonlyArray<Window>,
+): Verdict => {
   const family = familyOf(now, window.id);
   const prompt = now.find(
-    (each) => !before.some(({ id }) => id === each.id) && (family.includes(each) || each.pid === window.pid),
+    (each) =>
+      !before.some(({ id }) => id === each.id) &&
+      (family.includes(each) || each.pid === window.pid),
   );
-  if (prompt !== undefined) return { status: "prompted", note: `It asks something in ${nameWindow(prompt)}. Look at that` };
-  return family.length === 0 ? { status: "completed" } : { status: "sent-unconfirmed", note: "It is still open" };
+  if (prompt !== undefined)
+    return { status: "prompted", note: `It asks something in ${nameWindow(prompt)}. Look at that` };
+  return family.length === 0
+    ? { status: "completed" }
+    : { status: "sent-unconfirmed", note: "It is still open" };
 };
 
 export const windowTool = ({ ask, stopFile }: Desk): ToolDefinition =>
-  defineTool({
+  desktopTool({
     name: "window",
     displayName: "Close a window",
     description: "Asks a window to close, once. If it asks about saving, its dialog is left open.",
     annotations: ACTS,
-    isClosed: true,
     input: Schema.Struct({ action: Schema.Literal("close"), window: WindowName }),
+    kind: ({ action }) => action,
     handler: Effect.fnUntraced(function* ({ window: name }, { use }) {
       yield* unlessStopped(stopFile);
       const own = yield* use(sight);
       const binding = yield* own.bind(ask, name);
       own.discard();
-      if (name === undefined) yield* Effect.mapError(binding.locate(ask), ({ reason }) => refuse(reason));
+      if (name === undefined)
+        yield* Effect.mapError(binding.locate(ask), ({ reason }) => refuse(reason));
       const window = binding.front;
       const { windows: before } = yield* Effect.mapError(ask("windows", {}), asRefusal);
       const acted = yield* Effect.mapError(ask("close", { window: identityOf(window) }), asEnding);
@@ -45,6 +55,8 @@ export const windowTool = ({ ask, stopFile }: Desk): ToolDefinition =>
       });
       const waitMs = Duration.toMillis((yield* Timing).closeWindow);
       const verdict = yield* poll(readBack, ({ status }) => status !== "sent-unconfirmed", waitMs);
-      return report([{ kind: "close", ...verdict, foreground: yield* settleFocus(ask, window.pid, acted) }]);
-    }, reportingAs("close")),
+      return report([
+        { kind: "close", ...verdict, foreground: yield* settleFocus(ask, window.pid, acted) },
+      ]);
+    }),
   });

@@ -1,38 +1,51 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { defineTool, type ToolDefinition } from "../../code/Tool.ts";
+import type { ToolDefinition } from "../../code/Tool.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import type { Verdict } from "../../verify/Report.ts";
 import { Binding } from "../Binding.ts";
-import { ACTS, type Desk, report, reportingAs } from "../Desk.ts";
+import { ACTS, type Desk, desktopTool, report } from "../Desk.ts";
 import { asEnding } from "../Failures.ts";
 import { sight } from "../Sight.ts";
 import { nameWindow } from "../Windows.ts";
 
 export const launchTool = ({ ask, stopFile, env }: Desk): ToolDefinition =>
-  defineTool({
+  desktopTool({
     name: "launch",
     displayName: "Open an application",
-    description: "Opens an application, folder, document or settings page, by name or path. It takes no arguments.",
+    description:
+      "Opens an application, folder, document or settings page, by name or path. It takes no arguments.",
     annotations: { ...ACTS, destructiveHint: false },
-    isClosed: true,
     input: Schema.Struct({ app: Schema.NonEmptyString }),
     handler: Effect.fnUntraced(function* ({ app }, { use, cwd }) {
       yield* unlessStopped(stopFile);
       const own = yield* use(sight);
       own.bindTo(undefined);
-      const { windows, foreground } = yield* Effect.mapError(ask("launch", { app, cwd, env }), asEnding);
+      const { windows, foreground } = yield* Effect.mapError(
+        ask("launch", { app, cwd, env }),
+        asEnding,
+      );
       const proven = windows.find(({ proof }) => proof !== "candidate");
-      if (proven !== undefined) own.bindTo(new Binding(windows.map(({ window }) => window), proven.window));
+      if (proven !== undefined)
+        own.bindTo(
+          new Binding(
+            windows.map(({ window }) => window),
+            proven.window,
+          ),
+        );
       const verdict: Verdict =
         proven === undefined
-          ? { status: "sent-unconfirmed", note: "It was started, and no new window is known to be its own" }
+          ? {
+              status: "sent-unconfirmed",
+              note: "It was started, and no new window is known to be its own",
+            }
           : { status: "opened" };
       return report(
         [{ kind: "launch", foreground, ...verdict }],
-        ...windows.map(({ window, proof }) =>
-          `${nameWindow(window)}, pid ${window.pid}, ${proof === "candidate" ? "only a candidate" : `proof: ${proof}`}`,
+        ...windows.map(
+          ({ window, proof }) =>
+            `${nameWindow(window)}, pid ${window.pid}, ${proof === "candidate" ? "only a candidate" : `proof: ${proof}`}`,
         ),
       );
-    }, reportingAs("launch")),
+    }),
   });

@@ -1,0 +1,143 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { Output } from "../../code/Output.ts";
+import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
+import { unlessStopped } from "../../verify/EmergencyStop.ts";
+import { quote } from "../../verify/Quoting.ts";
+import { refuse, type StepEnded } from "../../verify/Report.ts";
+import { Consent, faultIn, Postcondition, Selector, StepFields } from "../../verify/Step.ts";
+import { ACTS, type Desk, desktopTool, report } from "../Desk.ts";
+import { asRefusal } from "../Failures.ts";
+import { type Recipe, RecipeName } from "../Recipe.ts";
+import { type RecipeFailed, recipeStore } from "../RecipeStore.ts";
+import { sight } from "../Sight.ts";
+import { structureHash } from "../Structure.ts";
+import { identityOf } from "../Windows.ts";
+import { actOn } from "./Acting.ts";
+
+const hasRef = ({ ref, ancestor }: Selector): boolean => (ref ?? ancestor?.ref) !== undefined;
+
+const RecipeStep = Schema.Struct({
+  kind: Schema.Literals(["click", "secondary"]),
+  selector: Selector,
+  action: StepFields.fields.action,
+  expect: Postcondition,
+  timeoutMs: StepFields.fields.timeoutMs,
+}).check(
+  Schema.makeFilter((step) =>
+    hasRef(step.selector) || hasRef(step.expect.selector)
+      ? "a recipe cannot use a ref, which does not last"
+      : faultIn(step),
+  ),
+);
+
+const Input = Schema.Struct({
+  action: Schema.Literals(["learn", "inspect", "run", "list", "forget"]),
+  name: Schema.optionalKey(RecipeName),
+  step: Schema.optionalKey(RecipeStep),
+  ...Consent,
+}).check(
+  Schema.makeFilter(({ action, name, step }) => {
+    if ((action === "list") !== (name === undefined)) return 'all but "list" need a "name"';
+    return (action === "learn") === (step !== undefined)
+      ? undefined
+      : '"learn" needs a "step", and the others take none';
+  }),
+);
+
+const stored = Effect.mapError(({ message }: RecipeFailed) => refuse(message));
+
+const summarise = ({ kind, selector, verifiedCount }: Recipe): string =>
+  `${kind} ${quote(selector.name ?? selector.automationId ?? selector.role ?? "")}, verified ${verifiedCount} times`;
+
+const handle = Effect.fnUntraced(function* (
+  desk: Desk,
+  { action, name = "", step, ...consent }: typeof Input.Type,
+  context: ToolContext,
+): Effect.fn.Return<Output, StepEnded> {
+  const { ask } = desk;
+  const store = recipeStore(desk.stateFolder);
+  if (action === "learn" || action === "run") yield* unlessStopped(desk.stopFile);
+  const own = yield* context.use(sight);
+  const binding = yield* own.bind(ask, undefined);
+  const { app } = binding.front;
+  if (action === "list") {
+    const lines = (yield* stored(store.list(app))).map(
+      (each) => `${each.name}: ${each.recipe === undefined ? "damaged" : summarise(each.recipe)}`,
+    );
+    return report([], lines.join("\n") || `${quote(app)} has no recipes.`);
+  }
+  if (action === "forget")
+    return report(
+      [],
+      (yield* stored(store.forget(app, name))) ? `Forgot ${name}.` : `There is no recipe ${name}.`,
+    );
+
+  // A recipe names no ref and no point, so this reading serves as its observation.
+  const reading = yield* Effect.mapError(binding.read(ask, false), ({ reason }) => refuse(reason));
+  const seen = { binding, reading, refs: binding.refs, screenshot: undefined };
+  const { revision } = yield* Effect.mapError(
+    ask("revision", { window: identityOf(binding.front) }),
+    asRefusal,
+  );
+  const found = { structureHash: structureHash(reading), revision };
+  const perform = Effect.fnUntraced(function* (
+    toRun: typeof RecipeStep.Type,
+    keep: Effect.Effect<string, RecipeFailed>,
+  ) {
+    own.discard();
+    const { lines, shown } = yield* actOn(desk, context, seen, [{ ...toRun, ...consent }]);
+    // The step has happened, so a failure to store it must not read as a failure of the step.
+    const kept =
+      lines[0]?.status === "verified"
+        ? yield* Effect.catch(keep, ({ message }) =>
+            Effect.succeed(`It was not stored. ${message}`),
+          )
+        : action === "learn"
+          ? "Only a verified step is learned."
+          : undefined;
+    return report(lines, kept, ...shown);
+  });
+  if (step !== undefined) {
+    const draft = {
+      name,
+      ...found,
+      kind: step.kind,
+      selector: step.selector,
+      expect: step.expect,
+      action: step.action,
+    };
+    return yield* perform(step, Effect.as(store.learn(app, draft), `Learned ${name}.`));
+  }
+
+  const recipe = yield* stored(store.read(app, name));
+  if (
+    recipe === undefined ||
+    recipe.structureHash !== found.structureHash ||
+    recipe.revision !== revision
+  ) {
+    const what = recipe?.revision === revision ? "window" : "program";
+    const state =
+      recipe === undefined
+        ? `unknown: ${quote(app)} has no recipe ${name}`
+        : `changed: the ${what} is not as it was when ${name} was learned. Learn it again`;
+    return action === "run" ? yield* refuse(`The recipe is ${state}`) : report([], `${state}.`);
+  }
+  if (action === "inspect") return report([], `ready: ${summarise(recipe)}.`);
+  const { kind, selector, expect, action: secondary } = recipe;
+  return yield* perform(
+    { kind, selector, expect, ...(secondary !== undefined && { action: secondary }) },
+    Effect.as(store.countRun(app, recipe), `Ran ${name}.`),
+  );
+});
+
+export const recipeTool = (desk: Desk): ToolDefinition =>
+  desktopTool({
+    name: "recipe",
+    displayName: "Remember a step",
+    description:
+      "Keeps verified steps for the bound window's application. learn runs a step and keeps it if it is verified; inspect says unknown, changed or ready; run runs a ready one.",
+    annotations: ACTS,
+    input: Input,
+    handler: (input, context) => handle(desk, input, context),
+  });

@@ -1,0 +1,113 @@
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import * as Scope from "effect/Scope";
+import { Processes } from "../../../native/Processes.ts";
+import { Output } from "../../code/Output.ts";
+import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
+import { sessionResource } from "../../runtime/SessionResources.ts";
+import { quote } from "../../verify/Quoting.ts";
+import { refuse, type StepEnded } from "../../verify/Report.ts";
+import { ACTS, type Desk, desktopTool, report } from "../Desk.ts";
+import { runRecordScreen } from "../Executors.ts";
+import { executorEnding, executorOptions } from "../External.ts";
+import { makeRecorder, type Recorder } from "../Recording.ts";
+
+const Input = Schema.Struct({
+  mode: Schema.Literals(["start", "save", "discard"]),
+  saveAsFilename: Schema.optionalKey(
+    Schema.String.annotate({ description: "A name, with no path" }),
+  ),
+});
+
+interface Done {
+  readonly wasPriorRecordingCancelled?: boolean;
+  readonly wasSaveAsFilenameIgnored?: boolean;
+  readonly wasRecording?: boolean;
+  readonly path?: string;
+  readonly recordingDurationMs?: number;
+}
+
+/** A session's recording outlasts the configuration that began it, and ends with the session. */
+interface Studio {
+  readonly scope: Scope.Scope;
+  recorder?: Effect.Effect<Recorder>;
+  /** Tells an external executor to discard what it is recording. */
+  abandon?: Effect.Effect<unknown> | undefined;
+}
+
+const studio = sessionResource("screen recording", () =>
+  Effect.acquireRelease(
+    Effect.map(Effect.scope, (scope): Studio => ({ scope })),
+    (own) => own.abandon ?? Effect.void,
+  ),
+);
+
+const record = Effect.fnUntraced(function* (
+  desk: Desk,
+  { mode, saveAsFilename }: typeof Input.Type,
+  { use, callId: toolCallId, cwd }: ToolContext,
+): Effect.fn.Return<Done, StepEnded> {
+  const own = yield* use(studio);
+  const withProcesses = Effect.provideService(Processes, desk.processes);
+  const { recordScreenCommand } = desk.options;
+  if (recordScreenCommand !== undefined) {
+    const options = executorOptions(desk, recordScreenCommand, cwd);
+    const discard = Effect.ignore(
+      withProcesses(runRecordScreen(options, { toolCallId, mode: "discard" })),
+    );
+    if (mode === "start") own.abandon = discard;
+    const { mode: _mode, ...done } = yield* Effect.mapError(
+      withProcesses(runRecordScreen(options, { toolCallId, mode, saveAsFilename })),
+      executorEnding,
+    );
+    if (mode !== "start") own.abandon = undefined;
+    return done;
+  }
+
+  const folder = join(desk.stateFolder, "recordings");
+  const made = yield* Effect.cached(
+    makeRecorder({ folder, env: desk.env }).pipe(
+      Scope.provide(own.scope),
+      withProcesses,
+      Effect.uninterruptible,
+    ),
+  );
+  const recorder = yield* (own.recorder ??= made);
+  const work: Effect.Effect<Done, { readonly message: string }> =
+    mode === "save" ? recorder.save(saveAsFilename) : recorder[mode];
+  const done = yield* Effect.mapError(work, ({ message }) => refuse(message));
+  return { wasSaveAsFilenameIgnored: saveAsFilename !== undefined, ...done };
+});
+
+export const recordTool = (desk: Desk): ToolDefinition =>
+  desktopTool({
+    name: "record",
+    displayName: "Record the screen",
+    description:
+      "Starts a recording of the whole screen, and later saves it as a video, or discards it.",
+    annotations: { ...ACTS, openWorldHint: false },
+    input: Input,
+    handler: (input, context) =>
+      Effect.map(record(desk, input, context), (done) => {
+        const { path, recordingDurationMs, wasRecording } = done;
+        const notes = [
+          path !== undefined && `Saved ${quote(path, 1000)}, ${recordingDurationMs} ms long.`,
+          input.mode === "start" && "Recording.",
+          input.mode === "discard" &&
+            (wasRecording === false ? "Nothing was being recorded." : "Discarded."),
+          done.wasPriorRecordingCancelled && "An earlier recording was cancelled.",
+          done.wasSaveAsFilenameIgnored &&
+            "The name was ignored: give a plain name, when you save.",
+        ];
+        const line = {
+          kind: "record",
+          status: "completed",
+          note: notes.filter(Boolean).join(" "),
+        } as const;
+        return report(
+          [line],
+          Output.result({ content: [], structuredContent: { mode: input.mode, ...done } }),
+        );
+      }),
+  });
