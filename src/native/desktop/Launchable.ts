@@ -1,0 +1,164 @@
+import { readdirSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, join, resolve } from "node:path";
+import * as Effect from "effect/Effect";
+import type { ArgsOf, WorkerFailure } from "../../protocol/Worker.ts";
+import { findCommand } from "../CommandLookup.ts";
+import type { Attempt } from "./Backend.ts";
+import { type DesktopEntry, desktopEntries } from "./DesktopEntries.ts";
+import { isGraphicalProgram, isOnlyShown } from "./FileKinds.ts";
+import { refused } from "./Job.ts";
+import { orNothing, printed } from "./Programs.ts";
+
+type Request = ArgsOf<"launch">;
+
+/** What a request to launch comes to. */
+export interface Launchable {
+  readonly program: string;
+  readonly args: ReadonlyArray<string>;
+  readonly folder?: string | undefined;
+  /** All that the application is known by, for the exclusions. */
+  readonly names: ReadonlyArray<string>;
+}
+
+const { platform } = process;
+const OPENER = platform === "win32" ? "explorer" : platform === "darwin" ? "open" : "xdg-open";
+const SETTINGS_PAGE =
+  platform === "win32" ? /^ms-settings:[\w-]*$/ : /^x-apple\.systempreferences:[\w.?-]*$/;
+
+const realOf = (path: string): string | undefined => orNothing(() => realpathSync.native(path));
+
+const find = (command: string, { env, cwd }: Request): Effect.Effect<string | undefined> =>
+  findCommand({ command, args: [], env, cwd }).pipe(Effect.orElseSucceed(() => undefined));
+
+const running = Effect.fnUntraced(function* (
+  request: Request,
+  [command = "", ...args]: ReadonlyArray<string>,
+  names: ReadonlyArray<string>,
+): Effect.fn.Return<Launchable, WorkerFailure> {
+  const program = yield* find(command, request);
+  if (program === undefined) return yield* refused(`its program, ${command}, is not installed`);
+  return { program, args, names: [...names, basename(realOf(program) ?? program)] };
+});
+
+const namesOf = ({ id, names, command }: DesktopEntry): ReadonlyArray<string> => [
+  id,
+  ...names,
+  ...command.map((word) => basename(word)),
+];
+
+const fromEntry = (request: Request, entry: DesktopEntry): Attempt<Launchable> =>
+  entry.needsTerminal
+    ? refused(`${entry.id} runs in a terminal, and is no desktop application`)
+    : Effect.map(running(request, entry.command, namesOf(entry)), (launchable) => ({
+        ...launchable,
+        folder: entry.folder,
+      }));
+
+const opening = Effect.fnUntraced(function* (
+  request: Request,
+  entries: ReadonlyArray<DesktopEntry>,
+  path: string,
+) {
+  // Explorer takes a comma for the end of an argument.
+  if (platform === "win32" && path.includes(","))
+    return yield* refused("a path with a comma cannot be opened");
+  if (platform !== "linux") return yield* running(request, [OPENER, path], []);
+  const type = yield* printed("xdg-mime", ["query", "filetype", path], request.env);
+  const id = type && (yield* printed("xdg-mime", ["query", "default", type], request.env));
+  const handler = entries.find((entry) => `${entry.id}.desktop` === id);
+  if (handler === undefined || handler.needsTerminal)
+    return yield* refused("no desktop application is set to open it");
+  return yield* running(request, [OPENER, path], namesOf(handler));
+});
+
+const fromFile = Effect.fnUntraced(function* (
+  request: Request,
+  entries: ReadonlyArray<DesktopEntry>,
+  path: string,
+) {
+  const real = realOf(path) ?? path;
+  if (platform === "darwin" && real.endsWith(".app"))
+    return yield* running(request, [OPENER, "-a", real], [basename(real)]);
+  if (isOnlyShown(real)) return yield* opening(request, entries, real);
+  if (isGraphicalProgram(real)) return yield* running(request, [path], [basename(path)]);
+  // An entry that says more, as `sh -c ...` does, vouches for the whole and not for its first word.
+  for (const entry of entries.filter(
+    ({ isInMenus, command }) => isInMenus && command.length === 1,
+  )) {
+    const program = yield* find(entry.command[0] ?? "", request);
+    if (program !== undefined && realOf(program) === real) return yield* fromEntry(request, entry);
+  }
+  return yield* refused(
+    "it is a command, a script or an installer. Only desktop applications, folders and documents are launched",
+  );
+});
+
+/** The Start menu's shortcuts on Windows, and the applications on macOS. */
+const installed = ({ app, env }: Request): string | undefined => {
+  const isWindows = platform === "win32";
+  const folders = isWindows
+    ? [env.APPDATA, env.ProgramData ?? env.PROGRAMDATA].flatMap((base) =>
+        base === undefined ? [] : [join(base, "Microsoft/Windows/Start Menu/Programs")],
+      )
+    : ["", "/System", homedir()].flatMap((base) => [
+        `${base}/Applications`,
+        `${base}/Applications/Utilities`,
+      ]);
+  const wanted = `${app}.${isWindows ? "lnk" : "app"}`.toLowerCase();
+  return folders
+    .flatMap((folder) =>
+      (orNothing(() => readdirSync(folder, { recursive: isWindows, encoding: "utf8" })) ?? []).map(
+        (file) => join(folder, file),
+      ),
+    )
+    .find((path) => basename(path).toLowerCase() === wanted);
+};
+
+const entriesNamed = (
+  entries: ReadonlyArray<DesktopEntry>,
+  app: string,
+): ReadonlyArray<DesktopEntry> => {
+  const page = /^settings:([\w-]+)$/.exec(app)?.[1];
+  if (page !== undefined)
+    return entries
+      .filter(({ id }) => id === `gnome-${page}-panel` || id === `kcm_${page}`)
+      .slice(0, 1);
+  const listed = entries.filter(({ isInMenus }) => isInMenus);
+  const byId = listed.filter(({ id }) => id === app || `${id}.desktop` === app);
+  if (byId.length > 0) return byId;
+  return listed.filter(({ names }) =>
+    names.some((name) => name.toLowerCase() === app.toLowerCase()),
+  );
+};
+
+/** The whole of `app` names one thing. No part of it ever becomes an option or a second argument. */
+export const findLaunchable = Effect.fnUntraced(function* (request: Request) {
+  const { app, cwd, env } = request;
+  if (app === "" || app.startsWith("-") || /\p{Cc}/u.test(app))
+    return yield* refused("that is not the name of an application, a folder or a document");
+  // Merely looking at another machine's share would sign in to it.
+  if (platform === "win32" && /^[\\/]{2}/.test(app))
+    return yield* refused("a network path cannot be opened");
+  if (realOf(cwd) === undefined) return yield* refused(`the working folder ${cwd} does not exist`);
+
+  const entries = platform === "linux" ? desktopEntries(env) : [];
+  const [entry, ...others] = entriesNamed(entries, app);
+  if (entry !== undefined && others.length > 0) {
+    const ids = [entry, ...others].map(({ id }) => id).join(", ");
+    return yield* refused(`several applications have that name. Use one of these ids: ${ids}`);
+  }
+  if (entry !== undefined) return yield* fromEntry(request, entry);
+  if (platform !== "linux") {
+    if (SETTINGS_PAGE.test(app)) return yield* running(request, [OPENER, app], [app]);
+    const path = installed(request);
+    if (path !== undefined) return yield* running(request, [OPENER, path], [basename(path)]);
+  }
+
+  const expanded = app.replace(/^~(?=$|[\\/])/, () => env.HOME ?? homedir());
+  const path = (yield* find(expanded, request)) ?? realOf(resolve(cwd, expanded));
+  if (path !== undefined) return yield* fromFile(request, entries, path);
+  return yield* refused(
+    "no application, settings page, folder or document has that name. It takes no arguments and no URL",
+  );
+});
