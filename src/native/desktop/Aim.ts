@@ -39,7 +39,10 @@ export const aimAtScreen = (job: Job): Aim => {
       const isUnder = ({ bounds, isAway }: Window): boolean => !isAway && contains(bounds, point);
       const top = all.find(isUnder);
       const isShielded =
-        top !== undefined && allowed.includes(top) && (yield* backend.isExposedAt(top, point));
+        backend.isPartial !== true &&
+        top !== undefined &&
+        allowed.includes(top) &&
+        (yield* backend.isExposedAt(top, point));
       if (isShielded) return;
       for (const window of excluded) {
         if (isUnder(window) || (yield* backend.isExposedAt(window, point)))
@@ -70,6 +73,7 @@ export const aimAtWindow = Effect.fnUntraced(function* (job: Job, target: Window
     ),
     checkPoint: Effect.fnUntraced(function* (point: Point) {
       if (!contains(bounds, point)) return yield* refused("the point is outside the window");
+      if (backend.isPartial === true) yield* aimAtScreen(job).checkPoint(point);
       if (!(yield* eventually(backend.isExposedAt(window, point), RAISE_MS)))
         return yield* refused("another window covers that point");
     }),

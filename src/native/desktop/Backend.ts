@@ -19,6 +19,8 @@ export interface Devices {
     readonly keys: ReadonlyArray<string>;
     readonly text: string;
   }) => Attempt<void>;
+  /** Refuses, by name, a button that it could not press. Left out if it has them all. */
+  readonly checkButton?: (button: Button) => Attempt<void>;
   readonly key: (key: string, isDown: boolean) => Attempt<void>;
   /** One code point. A line end is Return, and a tab is Tab. */
   readonly character: (character: string) => Attempt<void>;
@@ -35,6 +37,8 @@ export interface Devices {
  * deadlines are the worker's. What it cannot do at all it refuses, by name.
  */
 export interface Backend {
+  /** It lists only accessible windows, and cannot tell which is above which. */
+  readonly isPartial?: boolean;
   /** The topmost first. */
   readonly windows: Attempt<ReadonlyArray<Window>>;
   readonly tree: (window: Window, withBounds: boolean) => Attempt<Tree>;

@@ -4,6 +4,7 @@ import { describeCause } from "../../protocol/Wording.ts";
 import type { WorkerFailure } from "../../protocol/Worker.ts";
 import type { Backend } from "./Backend.ts";
 import { refused } from "./Job.ts";
+import { isWayland } from "./Session.ts";
 
 export type OpenBackend = Effect.Effect<Backend, WorkerFailure, Scope.Scope>;
 
@@ -12,12 +13,8 @@ const MODULES = new Map<string, () => Promise<{ readonly make: OpenBackend }>>([
   ["portable", () => import("./portable/PortableBackend.ts")],
 ]);
 
-const usualBackend = (): string => {
-  const { WAYLAND_DISPLAY, XDG_SESSION_TYPE } = process.env;
-  // A Wayland session has a DISPLAY too, which shows only some of its windows.
-  const isWayland = Boolean(WAYLAND_DISPLAY) || XDG_SESSION_TYPE === "wayland";
-  return process.platform === "linux" && !isWayland ? "x11" : "portable";
-};
+const usualBackend = (): string =>
+  process.platform === "linux" && !isWayland() ? "x11" : "portable";
 
 export const openBackend = (name: string = usualBackend()): OpenBackend => {
   const load = MODULES.get(name);

@@ -71,9 +71,10 @@ const hasOpenMenu = (elements: ReadonlyArray<Element>): boolean => {
 const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, taker: Taker) {
   const { backend } = job;
   const { userWindowId } = action;
-  if (userWindowId === undefined) return "not-taken";
   const focusedId = yield* backend.focusedWindowId;
   if (focusedId === userWindowId) return "not-taken";
+  // The user may have been in a window that the backend cannot see.
+  if (userWindowId === undefined) return backend.isPartial === true ? "refused" : "not-taken";
   const windows = yield* backend.windows;
   if (!windows.some(({ id }) => id === userWindowId)) return "not-taken";
   const holder = windows.find(({ id }) => id === focusedId);

@@ -129,7 +129,10 @@ const checkBeforehand = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"inp
     if (inputs.some((each) => each._tag === "Move" && !contains(area, each.to)))
       return yield* refused("the point is outside the window");
   } else if (focus !== undefined) return yield* refused("`focus` needs a window");
-  yield* job.backend.devices.check({
+  const { check, checkButton } = job.backend.devices;
+  for (const each of inputs)
+    if (each._tag === "Button" && checkButton) yield* checkButton(each.button);
+  yield* check({
     keys: inputs.flatMap((each) => (each._tag === "Key" ? [each.key] : [])),
     text: inputs.map((each) => (each._tag === "Text" ? each.text : "")).join(""),
   });

@@ -12,7 +12,7 @@ const O_EXLOCK = 0x20;
 
 type Unlock = () => void;
 
-const tokenName = (): string => {
+export const tokenName = (): string => {
   const { DISPLAY, WAYLAND_DISPLAY } = process.env;
   // `:0`, `:0.1` and `unix:0` have one keyboard.
   const display = DISPLAY?.replace(/^unix:/, ":").replace(/\.\d+$/, "") || WAYLAND_DISPLAY;

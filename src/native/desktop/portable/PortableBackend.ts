@@ -1,9 +1,89 @@
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { WorkerFailure } from "../../../protocol/Worker.ts";
+import { contains, type Point } from "../../../protocol/Elements.ts";
+import type { Window, WorkerFailure } from "../../../protocol/Worker.ts";
 import type { Backend } from "../Backend.ts";
+import { eventually, refused } from "../Job.ts";
+import { isWayland } from "../Session.ts";
+import * as Devices from "./Devices.ts";
+import * as Frames from "./Frames.ts";
+import { cannot, load, read, tell } from "./Library.ts";
+import * as Techniques from "./Techniques.ts";
+import * as Trees from "./Trees.ts";
 
-export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = new WorkerFailure({
-  failure: "refused",
-  reason: "this backend is not in this build",
+const FOCUS_MS = 1000;
+const LONGEST_SIDE = 1600;
+
+export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.gen(function* () {
+  const library = yield* load;
+  const frames = Frames.make(library);
+  const trees = Trees.make(frames);
+
+  const captureScreen = Effect.fnUntraced(function* (blackedOut: ReadonlyArray<Window>) {
+    if (blackedOut.some(({ isAway }) => !isAway))
+      return yield* cannot("capture the screen while an excluded application is on it");
+    const shot = yield* read(() => library.screenshot());
+    const shrink = Math.max(1, shot.width / LONGEST_SIDE, shot.height / LONGEST_SIDE);
+    const [width, height] = [Math.round(shot.width / shrink), Math.round(shot.height / shrink)];
+    const png = (shrink > 1 ? shot.resize(width, height) : shot).toPng().toString("base64");
+    // macOS places the pointer in points, which are larger than its pixels.
+    return { png, width, height, scale: shrink / (process.platform === "darwin" ? shot.scale : 1) };
+  });
+
+  const close = Effect.fnUntraced(function* ({ id }: Window) {
+    const { root } = yield* frames.find(id);
+    if (!root.actions.includes("close")) return yield* cannot("close this window");
+    yield* tell(library, () => root.close());
+  });
+
+  const activate = Effect.fnUntraced(function* (id: number) {
+    const { root } = yield* frames.find(id);
+    if (!(yield* Effect.isSuccess(tell(library, () => root.activate())))) return false;
+    return yield* eventually(
+      Effect.map(frames.focusedId, (focusedId) => focusedId === id),
+      FOCUS_MS,
+    );
+  });
+
+  const focus = Effect.fnUntraced(function* (window: Window, handle: string) {
+    const element = yield* trees.find(window, handle);
+    if (element.focused) return;
+    yield* tell(library, () => element.focus()).pipe(
+      Effect.mapError(() => cannot("focus this element")),
+    );
+    const isFocused = Effect.map(trees.find(window, handle), ({ focused }) => focused);
+    if (!(yield* eventually(isFocused, FOCUS_MS)))
+      return yield* refused("the element did not take the focus");
+  });
+
+  // The active window is taken to be on top, but for its application's dialogs.
+  const isExposedAt = Effect.fnUntraced(function* ({ id, pid }: Window, point: Point) {
+    const under = (yield* frames.all).filter(
+      ({ window }) => window.pid === pid && !window.isAway && contains(window.bounds, point),
+    );
+    return (
+      under.some(({ window }) => window.id === id && window.isFocused) &&
+      !under.some(({ window }) => window.ownerId === id)
+    );
+  });
+
+  return {
+    isPartial: true,
+    windows: Effect.map(frames.all, (all) => all.map(({ window }) => window)),
+    tree: trees.tree,
+    // xa11y copies that part of the screen, and nothing tells whether another window is over it.
+    capture: () =>
+      cannot("capture a window, as it might show one that covers it. Look at its text"),
+    captureScreen,
+    perform: Techniques.make(library, trees),
+    close,
+    focusedWindowId: frames.focusedId,
+    activate,
+    focus,
+    isExposedAt,
+    pointer: cannot("tell where the pointer is"),
+    userIdleMs: Effect.undefined,
+    devices: Devices.make(library, isWayland()),
+    watchHotkey: () => Effect.void,
+  };
 });

@@ -1,0 +1,123 @@
+import { closeSync, constants, openSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { InputSim, MouseButtonName } from "@crowecawcaw/xa11y";
+import * as Effect from "effect/Effect";
+import type { Point } from "../../../protocol/Elements.ts";
+import type { Button } from "../../../protocol/Worker.ts";
+import type { Attempt, Devices } from "../Backend.ts";
+import { orNothing } from "../Programs.ts";
+import { tokenName } from "../Token.ts";
+import { cannot, type Library, tell } from "./Library.ts";
+
+const MODIFIERS = new Map(
+  Object.entries({ Shift: "Shift", Control: "Ctrl", Alt: "Alt", Super: "Meta", Meta: "Meta" }).map(
+    ([keysym, name]) => [`${keysym}_L`, name],
+  ),
+);
+
+const NAMED = new Map([
+  ...MODIFIERS,
+  ...["Escape", "Tab", "Delete", "Insert", "Home", "End"].map((key) => [key, key] as const),
+  ...["Up", "Down", "Left", "Right"].map((key) => [key, `Arrow${key}`] as const),
+  ...Object.entries({
+    Return: "Enter",
+    BackSpace: "Backspace",
+    space: "Space",
+    " ": "Space",
+    Prior: "PageUp",
+    Page_Up: "PageUp",
+    Next: "PageDown",
+    Page_Down: "PageDown",
+  }),
+]);
+
+const BUTTONS: ReadonlyArray<MouseButtonName> = ["left", "right", "middle"];
+
+// xa11y holds down the key that a character is on, without the Shift that it may need.
+const holdable = (key: string): string | undefined =>
+  NAMED.get(key) ?? (/^([a-z\d]|F[1-9]|F1[0-2])$/.test(key) ? key : undefined);
+
+// On Linux it types only what is on the keyboard, and fails midway at anything else.
+const isTypable = (character: string): boolean =>
+  (process.platform === "linux" ? /^[ -~\n\t]$/ : /^[\P{Cc}\n\t]$/u).test(character);
+
+/** The system cannot be asked what is down, and a release with no press is a click on Windows. So it is written down. */
+const heldFile = (): string => join(tmpdir(), `${tokenName()}.held`);
+
+const readHeld = (): Set<string> =>
+  new Set(orNothing(() => readFileSync(heldFile(), "utf8").split("\n")));
+
+const writeHeld = (held: ReadonlySet<string>): void => {
+  if (held.size === 0) return rmSync(heldFile(), { force: true });
+  const { O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY } = constants;
+  const file = openSync(heldFile(), O_CREAT | O_WRONLY | O_TRUNC | O_NOFOLLOW, 0o600);
+  writeSync(file, [...held].join("\n"));
+  closeSync(file);
+};
+
+export const make = (library: Library, isWayland: boolean): Devices => {
+  let sim: InputSim | undefined;
+  let at: Point | undefined;
+  const use = (call: (input: InputSim) => Promise<void>): Attempt<void> =>
+    tell(library, async () => call((sim ??= library.inputSim())));
+
+  // A release must not overtake its press, so neither is interrupted.
+  const hold = Effect.fnUntraced(function* (name: string, isDown: boolean) {
+    const held = readHeld();
+    if (isDown) writeHeld(held.add(name));
+    const button = BUTTONS.find((each) => each === name);
+    yield* use((input) =>
+      button === undefined
+        ? input[isDown ? "keyDown" : "keyUp"](name)
+        : input[isDown ? "mouseDown" : "mouseUp"](button),
+    );
+    if (!isDown && held.delete(name)) writeHeld(held);
+  }, Effect.uninterruptible);
+
+  const character = (each: string): Attempt<void> =>
+    use((input) =>
+      each === "\n" || each === "\t"
+        ? input.press(each === "\n" ? "Enter" : "Tab")
+        : input.typeText(each),
+    ).pipe(Effect.uninterruptible);
+
+  const checkButton = (button: Button): Attempt<void> =>
+    BUTTONS.some((each) => each === button) ? Effect.void : cannot(`press the ${button} button`);
+
+  return {
+    check: ({ keys, text }) => {
+      if (isWayland) return cannot("use the mouse or keyboard on Wayland");
+      const isChord = keys.some((key) => MODIFIERS.has(key));
+      const key = keys.find(
+        (each) => holdable(each) === undefined && (isChord || !isTypable(each)),
+      );
+      if (key !== undefined) return cannot(`press the key ${JSON.stringify(key)}`);
+      const untypable = Array.from(text).find((each) => !isTypable(each));
+      return untypable === undefined ? Effect.void : cannot(`type ${JSON.stringify(untypable)}`);
+    },
+    checkButton,
+    key: (key, isDown) => {
+      const name = holdable(key);
+      if (name !== undefined) return hold(name, isDown);
+      return isDown ? character(key) : Effect.void;
+    },
+    character,
+    move: (to) => {
+      at = { x: Math.round(to.x), y: Math.round(to.y) };
+      const target = [at.x, at.y];
+      return use((input) => input.moveTo(target));
+    },
+    button: (button, isDown) => Effect.andThen(checkButton(button), hold(button, isDown)),
+    wheel: (x, y) => {
+      if (at === undefined) return cannot("scroll before it has moved the pointer");
+      const target = [at.x, at.y];
+      return use((input) => input.scroll(target, x, y));
+    },
+    releaseAll: Effect.gen(function* () {
+      at = undefined;
+      for (const name of [...readHeld()].toReversed()) yield* Effect.ignore(hold(name, false));
+      writeHeld(new Set());
+    }),
+  };
+};

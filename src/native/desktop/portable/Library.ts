@@ -1,0 +1,41 @@
+import type * as Xa11y from "@crowecawcaw/xa11y";
+import * as Effect from "effect/Effect";
+import { describeCause } from "../../../protocol/Wording.ts";
+import { WorkerFailure } from "../../../protocol/Worker.ts";
+import type { Attempt } from "../Backend.ts";
+import { refused } from "../Job.ts";
+
+export type Library = typeof Xa11y;
+
+/** An element as it was when it was fetched. */
+export type Snapshot = Xa11y.Element;
+
+export const load: Attempt<Library> = Effect.tryPromise({
+  try: () => import("@crowecawcaw/xa11y"),
+  catch: (cause) =>
+    refused(
+      `the portable backend needs the optional package @crowecawcaw/xa11y: ${describeCause(cause)}`,
+    ),
+});
+
+export const cannot = (what: string): WorkerFailure =>
+  refused(`the portable backend cannot ${what}`);
+
+export const read = <A>(call: () => Promise<A>): Attempt<A> =>
+  Effect.tryPromise({
+    try: call,
+    catch: (cause) => refused(`the desktop could not be read: ${describeCause(cause)}`),
+  });
+
+/** Only the library's own refusals are known to come before the application hears of anything. */
+export const tell = (library: Library, call: () => Promise<void>): Attempt<void> =>
+  Effect.tryPromise({
+    try: call,
+    catch: (cause) => {
+      const reason = describeCause(cause);
+      if (cause instanceof library.ActionNotSupportedError)
+        return new WorkerFailure({ failure: "not-applicable", reason });
+      if (cause instanceof library.InvalidActionDataError) return refused(reason);
+      return new WorkerFailure({ failure: "after-input", reason });
+    },
+  });
