@@ -8,6 +8,8 @@ import type { Server } from "./Server.ts";
 
 const TOGETHER = { concurrency: "unbounded" } as const;
 const VIEWABLE = 2;
+const INPUT_ONLY = 2;
+const MAX_SUBMENUS = 10;
 const PID_OF_CLIENT = 2;
 /** Window managers obey a pager, where they may doubt an application. */
 const FROM_PAGER = 2;
@@ -77,24 +79,32 @@ export const topOf = (server: Server, id: number): Attempt<number> =>
 const attributesOf = (
   server: Server,
   id: number,
-): Attempt<{ mapState: number; overrideRedirect: number }> =>
+): Attempt<{ mapState: number; overrideRedirect: number; klass: number }> =>
   server.ask((done) => server.client.GetWindowAttributes(id, done));
 
 const isOfSameClient = ({ display }: Server, one: number, other: number): boolean =>
   (one & ~display.resource_mask) === (other & ~display.resource_mask);
 
-/** The open menus and tooltips of a window's application, the lowest first. */
+/** A window's open menus and tooltips, the lowest first. */
 export const popupsOf = Effect.fnUntraced(function* (server: Server, id: number) {
   const { children } = yield* server.ask<{ children: Array<number> }>((done) =>
     server.client.QueryTree(server.root, done),
   );
+  const isPopup = Effect.fnUntraced(function* (child: number) {
+    const { mapState, overrideRedirect, klass } = yield* attributesOf(server, child);
+    if (mapState !== VIEWABLE || !overrideRedirect || klass === INPUT_ONLY) return false;
+    // A submenu belongs to its menu. One that names no owner may be any window's.
+    for (let owner = child, up = 0; up < MAX_SUBMENUS; up++) {
+      const [next] = yield* server.numbers(owner, "WM_TRANSIENT_FOR");
+      if (next === undefined || next === id) return true;
+      if (!(yield* attributesOf(server, next)).overrideRedirect) return false;
+      owner = next;
+    }
+    return false;
+  });
   return yield* Effect.filter(
-    children.filter((child) => isOfSameClient(server, child, id)),
-    (child) =>
-      attributesOf(server, child).pipe(
-        Effect.map((its) => its.mapState === VIEWABLE && its.overrideRedirect !== 0),
-        Effect.orElseSucceed(() => false),
-      ),
+    children.filter((child) => child !== id && isOfSameClient(server, child, id)),
+    (child) => Effect.orElseSucceed(isPopup(child), () => false),
     TOGETHER,
   );
 });

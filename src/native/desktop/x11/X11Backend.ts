@@ -4,9 +4,11 @@ import type { WorkerFailure } from "../../../protocol/Worker.ts";
 import type { Backend } from "../Backend.ts";
 import * as Actions from "./Actions.ts";
 import * as Applications from "./Applications.ts";
-import { refused } from "./Failures.ts";
+import * as Captures from "./Captures.ts";
+import * as Devices from "./Devices.ts";
 import * as Server from "./Server.ts";
 import * as Trees from "./Trees.ts";
+import * as User from "./User.ts";
 import * as Windows from "./Windows.ts";
 
 /** The display that the environment names, through AT-SPI and the X protocol. */
@@ -14,24 +16,19 @@ export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.g
   const server = yield* Server.connect;
   const applications = yield* Applications.make(server);
   const windows = yield* Windows.make(server);
-  const no = () => refused("this backend cannot do that yet");
+  const user = yield* User.make(server);
   return {
     ...windows,
     ...Actions.make(applications),
+    ...Captures.make(server),
     tree: Trees.make(server, applications, windows.windows),
-    capture: no,
-    captureScreen: no,
-    pointer: no(),
-    userIdleMs: Effect.undefined,
-    devices: {
-      check: no,
-      key: no,
-      character: no,
-      move: no,
-      button: no,
-      wheel: no,
-      releaseAll: Effect.void,
-    },
-    watchHotkey: () => Effect.void,
+    pointer: server
+      .ask<{ rootX: number; rootY: number }>((done) =>
+        server.client.QueryPointer(server.root, done),
+      )
+      .pipe(Effect.map(({ rootX, rootY }) => ({ x: rootX, y: rootY }))),
+    devices: Devices.make(server, user),
+    userIdleMs: user.userIdleMs,
+    watchHotkey: user.watchHotkey,
   };
 });

@@ -5,17 +5,22 @@ declare module "x11" {
 
   export interface Event {
     readonly name?: string;
-    /** Of raw input: the key or button, and the device that it came from. */
+    readonly wid?: number;
+    /** Of raw input: the key or button. */
     readonly detail?: number;
-    readonly sourceId?: number;
-    readonly damage?: number;
-    readonly message_type?: number;
+    /** Of Expose. */
+    readonly x?: number;
+    readonly y?: number;
+    readonly width?: number;
+    readonly height?: number;
+    /** Of DamageNotify. */
+    readonly drawable?: number;
+    readonly area?: { x: number; y: number; w: number; h: number };
+    /** Of ClientMessage. */
     readonly data?: ReadonlyArray<number>;
   }
 
   export interface Geometry {
-    readonly xPos: number;
-    readonly yPos: number;
     readonly width: number;
     readonly height: number;
     readonly borderWidth: number;
@@ -45,11 +50,21 @@ declare module "x11" {
     };
     xinput: {
       XISelectEvents(window: number, masks: { deviceId: number; mask: Array<string> }): void;
-      XIQueryDevice(id: number, done: Callback<Array<{ deviceId: number; name: string }>>): void;
     };
     xkb: {
       readonly UseCoreKbd: number;
-      GetState(device: number, done: Callback<{ group: number; lockedMods: number }>): void;
+      GetState(device: number, done: Callback<{ lockedGroup: number; lockedMods: number }>): void;
+      LatchLockState(
+        device: number,
+        whichLocks: number,
+        locks: number,
+        setsLockedGroup: boolean,
+        lockedGroup: number,
+        whichLatches: number,
+        latches: number,
+        setsLatchedGroup: boolean,
+        latchedGroup: number,
+      ): void;
     };
     xtest: {
       FakeInput(type: number, detail: number, at: number, root: number, x: number, y: number): void;
@@ -88,7 +103,7 @@ declare module "x11" {
       window: number,
       done: Callback<{ mapState: number; overrideRedirect: number; klass: number }>,
     ): void;
-    GetSelectionOwner(selection: number, done: Callback<number>): void;
+
     QueryTree(window: number, done: Callback<{ parent: number; children: Array<number> }>): void;
     TranslateCoordinates(
       from: number,
