@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { Identity, Tree, Window } from "../../protocol/Worker.ts";
 import { type Reading, toNodes } from "../verify/Node.ts";
-import { Refs } from "../verify/Refs.ts";
 import { Unreadable } from "../verify/Surface.ts";
 import { describeError } from "./Failures.ts";
 import { familyOf, identityOf, lineageOf, nameWindow } from "./Windows.ts";
@@ -41,7 +40,6 @@ export const toReading = (front: Window, tree: Tree, behind: ReadonlyArray<Tree>
 export class Binding {
   /** As it was when last located. */
   front: Window;
-  refs = new Refs([]);
   readonly #root: Identity;
   #known: ReadonlySet<number>;
 

@@ -8,7 +8,12 @@ import type { GuardPatterns } from "../../protocol/GuardPatterns.ts";
 import type { ToolAnnotations } from "../../protocol/Mcp.ts";
 import { ELICIT, lacking } from "../../protocol/Questions.ts";
 import { Output } from "../code/Output.ts";
-import { defineTool, type ToolContext, type ToolDefinition, type ToolOptions } from "../code/Tool.ts";
+import {
+  defineTool,
+  type ToolContext,
+  type ToolDefinition,
+  type ToolOptions,
+} from "../code/Tool.ts";
 import * as Guard from "../verify/Guard.ts";
 import { formatLine, isFailure, type Line, type StepEnded, toVerdict } from "../verify/Report.ts";
 import type { Sight } from "./Sight.ts";
@@ -96,7 +101,9 @@ export const report = (
 
 /** A tool with closed arguments. If it ends early, that is its one line, under `kind` or its name. */
 export const desktopTool = <Input>(
-  options: ToolOptions<Input, Output, StepEnded, never> & { readonly kind?: (input: Input) => string },
+  options: ToolOptions<Input, Output, StepEnded, never> & {
+    readonly kind?: (input: Input) => string;
+  },
 ): ToolDefinition =>
   defineTool({
     ...options,
@@ -104,6 +111,8 @@ export const desktopTool = <Input>(
     timeout: LONGEST_CALL,
     handler: (input, context) =>
       Effect.catch(options.handler(input, context), (ended) =>
-        Effect.succeed(report([{ kind: options.kind?.(input) ?? options.name, ...toVerdict(ended) }])),
+        Effect.succeed(
+          report([{ kind: options.kind?.(input) ?? options.name, ...toVerdict(ended) }]),
+        ),
       ),
   });

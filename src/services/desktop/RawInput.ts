@@ -61,13 +61,16 @@ export const inputsOf = (action: ComputerAction): Inputs => {
   }
 };
 
-export const onlyReads = ({ type }: ComputerAction): boolean => type === "screenshot" || type === "cursorPosition";
+export const onlyReads = ({ type }: ComputerAction): boolean =>
+  type === "screenshot" || type === "cursorPosition";
 
 /**
  * Each action is judged just before it is sent, but those made while a button is down have to go
  * together. One among them that only reads comes after them.
  */
-export const groupWhileHeld = (actions: ReadonlyArray<ComputerAction>): ReadonlyArray<ReadonlyArray<ComputerAction>> => {
+export const groupWhileHeld = (
+  actions: ReadonlyArray<ComputerAction>,
+): ReadonlyArray<ReadonlyArray<ComputerAction>> => {
   const groups: Array<Array<ComputerAction>> = [];
   const held = new Set<string>();
   let holding: Array<ComputerAction> = [];

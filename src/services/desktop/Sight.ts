@@ -46,6 +46,8 @@ export class Sight {
   readonly accords: Accords = new Map();
   /** The screen's pixels for each of the last picture of it. */
   screenScale = 1;
+  /** Numbered through the session, so that a ref from one window fits nothing in the next. */
+  refs = new Refs([]);
   #binding: Binding | undefined;
   #latest: Observation | undefined;
 
@@ -88,7 +90,7 @@ export class Sight {
   show(ask: Ask, binding: Binding, reading: Reading, showing: Showing): Effect.Effect<Output> {
     return Effect.gen({ self: this }, function* () {
       const { mode, since } = showing;
-      const refs = (binding.refs = new Refs(reading.all, binding.refs));
+      const refs = (this.refs = new Refs(reading.all, this.refs));
       const parts: Array<Output | string> = [];
       if (mode !== "image")
         parts.push(

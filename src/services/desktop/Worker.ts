@@ -88,7 +88,10 @@ const make = Effect.fnUntraced(function* (
   let lastId = 0;
 
   const lease = supervisor.lease.pipe(
-    Effect.filterOrElse((worker) => !worker.isLost(), () => Effect.andThen(supervisor.reset, supervisor.lease)),
+    Effect.filterOrElse(
+      (worker) => !worker.isLost(),
+      () => Effect.andThen(supervisor.reset, supervisor.lease),
+    ),
     Effect.mapError(({ reason }) => refused(`The desktop worker cannot be started: ${reason}`)),
   );
 

@@ -77,9 +77,9 @@ export const actTool = (desk: Desk): ToolDefinition =>
     input: Schema.Struct({ steps: Steps }),
     kind: ({ steps }) => steps[0]?.kind ?? "act",
     handler: Effect.fnUntraced(function* ({ steps }, context) {
-        yield* unlessStopped(desk.stopFile);
-        const seen = yield* (yield* context.use(sight)).spend;
-        const { lines, shown } = yield* actOn(desk, context, seen, steps);
-        return report(lines, ...shown);
-      }),
+      yield* unlessStopped(desk.stopFile);
+      const seen = yield* (yield* context.use(sight)).spend;
+      const { lines, shown } = yield* actOn(desk, context, seen, steps);
+      return report(lines, ...shown);
+    }),
   });

@@ -90,16 +90,24 @@ const runHere = Effect.fnUntraced(function* (
 
   const run = (group: Actions): Effect.Effect<Verdict, StepEnded> => {
     const [only] = group.length === 1 ? group : [];
-    if (only?.type === "wait") return Effect.as(Effect.sleep(only.durationMs ?? 0), { status: "completed" });
+    if (only?.type === "wait")
+      return Effect.as(Effect.sleep(only.durationMs ?? 0), { status: "completed" });
     return only !== undefined && onlyReads(only) ? read(only) : send(group);
   };
 
   const groups = groupWhileHeld(actions.map((action) => scaled(action, own.screenScale)));
   for (const group of groups) {
     const ended = yield* Effect.result(run(group));
-    lines.push({ kind: group.map(({ type }) => type).join(", "), ...toVerdict(Result.merge(ended)) });
+    lines.push({
+      kind: group.map(({ type }) => type).join(", "),
+      ...toVerdict(Result.merge(ended)),
+    });
     if (Result.isFailure(ended))
-      return report(lines, group === groups.at(-1) ? undefined : "The actions after it were not run.", picture);
+      return report(
+        lines,
+        group === groups.at(-1) ? undefined : "The actions after it were not run.",
+        picture,
+      );
   }
   return report(lines, picture);
 });
@@ -151,10 +159,8 @@ export const computerTool = (desk: Desk): ToolDefinition =>
     input: Input,
     handler: (input, context) => {
       const { computerUseCommand } = desk.options;
-      return (
-        computerUseCommand === undefined
-          ? runHere(desk, input, context)
-          : runExternally(desk, computerUseCommand, input.actions, context)
-      );
+      return computerUseCommand === undefined
+        ? runHere(desk, input, context)
+        : runExternally(desk, computerUseCommand, input.actions, context);
     },
   });

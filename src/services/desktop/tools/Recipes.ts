@@ -75,7 +75,7 @@ const handle = Effect.fnUntraced(function* (
 
   // A recipe names no ref and no point, so this reading serves as its observation.
   const reading = yield* Effect.mapError(binding.read(ask, false), ({ reason }) => refuse(reason));
-  const seen = { binding, reading, refs: binding.refs, screenshot: undefined };
+  const seen = { binding, reading, refs: own.refs, screenshot: undefined };
   const { revision } = yield* Effect.mapError(
     ask("revision", { window: identityOf(binding.front) }),
     asRefusal,
