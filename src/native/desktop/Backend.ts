@@ -41,6 +41,8 @@ export interface Backend {
   readonly isPartial?: boolean;
   /** The topmost first. */
   readonly windows: Attempt<ReadonlyArray<Window>>;
+  /** One of them, where that is much quicker than the list. Refuses one that has closed. */
+  readonly window?: (id: number) => Attempt<Window>;
   readonly tree: (window: Window, withBounds: boolean) => Attempt<Tree>;
   /** Without raising it. It never shows another window in its place. */
   readonly capture: (window: Window) => Attempt<Capture>;

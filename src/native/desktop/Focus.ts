@@ -6,12 +6,15 @@ import type { Job } from "./Job.ts";
 import { tryToken } from "./Token.ts";
 import { belongsTo } from "./Windows.ts";
 
-const MENU_CHECK_MS = 400;
+/** The most that is spent on it, where the action has left so much of its time. */
+const GIVE_BACK_MS = 4000;
 
 /** How the user was placed when an action began. */
 export interface LastAction {
   readonly atMs: number;
   readonly userWindowId: number | undefined;
+  /** It was the desktop or a panel, which no list holds. */
+  readonly isUnlisted?: boolean;
   /** Where the pointer was, if the user was at work then. */
   readonly busyAt: Point | undefined;
   /** The window that was left with the focus, because it had a menu open. */
@@ -22,8 +25,11 @@ interface Taker {
   /** The processes that the action may have given the focus to. */
   readonly pids: ReadonlyArray<number>;
   readonly hasToken: boolean;
-  readonly deadlineMs?: number;
+  /** When the reply is due. */
+  readonly endMs: number;
 }
+
+const timeLeftMs = ({ endMs }: Taker): number => Math.min(GIVE_BACK_MS, endMs - performance.now());
 
 const pointerOf = (job: Job): Effect.Effect<Point | undefined> =>
   Effect.orElseSucceed(job.backend.pointer, () => undefined);
@@ -46,6 +52,9 @@ export const beginAction = Effect.fnUntraced(function* (job: Job) {
   const action: LastAction = {
     atMs: performance.now(),
     userWindowId: isOwed ? last.userWindowId : focusedId,
+    isUnlisted: isOwed
+      ? last.isUnlisted === true
+      : job.listed?.every(({ id }) => id !== focusedId) === true,
     busyAt: isBusy ? yield* pointerOf(job) : undefined,
   };
   job.memory.lastAction = action;
@@ -76,7 +85,8 @@ const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, take
   // The user may have been in a window that the backend cannot see.
   if (userWindowId === undefined) return backend.isPartial === true ? "refused" : "not-taken";
   const windows = yield* backend.windows;
-  if (!windows.some(({ id }) => id === userWindowId)) return "not-taken";
+  const hasClosed = action.isUnlisted !== true && !windows.some(({ id }) => id === userWindowId);
+  if (hasClosed) return "not-taken";
   const holder = windows.find(({ id }) => id === focusedId);
   // The user's own window has opened a dialog, which is where they would be anyway.
   if (holder !== undefined && belongsTo(windows, holder.id, userWindowId)) return "not-taken";
@@ -89,7 +99,7 @@ const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, take
   if (holder !== undefined) {
     const isMenuOpen = yield* backend.tree(holder, false).pipe(
       Effect.map(({ elements }) => hasOpenMenu(elements)),
-      Effect.timeout(MENU_CHECK_MS),
+      Effect.timeout(timeLeftMs(taker) / 3),
       Effect.orElseSucceed(() => false),
     );
     // It would close. The next action gives the focus back instead.
@@ -106,7 +116,7 @@ const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, take
 /** Gives the user's window the focus back. It cannot fail, for the action has happened by now. */
 export const giveBack = (job: Job, action: LastAction, taker: Taker): Effect.Effect<Foreground> =>
   handOver(job, action, taker).pipe(
-    Effect.timeout(taker.deadlineMs ?? WORKER_MS.cleanUp),
+    Effect.timeout(timeLeftMs(taker)),
     Effect.catchDefect(Effect.fail),
     Effect.orElseSucceed((): Foreground => "refused"),
   );
@@ -120,5 +130,9 @@ export const restore = (
     last?.userWindowId === userWindowId
       ? last
       : { atMs: performance.now() - QUIET_MS, userWindowId, busyAt: undefined };
-  return giveBack(job, action, { pids: [pid], hasToken: false, deadlineMs: WORKER_MS.action / 2 });
+  return giveBack(job, action, {
+    pids: [pid],
+    hasToken: false,
+    endMs: performance.now() + WORKER_MS.action - job.startUpMs,
+  });
 };

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import { describeCause } from "../../protocol/Wording.ts";
-import { type RequestHead, WorkerFailure } from "../../protocol/Worker.ts";
+import { type RequestHead, type Window, WorkerFailure } from "../../protocol/Worker.ts";
 import type { Attempt, Backend } from "./Backend.ts";
 import type { LastAction } from "./Focus.ts";
 
@@ -18,6 +18,8 @@ export interface Job extends RequestHead {
   readonly memory: Memory;
   /** Spent on starting the backend, and so taken off the deadline. */
   readonly startUpMs: number;
+  /** The windows as it last listed them. */
+  listed?: ReadonlyArray<Window>;
   /** Set just before anything that may have an effect. */
   maySend: boolean;
 }

@@ -14,7 +14,7 @@ import { beginAction, giveBack } from "./Focus.ts";
 import { checkStop, type Job, refused, within } from "./Job.ts";
 import { findLaunchable, type Launchable } from "./Launchable.ts";
 import { lineageOf, orNothing, programFiles } from "./Programs.ts";
-import { EXCLUDED, isExcludedName, sortWindows } from "./Windows.ts";
+import { EXCLUDED, isExcludedName, listWindows, sortWindows } from "./Windows.ts";
 
 const POLL_MS = 50;
 /** How much longer to watch, after each of these. A window takes the focus a moment after it appears. */
@@ -105,7 +105,7 @@ export const launch = Effect.fnUntraced(function* (job: Job, request: ArgsOf<"la
     yield* checkStop(job);
     const launchable = yield* findLaunchable(request);
     if (isExcludedName(job, launchable.names)) return yield* refused(EXCLUDED);
-    const oldIds = new Set((yield* job.backend.windows).map(({ id }) => id));
+    const oldIds = new Set((yield* listWindows(job)).map(({ id }) => id));
     const begun = yield* beginAction(job);
     yield* checkStop(job);
     const started = yield* start(launchable, request);
@@ -117,6 +117,7 @@ export const launch = Effect.fnUntraced(function* (job: Job, request: ArgsOf<"la
   const foreground = yield* giveBack(job, action, {
     pids: isUserSeen ? pids : windows.map(({ window }) => window.pid),
     hasToken: false,
+    endMs: latestMs - PATIENCE_MS.start + WORKER_MS.launch + WORKER_MS.cleanUp,
   });
   return { foreground, userWindowId: action.userWindowId, windows };
 });

@@ -40,6 +40,7 @@ const inBackground = Effect.fnUntraced(function* (
   identity: Identity,
   act: (window: Window) => Attempt<void>,
 ) {
+  const endMs = performance.now() + WORKER_MS.action + WORKER_MS.cleanUp - job.startUpMs;
   const action = yield* Effect.gen(function* () {
     yield* checkStop(job);
     const window = yield* findWindow(job, identity);
@@ -49,7 +50,7 @@ const inBackground = Effect.fnUntraced(function* (
     yield* act(window);
     return begun;
   }).pipe(within(job, WORKER_MS.action));
-  const foreground = yield* giveBack(job, action, { pids: [identity.pid], hasToken: false });
+  const foreground = yield* giveBack(job, action, { pids: [identity.pid], hasToken: false, endMs });
   return { foreground, userWindowId: action.userWindowId };
 });
 

@@ -23,6 +23,8 @@ const PACE_MS = 6;
 const QUIET_WAIT_MS = QUIET_MS + 1000;
 /** An application drops input that it has not handled by the time that it loses the focus. */
 const SETTLE_MS = 150;
+/** A context menu may first have to ask what is on the clipboard. */
+const MENU_MS = 400;
 const RELEASE_MS = WORKER_MS.cleanUp / 2;
 
 interface Progress {
@@ -61,7 +63,7 @@ const send = Effect.fnUntraced(function* (
     at === undefined ? Effect.flatMap(pointer, aim.checkPoint) : aim.checkPoint(at),
   );
 
-  for (const [index, each] of inputs.entries()) {
+  for (const each of inputs) {
     switch (each._tag) {
       case "Move": {
         const to = aim.toScreen(each.to);
@@ -95,7 +97,7 @@ const send = Effect.fnUntraced(function* (
       case "Wait":
         yield* eventually(Effect.as(mayGoOn, false), each.ms);
     }
-    if (index < inputs.length - 1) yield* Effect.sleep(1);
+    yield* Effect.sleep(1);
   }
 });
 
@@ -138,6 +140,10 @@ const checkBeforehand = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"inp
   });
 });
 
+const asksForMenu = (each: Input): boolean =>
+  (each._tag === "Button" && each.button === "right") ||
+  (each._tag === "Key" && each.key === "Menu");
+
 const extraMs = (each: Input): number => {
   if (each._tag === "Text") return Array.from(each.text).length * CHARACTER_BUDGET_MS;
   return each._tag === "Wait" ? each.ms : 0;
@@ -164,12 +170,12 @@ export const input = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"input"
   const { action, characters } = progress;
   let foreground: Foreground = "not-taken";
   if (args.window !== undefined && action !== undefined) {
-    if (job.maySend && action.userWindowId !== args.window.id) yield* Effect.sleep(SETTLE_MS);
-    const deadlineMs = Math.min(endMs - performance.now(), 3 * WORKER_MS.cleanUp);
+    if (job.maySend && action.userWindowId !== args.window.id)
+      yield* Effect.sleep(args.inputs.some(asksForMenu) ? MENU_MS : SETTLE_MS);
     foreground = yield* giveBack(job, action, {
       pids: [args.window.pid],
       hasToken: true,
-      deadlineMs,
+      endMs,
     });
   }
   if (Result.isSuccess(outcome)) return { foreground, userWindowId: action?.userWindowId };

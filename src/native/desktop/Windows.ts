@@ -16,8 +16,11 @@ const isExcluded = (job: Job, { app, pid }: Window): Attempt<boolean> =>
     ? Effect.succeed(false)
     : Effect.map(programNames(pid, app), (names) => isExcludedName(job, [app, ...names]));
 
+export const listWindows = (job: Job): Attempt<ReadonlyArray<Window>> =>
+  Effect.map(job.backend.windows, (windows) => (job.listed = windows));
+
 export const sortWindows = Effect.fnUntraced(function* (job: Job) {
-  const all = yield* job.backend.windows;
+  const all = yield* listWindows(job);
   const allowed: Array<Window> = [];
   const excluded: Array<Window> = [];
   for (const window of all) ((yield* isExcluded(job, window)) ? excluded : allowed).push(window);
@@ -25,7 +28,9 @@ export const sortWindows = Effect.fnUntraced(function* (job: Job) {
 });
 
 export const findWindow = Effect.fnUntraced(function* (job: Job, { id, app, pid }: Identity) {
-  const window = (yield* job.backend.windows).find((each) => each.id === id);
+  const window = job.backend.window
+    ? yield* job.backend.window(id)
+    : (yield* listWindows(job)).find((each) => each.id === id);
   if (window === undefined) return yield* refused("the window has closed. List the windows again");
   if (yield* isExcluded(job, window)) return yield* refused(EXCLUDED);
   if (window.app !== app || window.pid !== pid)

@@ -19,7 +19,8 @@ export interface Frame {
 export interface Frames {
   readonly all: Attempt<ReadonlyArray<Frame>>;
   readonly focusedId: Attempt<number | undefined>;
-  /** As it is now. */
+  /** Those of the application that has this window, as they are now. */
+  readonly beside: (id: number) => Attempt<ReadonlyArray<Frame>>;
   readonly find: (id: number) => Attempt<Frame>;
 }
 
@@ -92,7 +93,8 @@ export const make = (library: Library): Frames => {
         bounds: root.bounds ?? NOWHERE,
         ...(ownerId === undefined || ownerId === id ? {} : { ownerId }),
         isModal: root.modal,
-        isFocused: app.isForeground && id === focusedId,
+        // On macOS every application has an active window.
+        isFocused: id === focusedId && (process.platform !== "darwin" || app.isForeground),
         isAway: root.minimized === true,
       };
       return { window, root, popups: id === openerId ? popups : [] };
@@ -115,8 +117,10 @@ export const make = (library: Library): Frames => {
         .map((app) => [app.pid, app]),
     );
     // One may end while it is being read.
-    const frames = yield* Effect.forEach(distinct.values(), (app) =>
-      Effect.orElseSucceed(framesOf(app), () => []),
+    const frames = yield* Effect.forEach(
+      distinct.values(),
+      (app) => Effect.orElseSucceed(framesOf(app), () => []),
+      { concurrency: 2 },
     );
     return frames
       .flat()
@@ -129,12 +133,19 @@ export const make = (library: Library): Frames => {
     Effect.orElseSucceed(() => undefined),
   );
 
+  const beside = Effect.fnUntraced(function* (id: number) {
+    const owner = () =>
+      [...known.values()].find(({ frames }) => frames.some(({ window }) => window.id === id));
+    const app = owner()?.app;
+    if (app !== undefined) return yield* Effect.orElseSucceed(framesOf(app), () => []);
+    yield* all;
+    return owner()?.frames ?? [];
+  });
+
   const find = Effect.fnUntraced(function* (id: number) {
-    const isIt = ({ window }: Frame): boolean => window.id === id;
-    const app = [...known.values()].find(({ frames }) => frames.some(isIt))?.app;
-    const frame = (yield* app === undefined ? all : framesOf(app)).find(isIt);
+    const frame = (yield* beside(id)).find(({ window }) => window.id === id);
     return frame ?? (yield* refused("the window has closed. List the windows again"));
   });
 
-  return { all, focusedId, find };
+  return { all, focusedId, beside, find };
 };

@@ -57,19 +57,17 @@ export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.g
   });
 
   // The active window is taken to be on top, but for its application's dialogs.
-  const isExposedAt = Effect.fnUntraced(function* ({ id, pid }: Window, point: Point) {
-    const under = (yield* frames.all).filter(
-      ({ window }) => window.pid === pid && !window.isAway && contains(window.bounds, point),
-    );
-    return (
-      under.some(({ window }) => window.id === id && window.isFocused) &&
-      !under.some(({ window }) => window.ownerId === id)
+  const isExposedAt = Effect.fnUntraced(function* ({ id, bounds }: Window, point: Point) {
+    if (!contains(bounds, point) || (yield* frames.focusedId) !== id) return false;
+    return !(yield* frames.beside(id)).some(
+      ({ window }) => window.ownerId === id && !window.isAway && contains(window.bounds, point),
     );
   });
 
   return {
     isPartial: true,
     windows: Effect.map(frames.all, (all) => all.map(({ window }) => window)),
+    window: (id) => Effect.map(frames.find(id), ({ window }) => window),
     tree: trees.tree,
     // xa11y copies that part of the screen, and nothing tells whether another window is over it.
     capture: () =>
