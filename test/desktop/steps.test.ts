@@ -32,6 +32,7 @@ test.each([3, 4])(
       statuses(result)
         .map((line) => line[0])
         .join(""),
+      result.text,
     ).toBe("✓✓✓✓=✓✓✓✓");
     expect(result.text).toMatch(/\nnew e\d+ button "Extra"/);
     expect(clicks()).toEqual(["Count", "Agree", "Count", "Ask", "Fine", "Grow"]);
@@ -98,7 +99,7 @@ test("no action that has no effect earns a ✓", async () => {
     ["unmet", { kind: "click", ...at, expect: never }],
     ["unmet", { kind: "secondary", selector: button("Nothing"), action: "click", expect: never }],
     ["unmet", set("Stubborn", "x")],
-    ["unmet", set("Volume", "-5")],
+    ["refused", set("Volume", "-5")],
     [
       "unmet",
       { kind: "typeText", focus: named("Canvas"), text: "x", expect: valueOf("Amount", "x") },
