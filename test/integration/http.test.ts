@@ -20,6 +20,7 @@ import {
 import { listen } from "../../src/services/http/HttpServer.ts";
 import { Tokens } from "../../src/services/http/Tokens.ts";
 import { Runtime } from "../../src/services/runtime/Runtime.ts";
+import { agent as connect, FORM, overHttp } from "../support/Agent.ts";
 import { inProject, Workspace } from "../support/Workspace.ts";
 
 const TOKEN = "a-token-for-tests";
@@ -221,6 +222,18 @@ test("on SIGTERM it takes nothing new, lets a running call finish, and leaves no
     [],
     1,
   ]);
+});
+
+test("while it drains, a running call still gets its client's answer", async () => {
+  const workspace = Workspace.with({ s: { era: "legacy" } });
+  const { child, url, headers } = await overHttp(workspace);
+  const ann = await connect(workspace, "legacy", { url, headers });
+  ann.client.setRequestHandler(FORM.method, async () => {
+    child.kill("SIGTERM");
+    await expect.poll(async () => (await fetch(new URL("/health", url))).status).toBe(503);
+    return { action: "decline" };
+  });
+  expect(await ann.use("s__ask", FORM)).toEqual([{ result: { action: "decline" } }]);
 });
 
 test("the server's own script keeps one token, prints it to no log, and refuses a port in use", async () => {

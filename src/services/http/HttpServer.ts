@@ -55,9 +55,12 @@ export const listen = Effect.fnUntraced(function* (
       return sendJson(response, isDraining ? 503 : 200, { status: isDraining ? "draining" : "ok" });
     if (path !== "/mcp") return yield* reject(404, "MCP is served at /mcp.");
     const token = yield* Effect.fromResult(authenticate(request.headers, options.tokens, "client"));
-    if (isDraining)
-      return yield* reject(503, "belay is closing. Nothing was sent.", { connection: "close" });
-    yield* answerMcp(request, response, { token, sessions, view: options.view });
+    yield* answerMcp(request, response, {
+      token,
+      sessions,
+      view: options.view,
+      isDraining: () => isDraining,
+    });
   });
 
   const answer = (request: IncomingMessage, response: ServerResponse): void => {

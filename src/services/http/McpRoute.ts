@@ -45,15 +45,18 @@ const checkModern = (
   return header === undefined ? undefined : mismatch(header);
 };
 
+interface Options {
+  readonly token: Token;
+  readonly sessions: HttpSessions;
+  readonly view: ServedView;
+  readonly isDraining: () => boolean;
+}
+
 /** MCP's streamable HTTP transport, for a request whose token has been checked. */
 export const answerMcp = Effect.fnUntraced(function* (
   request: IncomingMessage,
   response: ServerResponse,
-  {
-    token,
-    sessions,
-    view,
-  }: { readonly token: Token; readonly sessions: HttpSessions; readonly view: ServedView },
+  { token, sessions, view, isDraining }: Options,
 ) {
   const limits = yield* Limits;
   const { method = "", headers } = request;
@@ -67,6 +70,9 @@ export const answerMcp = Effect.fnUntraced(function* (
   const isModern = revision === MODERN_REVISION || isModernRequest(message.method, message.params);
   const isHandshake = !isModern && message.method === "initialize";
 
+  // The calls in flight may still need their clients' answers and cancellations.
+  if (isDraining() && (isRequest || posted === undefined))
+    return yield* reject(503, "belay is closing. Nothing was sent.", { connection: "close" });
   if (isModern && posted === undefined && (method === "GET" || name === undefined))
     return yield* reject(405, `Revision ${MODERN_REVISION} has only POST.`, { allow: "POST" });
   if (isModern && posted !== undefined && !isRequest) return void response.writeHead(202).end();
@@ -74,7 +80,7 @@ export const answerMcp = Effect.fnUntraced(function* (
   const error = isModern
     ? posted && checkModern(headers, message, view)
     : isUnknown && unsupportedRevision(String(revision));
-  if (error) return yield* new Rejection({ status: 400, id: message.id, error });
+  if (error) return yield* new Rejection({ status: 400, id: isRequest ? message.id : null, error });
 
   // Revision 2026-07-28 has no sessions of its own, so there the token is one.
   const needsId = name === undefined && !isModern;
