@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { type Frame, type Link, RequestFailed, type Routing } from "../../protocol/Link.ts";
 import { asLegacyRevision } from "../../protocol/Mcp.ts";
 import { REVISION_HEADER } from "../../protocol/McpHeaders.ts";
-import { DISCOVER } from "../../protocol/Modern.ts";
+import { DISCOVER, LISTEN } from "../../protocol/Modern.ts";
 import type { Endpoint, EndpointError } from "./Endpoint.ts";
 
 /** Posts a message. For a request, it may go on until the answer has been heard. */
@@ -16,6 +16,9 @@ export type Channel = (
 
 /** What servers and their proxies answer for a session that they no longer have. */
 const SESSION_GONE = new Set([400, 404, 410, 503]);
+
+/** These have no deadline, and nobody waits for them. */
+const UNAWAITED = new Set(["ping", "logging/setLevel", DISCOVER, LISTEN]);
 
 export const endsSession = (error: EndpointError): boolean =>
   error._tag === "Unreachable" || (error._tag === "Refused" && SESSION_GONE.has(error.status));
@@ -112,8 +115,7 @@ export class Conversation {
 
   #closeIfDone(): void {
     if (this.#retiredBecause === undefined) return;
-    // These have no deadline, and nobody waits for them.
-    if ([...this.#waiting.values()].every(({ method }) => method === "ping" || method === DISCOVER))
+    if ([...this.#waiting.values()].every(({ method }) => UNAWAITED.has(method)))
       this.close(this.#retiredBecause);
   }
 }

@@ -5,7 +5,7 @@ import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
 import {
   type Link,
   type LinkClosed,
-  type RequestFailed,
+  RequestFailed,
   type Routing,
   RpcError,
 } from "../../protocol/Link.ts";
@@ -62,7 +62,14 @@ export class Outgoing {
       const sent =
         options.onProgress === undefined ? params : withMeta(params, { progressToken: id });
       options.onSent?.(id);
-      this.#link.write({ jsonrpc: "2.0", id, method, params: sent }, options);
+      try {
+        this.#link.write({ jsonrpc: "2.0", id, method, params: sent }, options);
+      } catch (error) {
+        // From `JSON.stringify`, so no byte has gone out.
+        if (!(error instanceof RangeError)) throw error;
+        const reason = "the request nests too deeply to be written";
+        return this.fail(id, new RequestFailed({ reason, delivery: "not-sent" }));
+      }
       return Effect.sync(() => this.#cancel(id));
     });
   }
@@ -106,6 +113,11 @@ export class Outgoing {
 
   acknowledge(params: JsonObject): void {
     this.#pending.get(ownId(metaOf(params)[META.subscription]))?.onAcknowledged?.(params);
+  }
+
+  /** A modern server may end a standing request by cancelling it, with no answer. */
+  endStanding(id: unknown): void {
+    if (this.#pending.get(ownId(id))?.onAcknowledged) this.#take(id)?.settle(Effect.succeed({}));
   }
 
   close(closed: LinkClosed): void {

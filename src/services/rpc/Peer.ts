@@ -6,12 +6,13 @@ import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import { limitPassed } from "../../protocol/Errors.ts";
-import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { isObject, type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import {
   type Envelope,
   ErrorCode,
   type Frame,
+  invalidParams,
   isRequestId,
   type Link,
   LinkClosed,
@@ -20,6 +21,7 @@ import {
   RpcError,
 } from "../../protocol/Link.ts";
 import { ACKNOWLEDGED } from "../../protocol/Modern.ts";
+import { describeCause } from "../../protocol/Wording.ts";
 import { Incoming, type RequestHandler } from "./Incoming.ts";
 import { Outgoing } from "./Outgoing.ts";
 
@@ -105,11 +107,20 @@ export const make = Effect.fnUntraced(function* (
     if (typeof method !== "string") {
       return complain(answerTo, ErrorCode.invalidRequest, '"method" must be a string.');
     }
-    if (id === undefined) return hearNotification(method, isObject(params) ? params : {}, about);
+    // A client's calls are checked on their way. What a server says is written out as it is.
+    const isTooDeep =
+      !facesClient && bytes > 2 * limits.jsonDepth && nestsDeeperThan(params, limits.jsonDepth);
+    if (id === undefined)
+      return isTooDeep
+        ? undefined
+        : hearNotification(method, isObject(params) ? params : {}, about);
     if (answerTo === null)
       return complain(null, ErrorCode.invalidRequest, '"id" must be a string or a number.');
     // Answers to a server that asks and never reads would pile up without bound.
-    if (facesClient || !link.isCongested()) return incoming.serve(answerTo, method, params, about);
+    if (!facesClient && link.isCongested()) return;
+    return isTooDeep
+      ? incoming.refuse(answerTo, invalidParams(limitPassed("jsonDepth", limits).message))
+      : incoming.serve(answerTo, method, params, about);
   };
 
   const hearNotification = (
@@ -118,8 +129,10 @@ export const make = Effect.fnUntraced(function* (
     about: RequestId | undefined,
   ): void => {
     if (method === "notifications/progress") outgoing.progress(params);
-    else if (method === "notifications/cancelled") incoming.cancel(params.requestId);
-    else if (method === ACKNOWLEDGED) outgoing.acknowledge(params);
+    else if (method === "notifications/cancelled") {
+      incoming.cancel(params.requestId);
+      outgoing.endStanding(params.requestId);
+    } else if (method === ACKNOWLEDGED) outgoing.acknowledge(params);
     else options.onNotification?.(method, params, about);
   };
 
@@ -175,7 +188,13 @@ export const make = Effect.fnUntraced(function* (
         if (work !== undefined) yield* work;
       }
     }
-  }).pipe(Effect.catch((closed) => Effect.sync(() => end(closed))));
+  }).pipe(
+    Effect.catch((closed) => Effect.sync(() => end(closed))),
+    // A peer that nobody reads would look alive, and answer nothing.
+    Effect.catchDefect((defect) =>
+      Effect.sync(() => close(`belay failed on one of its messages (${describeCause(defect)})`)),
+    ),
+  );
 
   yield* Effect.addFinalizer(() =>
     Effect.andThen(
