@@ -22,7 +22,9 @@ const recast = (block: unknown, revision: Revision): unknown => {
 export const forRevision = (given: object, revision: Revision): object => {
   let result = given as JsonObject;
   const { structuredContent, content, messages } = result;
-  if (structuredContent !== undefined && !isObject(structuredContent))
+  // Some servers write null for "none", and some clients show structured content in place of the rest.
+  if (structuredContent === null) result = { ...result, structuredContent: undefined };
+  else if (structuredContent !== undefined && !isObject(structuredContent))
     result = { ...result, structuredContent: { result: structuredContent } };
   if (revision >= "2025-06-18") return result;
   if (Array.isArray(content))

@@ -1,3 +1,4 @@
+import { type CallError, InputFailed } from "./Errors.ts";
 import { isObject, type JsonObject } from "./Json.ts";
 
 /** What a server asks of a client: as a request of its own, or within an `input_required` result. */
@@ -9,6 +10,12 @@ export interface Question {
 export const ELICIT = "elicitation/create";
 export const LIST_ROOTS = "roots/list";
 export const ROOTS_CHANGED = "notifications/roots/list_changed";
+
+/** Begins the key of a question that belay asks while it holds a call open. */
+export const HELD_KEY = "input-";
+
+/** Begins the key of a page that a legacy server's error wants visited before the call comes again. */
+export const PAGE_KEY = "page-";
 
 export const CLIENT_FEATURES = ["elicitation", "sampling", "roots"] as const;
 
@@ -37,3 +44,11 @@ export const lacking = (
   // A client that names no mode has forms.
   return declared.url && !declared.form ? "elicitation by form" : undefined;
 };
+
+/** The server has seen the first round, so no later failure may say that nothing was sent. */
+export const inLaterRound = (error: CallError): CallError =>
+  error.delivery === "not-sent"
+    ? new InputFailed({
+        reason: `The input could not be passed on: ${"reason" in error ? error.reason : error._tag}`,
+      })
+    : error;

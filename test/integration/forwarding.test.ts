@@ -1,6 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { agent, ERAS, FORM, overHttp, PAIRINGS, rawModern, SAMPLE } from "../support/Agent.ts";
+import {
+  agent,
+  declaring,
+  ERAS,
+  FORM,
+  overHttp,
+  PAIRINGS,
+  rawModern,
+  SAMPLE,
+} from "../support/Agent.ts";
 import { Workspace } from "../support/Workspace.ts";
 
 const ASK = "s__ask";
@@ -304,6 +313,7 @@ test("a call that is held for a modern client's input runs once, whatever the cl
       reason: "InputFailed",
     });
   }
+  expect((await call({ inputResponses })).result.isError).toBe(true);
   expect(workspace.ledger("call")).toHaveLength(1);
 
   const late = (await call({ name: "brief__ask" })).result;
@@ -320,7 +330,11 @@ test("a call that is held for a modern client's input runs once, whatever the cl
 });
 
 test("a page to visit reaches each era in its own form", async () => {
-  const workspace = Workspace.with({ s: { era: "legacy" }, new: { era: "modern" } });
+  const workspace = Workspace.with({
+    s: { era: "legacy" },
+    rooted: { era: "legacy", entry: { roots: true } },
+    new: { era: "modern" },
+  });
   const page = { mode: "url", url: "https://example.com/pay", message: "Pay" };
   const error = {
     code: -32042,
@@ -334,9 +348,19 @@ test("a page to visit reaches each era in its own form", async () => {
   expect((await call()).result.inputRequests).toEqual({
     "page-0": { method: FORM.method, params: page },
   });
-  expect((await call({ inputResponses: { "page-0": { action: "decline" } } })).error.code).toBe(
-    -32603,
-  );
+  const after = (action) => call({ inputResponses: { "page-0": { action } } });
+  expect((await after("decline")).result.content[0].text).toContain("did not agree");
+  expect(workspace.ledger("call")).toHaveLength(1);
+  expect((await after("accept")).error.code).toBe(-32603);
+  expect(workspace.ledger("call")).toHaveLength(2);
+
+  // Roots are asked for first, and their answer is not the page's.
+  const _meta = declaring({ ...capabilities, roots: {} });
+  const { requestState } = (await call({ name: "rooted__fail", _meta })).result;
+  const inputResponses = { "input-1": { roots: [] } };
+  expect(await call({ name: "rooted__fail", _meta, requestState, inputResponses })).toMatchObject({
+    result: { inputRequests: { "page-0": { params: page } } },
+  });
 
   const legacy = await workspace.serve({ capabilities });
   expect((await legacy.call("s__fail", error)).error).toEqual(error);
@@ -379,4 +403,92 @@ test("what a server lacks is not asked of it, and subscriptions have a limit", a
   expect(await subscribe("note://b")).toContain('"subscriptionsPerSession" (1)');
   expect(workspace.ledger("unknown").map(({ method }) => method)).toEqual(["server/discover"]);
   expect(workspace.ledger("level")).toMatchObject([{ name: "s", level: "debug" }]);
+});
+
+test("a subscription that fails takes no place, and one that is withdrawn at once is answered", async () => {
+  const workspace = Workspace.with(
+    { s: { era: "legacy" }, t: { era: "legacy" } },
+    { limits: { subscriptionsPerSession: 1 } },
+  );
+  const client = rawModern(workspace);
+  const uri = "note://a";
+  const both = ["subscribe", "unsubscribe"].map((verb) =>
+    client.request(`resources/${verb}`, { uri }),
+  );
+  expect(await Promise.all(both)).toMatchObject([{ result: {} }, { result: {} }]);
+
+  const missing = [1, 2].map(() => client.request("resources/subscribe", { uri: "no://such" }));
+  expect((await Promise.all(missing)).map(({ error }) => error?.code)).toEqual([-32002, -32002]);
+
+  for (const [index, wanted] of ["no://such", uri].entries()) {
+    void client.ask("subscriptions/listen", { notifications: { resourceSubscriptions: [wanted] } });
+    await expect.poll(() => client.others).toHaveLength(index + 1);
+  }
+  expect(client.others[1].params.notifications).toEqual({ resourceSubscriptions: [uri] });
+});
+
+test("what a server logs of one session's subscription reaches no other", async () => {
+  const workspace = Workspace.with({ s: { era: "legacy", logsWatches: true } });
+  const [ann, bob] = await pair(workspace, "legacy");
+  await ann.use("s__about");
+  await bob.subscribe("note://bobs");
+  await ann.use("s__log", { levels: ["error"] });
+  expect([ann, bob].map(({ heard }) => heard("message").map(({ data }) => data))).toEqual([
+    ["error"],
+    ["note://bobs"],
+  ]);
+});
+
+test("a subscription that a modern server cancels is made again", async () => {
+  const workspace = Workspace.with({ s: { era: "modern" } });
+  const client = await workspace.serve();
+  await client.request("resources/subscribe", { uri: "note://a" });
+  await client.call("s__endListens");
+  await expect.poll(() => workspace.ledger("watch")).toHaveLength(2);
+  await client.call("s__grow");
+  await expect.poll(() => client.toolNames()).toContain("s__grown");
+});
+
+test("a log, question or update that cannot be passed on costs only itself", async () => {
+  const workspace = Workspace.with({ s: { era: "legacy", entry: { callTimeoutMs: 5000 } } });
+  const client = await workspace.serve({ capabilities: { elicitation: {} } });
+  await client.request("resources/subscribe", { uri: "note://a" });
+  const deep = "[".repeat(50_000) + "]".repeat(50_000);
+  for (const fields of [
+    `"method":"notifications/message","params":{"level":"error","data":${deep}}`,
+    `"id":"q","method":"elicitation/create","params":{"message":${deep}}`,
+    '"method":"notifications/resources/updated","params":{"uri":{"toString":1}}',
+    `"method":"notifications/resources/updated","params":{"uri":"note://a/${"x".repeat(10_000)}"}`,
+  ])
+    expect((await client.call("s__sayLine", { line: `{"jsonrpc":"2.0",${fields}}` })).text).toBe(
+      '"said"',
+    );
+  await expect.poll(() => client.others.map(({ params }) => params)).toEqual([{ uri: "note://a" }]);
+  expect(workspace.ledger("reply")).toMatchObject([
+    { id: "q", error: { message: expect.stringContaining("jsonDepth") } },
+  ]);
+  expect(workspace.ledger("started")).toHaveLength(1);
+});
+
+test("between modern peers a question needs its capability, and no later round is called not-sent", async () => {
+  const workspace = Workspace.with({ s: { era: "modern" } }, { limits: { callsPerSession: 1 } });
+  const client = rawModern(workspace, { elicitation: {} });
+  const call = async (more) =>
+    (await client.ask("tools/call", { name: ASK, arguments: FORM, ...more })).result;
+  const outcomeOf = async (more) => (await call(more))._meta["belay/outcome"];
+  const inputFailed = { delivery: "unknown", reason: "InputFailed" };
+  expect(await outcomeOf({ arguments: SAMPLE })).toEqual(inputFailed);
+
+  const deep = "[".repeat(50_000) + "]".repeat(50_000);
+  const params = { name: ASK, _meta: declaring({ elicitation: "deep" }) };
+  const line = JSON.stringify({ jsonrpc: "2.0", id: 0, method: "tools/call", params });
+  client.send(line.replace('"deep"', deep));
+  await expect
+    .poll(() => client.others[0]?.result._meta["belay/outcome"].delivery)
+    .toBe("not-sent");
+
+  const { requestState } = await call();
+  void call({ name: "s__hang" });
+  expect((await outcomeOf()).delivery).toBe("not-sent");
+  expect(await outcomeOf({ requestState, inputResponses: {} })).toEqual(inputFailed);
 });

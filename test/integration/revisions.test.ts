@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { agent, declaring, FORM, overHttp, rawModern } from "../support/Agent.ts";
 import {
@@ -9,7 +10,7 @@ import {
   withRemote,
 } from "../support/HttpFixture.ts";
 import { timed } from "../support/RawClient.ts";
-import { Workspace } from "../support/Workspace.ts";
+import { inProject, Workspace } from "../support/Workspace.ts";
 
 const methodsHeard = (workspace, type) => workspace.ledger(type).map(({ method }) => method);
 
@@ -40,6 +41,23 @@ test("a modern server that is slow to start is not taken for an older one", asyn
   expect(handshakes()).toEqual(["server/discover", "initialize"]);
   expect((await workspace.run("call s.about")).code).toBe(0);
   expect(handshakes().slice(2)).toEqual(["server/discover"]);
+});
+
+test("a slow server of both eras, which takes both handshakes, gets its client's roots", async () => {
+  const args = [inProject("test/fixtures/dual.mjs"), "1100"];
+  const workspace = new Workspace().configure({
+    mcpServers: { d: { command: process.execPath, args, roots: true } },
+  });
+  const ann = await agent(workspace, "legacy", { roots: ["file:///a"] });
+  expect((await ann.use("d__roots")).roots).toEqual([{ uri: "file:///a" }]);
+});
+
+test("a server that is remembered as modern, and no longer is, has its roots for the first call", async () => {
+  const workspace = Workspace.with({ s: { era: "modern", entry: { roots: true } } });
+  await workspace.run("list s");
+  writeFileSync(workspace.path("ledger.downgraded"), "");
+  const ann = await agent(workspace, "legacy", { roots: ["file:///a"] });
+  expect((await ann.use("s__about")).roots).toEqual([{ uri: "file:///a" }]);
 });
 
 test("a revision can be pinned, and a server that lacks it says so", async () => {
@@ -84,6 +102,10 @@ test("each client gets results in a form that its revision has", async () => {
   });
 
   const modern = rawModern(workspace);
+  const bare = { result: { content: [], structuredContent: null } };
+  expect((await modern.request("tools/call", { ...params, arguments: bare })).result).toEqual({
+    content: [],
+  });
   expect((await modern.ask("tools/call", params)).result).toEqual({
     ...given,
     resultType: "complete",
@@ -232,4 +254,27 @@ test("a remote server that has dropped the older revisions is followed", async (
     "mcp-protocol-version": "2026-07-28",
     "mcp-name": "echo",
   });
+});
+
+test("a level or a subscription that a remote server never answers keeps no lost session open", async () => {
+  const server = await httpFixture({
+    intercept: ({ id, method, response, sessions }) => {
+      const capabilities = { tools: {}, logging: {}, resources: { subscribe: true } };
+      const answer = (result, headers) =>
+        sendJson(response, 200, { jsonrpc: "2.0", id, result }, headers);
+      if (method === "resources/list") return answer({ resources: [{ uri: "x://1", name: "1" }] });
+      if (method !== "initialize") return /setLevel|\/subscribe/.test(method);
+      sessions.add("one");
+      return answer({ protocolVersion: "2025-11-25", capabilities }, { "mcp-session-id": "one" });
+    },
+  });
+  const client = await withRemote({ url: server.url, callTimeoutMs: 3000 }).serve();
+  await client.request("logging/setLevel", { level: "info" });
+  client.send({ id: "s", method: "resources/subscribe", params: { uri: "x://1" } });
+  await expect.poll(() => server.heard("resources/subscribe")).toHaveLength(1);
+  client.send({ method: "notifications/cancelled", params: { requestId: "s" } });
+  await expect.poll(() => server.heard("resources/unsubscribe")).toHaveLength(1);
+  server.sessions.clear();
+  expect((await client.call("r__echo")).outcome.delivery).toBe("unknown");
+  expect((await client.call("r__echo")).text).toBe("echo");
 });

@@ -27,7 +27,7 @@ import {
   RpcError,
 } from "../../protocol/Link.ts";
 import { dressResult, isModernRequest, LISTEN, metaOf } from "../../protocol/Modern.ts";
-import { toErrorResult, toRpcError } from "../gateway/Outcome.ts";
+import { forRound, toErrorResult, toRpcError } from "../gateway/Outcome.ts";
 import { methodNotFound } from "../rpc/Incoming.ts";
 import type { DaemonLink } from "./Client.ts";
 import { Standing } from "./Standing.ts";
@@ -78,8 +78,9 @@ export const relay = Effect.fnUntraced(function* <R>(
   const refuse = (id: RequestId | null, error: RpcError): void =>
     client.write({ jsonrpc: "2.0", id, error: asJson(error) });
 
-  const fail = ({ id, method, params }: JsonObject, error: CallError): void => {
+  const fail = ({ id, method, params }: JsonObject, cause: CallError): void => {
     if (!isRequestId(id) || method === undefined) return;
+    const error = forRound(params, cause);
     if (method !== "tools/call") return refuse(id, toRpcError(error));
     const result = toErrorResult(error);
     client.write({

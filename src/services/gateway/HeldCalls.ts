@@ -8,7 +8,7 @@ import { Timing } from "../../actor/Timing.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { internalError, invalidParams, type RpcError } from "../../protocol/Link.ts";
-import type { Question } from "../../protocol/Questions.ts";
+import { HELD_KEY, type Question } from "../../protocol/Questions.ts";
 import type { Caller } from "../runtime/Caller.ts";
 import type { Reach } from "./Methods.ts";
 
@@ -42,7 +42,7 @@ class Held {
   readonly ask: Caller["ask"] = (question) =>
     Effect.suspend(() => {
       if (this.isOver) return Effect.fail(internalError("The call has ended."));
-      const key = `input-${++this.#lastKey}`;
+      const key = `${HELD_KEY}${++this.#lastKey}`;
       const answer = Deferred.makeUnsafe<JsonObject>();
       this.questions.set(key, { question, answer });
       this.hasNews.openUnsafe();

@@ -1,9 +1,15 @@
 import { randomUUID } from "node:crypto";
+import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import { invalidParams, type RequestId, type RpcError } from "../../protocol/Link.ts";
+import {
+  internalError,
+  invalidParams,
+  type RequestId,
+  type RpcError,
+} from "../../protocol/Link.ts";
 import { isLogLevel, type LogLevel } from "../../protocol/Logging.ts";
 import {
   asLegacyRevision,
@@ -28,6 +34,12 @@ export interface LegacyClient {
   readonly onNotification: (method: string) => void;
 }
 
+interface Subscription {
+  readonly scope: Scope.Closeable;
+  /** For each request that asks for it. */
+  readonly answer: Deferred.Deferred<void, RpcError>;
+}
+
 /** Revision 2025-11-25 wants an id for a page to visit, which a modern server does not give. */
 const withElicitationId = ({ method, params }: Question): Question =>
   method === ELICIT && params.mode === "url"
@@ -42,7 +54,7 @@ export const make = Effect.fnUntraced(function* (
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
   const announcer = Announcer.make(line.drained, line.notify);
   const heldLists = new Set<ListKind>();
-  const subscriptions = new Map<string, Scope.Closeable>();
+  const subscriptions = new Map<string, Subscription>();
   let revision: Revision = LEGACY_REVISIONS[0];
   let capabilities: JsonObject = {};
   let logLevel: LogLevel | undefined;
@@ -87,17 +99,28 @@ export const make = Effect.fnUntraced(function* (
 
   const unsubscribe = (uri: string, held = subscriptions.get(uri)): Effect.Effect<void> => {
     if (subscriptions.get(uri) === held) subscriptions.delete(uri);
-    return held === undefined ? Effect.void : Scope.close(held, Exit.void);
+    if (held === undefined) return Effect.void;
+    // A request that is still waiting for it must not go unanswered.
+    Deferred.doneUnsafe(held.answer, Effect.void);
+    return Scope.close(held.scope, Exit.void);
   };
 
   const subscribeOnce = (uri: string, id: RequestId): Effect.Effect<void, RpcError> => {
-    if (subscriptions.has(uri)) return Effect.void;
-    const own = Scope.forkUnsafe(scope);
+    const known = subscriptions.get(uri);
+    if (known !== undefined) return Deferred.await(known.answer);
+    const own: Subscription = { scope: Scope.forkUnsafe(scope), answer: Deferred.makeUnsafe() };
     subscriptions.set(uri, own);
     return subscribe(uri, announcer.resourceUpdated, callerOf(id)).pipe(
-      Scope.provide(own),
-      Effect.onError(() => unsubscribe(uri, own)),
+      Scope.provide(own.scope),
       Effect.mapError(toRpcError),
+      Deferred.into(own.answer),
+      Effect.forkIn(own.scope, { startImmediately: true }),
+      Effect.andThen(Deferred.await(own.answer)),
+      Effect.onError(() => {
+        const cancelled = internalError("An earlier request for this subscription was cancelled.");
+        Deferred.doneUnsafe(own.answer, Effect.fail(cancelled));
+        return unsubscribe(uri, own);
+      }),
     );
   };
 

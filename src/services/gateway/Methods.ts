@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import type { CallError } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { invalidParams, type RpcError } from "../../protocol/Link.ts";
 import { LIST_KINDS, type ListKind, LISTS } from "../../protocol/Mcp.ts";
@@ -7,7 +8,7 @@ import { methodNotFound } from "../rpc/Incoming.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
 import type { ServedView } from "../runtime/View.ts";
 import type { Line } from "./Line.ts";
-import { answerFailedCall, toRpcError } from "./Outcome.ts";
+import { answerFailedCall, forRound, toRpcError } from "./Outcome.ts";
 
 /** How a call reaches back to its client. */
 export type Reach = Pick<CallOptions, "caller" | "onProgress">;
@@ -39,13 +40,16 @@ const naming =
       name: string,
       args: JsonObject | undefined,
       options: CallOptions,
-    ) => Answered,
+    ) => Effect.Effect<object, CallError>,
+    answerFailure: (error: CallError) => Answered = (error) => Effect.fail(toRpcError(error)),
   ): Method =>
   (view, params, options) =>
     Effect.flatMap(textParam(params, key), (name) => {
       const args = params.arguments ?? undefined;
       return args === undefined || isObject(args)
-        ? run(view, name, args, options)
+        ? Effect.catch(run(view, name, args, options), (error) =>
+            answerFailure(forRound(params, error)),
+          )
         : Effect.fail(invalidParams('"arguments" must be an object.'));
     });
 
@@ -75,20 +79,20 @@ const METHODS = new Map<string, Method>([
   ...Array.from(LISTED_BY, ([method, kind]) => [method, list(kind)] as const),
   [
     "tools/call",
-    naming("name", (view, tool, args, options) =>
-      Effect.catch(view.call({ tool, arguments: args, ...options }), answerFailedCall),
+    naming(
+      "name",
+      (view, tool, args, options) => view.call({ tool, arguments: args, ...options }),
+      answerFailedCall,
     ),
   ],
   [
     "resources/read",
-    naming("uri", (view, uri, _args, options) =>
-      Effect.mapError(view.readResource({ uri, ...options }), toRpcError),
-    ),
+    naming("uri", (view, uri, _args, options) => view.readResource({ uri, ...options })),
   ],
   [
     "prompts/get",
     naming("name", (view, prompt, args, options) =>
-      Effect.mapError(view.getPrompt({ prompt, arguments: args, ...options }), toRpcError),
+      view.getPrompt({ prompt, arguments: args, ...options }),
     ),
   ],
   ["completion/complete", complete],

@@ -12,7 +12,7 @@ import {
   needsInput,
   readDeclaration,
 } from "../../protocol/Modern.ts";
-import { CLIENT_FEATURES, ELICIT, lacking } from "../../protocol/Questions.ts";
+import { CLIENT_FEATURES, ELICIT, lacking, PAGE_KEY } from "../../protocol/Questions.ts";
 import type { Caller } from "../runtime/Caller.ts";
 import * as HeldCalls from "./HeldCalls.ts";
 import { gatherInstructions } from "./Instructions.ts";
@@ -29,31 +29,37 @@ const NOT_TO_BE_CACHED = { ttlMs: 0, cacheScope: "private" };
 const isCacheable = (method: string): boolean =>
   method === DISCOVER || method === "resources/read" || LISTED_BY.has(method);
 
-/** A legacy server's error, where revision 2026-07-28 has another way to say it. */
-const modernise = (
+/** Revision 2026-07-28 has no code of its own for a missing resource, nor for a page to visit. */
+const modernise = (error: RpcError, { uri }: JsonObject): RpcError => {
+  const { code, message, data } = error;
+  if (code === ErrorCode.urlElicitationRequired)
+    return new RpcError({ code: ErrorCode.internal, message, data });
+  if (code !== ErrorCode.resourceNotFound) return error;
+  const withUri = { uri, ...(isObject(data) && data) };
+  return new RpcError({ code: ErrorCode.invalidParams, message, data: withUri });
+};
+
+/** Turns a legacy server's error that names pages to visit into questions. `params` began the call. */
+const askForVisits = (
   error: RpcError,
   params: JsonObject,
-  { capabilities }: Declaration,
+  capabilities: JsonObject,
 ): Effect.Effect<object, RpcError> => {
-  const { code, message, data } = error;
-  if (code === ErrorCode.resourceNotFound) {
-    const withUri = { uri: params.uri, ...(isObject(data) && data) };
-    return Effect.fail(new RpcError({ code: ErrorCode.invalidParams, message, data: withUri }));
-  }
+  const { code, data } = error;
   if (code !== ErrorCode.urlElicitationRequired) return Effect.fail(error);
   const pages = (isObject(data) ? [data.elicitations].flat() : []).filter(isObject);
   const questions = pages.map(({ elicitationId: _id, ...page }) => ({
     method: ELICIT,
     params: page,
   }));
-  // The server has asked to be called again. If the client has been here before, the user declined.
+  // The server has asked to be called again. If the client has been here before, the visit did not help.
   const canAsk =
     params.inputResponses === undefined &&
     questions.length > 0 &&
     !questions.some((question) => lacking(capabilities, question));
-  if (!canAsk) return Effect.fail(new RpcError({ code: ErrorCode.internal, message, data }));
+  if (!canAsk) return Effect.fail(error);
   const inputRequests = Object.fromEntries(
-    questions.map((question, index) => [`page-${index}`, question]),
+    questions.map((question, index) => [PAGE_KEY + index, question]),
   );
   return Effect.succeed({ resultType: "input_required", inputRequests });
 };
@@ -98,7 +104,9 @@ export const make = Effect.fnUntraced(function* (
     const answered =
       MAY_NEED_INPUT.has(method) && mayBeAsked
         ? hold({ ...reach, subject: JSON.stringify([method, name ?? uri]) }, (held) =>
-            answerCommon(line, method, params, held),
+            Effect.catch(answerCommon(line, method, params, held), (error) =>
+              askForVisits(error, params, capabilities),
+            ),
           )
         : answerCommon(line, method, params, reach);
     return Effect.ensuring(
@@ -110,7 +118,7 @@ export const make = Effect.fnUntraced(function* (
   return (method, params, id) =>
     Effect.flatMap(Effect.fromResult(readDeclaration(params)), (declaration) =>
       answer(method, params, id, declaration).pipe(
-        Effect.catch((error) => modernise(error, params, declaration)),
+        Effect.mapError((error) => modernise(error, params)),
         Effect.map((result) =>
           dressResult(
             isCacheable(method) && !needsInput(result as JsonObject)

@@ -1,11 +1,21 @@
 import * as Effect from "effect/Effect";
 import type { CallError } from "../../protocol/Errors.ts";
+import { isObject } from "../../protocol/Json.ts";
 import { ErrorCode, RpcError } from "../../protocol/Link.ts";
 import type { CallToolResult } from "../../protocol/Mcp.ts";
+import { inLaterRound } from "../../protocol/Questions.ts";
 
 const outcomeOf = ({ delivery, _tag: reason }: CallError): Record<string, unknown> => ({
   "belay/outcome": { delivery, reason },
 });
+
+/** A request that brings input goes on with a call that its server may have begun. */
+export const forRound = (params: unknown, error: CallError): CallError =>
+  isObject(params) &&
+  (params.requestState ?? params.inputResponses) !== undefined &&
+  error._tag !== "NotFound"
+    ? inLaterRound(error)
+    : error;
 
 /** A failure of belay's own as a result, so that the model reads what to do next. */
 export const toErrorResult = (error: CallError): CallToolResult => ({

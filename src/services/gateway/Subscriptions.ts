@@ -1,14 +1,15 @@
 import * as Deferred from "effect/Deferred";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type * as Scope from "effect/Scope";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import { type CallError, limitPassed } from "../../protocol/Errors.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import type { Caller } from "../runtime/Caller.ts";
 import type { Line } from "./Line.ts";
 
-/** Ends when the subscription holds. It lasts until the scope closes. */
+/** Ends when the subscription holds. It lasts until the scope closes. One that fails leaves nothing there. */
 export type Subscribe = (
   uri: string,
   onUpdated: (uri: string) => void,
@@ -25,7 +26,7 @@ export const make = Effect.fnUntraced(function* ({
   const limits = yield* Limits;
   let count = 0;
 
-  return Effect.fnUntraced(function* (uri, onUpdated, caller) {
+  const subscribe: Subscribe = Effect.fnUntraced(function* (uri, onUpdated, caller) {
     const counted = yield* Effect.acquireRelease(
       Effect.sync(() => ++count),
       () => Effect.sync(() => count--),
@@ -54,5 +55,12 @@ export const make = Effect.fnUntraced(function* ({
       Effect.forkScoped({ startImmediately: true }),
     );
     yield* Deferred.await(held);
+  });
+
+  return Effect.fnUntraced(function* (uri, onUpdated, caller) {
+    const own = yield* Scope.fork(yield* Effect.scope);
+    yield* Scope.provide(subscribe(uri, onUpdated, caller), own).pipe(
+      Effect.onError(() => Scope.close(own, Exit.void)),
+    );
   });
 });

@@ -13,6 +13,9 @@ interface InFlight extends Source {
   readonly ended: Latch.Latch;
 }
 
+/** A request's id, or any object for a call that has no request of its own. */
+type Key = RequestId | object;
+
 export interface Addressee {
   readonly caller: Caller | undefined;
   /** Ends when every call that the message could be about has. Never, if there was none. */
@@ -29,7 +32,7 @@ const addresseeOf = (calls: ReadonlyArray<InFlight>, latest: Source): Addressee 
 
 /** Tells which client a server means by a question or a log, neither of which names a call. */
 export class Callers {
-  readonly #calls = new Map<RequestId, InFlight>();
+  readonly #calls = new Map<Key, InFlight>();
   /** Sessions that gave up on a call, and until when the server may still be at it. Oldest first. */
   readonly #stragglers = new Map<string, number>();
   readonly #nowMs: () => number;
@@ -41,7 +44,7 @@ export class Callers {
     this.#stragglerMs = stragglerMs;
   }
 
-  enter(id: RequestId, { sessionId, caller }: Source): void {
+  enter(id: Key, { sessionId, caller }: Source): void {
     const call = { sessionId, caller, ended: Latch.makeUnsafe(false) };
     this.#calls.set(id, call);
     const only = this.#onlyUser;
@@ -49,7 +52,7 @@ export class Callers {
     this.#onlyUser = isAlone ? call : "several";
   }
 
-  leave(id: RequestId, wasAnswered: boolean): void {
+  leave(id: Key, wasAnswered: boolean): void {
     const call = this.#calls.get(id);
     if (call === undefined) return;
     this.#calls.delete(id);
@@ -67,7 +70,7 @@ export class Callers {
       return call === undefined ? Result.fail("nobody") : Result.succeed(addresseeOf([call], call));
     }
     const calls = [...this.#calls.values()];
-    const latest = calls.at(-1) ?? this.#onlyUser;
+    const latest = calls.findLast(({ caller }) => caller) ?? calls.at(-1) ?? this.#onlyUser;
     if (latest === undefined) return Result.fail("nobody");
     if (latest === "several") return Result.fail(latest);
     this.#forgetStragglers();

@@ -16,7 +16,12 @@ import {
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { ErrorCode, type LinkClosed } from "../../protocol/Link.ts";
-import { changeNotification, type ListKind, RESOURCE_UPDATED } from "../../protocol/Mcp.ts";
+import {
+  changeNotification,
+  type Era,
+  type ListKind,
+  RESOURCE_UPDATED,
+} from "../../protocol/Mcp.ts";
 import type { RequestError } from "../rpc/Outgoing.ts";
 import type { CallContext, Request } from "../runtime/Capability.ts";
 import { Callers } from "./Callers.ts";
@@ -36,6 +41,7 @@ export type StartError = Unavailable | LimitExceeded;
 /** One life of one server. */
 export interface Connection extends Child<StartError> {
   readonly pid: number | undefined;
+  readonly era: Era;
   readonly listed: (kind: ListKind, afresh?: boolean) => Effect.Effect<void, Unavailable>;
   readonly isReady: () => boolean;
   readonly ready: Effect.Effect<void, ConnectionLost>;
@@ -75,7 +81,8 @@ export const connect = Effect.fnUntraced(function* <R>(
   const { link, peer, era, features, instructions } = yield* Greeting.greet(options, {
     onRequest: forwarding.onRequest,
     onNotification: (method, params, about) => {
-      if (method === RESOURCE_UPDATED) watches?.onUpdated(String(params.uri));
+      if (method === RESOURCE_UPDATED && typeof params.uri === "string")
+        watches?.onUpdated(params.uri);
       lister?.onNotification(method);
       forwarding.onNotification(method, params, about);
     },
@@ -162,14 +169,20 @@ export const connect = Effect.fnUntraced(function* <R>(
       const message = `"${capability}" does not offer subscriptions to its resources.`;
       return Effect.fail(new ServerError({ code: ErrorCode.invalidParams, message }));
     }
-    return Effect.mapBoth(watch(String(request.params.uri), request.watcher), {
-      onSuccess: () => ({}),
-      onFailure: (error) => toCallError(capability, error, limits),
-    });
+    // A legacy server may log what is subscribed to, which is this session's business alone.
+    if (era === "legacy") callers.enter(request, context);
+    return watch(String(request.params.uri), request.watcher).pipe(
+      Effect.onExit((exit) => Effect.sync(() => callers.leave(request, !Exit.hasInterrupts(exit)))),
+      Effect.mapBoth({
+        onSuccess: () => ({}),
+        onFailure: (error) => toCallError(capability, error, limits),
+      }),
+    );
   };
 
   return {
     pid: link.pid,
+    era,
     died: Effect.map(peer.closed, unavailable),
     hasWorked: () => hasAnswered,
     listed: (kind, afresh) => Effect.mapError(listed(kind, afresh), unavailable),

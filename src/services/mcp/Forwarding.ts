@@ -33,13 +33,21 @@ export const forbidden = (terms: Terms, method: unknown): RpcError | undefined =
       );
 };
 
+export const undeclared = (
+  caller: Caller | undefined,
+  question: Question,
+): RpcError | undefined => {
+  const lack = lacking(caller?.capabilities ?? {}, question);
+  return lack === undefined ? undefined : unsupported(`The client does not support ${lack}.`);
+};
+
 export const askCaller = (
   caller: Caller | undefined,
   question: Question,
 ): Effect.Effect<JsonObject, RpcError> => {
-  const lack = lacking(caller?.capabilities ?? {}, question);
-  return caller === undefined || lack !== undefined
-    ? Effect.fail(unsupported(`The client does not support ${lack}.`))
+  const refusal = undeclared(caller, question);
+  return caller === undefined || refusal !== undefined
+    ? Effect.fail(refusal ?? internalError(UNASKED.nobody))
     : caller.ask(question);
 };
 

@@ -18,6 +18,7 @@ import { LIST_ROOTS } from "../../protocol/Questions.ts";
 import type { Caller } from "../runtime/Caller.ts";
 import type { CallContext, Capability, Host, Provider, Request } from "../runtime/Capability.ts";
 import { checkArguments } from "./Arguments.ts";
+import type { Connection } from "./Connection.ts";
 import { ClientEnvironment } from "./Environment.ts";
 import { askCaller } from "./Forwarding.ts";
 import { type McpServerOptions, reach } from "./ServerOptions.ts";
@@ -117,13 +118,20 @@ const open = Effect.fnUntraced(function* (
 
   const acquire = Effect.fnUntraced(function* (request: Request, call: CallContext) {
     const visitor = yield* call.use(visit);
-    // A modern client can be asked only during some requests. For the others, its last answer holds.
-    if (keepsRoots()) visitor.roots = (yield* beforeSending(rootsOf(call.caller))) ?? visitor.roots;
-    const lease = Effect.flatMap(visitor.instance(), leaseReady);
-    // A subscription keeps its server running.
-    const connection = yield* request.method === "resources/subscribe"
-      ? Scope.provide(lease, request.watcher.scope)
-      : lease;
+    let connection: Connection;
+    let hasRoots: boolean;
+    // Twice, if only its start shows that the server keeps roots.
+    do {
+      // A modern client can be asked only during some requests. For the others, its last answer holds.
+      if (keepsRoots())
+        visitor.roots = (yield* beforeSending(rootsOf(call.caller))) ?? visitor.roots;
+      hasRoots = keepsRoots();
+      const lease = Effect.flatMap(visitor.instance(), leaseReady);
+      // A subscription keeps its server running.
+      connection = yield* request.method === "resources/subscribe"
+        ? Scope.provide(lease, request.watcher.scope)
+        : lease;
+    } while (!hasRoots && keepsRoots());
     yield* connection.introduce(call.caller);
     visitor.lastSeen ??= new WeakRef(connection);
     const send: Effect.Effect<JsonObject, CallError> = Effect.map(

@@ -1,16 +1,16 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
-import { type CallError, InputFailed } from "../../protocol/Errors.ts";
+import { InputFailed } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { invalidParams, type RpcError } from "../../protocol/Link.ts";
 import { changeFilter, LIST_KINDS, LISTS } from "../../protocol/Mcp.ts";
 import { declaring, DISCOVER, LISTEN, needsInput, NO_CLIENT } from "../../protocol/Modern.ts";
-import type { Question } from "../../protocol/Questions.ts";
+import { inLaterRound, type Question } from "../../protocol/Questions.ts";
 import type { RequestError } from "../rpc/Outgoing.ts";
 import type { Peer } from "../rpc/Peer.ts";
 import { type Caller, logThreshold } from "../runtime/Caller.ts";
-import { askCaller, forbidden } from "./Forwarding.ts";
+import { askCaller, forbidden, undeclared } from "./Forwarding.ts";
 import type { Exchange, Manner } from "./Manner.ts";
 import { completed } from "./Outline.ts";
 import { offered, type Terms } from "./Terms.ts";
@@ -26,14 +26,6 @@ const questionsIn = ({ inputRequests }: JsonObject): ReadonlyArray<readonly [str
     const { method, params } = isObject(request) ? request : ({} as JsonObject);
     return [key, { method: String(method), params: isObject(params) ? params : {} }];
   });
-
-/** The server has seen the first round, so no later failure may say that nothing was sent. */
-const inLaterRound = (error: CallError): CallError =>
-  error.delivery === "not-sent"
-    ? new InputFailed({
-        reason: `The input could not be passed on: ${"reason" in error ? error.reason : error._tag}`,
-      })
-    : error;
 
 /** A server of revision 2026-07-28. Each request tells it what that request's client can do. */
 export const make = Effect.fnUntraced(function* (
@@ -69,7 +61,9 @@ export const make = Effect.fnUntraced(function* (
     let result = yield* exchange({ ...declared, ...caller?.continuation });
     for (let round = 1; needsInput(result); round++) {
       const questions = questionsIn(result);
-      const refusal = questions.map(([, { method }]) => forbidden(terms, method)).find(Boolean);
+      const refusal = questions
+        .map(([, question]) => forbidden(terms, question.method) ?? undeclared(caller, question))
+        .find(Boolean);
       if (refusal !== undefined) return yield* inputFailed(refusal);
       if (caller?.continuation !== undefined) return result;
       if (round > MAX_ROUNDS)

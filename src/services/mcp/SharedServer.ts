@@ -63,6 +63,8 @@ export const make = Effect.fnUntraced(function* (
   let log: (() => string) | undefined;
   let lastError: string | undefined;
   let starts = 0;
+  // A slow server of both eras takes both handshakes: it is remembered as modern, and runs as legacy.
+  let hasRunAsLegacy = false;
 
   // With a process for each session, the server shows the liveliest of them.
   const showStatus = (): void => {
@@ -88,7 +90,10 @@ export const make = Effect.fnUntraced(function* (
         onFetched: lists.update,
         secrets: reach.secrets,
       });
-    }).pipe(Effect.provideService(Processes, processes));
+    }).pipe(
+      Effect.tap(({ era }) => Effect.sync(() => (hasRunAsLegacy ||= era === "legacy"))),
+      Effect.provideService(Processes, processes),
+    );
 
   const supervise = Effect.fnUntraced(function* (
     scope: Scope.Scope,
@@ -116,7 +121,8 @@ export const make = Effect.fnUntraced(function* (
   }, Effect.uninterruptible);
 
   const idleTimeout = (): Duration.Duration => audience.timeouts.idleTimeout;
-  const keepsRoots = (): boolean => reach.terms.roots && lists.era() !== "modern";
+  const keepsRoots = (): boolean =>
+    reach.terms.roots && (hasRunAsLegacy || lists.era() !== "modern");
   const common = yield* supervise(
     yield* Scope.fork(instanceScopes),
     () => (isPrivate || keepsRoots() ? timing.listOnly : idleTimeout()),

@@ -8,6 +8,9 @@ import type { RequestError } from "../rpc/Outgoing.ts";
 import type { Watcher } from "../runtime/Capability.ts";
 import type { Manner } from "./Manner.ts";
 
+/** Updates wait in memory for a client that is behind in reading. */
+const LONGEST_URI = 8192;
+
 export interface Watches {
   readonly add: (uri: string, watcher: Watcher) => Effect.Effect<void, RequestError>;
   readonly onUpdated: (uri: string) => void;
@@ -87,8 +90,11 @@ export const make = Effect.fnUntraced(function* (
         Effect.flatMap(({ held }) => Deferred.await(held)),
       ),
     onUpdated: (updated) => {
-      for (const [uri, { watchers }] of watches)
-        if (covers(uri, updated)) for (const { onUpdated } of watchers) onUpdated(updated);
+      for (const [uri, { watchers }] of watches) {
+        if (!covers(uri, updated)) continue;
+        for (const { onUpdated } of watchers)
+          onUpdated(updated.length > LONGEST_URI ? uri : updated);
+      }
     },
   };
 });
