@@ -43,6 +43,22 @@ const FAULTS = [
     "",
   ],
   [
+    "held",
+    "2. a held",
+    "a spent requestState begins a new call",
+    "services/mcp/LegacyManner.ts",
+    "whyNotAgain(caller?.continuation)",
+    "undefined",
+  ],
+  [
+    "held",
+    "2. a held",
+    "a call that nobody comes back for is kept",
+    "services/gateway/HeldCalls.ts",
+    "Fiber.await(running.work), forget",
+    "Fiber.await(running.work), Effect.never",
+  ],
+  [
     "calls",
     "3. nothing",
     "a refusal is ignored",
