@@ -1,7 +1,6 @@
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { CLI } from "../support/Workspace.ts";
-import { MODERN } from "./Suite.ts";
 
 const SAMPLES = { string: "text", number: 2, integer: 2, boolean: true, object: {}, array: [] };
 
@@ -31,10 +30,8 @@ const callsFor = ({ scenario, context }, tools) => {
  * scenario wants of 2026-07-28 is left to belay.
  */
 export const playAgent = async (workspace, job) => {
-  // On a busy machine a mock can take so long over `server/discover` that belay tries `initialize`.
-  const revision = job.revision === MODERN ? MODERN : undefined;
   workspace.configure({
-    mcpServers: { r: { url: job.url, revision, toolPrefix: "", roots: true } },
+    mcpServers: { r: { url: job.url, toolPrefix: "", roots: true } },
   });
   const client = new Client(
     { name: "agent", version: "1.0.0" },

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { agent, declaring, FORM, overHttp, rawModern } from "../support/Agent.ts";
@@ -58,6 +59,18 @@ test("a server that is remembered as modern, and no longer is, has its roots for
   writeFileSync(workspace.path("ledger.downgraded"), "");
   const ann = await agent(workspace, "legacy", { roots: ["file:///a"] });
   expect((await ann.use("s__about")).roots).toEqual([{ uri: "file:///a" }]);
+});
+
+test("a remote server that is slow to answer server/discover is waited for", async () => {
+  const order = [];
+  const server = await httpFixture({
+    intercept: async ({ method }) => {
+      if (method === "server/discover") await sleep(1300);
+      order.push(method);
+    },
+  });
+  expect((await withRemote({ url: server.url }).run("call r.echo")).code).toBe(0);
+  expect(order.slice(0, 2)).toEqual(["server/discover", "initialize"]);
 });
 
 test("a revision can be pinned, and a server that lacks it says so", async () => {

@@ -132,8 +132,9 @@ export const shakeHands = Effect.fnUntraced(function* (
   // It is not given up on: a server that is only slow to start answers late, and is then remembered.
   const probe = yield* Effect.forkScoped(discover, { startImmediately: true });
   const answer = Effect.result(Fiber.join(probe));
+  // Over HTTP even an older server answers, so silence there is only slowness.
   const patience = Duration.min(
-    memory.era() === "modern" ? timing.probe : timing.discover,
+    memory.era() === "modern" || terms.isRemote ? timing.probe : timing.discover,
     Duration.times(options.timeout, 0.5),
   );
   const early = Option.getOrUndefined(yield* Effect.timeoutOption(answer, patience));

@@ -83,7 +83,7 @@ export const reach = (
   // The SSE transport is older than `server/discover`.
   const isSse = "type" in options && options.type === "sse";
   const revision = options.revision ?? (isSse ? LEGACY_REVISIONS[0] : undefined);
-  const terms = { revision, elicitation, sampling, roots };
+  const terms = { revision, elicitation, sampling, roots, isRemote: "url" in options };
   const way = findWay(options, client);
   // A server's lists may depend on what it is offered.
   const withTerms = (key: unknown): unknown => key && [key, terms];

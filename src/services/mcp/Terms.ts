@@ -5,6 +5,7 @@ import { CLIENT_FEATURES, type ClientFeature } from "../../protocol/Questions.ts
 /** How belay speaks to a server, and what it lets the server ask of clients. */
 export interface Terms extends Readonly<Record<ClientFeature, boolean>> {
   readonly revision: Revision | undefined;
+  readonly isRemote: boolean;
 }
 
 /** Those of a client's capabilities that the server may know of. */

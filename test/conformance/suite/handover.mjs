@@ -5,7 +5,6 @@ import { connect } from "node:net";
 const { DRIVER_PORT, MCP_CONFORMANCE_SCENARIO, MCP_CONFORMANCE_CONTEXT = "{}" } = process.env;
 const job = {
   scenario: MCP_CONFORMANCE_SCENARIO,
-  revision: process.env.MCP_CONFORMANCE_PROTOCOL_VERSION,
   url: process.argv[2],
   context: JSON.parse(MCP_CONFORMANCE_CONTEXT),
 };
