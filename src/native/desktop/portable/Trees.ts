@@ -76,7 +76,8 @@ export const make = (frames: Frames): Trees => {
           return;
         }
         seen.add(handle);
-        const isHidden = isInHidden || (depth > 0 && !element.visible);
+        const isInClosedMenu = element.role === "menu_item" && isOutOfView(element);
+        const isHidden = isInHidden || isInClosedMenu || (depth > 0 && !element.visible);
         const place = hasBounds && !isHidden && !isOutOfView(element) ? element.bounds : null;
         const { x, y } = window.bounds;
         const bounds = place === null ? undefined : { ...place, x: place.x - x, y: place.y - y };
