@@ -7,7 +7,7 @@ const stopping = Latch.makeUnsafe(false);
 const stop = (): void => {
   stopping.openUnsafe();
   // A library that is stuck must not keep the token.
-  setTimeout(() => process.exit(1), 2000);
+  setTimeout(() => process.kill(process.pid, "SIGKILL"), 2000);
 };
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
 process.stdin.on("end", stop).on("error", stop);

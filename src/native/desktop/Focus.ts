@@ -1,6 +1,12 @@
 import * as Effect from "effect/Effect";
 import type { Element, Point } from "../../protocol/Elements.ts";
-import { type ArgsOf, type Foreground, QUIET_MS, WORKER_MS } from "../../protocol/Worker.ts";
+import {
+  type ArgsOf,
+  type Foreground,
+  QUIET_MS,
+  type Window,
+  WORKER_MS,
+} from "../../protocol/Worker.ts";
 import type { Attempt } from "./Backend.ts";
 import type { Job } from "./Job.ts";
 import { tryToken } from "./Token.ts";
@@ -69,13 +75,18 @@ const hasUserMovedOn = Effect.fnUntraced(function* (job: Job, { atMs, busyAt }: 
   return pointer?.x !== busyAt.x || pointer.y !== busyAt.y;
 });
 
-const hasOpenMenu = (elements: ReadonlyArray<Element>): boolean => {
+const showsMenu = (elements: ReadonlyArray<Element>): boolean => {
   let menuDepth = Infinity;
   return elements.some(({ role, depth, states }) => {
     if (depth <= menuDepth) menuDepth = role === "menu" ? depth : Infinity;
     return depth > menuDepth && !states.includes("hidden") && !states.includes("offscreen");
   });
 };
+
+const hasOpenMenu = Effect.fnUntraced(function* ({ backend }: Job, window: Window) {
+  if (backend.isInMenu && (yield* backend.isInMenu(window))) return true;
+  return showsMenu((yield* backend.tree(window, false)).elements);
+});
 
 const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, taker: Taker) {
   const { backend } = job;
@@ -97,8 +108,7 @@ const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, take
     if (isUsersDoing) return "kept-by-user";
   }
   if (holder !== undefined) {
-    const isMenuOpen = yield* backend.tree(holder, false).pipe(
-      Effect.map(({ elements }) => hasOpenMenu(elements)),
+    const isMenuOpen = yield* hasOpenMenu(job, holder).pipe(
       Effect.timeout(timeLeftMs(taker) / 3),
       Effect.orElseSucceed(() => false),
     );

@@ -60,7 +60,8 @@ export const make = (library: Library): Frames => {
   const framesOf = Effect.fnUntraced(function* (app: App) {
     const { pid } = app;
     if (pid === null) return [];
-    const tops = yield* read(() => app.windows());
+    // On Linux `windows` leaves out message boxes.
+    const tops = yield* read(() => (process.platform === "linux" ? app.children() : app.windows()));
     const hasNamed = tops.some(({ name }) => name);
     const popups = tops.filter(({ name, role }) => hasNamed && !name && role === "window");
     const roots = tops.filter((top) => !popups.includes(top));
@@ -80,7 +81,7 @@ export const make = (library: Library): Frames => {
       activeId ?? (ids.length === 1 ? ids[0] : before.find(({ isFocused }) => isFocused)?.id);
     const focusedId = popups.some(({ active }) => active) ? openerId : activeId;
     // No owner is reported, so it is given only where there is no choice.
-    const mainIds = idsWhere(({ role, modal }) => role !== "dialog" && !modal);
+    const mainIds = idsWhere(({ role, modal }) => role === "window" && !modal);
     const ownerId = mainIds.length === 1 ? mainIds[0] : undefined;
 
     const frames = roots.map((root, at): Frame => {

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { describeCause } from "../../../protocol/Wording.ts";
 import { WorkerFailure } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
-import { refused } from "../Job.ts";
+import { eventually, refused } from "../Job.ts";
 
 export type Library = typeof Xa11y;
 
@@ -18,19 +18,39 @@ export const load: Attempt<Library> = Effect.tryPromise({
     ),
 });
 
+let unanswered = 0;
+
+const counted = async <A>(call: () => Promise<A>): Promise<A> => {
+  unanswered++;
+  try {
+    return await call();
+  } finally {
+    unanswered--;
+  }
+};
+
+/** Node does not exit while one of the library's threads waits for a hung application. */
+export const abandon: Effect.Effect<void> = eventually(
+  Effect.sync(() => unanswered === 0),
+  500,
+).pipe(
+  Effect.map((isIdle) => isIdle || process.kill(process.pid, "SIGKILL")),
+  Effect.ignore,
+);
+
 export const cannot = (what: string): WorkerFailure =>
   refused(`the portable backend cannot ${what}`);
 
 export const read = <A>(call: () => Promise<A>): Attempt<A> =>
   Effect.tryPromise({
-    try: call,
+    try: () => counted(call),
     catch: (cause) => refused(`the desktop could not be read: ${describeCause(cause)}`),
   });
 
 /** Only the library's own refusals are known to come before the application hears of anything. */
 export const tell = (library: Library, call: () => Promise<void>): Attempt<void> =>
   Effect.tryPromise({
-    try: call,
+    try: () => counted(call),
     catch: (cause) => {
       const reason = describeCause(cause);
       if (cause instanceof library.ActionNotSupportedError)

@@ -7,7 +7,7 @@ import { eventually, refused } from "../Job.ts";
 import { isWayland } from "../Session.ts";
 import * as Devices from "./Devices.ts";
 import * as Frames from "./Frames.ts";
-import { cannot, load, read, tell } from "./Library.ts";
+import { abandon, cannot, load, read, tell } from "./Library.ts";
 import * as Techniques from "./Techniques.ts";
 import * as Trees from "./Trees.ts";
 
@@ -16,6 +16,7 @@ const LONGEST_SIDE = 1600;
 
 export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.gen(function* () {
   const library = yield* load;
+  yield* Effect.addFinalizer(() => abandon);
   const frames = Frames.make(library);
   const trees = Trees.make(frames);
 
@@ -79,6 +80,8 @@ export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.g
     activate,
     focus,
     isExposedAt,
+    isInMenu: ({ id }) =>
+      Effect.map(frames.find(id), ({ popups }) => popups.some(({ active }) => active)),
     pointer: cannot("tell where the pointer is"),
     userIdleMs: Effect.undefined,
     devices: Devices.make(library, isWayland()),

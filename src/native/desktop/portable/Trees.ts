@@ -81,7 +81,9 @@ export const make = (frames: Frames): Trees => {
         const place = hasBounds && !isHidden && !isOutOfView(element) ? element.bounds : null;
         const { x, y } = window.bounds;
         const bounds = place === null ? undefined : { ...place, x: place.x - x, y: place.y - y };
-        elements.push({ handle, depth, ...describe(element, isHidden), bounds });
+        const described = describe(element, isHidden);
+        const role = depth === 0 && described.role !== "window" ? "dialog" : described.role;
+        elements.push({ handle, depth, ...described, role, bounds });
         const children =
           child === top ? parts : yield* Effect.orElseSucceed(childrenOf(child), () => undefined);
         if (children === undefined) isComplete = false;
