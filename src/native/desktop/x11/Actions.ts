@@ -4,13 +4,14 @@ import type { Attempt, Backend } from "../Backend.ts";
 import type { Application, Applications } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
 import * as Bus from "./Bus.ts";
+import type { ClickOn } from "./Clicking.ts";
 import { afterInput, refused } from "./Failures.ts";
 import * as Nodes from "./Nodes.ts";
 import { type Order, plan } from "./Techniques.ts";
 
 /** An application that has not answered by then is busy with the action, or showing its dialog. */
 const ANSWER_MS = 300;
-const FOCUS = { tries: 50, everyMs: 10 };
+const FOCUS = { tries: 150, everyMs: 10 };
 
 /** D-Bus drops a connection that sends either. */
 const isSendable = (technique: Technique): boolean =>
@@ -42,7 +43,10 @@ const send = Effect.fnUntraced(function* (application: Application, orders: Read
   if (!isTaken) return yield* afterInput("the application was told, and reported a failure");
 }, Effect.scoped);
 
-export const make = (applications: Applications): Pick<Backend, "perform" | "focus"> => {
+export const make = (
+  applications: Applications,
+  clickOn: ClickOn,
+): Pick<Backend, "perform" | "focus"> => {
   const resolve = Effect.fnUntraced(function* (window: Window, handle: string) {
     const target = Nodes.parseHandle(handle);
     const application = (yield* applications(window.pid)).find(
@@ -73,12 +77,23 @@ export const make = (applications: Applications): Pick<Backend, "perform" | "foc
     focus: Effect.fnUntraced(function* (window, handle) {
       const { application, node } = yield* resolve(window, handle);
       const { bus } = application;
-      // Asking again would select all of an entry's text.
+
       if (Atspi.has(node.states, "focused")) return;
-      const isAsked = yield* bus.call(node.target, Atspi.grabFocus);
-      for (let tries = 0; tries < (isAsked ? FOCUS.tries : FOCUS.tries / 5); tries++) {
+      const caret = Nodes.offers(node, "Text")
+        ? yield* bus.call(node.target, Atspi.caret)
+        : undefined;
+      // GTK 4 cannot be asked. A click does no harm to a text box.
+      const needsClick = application.toolkit === "gtk4" && node.role === "textbox";
+      const isAsked = yield* needsClick
+        ? clickOn(window, handle)
+        : bus.call(node.target, Atspi.grabFocus);
+      for (let tries = 0; isAsked && tries < FOCUS.tries; tries++) {
         const states = yield* bus.call(node.target, Atspi.states);
-        if (states && Atspi.has(states, "focused")) return;
+        if (states && Atspi.has(states, "focused")) {
+          // Taking the focus has moved the caret, or selected all the text.
+          if (caret && caret.value >= 0) yield* bus.call(node.target, Atspi.setCaret(caret.value));
+          return;
+        }
         yield* Effect.sleep(FOCUS.everyMs);
       }
       return yield* refused("the element did not take the focus: click it first");

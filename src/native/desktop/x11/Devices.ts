@@ -112,7 +112,7 @@ export const make = (server: Server, user: User): Devices => {
     check: Effect.fnUntraced(function* ({ keys, text }) {
       yield* server.extension("xtest");
       yield* Effect.forEach(keys, ofKey);
-      yield* Effect.forEach(new Set(text), ofCharacter);
+      keymap.foresee(yield* Effect.forEach(text, ofCharacter));
     }),
     key: Effect.fnUntraced(function* (key, isDown) {
       const keysym = yield* ofKey(key);

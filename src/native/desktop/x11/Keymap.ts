@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
 import type { Attempt } from "../Backend.ts";
 import { refused } from "./Failures.ts";
+import { remap } from "./Remap.ts";
 import type { Server } from "./Server.ts";
 import type { Traces } from "./Traces.ts";
 
-const SUBSTRUCTURE_NOTIFY_MASK = 0x80000;
+/** GTK answers a ping to those who watch the root's children, and Qt to those who watch the root. */
+const ANSWERS_MASK = 0x80000 | 0x20000;
 const PING = { withinMs: 5000, everyMs: 2, unsupportedMs: 100 };
 
 export interface Stroke {
@@ -33,7 +35,7 @@ const drain = Effect.fnUntraced(function* (server: Server) {
   yield* server.listen(({ name, data }) => {
     isAnswered ||= name === "ClientMessage" && data?.[0] === ping && data[1] === stamp;
   });
-  client.ChangeWindowAttributes(root, { eventMask: SUBSTRUCTURE_NOTIFY_MASK });
+  client.ChangeWindowAttributes(root, { eventMask: ANSWERS_MASK });
   yield* Effect.addFinalizer(() =>
     Effect.sync(() => client.ChangeWindowAttributes(root, { eventMask: 0 })),
   );
@@ -50,6 +52,8 @@ const drain = Effect.fnUntraced(function* (server: Server) {
 export interface Keymap {
   /** Whether `strokeFor` can succeed. */
   readonly reaches: (keysym: number) => Attempt<boolean>;
+  /** Says what is about to be typed, so that keys can be borrowed for many characters at once. */
+  readonly foresee: (keysyms: ReadonlyArray<number>) => void;
   /** A keysym that is on no key is put on a spare one. */
   readonly strokeFor: (keysym: number, held: ReadonlySet<number>) => Attempt<Stroke>;
   /** Empties spare keys, and forgets the layout, which the user may change before the next input. */
@@ -57,66 +61,78 @@ export interface Keymap {
 }
 
 export const make = (server: Server, traces: Traces): Keymap => {
-  const { client } = server;
   let layout: { readonly strokes: Map<number, Stroke>; readonly spare: Array<number> } | undefined;
-  /** From keysym to keycode, the longest unused first. */
+  /** From keysym to keycode. */
   const borrowed = new Map<number, number>();
-  /** The borrowed keys that an application may not have read yet. */
-  const unread = new Set<number>();
+  let foreseen: ReadonlyArray<number> = [];
+  let typed = 0;
 
   const load = Effect.gen(function* () {
     if (layout) return layout;
     const rows = [...(yield* readKeymap(server))];
+    const left = yield* traces.read("borrowed");
+    // Keycode 8 is 0 to the kernel, which some toolkits take for no key.
+    const spare = rows
+      .filter(([keycode, row]) => left.includes(keycode) || (keycode > 8 && !row.some(Boolean)))
+      .map(([keycode]) => keycode);
     const strokes = new Map<number, Stroke>();
     for (const level of [0, 1]) {
       for (const [keycode, { [level]: keysym }] of rows) {
-        if (keysym && !strokes.has(keysym)) strokes.set(keysym, { keycode, needsShift: level > 0 });
+        if (!keysym || strokes.has(keysym) || spare.includes(keycode)) continue;
+        strokes.set(keysym, { keycode, needsShift: level > 0 });
       }
     }
-    // Keycode 8 is 0 to the kernel, which some toolkits take for no key.
-    const spare = rows.filter(([keycode, row]) => keycode > 8 && !row.some(Boolean));
-    return (layout = { strokes, spare: spare.map(([keycode]) => keycode) });
+    return (layout = { strokes, spare });
   });
 
   const borrow = Effect.fnUntraced(function* (keysym: number, held: ReadonlySet<number>) {
-    const oldest = [...borrowed].find(([, keycode]) => !held.has(keycode));
-    const keycode = (yield* load).spare.pop() ?? oldest?.[1];
-    if (keycode === undefined) return yield* refused("the keyboard has no spare key");
-    if (keycode === oldest?.[1]) borrowed.delete(oldest[0]);
-    // An application looks a key up when it reads it, so changing it sooner would swap characters.
-    if (unread.has(keycode)) {
+    const { strokes, spare } = yield* load;
+    const taken = new Set(borrowed.values());
+    let free = spare.filter((keycode) => !taken.has(keycode));
+    if (free.length === 0) {
+      // An application looks a key up when it reads it, so changing it sooner would swap characters.
       yield* drain(server);
-      unread.clear();
+      for (const [old, keycode] of borrowed) if (!held.has(keycode)) borrowed.delete(old);
+      free = spare.filter((keycode) => !held.has(keycode));
     }
-    yield* traces.note("borrowed", keycode);
-    // On both levels, or X would make a capital letter the shifted form of a small one.
-    client.ChangeKeyboardMapping(keycode, 2, [keysym, keysym]);
-    return keycode;
+    const changes = new Map<number, number>();
+    for (const wanted of new Set([keysym, ...foreseen.slice(typed)])) {
+      const keycode = free[changes.size];
+      if (keycode === undefined) break;
+      if (strokes.has(wanted) || borrowed.has(wanted)) continue;
+      yield* traces.note("borrowed", keycode);
+      changes.set(keycode, wanted);
+    }
+    if (free[0] === undefined) return yield* refused("the keyboard has no spare key");
+    yield* remap(server, changes);
+    for (const [keycode, wanted] of changes) borrowed.set(wanted, keycode);
+    return free[0];
   });
 
   return {
     reaches: (keysym) =>
-      Effect.map(
-        load,
-        ({ strokes, spare }) => strokes.has(keysym) || spare.length + borrowed.size > 0,
-      ),
+      Effect.map(load, ({ strokes, spare }) => strokes.has(keysym) || spare.length > 0),
+    foresee: (keysyms) => {
+      foreseen = keysyms;
+      typed = 0;
+    },
     strokeFor: Effect.fnUntraced(function* (keysym, held) {
-      const stroke = (yield* load).strokes.get(keysym);
-      if (stroke) return stroke;
-      const keycode = borrowed.get(keysym) ?? (yield* borrow(keysym, held));
-      borrowed.delete(keysym);
-      borrowed.set(keysym, keycode);
-      unread.add(keycode);
-      return { keycode, needsShift: false };
+      if (foreseen[typed] === keysym) typed++;
+      return (
+        (yield* load).strokes.get(keysym) ?? {
+          keycode: borrowed.get(keysym) ?? (yield* borrow(keysym, held)),
+          needsShift: false,
+        }
+      );
     }),
     giveBack: Effect.fnUntraced(function* (keycodes) {
       layout = undefined;
       borrowed.clear();
-      unread.clear();
+      if (typed >= foreseen.length) foreseen = [];
       if (keycodes.length === 0) return;
       // If this is given up, the keys stay borrowed and noted, for the next time.
       yield* drain(server);
-      for (const keycode of keycodes) client.ChangeKeyboardMapping(keycode, 2, [0, 0]);
+      yield* remap(server, new Map(keycodes.map((keycode) => [keycode, 0])));
     }),
   };
 };

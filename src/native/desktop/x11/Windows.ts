@@ -13,7 +13,7 @@ const MAX_SUBMENUS = 10;
 const PID_OF_CLIENT = 2;
 /** Window managers obey a pager, where they may doubt an application. */
 const FROM_PAGER = 2;
-const ACTIVATION = { tries: 100, everyMs: 10 };
+const ACTIVATION = { tries: 200, everyMs: 10 };
 
 /** The first name in WM_CLASS is the program's, except in Mozilla's and Java's. */
 const ROLE_NAMES = /^(|Navigator|Mail|Toolkit|Places|sun-awt-.*)$/;

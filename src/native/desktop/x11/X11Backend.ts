@@ -5,6 +5,7 @@ import type { Backend } from "../Backend.ts";
 import * as Actions from "./Actions.ts";
 import * as Applications from "./Applications.ts";
 import * as Captures from "./Captures.ts";
+import * as Clicking from "./Clicking.ts";
 import * as Devices from "./Devices.ts";
 import * as Server from "./Server.ts";
 import * as Trees from "./Trees.ts";
@@ -17,17 +18,19 @@ export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.g
   const applications = yield* Applications.make(server);
   const windows = yield* Windows.make(server);
   const user = yield* User.make(server);
+  const devices = Devices.make(server, user);
+  const tree = Trees.make(server, applications, windows.windows);
   return {
     ...windows,
-    ...Actions.make(applications),
+    ...Actions.make(applications, Clicking.make({ ...windows, tree, devices })),
     ...Captures.make(server),
-    tree: Trees.make(server, applications, windows.windows),
+    tree,
     pointer: server
       .ask<{ rootX: number; rootY: number }>((done) =>
         server.client.QueryPointer(server.root, done),
       )
       .pipe(Effect.map(({ rootX, rootY }) => ({ x: rootX, y: rootY }))),
-    devices: Devices.make(server, user),
+    devices,
     userIdleMs: user.userIdleMs,
     watchHotkey: user.watchHotkey,
   };

@@ -52,6 +52,7 @@ declare module "x11" {
       XISelectEvents(window: number, masks: { deviceId: number; mask: Array<string> }): void;
     };
     xkb: {
+      readonly majorOpcode: number;
       readonly UseCoreKbd: number;
       GetState(device: number, done: Callback<{ lockedGroup: number; lockedMods: number }>): void;
       LatchLockState(
@@ -78,6 +79,10 @@ declare module "x11" {
     on(name: "error" | "end", listener: () => void): void;
     off(name: "event", listener: (event: Event) => void): void;
     require<Name extends keyof Extensions>(name: Name, done: Callback<Extensions[Name]>): void;
+    /** How the package's own extensions send a request. */
+    seq_num: number;
+    readonly replies: Record<number, [((reply: Buffer) => Buffer) | undefined, Callback<Buffer>]>;
+    readonly pack_stream: { put(bytes: Buffer): void; submit(hasReply: boolean): void };
     AllocID(): number;
     InternAtom(onlyIfExists: boolean, name: string, done: Callback<number>): void;
     GetProperty(
