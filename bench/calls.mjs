@@ -1,11 +1,9 @@
 // Latency and throughput of tool calls over stdio: direct, through a bare relay, and through belay.
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
+import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { availableParallelism, cpus, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { readMessages, writeMessage } from "./lines.mjs";
+import { beside, format, percentile, printMachine, printRow, start, timeEach } from "./harness.mjs";
 
 const isQuick = process.argv.includes("--quick");
 const ROUNDS = isQuick ? 1 : 5;
@@ -14,7 +12,6 @@ const LARGE_CALLS = isQuick ? 2 : 10;
 const IN_FLIGHT = 32;
 const MIB = 1024 * 1024;
 
-const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 const server = beside("echo-server.mjs");
 const home = mkdtempSync(join(tmpdir(), "belay-bench-"));
 const entry = { command: process.execPath, args: [server], toolPrefix: "" };
@@ -32,24 +29,7 @@ const SUBJECTS = {
 };
 
 const connect = async (commandLine) => {
-  const child = spawn(process.execPath, commandLine, { env, stdio: ["pipe", "pipe", "inherit"] });
-  const waiting = new Map();
-  let lastId = 0;
-  readMessages(child.stdout, (message) => {
-    waiting.get(message.id)?.(message);
-    waiting.delete(message.id);
-  });
-  const request = (method, params) =>
-    new Promise((resolve) => {
-      waiting.set(++lastId, resolve);
-      writeMessage(child.stdin, { jsonrpc: "2.0", id: lastId, method, params });
-    });
-  await request("initialize", {
-    protocolVersion: "2025-11-25",
-    capabilities: {},
-    clientInfo: { name: "bench", version: "1" },
-  });
-
+  const { request, close } = await start(commandLine, env);
   // An error is quick too, so every answer is checked.
   const call = async (name, args, length) => {
     const answer = await request("tools/call", { name, arguments: args });
@@ -59,21 +39,8 @@ const connect = async (commandLine) => {
   return {
     echo: () => call("echo", { text: "hello" }, 5),
     fill: (bytes) => call("fill", { bytes }, bytes),
-    close: () => once(child.stdin.end() && child, "exit"),
+    close,
   };
-};
-
-const percentile = (values, share) =>
-  values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)];
-
-const timeEach = async (count, work) => {
-  const times = [];
-  while (times.length < count) {
-    const started = performance.now();
-    await work();
-    times.push(performance.now() - started);
-  }
-  return times;
 };
 
 const measure = async ({ echo, fill }) => {
@@ -109,13 +76,7 @@ await Promise.all(subjects.map(({ client }) => client.close()));
 spawnSync(process.execPath, [cli, "daemon", "stop"], { env });
 rmSync(home, { recursive: true });
 
-const format = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
-const printRow = ([label, ...cells]) =>
-  console.log(label.padEnd(24) + cells.map((cell) => cell.padStart(17)).join(""));
-
-console.log(
-  `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}; median of ${ROUNDS} rounds\n`,
-);
+printMachine(ROUNDS);
 printRow(["", ...subjects.map(({ name }) => name)]);
 for (const label of Object.keys(subjects[0].rounds[0])) {
   const medians = subjects.map(({ rounds }) =>

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
-import { Display } from "../support/Display.ts";
+import { Display } from "../support/Display.mjs";
 import { chord, click, middleOf, openPanel, text, WorkerClient } from "./support/WorkerClient.ts";
 
 const GTK = ["gtk3", "gtk4"];

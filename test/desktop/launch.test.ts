@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, inject, test } from "vitest";
-import { Display } from "../support/Display.ts";
+import { Display } from "../support/Display.mjs";
 import { stillRunning } from "../support/Workspace.ts";
 import { openPanel, WorkerClient } from "./support/WorkerClient.ts";
 

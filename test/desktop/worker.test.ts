@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, inject, test } from "vitest";
 import { MAX_REQUEST_BYTES } from "../../src/protocol/Worker.ts";
-import { Display } from "../support/Display.ts";
+import { Display } from "../support/Display.mjs";
 import {
   click,
   heldOn,

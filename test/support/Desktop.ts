@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { afterAll, beforeAll, inject, onTestFinished, test as anyTest } from "vitest";
-import { Display } from "./Display.ts";
+import { Display } from "./Display.mjs";
 import { descendantsOf, inProject, processTable, Workspace } from "./Workspace.ts";
 
 export const test = anyTest.skipIf(!inject("hasDesktop"));

@@ -2,31 +2,17 @@ import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
-import { InputFailed } from "../../protocol/Errors.ts";
-import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import type { JsonObject } from "../../protocol/Json.ts";
 import type { LogLevel } from "../../protocol/Logging.ts";
-import { HELD_KEY, PAGE_KEY, ROOTS_CHANGED } from "../../protocol/Questions.ts";
+import { ROOTS_CHANGED } from "../../protocol/Questions.ts";
 import type { Peer } from "../rpc/Peer.ts";
-import type { Caller } from "../runtime/Caller.ts";
+import { refuseContinuation } from "../runtime/Caller.ts";
 import type { Manner } from "./Manner.ts";
 import { completed } from "./Outline.ts";
 
 const SMALL = { sizeLimit: "resultBytes" } as const;
 // Without a cancel, a remote server's reply would be waited for as long as its session lasts.
 const WITHDRAWABLE = { ...SMALL, cancelReason: () => "the answer is no longer needed" };
-
-/** Such a server takes any request for a new call. Only after a visit to its pages does it want one. */
-const whyNotAgain = ({ requestState, inputResponses }: Caller["continuation"] = {}):
-  | string
-  | undefined => {
-  const answers = Object.entries(isObject(inputResponses) ? inputResponses : {});
-  if (requestState !== undefined || answers.some(([key]) => key.startsWith(HELD_KEY)))
-    return 'belay has no call waiting for this "requestState", and did not begin another';
-  const visits = answers.filter(([key]) => key.startsWith(PAGE_KEY));
-  return visits.every(([, answer]) => isObject(answer) && answer.action === "accept")
-    ? undefined
-    : "The user did not agree to visit the server's page";
-};
 
 /** A server that has had `initialize`. It keeps one log level and one list of roots, for all callers. */
 export const make = Effect.fnUntraced(function* (
@@ -71,12 +57,8 @@ export const make = Effect.fnUntraced(function* (
     ask,
     ping: "ping",
     introduce: (caller) => Effect.andThen(lowerLevel(caller?.logLevel()), awaitRoots),
-    converse: (params, caller, exchange) => {
-      const reason = whyNotAgain(caller?.continuation);
-      return reason === undefined
-        ? Effect.flatMap(exchange(params), completed)
-        : Effect.fail(new InputFailed({ reason }));
-    },
+    converse: (params, caller, exchange) =>
+      refuseContinuation(caller).pipe(Effect.andThen(exchange(params)), Effect.flatMap(completed)),
     watch: (uri, onHeld) =>
       Effect.andThen(
         Effect.map(ask("resources/subscribe", { uri }, WITHDRAWABLE), onHeld),

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect";
 import { InputFailed } from "../../protocol/Errors.ts";
-import type { JsonObject } from "../../protocol/Json.ts";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { RpcError } from "../../protocol/Link.ts";
 import type { LogLevel } from "../../protocol/Logging.ts";
-import type { Question } from "../../protocol/Questions.ts";
+import { HELD_KEY, PAGE_KEY, type Question } from "../../protocol/Questions.ts";
 
 /** The MCP client behind a call, as far as a capability can reach it. */
 export interface Caller {
@@ -25,12 +25,25 @@ export interface Caller {
 export const logThreshold = (caller: Caller | undefined): LogLevel | undefined =>
   caller?.logLevel() ?? caller?.defaultLogLevel;
 
-/** For a source that gives out no `requestState`, and so would take a late round for a new call. */
-export const refuseContinuation = (caller: Caller | undefined): Effect.Effect<void, InputFailed> =>
-  caller?.continuation?.requestState === undefined
-    ? Effect.void
-    : Effect.fail(
-        new InputFailed({
-          reason: 'belay has no call waiting for this "requestState", and did not begin another',
-        }),
-      );
+const whyNotAgain = ({ requestState, inputResponses }: Caller["continuation"] = {}):
+  | string
+  | undefined => {
+  const answers = Object.entries(isObject(inputResponses) ? inputResponses : {});
+  if (requestState !== undefined || answers.some(([key]) => key.startsWith(HELD_KEY)))
+    return 'belay has no call waiting for this "requestState", and did not begin another';
+  const visits = answers.filter(([key]) => key.startsWith(PAGE_KEY));
+  return visits.every(([, answer]) => isObject(answer) && answer.action === "accept")
+    ? undefined
+    : "The user did not agree to visit the server's page";
+};
+
+/**
+ * For a source that never answers `input_required`, and so takes any request for a new call. Only
+ * after a visit to its pages does it want one.
+ */
+export const refuseContinuation = (
+  caller: Caller | undefined,
+): Effect.Effect<void, InputFailed> => {
+  const reason = whyNotAgain(caller?.continuation);
+  return reason === undefined ? Effect.void : Effect.fail(new InputFailed({ reason }));
+};

@@ -76,7 +76,8 @@ const byKey = (
   }
   if (SPACE.test(key)) return focused.length === 0 ? everyControl(nodes) : focused;
   // A letter may be a control's mnemonic: with Alt, or by itself while a control has the focus.
-  const isMnemonic = chord.some((each) => each.startsWith("Alt")) || (!hasCommand && focused.every(isControl));
+  const isMnemonic =
+    chord.some((each) => each.startsWith("Alt")) || (!hasCommand && focused.every(isControl));
   return isMnemonic
     ? everyControl(nodes).filter(({ name }) => name.toLowerCase().includes(key.toLowerCase()))
     : [];

@@ -1,0 +1,53 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { availableParallelism, cpus } from "node:os";
+import { fileURLToPath } from "node:url";
+import { readMessages, writeMessage } from "./lines.mjs";
+
+export const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
+
+/** Starts a Node program that serves MCP on stdio, and shakes hands. */
+export const start = async (commandLine, env) => {
+  const child = spawn(process.execPath, commandLine, { env, stdio: ["pipe", "pipe", "inherit"] });
+  const waiting = new Map();
+  let lastId = 0;
+  readMessages(child.stdout, (message) => {
+    waiting.get(message.id)?.(message);
+    waiting.delete(message.id);
+  });
+  const request = (method, params) =>
+    new Promise((resolve) => {
+      waiting.set(++lastId, resolve);
+      writeMessage(child.stdin, { jsonrpc: "2.0", id: lastId, method, params });
+    });
+  await request("initialize", {
+    protocolVersion: "2025-11-25",
+    capabilities: {},
+    clientInfo: { name: "bench", version: "1" },
+  });
+
+  return { request, close: () => once(child.stdin.end() && child, "exit") };
+};
+
+export const percentile = (values, share) =>
+  values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)];
+
+export const timeEach = async (count, work) => {
+  const times = [];
+  while (times.length < count) {
+    const started = performance.now();
+    await work();
+    times.push(performance.now() - started);
+  }
+  return times;
+};
+
+export const format = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+
+export const printRow = ([label, ...cells]) =>
+  console.log(label.padEnd(24) + cells.map((cell) => cell.padStart(17)).join(""));
+
+export const printMachine = (rounds) =>
+  console.log(
+    `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}; median of ${rounds} rounds\n`,
+  );
