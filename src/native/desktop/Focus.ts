@@ -78,8 +78,10 @@ const hasUserMovedOn = Effect.fnUntraced(function* (job: Job, { atMs, busyAt }: 
 const showsMenu = (elements: ReadonlyArray<Element>): boolean => {
   let menuDepth = Infinity;
   return elements.some(({ role, depth, states }) => {
-    if (depth <= menuDepth) menuDepth = role === "menu" ? depth : Infinity;
-    return depth > menuDepth && !states.includes("hidden") && !states.includes("offscreen");
+    if (depth <= menuDepth) menuDepth = role === "menu" || role === "menuitem" ? depth : Infinity;
+    const isItem = depth > menuDepth && role.startsWith("menuitem");
+    const isOpen = isItem || (role === "combobox" && states.includes("expanded"));
+    return isOpen && !states.includes("hidden") && !states.includes("offscreen");
   });
 };
 

@@ -6,6 +6,7 @@ import {
   type Button,
   type Foreground,
   type Input,
+  inputMs,
   QUIET_MS,
   WORKER_MS,
   WorkerFailure,
@@ -17,7 +18,6 @@ import { checkStop, eventually, type Job, refused, within } from "./Job.ts";
 import { tryToken } from "./Token.ts";
 import { findWindow } from "./Windows.ts";
 
-const CHARACTER_BUDGET_MS = 30;
 const PACE_MS = 6;
 /** Long enough to outlast one last input, be it the user's or that of the token's last holder. */
 const QUIET_WAIT_MS = QUIET_MS + 1000;
@@ -144,11 +144,6 @@ const asksForMenu = (each: Input): boolean =>
   (each._tag === "Button" && each.button === "right") ||
   (each._tag === "Key" && each.key === "Menu");
 
-const extraMs = (each: Input): number => {
-  if (each._tag === "Text") return Array.from(each.text).length * CHARACTER_BUDGET_MS;
-  return each._tag === "Wait" ? each.ms : 0;
-};
-
 export const input = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"input">) {
   const beganMs = performance.now();
   yield* checkBeforehand(job, args).pipe(within(job, WORKER_MS.action));
@@ -159,7 +154,7 @@ export const input = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"input"
   }
 
   const progress: Progress = { characters: 0 };
-  const actionMs = args.inputs.reduce((sum, each) => sum + extraMs(each), WORKER_MS.action);
+  const actionMs = args.inputs.reduce((sum, each) => sum + inputMs(each), WORKER_MS.action);
   const endMs = performance.now() + actionMs - checkedMs - job.startUpMs + WORKER_MS.cleanUp;
   const outcome = yield* underToken(job, args, progress).pipe(
     within(job, actionMs - checkedMs),

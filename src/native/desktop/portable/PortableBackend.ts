@@ -81,7 +81,7 @@ export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.g
     focus,
     isExposedAt,
     isInMenu: ({ id }) =>
-      Effect.map(frames.find(id), ({ popups }) => popups.some(({ active }) => active)),
+      Effect.map(frames.find(id), ({ popups }) => popups.some(({ visible }) => visible)),
     pointer: cannot("tell where the pointer is"),
     userIdleMs: Effect.undefined,
     devices: Devices.make(library, isWayland()),
