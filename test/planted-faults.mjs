@@ -178,6 +178,14 @@ const FAULTS = [
     "list.every(isObject)) return Effect.succeed(result);",
     "list.every(isObject)) return Effect.succeed({ content: list });",
   ],
+  [
+    "steps",
+    "11. a",
+    "a tree that could not be read proves an absence",
+    "services/verify/Postconditions.ts",
+    "reading.isComplete && reading.front.length > 1",
+    "true",
+  ],
 ];
 
 // This fault leaves real processes behind, so that copy's server ends itself after the check.

@@ -92,7 +92,7 @@ test("no action that has no effect earns a ✓", async () => {
     ["unmet", click("Nothing", is("Agree", "checked"))],
     ["unmet", click("Nothing", is("Off", "disabled", false))],
     ["unmet", click("Nothing", { selector: named("Amount"), field: "value", includes: "1" })],
-    ["unmet", click("Row 12", is("Row 12", "selected"))],
+    ["unmet", click("Nothing", is("Row 12", "selected"))],
     ["unmet", click("Nothing", never, { count: 2 })],
     ["unmet", click("Nothing", never, { button: "right" })],
     ["unmet", { kind: "click", selector: named("Saved"), expect: never }],
@@ -145,7 +145,7 @@ test("no action that has no effect earns a ✓", async () => {
       expect(result.lines[0]).toContain("The input was sent: look before trying again.");
   }
   expect(seen).toEqual(cases);
-  expect(clicks().filter((name) => !/^(Nothing|Row 12)$/.test(name))).toEqual([]);
+  expect(clicks().filter((name) => name !== "Nothing")).toEqual([]);
   expect((await act(click("Cuont"))).text).toMatch(/The nearest are e\d+ button "Count"/);
 });
 
