@@ -21,10 +21,9 @@ const isSendable = (technique: Technique): boolean =>
  * GTK 3 runs an action inside the connection's handler. If that opens a dialog with its own main
  * loop, the connection is deaf until the dialog closes, so each action gets one of its own.
  */
-const lineTo = Effect.fnUntraced(function* ({ bus, directAddress, root }: Application) {
+const lineTo = Effect.fnUntraced(function* ({ bus, directAddress }: Application) {
   if (directAddress === undefined) return bus;
-  const direct = yield* Bus.connect(directAddress);
-  return (yield* direct.call(root, Atspi.role)) === undefined ? bus : direct;
+  return yield* Bus.connect(directAddress);
 });
 
 const send = Effect.fnUntraced(function* (application: Application, orders: ReadonlyArray<Order>) {
@@ -91,7 +90,8 @@ export const make = (
         const states = yield* bus.call(node.target, Atspi.states);
         if (states && Atspi.has(states, "focused")) {
           // Taking the focus has moved the caret, or selected all the text.
-          if (caret && caret.value >= 0) yield* bus.call(node.target, Atspi.setCaret(caret.value));
+          if (caret !== undefined && caret >= 0)
+            yield* bus.call(node.target, Atspi.setCaret(caret));
           return;
         }
         yield* Effect.sleep(FOCUS.everyMs);

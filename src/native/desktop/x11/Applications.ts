@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import * as Effect from "effect/Effect";
-import type * as Scope from "effect/Scope";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
 import type { WorkerFailure } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
 import * as Atspi from "./Atspi.ts";
@@ -7,8 +9,15 @@ import * as Bus from "./Bus.ts";
 import { refused } from "./Failures.ts";
 import type { Facts } from "./Nodes.ts";
 import type { Server } from "./Server.ts";
+import type { Target } from "./Wire.ts";
 
-const LAUNCHER = { name: "org.a11y.Bus", path: "/org/a11y/bus" };
+const SESSION_BUS_MS = 2000;
+const ASK_FOR_ADDRESS = {
+  destination: "org.a11y.Bus",
+  path: "/org/a11y/bus",
+  interface: "org.a11y.Bus",
+  member: "GetAddress",
+};
 const DAEMON = { name: "org.freedesktop.DBus", path: "/org/freedesktop/DBus" };
 const REGISTRY = { name: "org.a11y.atspi.Registry", path: Atspi.ROOT_PATH };
 
@@ -16,7 +25,7 @@ export type Toolkit = "gtk3" | "gtk4" | "qt" | "other";
 
 /** A program on the accessibility bus. */
 export interface Application {
-  readonly root: Bus.Target;
+  readonly root: Target;
   readonly toolkit: Toolkit;
   readonly bus: Bus.Bus;
   /** Where it takes connections of its own, if it does. */
@@ -28,20 +37,34 @@ export interface Application {
 /** The applications of a process: nearly always one, and none if it has no accessibility. */
 export type Applications = (pid: number) => Attempt<ReadonlyArray<Application>>;
 
+interface Entry {
+  readonly pid: number;
+  application?: Application;
+  scope?: Scope.Closeable;
+}
+
 const toolkitOf = (name = "", version = ""): Toolkit => {
   if (name.toLowerCase() === "gtk") return Number.parseInt(version) >= 4 ? "gtk4" : "gtk3";
   return name === "Qt" ? "qt" : "other";
 };
 
-const askSessionBus = Effect.scoped(
-  Effect.flatMap(Bus.connect(process.env["DBUS_SESSION_BUS_ADDRESS"]), (session) =>
-    session.call(LAUNCHER, Atspi.busAddress),
-  ),
-);
+/** The library knows all the ways to reach a session bus, and is slow to load. */
+const askSessionBus = Effect.tryPromise(async (signal) => {
+  const { Message, sessionBus } = await import("@jellybrick/dbus-next");
+  const session = sessionBus();
+  signal.addEventListener("abort", () => session.disconnect());
+  try {
+    const broken = once(session, "error").then(() => null);
+    const reply = await Promise.race([session.call(new Message(ASK_FOR_ADDRESS)), broken]);
+    return String(reply?.body[0]);
+  } finally {
+    session.disconnect();
+  }
+}).pipe(Effect.timeout(SESSION_BUS_MS));
 
-const open = Effect.fnUntraced(function* (address: string | undefined) {
-  if (!address) return yield* refused("no address");
+const open = Effect.fnUntraced(function* (address = "") {
   const bus = yield* Bus.connect(address);
+  yield* bus.call(DAEMON, Atspi.hello);
   if ((yield* bus.call(REGISTRY, Atspi.children)) === undefined)
     return yield* refused("no registry");
   return bus;
@@ -63,24 +86,36 @@ const findBus = (server: Server): Effect.Effect<Bus.Bus, WorkerFailure, Scope.Sc
 
 export const make = Effect.fnUntraced(function* (server: Server) {
   const bus = yield* findBus(server);
+  const scope = yield* Effect.scope;
   // The bus never gives a name twice.
-  const known = new Map<string, { readonly pid: number; application?: Application }>();
+  const known = new Map<string, Entry>();
 
-  const meet = Effect.fnUntraced(function* (root: Bus.Target) {
+  const meet = Effect.fnUntraced(function* (root: Target, entry: Entry) {
     const name = yield* bus.call(root, Atspi.toolkitName);
-    const version = yield* bus.call(root, Atspi.toolkitVersion);
-    const toolkit = toolkitOf(name?.value, version?.value);
+    const toolkit = toolkitOf(name, yield* bus.call(root, Atspi.toolkitVersion));
     const address = toolkit === "gtk3" ? yield* bus.call(root, Atspi.directAddress) : undefined;
-    const directAddress = address?.startsWith("unix:path=") ? address : undefined;
-    return { root, toolkit, bus, directAddress, facts: new Map() } satisfies Application;
+    const shared: Application = { root, toolkit, bus, directAddress: undefined, facts: new Map() };
+    if (!address) return shared;
+    // The bus daemon costs as much as the application does. A sandbox may hide the other way.
+    entry.scope ??= yield* Scope.fork(scope);
+    return yield* Bus.connect(address).pipe(
+      Scope.provide(entry.scope),
+      Effect.map((direct): Application => ({ ...shared, bus: direct, directAddress: address })),
+      Effect.catchIf(
+        (failure) => failure !== Bus.NO_ANSWER,
+        () => Effect.succeed(shared),
+      ),
+    );
   });
 
   // Only the registry and the bus are asked about the others, so that a hung one holds nobody up.
   const applications: Applications = Effect.fnUntraced(function* (pid) {
     const roots = (yield* bus.call(REGISTRY, Atspi.children))?.map(Atspi.targetOf);
     if (!roots) return yield* refused("the accessibility registry has gone: log in again");
-    for (const name of known.keys()) {
-      if (!roots.some((root) => root.name === name)) known.delete(name);
+    for (const [name, entry] of known) {
+      if (roots.some((root) => root.name === name)) continue;
+      known.delete(name);
+      if (entry.scope) yield* Scope.close(entry.scope, Exit.void);
     }
     yield* bus.pipeline((ask) => {
       for (const { name } of roots.filter((root) => !known.has(root.name))) {
@@ -90,7 +125,9 @@ export const make = Effect.fnUntraced(function* (server: Server) {
     const found: Array<Application> = [];
     for (const root of roots) {
       const entry = known.get(root.name);
-      if (entry?.pid === pid) found.push((entry.application ??= yield* meet(root)));
+      if (entry?.pid !== pid) continue;
+      if (!entry.application?.bus.isOpen()) entry.application = yield* meet(root, entry);
+      found.push(entry.application);
     }
     return found;
   });

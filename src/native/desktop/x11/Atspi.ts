@@ -1,5 +1,4 @@
-import { Variant } from "@jellybrick/dbus-next";
-import type { Call, Target } from "./Bus.ts";
+import type { Call, Target } from "./Wire.ts";
 
 // The calls of AT-SPI that belay makes.
 
@@ -14,17 +13,22 @@ export const targetOf = ([name, path]: Reference): Target => ({ name, path });
 const PREFIX = "org.a11y.atspi.";
 const PROPERTIES = "org.freedesktop.DBus.Properties";
 
-const method = <A>(kind: string, member: string, signature = "", ...body: unknown[]): Call<A> => ({
+const method = <A>(
+  kind: string,
+  member: string,
+  signature = "",
+  ...body: Array<string | number>
+): Call<A> => ({
   interface: kind.includes(".") ? kind : PREFIX + kind,
   member,
   signature,
   body,
 });
 
-const get = <A>(kind: string, name: string): Call<{ value: A }> =>
+const get = <A>(kind: string, name: string): Call<A> =>
   method(PROPERTIES, "Get", "ss", PREFIX + kind, name);
 
-export const busAddress = method<string>("org.a11y.Bus", "GetAddress");
+export const hello = method<string>("org.freedesktop.DBus", "Hello");
 export const pidOf = (name: string): Call<number> =>
   method("org.freedesktop.DBus", "GetConnectionUnixProcessID", "s", name);
 
@@ -33,12 +37,12 @@ export const toolkitVersion = get<string>("Application", "Version");
 export const directAddress = method<string>("Application", "GetApplicationBusAddress");
 
 /** Qt 5 crashes on this call. */
-export const properties = method<{
-  Name?: { value: string };
-  Description?: { value: string };
-  AccessibleId?: { value: string };
-  ChildCount?: { value: number };
-}>(PROPERTIES, "GetAll", "s", `${PREFIX}Accessible`);
+export const properties = method<Array<[name: string, value: unknown]>>(
+  PROPERTIES,
+  "GetAll",
+  "s",
+  `${PREFIX}Accessible`,
+);
 export const name = get<string>("Accessible", "Name");
 export const description = get<string>("Accessible", "Description");
 export const accessibleId = get<string>("Accessible", "AccessibleId");
@@ -68,7 +72,13 @@ export const doAction = (index: number): Call<boolean> => method("Action", "DoAc
 export const characterCount = get<number>("Text", "CharacterCount");
 export const caret = get<number>("Text", "CaretOffset");
 export const text = (end: number): Call<string> => method("Text", "GetText", "ii", 0, end);
-export const firstGlyph = method<string>("Text", "GetStringAtOffset", "iu", 0, 0);
+export const firstGlyph = method<[text: string, start: number, end: number]>(
+  "Text",
+  "GetStringAtOffset",
+  "iu",
+  0,
+  0,
+);
 export const selectionCount = method<number>("Text", "GetNSelections");
 export const setCaret = (at: number): Call<boolean> => method("Text", "SetCaretOffset", "i", at);
 export const selection = method<[start: number, end: number]>("Text", "GetSelection", "i", 0);
@@ -84,7 +94,7 @@ export const minimum = get<number>("Value", "MinimumValue");
 export const maximum = get<number>("Value", "MaximumValue");
 export const increment = get<number>("Value", "MinimumIncrement");
 export const setNumber = (value: number): Call<boolean> =>
-  method(PROPERTIES, "Set", "ssv", `${PREFIX}Value`, "CurrentValue", new Variant("d", value));
+  method(PROPERTIES, "Set", "ssv", `${PREFIX}Value`, "CurrentValue", value);
 
 export const selectedChild = method<Reference>("Selection", "GetSelectedChild", "i", 0);
 export const selectChild = (index: number): Call<boolean> =>

@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect";
 import type { Attempt } from "../Backend.ts";
 import type { Application } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
-import type { Ask, Target } from "./Bus.ts";
+import type { Ask } from "./Bus.ts";
+import type { Target } from "./Wire.ts";
 import * as Roles from "./Roles.ts";
 
 const MAX_REMEMBERED = 20_000;
@@ -61,7 +62,7 @@ const learn = (
     }
   };
   if (toolkit === "qt" || toolkit === "other") {
-    need(target, Atspi.accessibleId, (id) => (facts.automationId = id?.value ?? ""));
+    need(target, Atspi.accessibleId, (id) => (facts.automationId = id ?? ""));
   }
   need(target, Atspi.role, (number) => {
     if (number === undefined) return void (isRead = false);
@@ -72,12 +73,16 @@ const learn = (
     need(target, Atspi.interfaces, (names = []) => {
       facts.interfaces = names;
       if (role !== "text" && Atspi.offers(names, "Action")) {
-        need(target, Atspi.actionCount, (count) => readActions(count?.value ?? 0));
+        need(target, Atspi.actionCount, (count) => readActions(count ?? 0));
       }
       // GTK 4 gives an entry that hides its text the ordinary role, and the text to whoever asks.
       const mayHide = toolkit === "gtk4" && role === "textbox" && !facts.isPassword;
       if (mayHide && !Atspi.has(facts.states, "multiline")) {
-        need(target, Atspi.firstGlyph, (glyph = "") => (facts.isPassword = BULLETS.test(glyph)));
+        need(
+          target,
+          Atspi.firstGlyph,
+          (glyph) => (facts.isPassword = BULLETS.test(glyph?.[0] ?? "")),
+        );
       }
     });
   });
@@ -96,16 +101,18 @@ export const read = (
   let automationId: string | undefined;
   let childCount = 0;
   if (toolkit === "gtk3" || toolkit === "gtk4") {
-    ask(target, Atspi.properties, (all) => {
-      name = all?.Name?.value;
-      description = all?.Description?.value ?? "";
-      automationId = all?.AccessibleId?.value;
-      childCount = all?.ChildCount?.value ?? 0;
+    ask(target, Atspi.properties, (all = []) => {
+      for (const [key, value] of all) {
+        if (key === "Name") name = String(value);
+        else if (key === "Description") description = String(value);
+        else if (key === "AccessibleId") automationId = String(value);
+        else if (key === "ChildCount") childCount = Number(value);
+      }
     });
   } else {
-    ask(target, Atspi.name, (its) => (name = its?.value));
-    ask(target, Atspi.description, (its) => (description = its?.value ?? ""));
-    ask(target, Atspi.childCount, (its) => (childCount = its?.value ?? 0));
+    ask(target, Atspi.name, (its) => (name = its));
+    ask(target, Atspi.description, (its) => (description = its ?? ""));
+    ask(target, Atspi.childCount, (its) => (childCount = its ?? 0));
   }
   // An application answers in order, so the rest is there by now.
   ask(target, Atspi.states, (states) => {
@@ -155,7 +162,7 @@ export const childrenOf = (application: Application, target: Target): Attempt<Ar
   );
 
 export const parentOf = Effect.fnUntraced(function* (application: Application, { target }: Node) {
-  const parent = (yield* application.bus.call(target, Atspi.parent))?.value;
+  const parent = yield* application.bus.call(target, Atspi.parent);
   if (!parent || parent[0] !== target.name || parent[1] === Atspi.ROOT_PATH) return undefined;
   return (yield* readAll(application, [Atspi.targetOf(parent)]))[0];
 });

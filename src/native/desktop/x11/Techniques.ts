@@ -3,7 +3,7 @@ import { Technique } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
 import type { Application } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
-import type { Call, Target } from "./Bus.ts";
+import type { Call, Target } from "./Wire.ts";
 import { notApplicable, refused } from "./Failures.ts";
 import * as Nodes from "./Nodes.ts";
 import * as Roles from "./Roles.ts";
@@ -74,7 +74,7 @@ const choose = Effect.fnUntraced(function* (
 const rangeOf = Effect.fnUntraced(function* ({ bus }: Application, { target }: Nodes.Node) {
   const [now, least, most, step] = yield* Effect.forEach(
     [Atspi.number, Atspi.minimum, Atspi.maximum, Atspi.increment],
-    (call) => Effect.map(bus.call(target, call), (number) => number?.value),
+    (call) => bus.call(target, call),
   );
   return { now: now ?? 0, least: least ?? -Infinity, most: most ?? Infinity, step: step ?? 0 };
 });
@@ -112,7 +112,7 @@ const setValue = Effect.fnUntraced(function* (
 const insertText = Effect.fnUntraced(function* (app: Application, node: Nodes.Node, text: string) {
   yield* editable(node);
   const { bus, toolkit } = app;
-  const caret = (yield* bus.call(node.target, Atspi.caret))?.value ?? -1;
+  const caret = (yield* bus.call(node.target, Atspi.caret)) ?? -1;
   const hasSelection = ((yield* bus.call(node.target, Atspi.selectionCount)) ?? 0) > 0;
   const range = hasSelection ? yield* bus.call(node.target, Atspi.selection) : undefined;
   const [start, end] = range ? [Math.min(...range), Math.max(...range)] : [caret, caret];

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect";
 import type { Application } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
-import type { Ask, Target } from "./Bus.ts";
+import type { Ask } from "./Bus.ts";
+import type { Target } from "./Wire.ts";
 import { extentsCall } from "./Frames.ts";
 import * as Nodes from "./Nodes.ts";
 import * as Roles from "./Roles.ts";
@@ -51,9 +52,9 @@ export const walk = Effect.fnUntraced(function* (
     // GTK 4 gives nothing for a range that goes past the end.
     ask(target, Atspi.characterCount, (count) => {
       if (count === undefined) return;
-      const length = Math.min(count.value, MAX_VALUE_CHARACTERS, room.characters);
+      const length = Math.min(count, MAX_VALUE_CHARACTERS, room.characters);
       room.characters -= length;
-      const rest = length < count.value ? "…" : "";
+      const rest = length < count ? "…" : "";
       if (length <= 0) return void (branch.value = rest);
       ask(target, Atspi.text(length), (text) => {
         if (text !== undefined) branch.value = text + rest;
@@ -70,13 +71,13 @@ export const walk = Effect.fnUntraced(function* (
       if (!isCaption) readText(ask, branch);
     } else if (Nodes.offers(node, "Value")) {
       ask(node.target, Atspi.number, (number) => {
-        if (number) branch.value = String(Number(number.value.toPrecision(12)));
+        if (number !== undefined) branch.value = String(Number(number.toPrecision(12)));
       });
     } else if (node.role === "combobox" && toolkit !== "gtk4" && Nodes.offers(node, "Selection")) {
       ask(node.target, Atspi.selectedChild, (chosen) => {
         if (!chosen?.[0] || chosen[1].endsWith("/null")) return;
         ask(Atspi.targetOf(chosen), Atspi.name, (name) => {
-          if (name) branch.value = name.value.trim();
+          if (name !== undefined) branch.value = name.trim();
         });
       });
     }
@@ -86,7 +87,7 @@ export const walk = Effect.fnUntraced(function* (
     ask(branch.node.target, Atspi.relations, (relations) => {
       const label = relations?.find(([kind]) => kind === Atspi.LABELLED_BY)?.[1][0];
       if (label?.[0] !== application.root.name) return;
-      ask(Atspi.targetOf(label), Atspi.name, (name) => (branch.label = name?.value.trim() ?? ""));
+      ask(Atspi.targetOf(label), Atspi.name, (name) => (branch.label = name?.trim() ?? ""));
     });
 
   const readChildren = (ask: Ask, { node, children }: Branch, above: Place): void => {
