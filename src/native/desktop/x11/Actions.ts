@@ -11,6 +11,8 @@ import { type Order, plan } from "./Techniques.ts";
 
 /** An application that has not answered by then is busy with the action, or showing its dialog. */
 const ANSWER_MS = 300;
+/** These toolkits show a button as pressed for a moment, and two presses within it make one click. */
+const PRESSED_MS = { gtk3: 0, gtk4: 320, qt: 150, other: 0 };
 const FOCUS = { tries: 150, everyMs: 10 };
 
 /** D-Bus drops a connection that sends either. */
@@ -46,6 +48,8 @@ export const make = (
   applications: Applications,
   clickOn: ClickOn,
 ): Pick<Backend, "perform" | "focus"> => {
+  let pressed: { readonly handle: string; readonly untilMs: number } | undefined;
+
   const resolve = Effect.fnUntraced(function* (window: Window, handle: string) {
     const target = Nodes.parseHandle(handle);
     const application = (yield* applications(window.pid)).find(
@@ -66,11 +70,15 @@ export const make = (
       if (!isSendable(technique)) {
         return yield* refused("the text holds a null character or half a surrogate pair");
       }
+      const restMs = pressed?.handle === handle ? pressed.untilMs - performance.now() : 0;
+      if (restMs > 0) yield* Effect.sleep(restMs);
       const { application, node } = yield* resolve(window, handle);
       if (Nodes.isDisabled(node)) return yield* refused("the element is disabled");
       const nodeOf = (other: string): Attempt<Nodes.Node> =>
         Effect.map(resolve(window, other), (found) => found.node);
       yield* send(application, yield* plan(application, node, technique, nodeOf));
+      if (node.role === "button")
+        pressed = { handle, untilMs: performance.now() + PRESSED_MS[application.toolkit] };
     }),
 
     focus: Effect.fnUntraced(function* (window, handle) {

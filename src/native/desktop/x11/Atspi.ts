@@ -10,6 +10,8 @@ export type StateBits = readonly [low: number, high: number];
 export const ROOT_PATH = "/org/a11y/atspi/accessible/root";
 export const targetOf = ([name, path]: Reference): Target => ({ name, path });
 
+export const isNull = ([name, path]: Reference): boolean => !name || path.endsWith("/null");
+
 const PREFIX = "org.a11y.atspi.";
 const PROPERTIES = "org.freedesktop.DBus.Properties";
 
@@ -60,9 +62,12 @@ export const relations = method<Array<[kind: number, Array<Reference>]>>(
   "GetRelationSet",
 );
 export const LABELLED_BY = 2;
+export const CONTROLLER_FOR = 3;
 
 export const extents = (from: "screen" | "window"): Call<Extents> =>
   method("Component", "GetExtents", "u", from === "screen" ? 0 : 1);
+export const childAtPoint = (x: number, y: number): Call<Reference> =>
+  method("Component", "GetAccessibleAtPoint", "iiu", x, y, 1);
 export const grabFocus = method<boolean>("Component", "GrabFocus");
 
 export const actionCount = get<number>("Action", "NActions");

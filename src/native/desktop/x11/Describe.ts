@@ -36,16 +36,20 @@ const overlaps = ([x, y, width, height]: Atspi.Extents, view: Atspi.Extents): bo
 
 const visibilityOf = (
   { toolkit }: Application,
-  { node, extents }: Branch,
+  { node, extents, isBehind }: Branch,
   { parent, visibility, isScrolled, view }: Setting,
 ): Visibility => {
   if (visibility === "hidden") return "hidden";
   const { states } = node;
-  // GTK 4 leaves out what is hidden, and need not say that the rest is showing.
+  // GTK 4 need not say that anything is showing. What it has never shown has no size.
   if (toolkit === "gtk4") {
-    if (!Atspi.has(states, "visible")) return "hidden";
+    const isSizeless = Roles.isInert(node.role) && extents?.[2] === 0 && extents[3] === 0;
+    if (isBehind || isSizeless || !Atspi.has(states, "visible")) return "hidden";
     return extents && view && !overlaps(extents, view) ? "offscreen" : visibility;
   }
+  // The closed list of a Qt combo box and the cells of a GTK 3 table always say that they are showing.
+  if (toolkit === "qt" && parent?.role === "combobox" && extents?.[2] === 0) return "hidden";
+  if (node.role === "cell" && extents && extents[0] <= NOWHERE) return "offscreen";
   if (Atspi.has(states, "showing")) return visibility;
   if (!isScrolled || node.role === "scrollbar" || parent?.role === "menu") return "hidden";
   if (parent?.role === "tab" && !Atspi.has(parent.states, "selected")) return "hidden";
@@ -69,6 +73,24 @@ const shownIn = ({ node, value, children }: Branch): string | undefined => {
   if (node.role === "text") return node.name.trim();
   if (node.role === "menu" || Roles.scrolls(node.role)) return undefined;
   return children.map((child) => child && shownIn(child)).find((text) => text !== undefined);
+};
+
+/** The first words on a control that has no name of its own. */
+const captionOf = ({ children }: Branch): string => {
+  for (const child of children) {
+    if (!child || (child.node.role !== "text" && !Roles.isInert(child.node.role))) continue;
+    const caption = child.node.role === "text" ? child.node.name.trim() : captionOf(child);
+    if (caption) return caption;
+  }
+  return "";
+};
+
+const bestName = (application: Application, branch: Branch): string => {
+  const own = nameOf(application, branch.node);
+  const caption = Roles.isCaptioned(branch.node.role) ? captionOf(branch) : "";
+  // GTK 4 calls each tab of a notebook "Tab", and leaves the marks of mnemonics in names.
+  const isPoor = own === "" || own === "Tab" || own.replace("_", "") === caption;
+  return isPoor ? caption || own : own;
 };
 
 const valueOf = ({ toolkit }: Application, branch: Branch): string | undefined => {
@@ -102,7 +124,7 @@ export const describe = (
   const add = (branch: Branch | undefined, setting: Setting): void => {
     if (!branch) return;
     const { node, extents } = branch;
-    const name = branch.label || nameOf(application, node);
+    const name = branch.label || bestName(application, branch);
     // A button's own label would make its name match twice.
     if (node.role === "text" && name === setting.caption) return;
     const role = roleOf(node, setting);
@@ -120,7 +142,7 @@ export const describe = (
       ...(description && description !== name && { description: cut(description) }),
       ...(value !== undefined && { value }),
       states: statesOf(node, isDisabled, visibility),
-      actions: node.facts.actions.filter(Boolean),
+      actions: node.facts.isPassword ? [] : node.facts.actions.filter(Boolean),
       ...(place && isPlaced && { bounds: place(extents) }),
     });
     if (branch.children.length === 0) return;

@@ -11,7 +11,9 @@ import * as Roles from "./Roles.ts";
 const MAX_NODES = 5000;
 const MAX_DEPTH = 100;
 /** Of one element. Asking a huge table for all its cells would hang the application. */
-const MAX_CHILDREN = 2000;
+const MAX_CHILDREN = 1200;
+/** Of more than that: the first, which are a table's headers, and those around the part in view. */
+const SAMPLE = { first: 20, inView: 300 };
 const MAX_VALUE_CHARACTERS = 20_000;
 /** The values of one tree, so that it fits a reply. */
 const MAX_TOTAL_CHARACTERS = 500_000;
@@ -21,6 +23,8 @@ export interface Branch {
   readonly children: Array<Branch | undefined>;
   value?: string;
   label?: string;
+  /** It is the page of a tab that is not selected. */
+  isBehind?: boolean;
   extents?: Atspi.Extents | undefined;
 }
 
@@ -34,6 +38,13 @@ interface Place {
 export const nameOf = ({ toolkit }: Application, { name, role }: Nodes.Node): string =>
   toolkit === "gtk4" && role !== "text" && /^(Gtk|Adw)[A-Z]\w+$/.test(name) ? "" : name.trim();
 
+/** Where states do not tell whether it is in view. */
+const needsExtents = ({ toolkit }: Application, { role }: Nodes.Node, place: Place): boolean => {
+  if (toolkit === "gtk4") return place.isScrolled || Roles.scrolls(role) || role === "generic";
+  if (toolkit === "qt") return place.parent?.role === "combobox";
+  return role === "cell";
+};
+
 /** Reads all that is below `roots`, with every call in one pipeline. */
 export const walk = Effect.fnUntraced(function* (
   application: Application,
@@ -42,7 +53,8 @@ export const walk = Effect.fnUntraced(function* (
 ) {
   const { toolkit } = application;
   const extents = extentsCall(application);
-  const seen = new Set<string>();
+  const seen = new Map<string, Branch | undefined>();
+  const behind: Array<string> = [];
   const branches: Array<Branch | undefined> = [];
   const room = { nodes: MAX_NODES, characters: MAX_TOTAL_CHARACTERS };
   let isComplete = true;
@@ -75,7 +87,7 @@ export const walk = Effect.fnUntraced(function* (
       });
     } else if (node.role === "combobox" && toolkit !== "gtk4" && Nodes.offers(node, "Selection")) {
       ask(node.target, Atspi.selectedChild, (chosen) => {
-        if (!chosen?.[0] || chosen[1].endsWith("/null")) return;
+        if (!chosen || Atspi.isNull(chosen)) return;
         ask(Atspi.targetOf(chosen), Atspi.name, (name) => {
           if (name !== undefined) branch.value = name.trim();
         });
@@ -90,43 +102,66 @@ export const walk = Effect.fnUntraced(function* (
       ask(Atspi.targetOf(label), Atspi.name, (name) => (branch.label = name?.trim() ?? ""));
     });
 
+  const findMiddle = (ask: Ask, target: Target, then: (index: number) => void): void =>
+    ask(target, Atspi.extents("window"), (area) => {
+      if (!area || area[0] < 0) return then(0);
+      const [x, y, width, height] = area;
+      ask(target, Atspi.childAtPoint(x + (width >> 2), y + (height >> 1)), (child) => {
+        if (!child || Atspi.isNull(child) || child[1] === target.path) return then(0);
+        ask(Atspi.targetOf(child), Atspi.indexInParent, (index) => then(index ?? 0));
+      });
+    });
+
   const readChildren = (ask: Ask, { node, children }: Branch, above: Place): void => {
-    const count = above.depth < MAX_DEPTH ? Math.min(node.childCount, MAX_CHILDREN, room.nodes) : 0;
+    const { target, childCount } = node;
     const isScrolled = above.isScrolled || Roles.scrolls(node.role);
     const place = { depth: above.depth + 1, parent: node, isScrolled };
     const take = (reference: Atspi.Reference | undefined, index: number): void => {
-      if (reference?.[1].endsWith("/null")) return;
+      if (reference && Atspi.isNull(reference)) return;
       // What another process has embedded could not be acted on as this window's.
       if (reference?.[0] !== application.root.name) return void (isComplete = false);
       visit(ask, Atspi.targetOf(reference), place, (child) => (children[index] = child));
     };
-    room.nodes -= count;
-    if (count === node.childCount) {
-      return ask(node.target, Atspi.children, (references) => {
+    const most = above.depth < MAX_DEPTH ? Math.min(MAX_CHILDREN, room.nodes) : 0;
+    if (childCount <= most) {
+      room.nodes -= childCount;
+      return ask(target, Atspi.children, (references) => {
         if (references) references.forEach(take);
         else isComplete = false;
       });
     }
     isComplete = false;
-    for (let index = 0; index < count; index++) {
-      ask(node.target, Atspi.childAt(index), (reference) => take(reference, index));
-    }
+    const count = Math.min(most, SAMPLE.first + SAMPLE.inView);
+    room.nodes -= count;
+    if (count === 0) return;
+    findMiddle(ask, target, (middle) => {
+      const skipped = Math.max(0, Math.min(middle - (count >> 1), childCount - count));
+      for (let index = 0; index < count; index++) {
+        const at = index < SAMPLE.first ? index : index + skipped;
+        ask(target, Atspi.childAt(at), (reference) => take(reference, index));
+      }
+    });
   };
 
   const visit = (ask: Ask, target: Target, place: Place, keep: (branch: Branch) => void): void => {
     if (seen.has(target.path)) return;
-    seen.add(target.path);
+    seen.set(target.path, undefined);
     Nodes.read(ask, application, target, (node) => {
       if (!node) return void (isComplete = false);
       const branch: Branch = { node, children: [] };
+      seen.set(target.path, branch);
       keep(branch);
+      if (toolkit === "gtk4" && node.role === "tab" && !Atspi.has(node.states, "selected")) {
+        ask(target, Atspi.relations, (relations) => {
+          const pages = relations?.find(([kind]) => kind === Atspi.CONTROLLER_FOR)?.[1] ?? [];
+          behind.push(...pages.map(([, path]) => path));
+        });
+      }
       if (node.childCount > 0) readChildren(ask, branch, place);
       readValue(ask, branch, place);
       const isUnnamed = nameOf(application, node) === "" || node.role === "combobox";
       if (isUnnamed && Roles.isLabelled(node.role)) readLabel(ask, branch);
-      // Only its place tells whether an element of these toolkits is scrolled out of view.
-      const mayBeOut = place.isScrolled || Roles.scrolls(node.role);
-      if (withBounds || (mayBeOut && toolkit === "gtk4")) {
+      if (withBounds || needsExtents(application, node, place)) {
         ask(target, extents, (its) => (branch.extents = its));
       }
     });
@@ -139,5 +174,6 @@ export const walk = Effect.fnUntraced(function* (
       visit(ask, root, place, (branch) => (branches[index] = branch));
     });
   }
+  for (const page of behind.map((path) => seen.get(path))) if (page) page.isBehind = true;
   return { branches, isComplete };
 });
