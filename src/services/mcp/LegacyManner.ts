@@ -2,15 +2,17 @@ import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
-import { InputFailed } from "../../protocol/Errors.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import type { LogLevel } from "../../protocol/Logging.ts";
 import { ROOTS_CHANGED } from "../../protocol/Questions.ts";
 import type { Peer } from "../rpc/Peer.ts";
+import { refuseContinuation } from "../runtime/Caller.ts";
 import type { Manner } from "./Manner.ts";
 import { completed } from "./Outline.ts";
 
 const SMALL = { sizeLimit: "resultBytes" } as const;
+// Without a cancel, a remote server's reply would be waited for as long as its session lasts.
+const WITHDRAWABLE = { ...SMALL, cancelReason: () => "the answer is no longer needed" };
 
 /** A server that has had `initialize`. It keeps one log level and one list of roots, for all callers. */
 export const make = Effect.fnUntraced(function* (
@@ -56,18 +58,13 @@ export const make = Effect.fnUntraced(function* (
     ping: "ping",
     introduce: (caller) => Effect.andThen(lowerLevel(caller?.logLevel()), awaitRoots),
     converse: (params, caller, exchange) =>
-      // This server would take it for a new call, and run it a second time.
-      caller?.continuation?.requestState === undefined
-        ? Effect.flatMap(exchange(params), completed)
-        : Effect.fail(
-            new InputFailed({
-              reason:
-                'belay has no call waiting for this "requestState", and did not begin another',
-            }),
-          ),
+      refuseContinuation(caller).pipe(Effect.andThen(exchange(params)), Effect.flatMap(completed)),
     watch: (uri, onHeld) =>
-      Effect.andThen(Effect.map(ask("resources/subscribe", { uri }, SMALL), onHeld), Effect.never),
-    unwatch: (uri) => ask("resources/unsubscribe", { uri }, SMALL),
+      Effect.andThen(
+        Effect.map(ask("resources/subscribe", { uri }, WITHDRAWABLE), onHeld),
+        Effect.never,
+      ),
+    unwatch: (uri) => ask("resources/unsubscribe", { uri }, WITHDRAWABLE),
     hearChanges: (onListening) => Effect.sync(onListening),
   };
 });
