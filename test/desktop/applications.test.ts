@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { expect, onTestFinished } from "vitest";
-import { button, click, pixelsOf, shows, test, useDesktop } from "../support/Desktop.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { button, click, pixelsOf, shows, useDesktop } from "../support/Desktop.ts";
 
 const begin = useDesktop();
 const TEXT = "Café crème, naïve — 你好，世界\nsecond line";

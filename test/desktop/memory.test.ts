@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect } from "vitest";
-import { button, click, desktopClient, shows, test, useDesktop } from "../support/Desktop.ts";
+import { expect, test } from "vitest";
+import { button, click, desktopClient, shows, useDesktop } from "../support/Desktop.ts";
 import { stillRunning, descendantsOf } from "../support/Workspace.ts";
 
 const begin = useDesktop();

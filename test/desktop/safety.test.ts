@@ -1,13 +1,5 @@
-import { expect } from "vitest";
-import {
-  button,
-  click,
-  desktopClient,
-  shows,
-  test,
-  useDesktop,
-  valueOf,
-} from "../support/Desktop.ts";
+import { expect, test } from "vitest";
+import { button, click, desktopClient, shows, useDesktop, valueOf } from "../support/Desktop.ts";
 
 const begin = useDesktop();
 const PAID = shows("Paid");
@@ -205,18 +197,20 @@ test.each([
       actions: [{ type: "key", key: "ctrl+F8", holdDurationMs: 10_000 }],
     });
     await expect.poll(() => heldDown(display)).toHaveLength(2);
-    if (signal === undefined) {
+    if (signal === undefined)
       client.send({ method: "notifications/cancelled", params: { requestId: client.lastId } });
-      await expect.poll(() => heldDown(display), { timeout: 5000 }).toEqual([]);
-    } else {
-      process.kill(pid, signal);
-      expect(await holding).toMatchObject({
-        isError: true,
-        text: expect.stringMatching(/^~ key — unknown/),
-        outcome: { delivery: "unknown" },
-      });
-      expect(heldDown(display)).toEqual([]);
-    }
+    else process.kill(pid, signal);
+    // A cancelled call gets no answer. Any other is answered only once the keys are up.
+    const answer = signal && (await holding);
+    expect(
+      answer && [
+        answer.isError,
+        answer.text.slice(0, 15),
+        answer.outcome.delivery,
+        heldDown(display),
+      ],
+    ).toEqual(signal && [true, "~ key — unknown", "unknown", []]);
+    await expect.poll(() => heldDown(display), { timeout: 5000 }).toEqual([]);
     await look("Panel");
     expect((await act(click("Count", shows("Count 1")))).text).toMatch(/^✓/);
     expect(workerPid()).not.toBe(pid);

@@ -1,5 +1,5 @@
-import { expect } from "vitest";
-import { button, click, shows, test, useDesktop, valueOf } from "../support/Desktop.ts";
+import { expect, test } from "vitest";
+import { button, click, shows, useDesktop, valueOf } from "../support/Desktop.ts";
 
 const begin = useDesktop();
 const named = (name) => ({ name });
@@ -79,11 +79,11 @@ test("no action that has no effect earns a ✓", async () => {
   const { panel, clicks, look, act } = await begin();
   await panel();
   const never = shows("It worked");
-  const set = (name, value, expect = valueOf(name, value)) => ({
+  const set = (name, value, wanted = valueOf(name, value)) => ({
     kind: "setValue",
     selector: named(name),
     value,
-    expect,
+    expect: wanted,
   });
   const at = { point: { x: 600, y: 240 }, screenshotId: "" };
   const cases = [
@@ -141,8 +141,9 @@ test("no action that has no effect earns a ✓", async () => {
     const [, mark, status] = /^(.) \w+ — ([\w-]+)/.exec(result.text);
     expect([mark === "✗", mark === "✓"], result.text).toEqual([result.isError === true, false]);
     seen.push([status, step]);
-    if (status === "unmet")
-      expect(result.lines[0]).toContain("The input was sent: look before trying again.");
+    expect(result.lines[0].endsWith("The input was sent: look before trying again.")).toBe(
+      status === "unmet",
+    );
   }
   expect(seen).toEqual(cases);
   expect(clicks().filter((name) => name !== "Nothing")).toEqual([]);

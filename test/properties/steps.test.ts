@@ -78,13 +78,13 @@ test("11. a step's input lands once at most, and it is verified only by a change
       const line = lines[index] ?? "Nothing was sent.";
       expect(tried[index].length).toBeLessThanOrEqual(1);
       expect(tried[index].length === 0, line).toBe(line.endsWith("Nothing was sent."));
-      if (tried[index][0] === "real input")
-        expect([each.background, each.fallback]).toEqual(["not applicable", true]);
+      const mayFallBack = each.background === "not applicable" && each.fallback;
+      expect(tried[index].includes("real input") && !mayFallBack).toBe(false);
       const isProven =
         each[tried[index][0]] === "sent" &&
         each.effectAfterMs <= 2000 &&
         each.afterwards === "readable";
       expect(line.startsWith("✓"), line).toBe(isProven && !each.holdsAlready);
-      if (index < lines.length - 1) expect(line[0]).toBe("✓");
     }
+    expect(lines.slice(0, -1).filter((line) => !line.startsWith("✓"))).toEqual([]);
   }));

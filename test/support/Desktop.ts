@@ -1,9 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { afterAll, beforeAll, inject, onTestFinished, test as anyTest } from "vitest";
+import { afterAll, beforeAll, beforeEach, inject, onTestFinished } from "vitest";
 import { Display } from "./Display.mjs";
 import { descendantsOf, inProject, processTable, Workspace } from "./Workspace.ts";
-
-export const test = anyTest.skipIf(!inject("hasDesktop"));
 
 export const button = (name) => ({ role: "button", name });
 export const shows = (name) => ({ selector: { name }, exists: true });
@@ -47,6 +45,7 @@ export const useDesktop = () => {
   beforeAll(async () => {
     if (inject("hasDesktop")) display = await Display.start();
   }, 60_000);
+  beforeEach(({ skip }) => skip(!inject("hasDesktop")));
   afterAll(() => display?.stop());
 
   return async (settings = {}, options = {}) => {

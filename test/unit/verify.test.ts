@@ -1,7 +1,7 @@
 import { Effect, Result } from "effect";
 import { expect, test } from "vitest";
 import { DEFAULT_PATTERNS, findRisk } from "../../src/protocol/GuardPatterns.ts";
-import { Sight } from "../../src/services/desktop/Sight.ts";
+import { Sight } from "../../src/services/verify/Sight.ts";
 import { parseChord } from "../../src/services/verify/Chord.ts";
 import { runSteps } from "../../src/services/verify/Engine.ts";
 import { Gesture } from "../../src/services/verify/Gesture.ts";
@@ -125,11 +125,10 @@ test("an accord lasts 10 minutes, and an observation 60 s", () =>
         "has expired",
       );
 
-      const [sight, binding] = [new Sight(), {}];
-      sight.bindTo(binding);
+      const sight = new Sight();
       const spendAfter = (wait) =>
         Effect.andThen(
-          sight.show(undefined, binding, reading, { mode: "text" }),
+          sight.show(undefined, reading, { mode: "text" }),
           Effect.delay(Effect.isSuccess(sight.spend), wait),
         );
       expect([yield* spendAfter("59 seconds"), yield* spendAfter("60 seconds")]).toEqual([

@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { parse } from "node:path";
+import { fileURLToPath } from "node:url";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { Processes } from "../../native/Processes.ts";
@@ -46,7 +46,7 @@ export const openDesktop = Effect.fnUntraced(function* (options: DesktopOptions,
     serverEnvironment(client, { ...ofDisplay, ...options.env }, false),
   );
   const builtIn = (): ReadonlyArray<string> => [
-    createRequire(import.meta.url).resolve("#worker"),
+    fileURLToPath(import.meta.resolve("#worker")),
     ...(backend ? [backend] : []),
   ];
   const shared = yield* holdWorker({

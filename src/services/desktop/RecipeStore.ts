@@ -11,8 +11,6 @@ import { asSentence, formatMillis } from "../../protocol/Wording.ts";
 import { describeFileError, isPresent, PLAIN, writeText } from "../config/TextFile.ts";
 import { Recipe, RECIPE_SCHEMA, type RecipeDraft, RecipeName } from "./Recipe.ts";
 
-export { Recipe, type RecipeDraft, RecipeName };
-
 export class RecipeFailed extends Schema.TaggedError<RecipeFailed>()("RecipeFailed", {
   kind: Schema.Literals(["invalid", "damaged", "later-schema", "busy", "storage"]),
   reason: Schema.String,

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { contains, type Point } from "../../protocol/Elements.ts";
 import type { Foreground, ResultOf, Technique } from "../../protocol/Worker.ts";
 import { Gesture, targetOf } from "../verify/Gesture.ts";
 import { is, type Node, type Reading } from "../verify/Node.ts";
@@ -8,13 +7,23 @@ import { nameNode } from "../verify/Quoting.ts";
 import { refuse, StepEnded } from "../verify/Report.ts";
 import type { Surface } from "../verify/Surface.ts";
 import type { Binding } from "./Binding.ts";
-import { asEnding } from "./Failures.ts";
+import { asEnding, describeError } from "./Failures.ts";
 import { clicking, dragging, holdingKeys, type Inputs, moveTo } from "./Inputs.ts";
-import type { Screenshot } from "./Sight.ts";
 import { identityOf } from "./Windows.ts";
 import type { Ask } from "./Worker.ts";
 
 type Possible<A> = Result.Result<A, string>;
+
+const none = (): undefined => undefined;
+
+const impossible = (): Possible<Inputs> => Result.fail("The application does not let this be done");
+
+const ofPages = <A>(answer: A): Record<"Hover" | "Upload" | "Answer" | "Back", A> => ({
+  Hover: answer,
+  Upload: answer,
+  Answer: answer,
+  Back: answer,
+});
 
 const inBackground = (gesture: Gesture): Technique | undefined =>
   Gesture.$match(gesture, {
@@ -24,8 +33,9 @@ const inBackground = (gesture: Gesture): Technique | undefined =>
     Select: ({ option }): Technique => ({ _tag: "Select", option: option.handle }),
     Secondary: ({ action }): Technique => ({ _tag: "Action", action }),
     Scroll: ({ x, y }): Technique => ({ _tag: "Scroll", x, y }),
-    Key: () => undefined,
-    Drag: () => undefined,
+    Key: none,
+    Drag: none,
+    ...ofPages(none),
   });
 
 const retyping = (node: Node, text: string): Possible<Inputs> => {
@@ -37,9 +47,8 @@ const retyping = (node: Node, text: string): Possible<Inputs> => {
   ]);
 };
 
-const withDevices = (gesture: Gesture): Possible<Inputs> => {
-  const none = Result.fail("The application does not let this be done");
-  return Gesture.$match(gesture, {
+const withDevices = (gesture: Gesture): Possible<Inputs> =>
+  Gesture.$match(gesture, {
     Click: ({ point, button, count }): Possible<Inputs> =>
       Result.succeed([...moveTo(point), ...clicking(button, count)]),
     SetValue: ({ node, value }) => retyping(node, value),
@@ -51,10 +60,10 @@ const withDevices = (gesture: Gesture): Possible<Inputs> => {
     Scroll: ({ point, x, y }): Possible<Inputs> =>
       Result.succeed([...moveTo(point), { _tag: "Wheel", x, y }]),
     Drag: ({ from, to }) => Result.succeed(dragging("left", [from, to])),
-    Select: () => none,
-    Secondary: () => none,
+    Select: impossible,
+    Secondary: impossible,
+    ...ofPages(impossible),
   });
-};
 
 /** A key may only leave a password field. */
 export const refusePassword = (
@@ -83,31 +92,9 @@ export const settleFocus = (
         onFailure: () => foreground,
       });
 
-/** A bound window, for one call. `screenshot` is that of the observation which the call spends. */
-export const windowSurface = (
-  ask: Ask,
-  binding: Binding,
-  screenshot: Screenshot | undefined,
-): Surface => {
+/** A bound window, for one call. */
+export const windowSurface = (ask: Ask, binding: Binding): Surface => {
   let acted: Partial<ResultOf<"perform">> = {};
-
-  const locate = (screenshotId: string, { x, y }: Point): Possible<Point> => {
-    if (screenshot?.id !== screenshotId)
-      return Result.fail(
-        'That screenshot is not the latest observation\'s. Look again with mode "image"',
-      );
-    const { window, width, height, scale } = screenshot;
-    const { id, bounds } = binding.front;
-    if (
-      id !== window.id ||
-      bounds.width !== window.bounds.width ||
-      bounds.height !== window.bounds.height
-    )
-      return Result.fail("The window is no longer as in that screenshot. Look again");
-    return contains({ x: 0, y: 0, width, height }, { x, y })
-      ? Result.succeed({ x: Math.floor(x * scale), y: Math.floor(y * scale) })
-      : Result.fail(`The point is outside the screenshot, which is ${width} by ${height}`);
-  };
 
   const send: Surface["send"] = Effect.fnUntraced(function* (gesture, means, reading) {
     yield* refusePassword(gesture, reading);
@@ -135,7 +122,12 @@ export const windowSurface = (
 
   return {
     read: (withBounds) => binding.read(ask, withBounds),
-    locate,
+    capture: Effect.mapError(
+      Effect.suspend(() => ask("capture", { window: identityOf(binding.front) })),
+      (error) => ({ reason: describeError(error) }),
+    ),
+    geometry: () =>
+      [binding.front.id, binding.front.bounds.width, binding.front.bounds.height].join(),
     send,
     settle,
     hasBackground: ({ kind, point, button = "left", count = 1 }) =>

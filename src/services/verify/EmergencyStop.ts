@@ -9,7 +9,7 @@ import { StepEnded } from "./Report.ts";
 export const stopFileIn = (stateFolder: string): string => join(stateFolder, "stopped");
 
 /** If that cannot be told, it is taken to be so. */
-export const isStopped = (stopFile: string): boolean =>
+const isStopped = (stopFile: string): boolean =>
   Result.getOrElse(
     Result.try(() => lstatSync(stopFile, { throwIfNoEntry: false }) !== undefined),
     () => true,

@@ -19,6 +19,11 @@ export type Gesture = Data.TaggedEnum<{
   Select: { readonly node: Node; readonly option: Node };
   Secondary: { readonly node: Node; readonly action: string };
   Scroll: Aim & { readonly x: number; readonly y: number };
+  Hover: Aim;
+  Upload: { readonly node: Node; readonly files: ReadonlyArray<string> };
+  /** Answers the dialog of a page. */
+  Answer: { readonly accepts: boolean; readonly text: string | undefined };
+  Back: object;
   Drag: { readonly from: Point; readonly to: Point };
 }>;
 

@@ -1,8 +1,8 @@
-import { ancestorsOf, is, isShown, type Node, type Reading } from "./Node.ts";
+import { ancestorsOf, is, isControl, isShown, type Node, type Reading } from "./Node.ts";
 import { nameNode, quote, word } from "./Quoting.ts";
 import type { Refs } from "./Refs.ts";
 
-export const MAX_OBSERVATION_BYTES = 16 * 1024;
+const MAX_OBSERVATION_BYTES = 16 * 1024;
 
 /** For the heading and the notes on what was left out. */
 const FRAME_BYTES = 3 * 1024;
@@ -82,7 +82,14 @@ export const observe = (
     [role, name, description, automationId, states.includes("password") ? "" : value].some((text) =>
       text?.toLowerCase().includes(wanted),
     );
-  const nodes = wanted === "" ? listed(reading) : reading.front.filter(isFound);
+  // A row is found for what can be done in it.
+  const isInFoundRow = (node: Node): boolean =>
+    (isControl(node) || is(node, "editable")) &&
+    ancestorsOf(node).some((above) => /^(row|listitem)$/.test(above.role) && isFound(above));
+  const nodes =
+    wanted === ""
+      ? listed(reading)
+      : reading.front.filter((node) => isFound(node) || isInFoundRow(node));
   const shown = new Set(wanted === "" ? nodes : []);
   const lines = fitting(nodes.length - start, (index) => {
     const node = nodes[start + index] as Node;

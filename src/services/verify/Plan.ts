@@ -192,6 +192,18 @@ export const plan = (step: Step, setting: Setting): Planned =>
             y: step.scrollY ?? 0,
           }),
         };
+      case "hover":
+        return { gesture: Gesture.Hover(yield* aim()) };
+      case "upload":
+        return {
+          gesture: Gesture.Upload({ node: yield* target(step.selector), files: step.files ?? [] }),
+        };
+      case "dialog":
+        return { gesture: Gesture.Answer({ accepts: step.accept === true, text: step.text }) };
+      case "back":
+        return { gesture: Gesture.Back() };
+      case "wait":
+        return yield* Result.fail("A wait has no gesture");
       case "drag":
         return {
           gesture: Gesture.Drag({ from: yield* locate(step.from), to: yield* locate(step.to) }),

@@ -4,16 +4,16 @@ import type { Node } from "./Node.ts";
 export class Refs {
   readonly #byHandle = new Map<string, string>();
   readonly #nodes = new Map<string, Node>();
-  readonly #lastNumber: number;
+  readonly #counter: { last: number };
 
+  /** Numbers go on from those of `earlier`, so that a ref from one window or page fits nothing in another. */
   constructor(nodes: ReadonlyArray<Node>, earlier?: Refs) {
-    let lastNumber = earlier === undefined ? 0 : earlier.#lastNumber;
+    this.#counter = earlier === undefined ? { last: 0 } : earlier.#counter;
     for (const node of nodes) {
-      const ref = earlier?.of(node) ?? `e${++lastNumber}`;
+      const ref = earlier?.of(node) ?? `e${++this.#counter.last}`;
       this.#byHandle.set(node.handle, ref);
       this.#nodes.set(ref, node);
     }
-    this.#lastNumber = lastNumber;
   }
 
   of({ handle }: Node): string | undefined {

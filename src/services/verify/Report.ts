@@ -40,6 +40,8 @@ export class StepEnded extends Data.TaggedError("StepEnded")<
   Verdict & {
     /** Nothing was sent, and other means may be tried. */
     readonly isNotApplicable?: boolean;
+    /** Nothing was sent, because the element had been replaced since it was read. */
+    readonly isStale?: boolean;
   }
 > {}
 
@@ -72,6 +74,8 @@ export const formatLine = (line: Line): string => {
   const how = [technique, foreground !== "not-taken" && `foreground taken, ${foreground}`].filter(
     Boolean,
   );
-  const said = [note && asSentence(oneLine(note)), adviceFor(line)].filter(Boolean).join(" ");
+  const said = [note && asSentence(oneLine(note)), kind !== "wait" && adviceFor(line)]
+    .filter(Boolean)
+    .join(" ");
   return `${MARKS[status]} ${kind} — ${status}${how.length > 0 ? ` (${how.join(", ")})` : ""}${said && `: ${said}`}`;
 };

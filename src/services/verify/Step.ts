@@ -38,7 +38,7 @@ export const Selector = Schema.Struct({
 
 export type Selector = typeof Selector.Type;
 
-export const TEXT_FIELDS = ["name", "value", "description"] as const;
+const TEXT_FIELDS = ["name", "value", "description"] as const;
 
 export const Postcondition = Schema.Struct({
   selector: Selector,
@@ -74,7 +74,7 @@ export const Consent = {
 const AT_POINT = ["point", "screenshotId"];
 
 /** The sets of fields that each kind takes. A question mark makes one optional. */
-const FORMS = {
+const SHARED_FORMS = {
   click: [
     ["selector", "button?", "count?"],
     [...AT_POINT, "button?", "count?"],
@@ -92,6 +92,15 @@ const FORMS = {
   drag: [["from", "to", "screenshotId"]],
 };
 
+const FORMS = {
+  ...SHARED_FORMS,
+  hover: [["selector"], AT_POINT],
+  wait: [[]],
+  upload: [["selector", "files"]],
+  dialog: [["accept", "text?"]],
+  back: [[]],
+};
+
 const COMMON = new Set([
   "kind",
   "expect",
@@ -104,8 +113,7 @@ const COMMON = new Set([
 const Text = Schema.String.check(Schema.isMaxLength(MAX_TEXT));
 
 // One flat object, because a union of nine would take nine times the room in a model's context.
-export const StepFields = Schema.Struct({
-  kind: Schema.Literals(Object.keys(FORMS) as Array<keyof typeof FORMS>),
+const FIELDS = {
   selector: optional(Selector),
   point: optional(Point),
   screenshotId: optional(Schema.String),
@@ -125,11 +133,26 @@ export const StepFields = Schema.Struct({
   expect: optional(Postcondition),
   timeoutMs: optional(between(0, 15_000)),
   refresh: optional(Refresh),
-  fallback: described(Schema.Boolean, "false forbids the real mouse and keyboard"),
   ...Consent,
+};
+
+const kinds = <Forms extends object>(forms: Forms): Schema.Literals<Array<keyof Forms & string>> =>
+  Schema.Literals(Object.keys(forms) as Array<keyof Forms & string>);
+
+export const DesktopStep = Schema.Struct({
+  kind: kinds(SHARED_FORMS),
+  ...FIELDS,
+  fallback: described(Schema.Boolean, "false forbids the real mouse and keyboard"),
 });
 
-export type Step = typeof StepFields.Type;
+export const PageStep = Schema.Struct({
+  kind: kinds(FORMS),
+  ...FIELDS,
+  files: optional(Schema.Array(Schema.NonEmptyString).check(Schema.isMinLength(1))),
+  accept: optional(Schema.Boolean),
+});
+
+export type Step = typeof PageStep.Type & Omit<typeof DesktopStep.Type, "kind">;
 
 export const menuPath = (path: string): ReadonlyArray<string> =>
   path.split(">").map((name) => name.trim());
@@ -141,22 +164,26 @@ export const faultIn = (step: Step): string | undefined => {
     form.every((key) => key.endsWith("?") || given.includes(key));
   const forms = FORMS[step.kind];
   if (!forms.some(fits))
-    return `"${step.kind}" takes ${forms.map((form) => form.join(", ")).join("; or ")}`;
+    return `"${step.kind}" takes ${forms.map((form) => form.join(", ")).join("; or ") || "no other field"}`;
   if (step.kind === "scroll" && !step.scrollX && !step.scrollY)
     return 'needs a "scrollX" or a "scrollY" other than 0';
-  if (step.text === "") return '"text" is empty';
+  if (step.kind === "wait" && step.expect === undefined) return '"wait" needs "expect"';
+  if (step.text === "" && step.kind === "typeText") return '"text" is empty';
   if (step.path !== undefined && menuPath(step.path).includes(""))
     return '"path" must be like "File > Save"';
   const chord = step.key === undefined ? undefined : parseChord(step.key);
   return chord !== undefined && Result.isFailure(chord) ? `"key" ${chord.failure}` : undefined;
 };
 
-export const Steps = Schema.Array(StepFields.check(Schema.makeFilter(faultIn))).check(
-  Schema.isMinLength(1),
-  Schema.isMaxLength(MAX_STEPS),
-  Schema.makeFilter((steps) =>
-    steps.length > 1 && steps.some(({ expect }) => expect === undefined)
-      ? 'in a batch every step needs "expect"'
-      : undefined,
-  ),
-);
+export const batchOf = <S extends Step>(
+  step: Schema.Codec<S, unknown>,
+): Schema.Codec<ReadonlyArray<S>, unknown> =>
+  Schema.Array(step.check(Schema.makeFilter(faultIn))).check(
+    Schema.isMinLength(1),
+    Schema.isMaxLength(MAX_STEPS),
+    Schema.makeFilter((steps) =>
+      steps.length > 1 && steps.some(({ expect }) => expect === undefined)
+        ? 'in a batch every step needs "expect"'
+        : undefined,
+    ),
+  );

@@ -1,9 +1,8 @@
 import * as Data from "effect/Data";
 import type * as Effect from "effect/Effect";
-import type { Foreground } from "../../protocol/Worker.ts";
+import type { Capture, Foreground } from "../../protocol/Worker.ts";
 import type { Gesture, Means } from "./Gesture.ts";
 import type { Reading } from "./Node.ts";
-import type { Setting } from "./Plan.ts";
 import type { StepEnded } from "./Report.ts";
 import type { Step } from "./Step.ts";
 
@@ -11,12 +10,16 @@ export class Unreadable extends Data.TaggedError("Unreadable")<{
   readonly reason: string;
   /** It has closed, so waiting is no use. */
   readonly isGone: boolean;
+  /** It has crashed or hung, so what an input did to it is unknown. */
+  readonly isLost?: boolean;
 }> {}
 
 /** What the step engine acts on: a window with its dialogs, or a page. */
 export interface Surface {
   readonly read: (withBounds: boolean) => Effect.Effect<Reading, Unreadable>;
-  readonly locate: Setting["locate"];
+  readonly capture: Effect.Effect<Capture, { readonly reason: string }>;
+  /** Changes when the points of a picture no longer hold, as far as the last reading tells. */
+  readonly geometry: () => string;
   readonly hasBackground: (step: Step) => boolean;
   /** Acts once, on what was last read. */
   readonly send: (

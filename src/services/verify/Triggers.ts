@@ -115,6 +115,12 @@ export const triggersOf = (
     // A field's own action is what Enter does in it.
     Secondary: ({ node }) => (is(node, "editable") ? byKey(nodes, ["Return"], [node]) : [node]),
     Scroll: () => [],
+    Hover: () => [],
+    Back: () => [],
+    // A press opens the chooser of files.
+    Upload: ({ node }) => [node],
+    // A page's dialog has no labels but its question.
+    Answer: ({ accepts }) => (accepts ? nodes.filter(({ role }) => role === "text") : []),
     Drag: ({ from, to }) => [...under(nodes, from), ...under(nodes, to)],
   });
   const labels = [...new Set(reached)].flatMap(labelsOf);

@@ -1,68 +1,32 @@
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
-import { asSentence } from "../../../protocol/Wording.ts";
-import type { Output } from "../../code/Output.ts";
 import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
+import { type Acted, actOn } from "../../verify/Acting.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
-import { runSteps } from "../../verify/Engine.ts";
-import { oneLine } from "../../verify/Quoting.ts";
-import type { Line } from "../../verify/Report.ts";
-import { type Step, Steps } from "../../verify/Step.ts";
-import { ACTS, type Desk, desktopTool, guardFor, report } from "../Desk.ts";
-import { type Observation, sight } from "../Sight.ts";
+import type { Observation } from "../../verify/Sight.ts";
+import { batchOf, DesktopStep, type Step } from "../../verify/Step.ts";
+import { ACTS, guardFor, report, verifiedTool } from "../../verify/Tooling.ts";
+import type { Desk } from "../Desk.ts";
+import { type Bound, seat } from "../Seat.ts";
 import { windowSurface } from "../WindowSurface.ts";
 
-/** Runs steps on what has been observed, and gives their lines with the next observation. */
-export const actOn = Effect.fnUntraced(function* (
-  desk: Desk,
+export const actOnWindow = (
+  { ask, stopFile, patterns }: Desk,
   context: ToolContext,
-  seen: Omit<Observation, "takenAtMs">,
+  { binding, sight }: Bound,
+  seen: Observation,
   steps: ReadonlyArray<Step>,
-): Effect.fn.Return<{
-  readonly lines: ReadonlyArray<Line>;
-  readonly shown: ReadonlyArray<Output | string>;
-}> {
-  const { ask, stopFile } = desk;
-  const { binding, refs, screenshot } = seen;
-  const own = yield* context.use(sight);
-  const surface = windowSurface(ask, binding, screenshot);
-  const { lines, reading: last } = yield* runSteps(steps, {
-    surface,
-    refs,
-    stopFile,
-    guard: guardFor(desk, own, context),
-  });
-  const skipped = steps.length - lines.length;
-  const notes =
-    skipped === 0
-      ? []
-      : [`${skipped === 1 ? "The last step was" : `The last ${skipped} steps were`} not run.`];
-
-  // After an outcome that is unknown, the model has to look for itself.
-  if (lines.at(-1)?.status === "unknown")
-    return { lines, shown: [...notes, "Look again before acting."] };
-  const read =
-    last === undefined ? yield* Effect.result(surface.read(false)) : Result.succeed(last);
-  if (Result.isFailure(read))
-    return {
-      lines,
-      shown: [...notes, `${asSentence(oneLine(read.failure.reason))} Look again before acting.`],
-    };
-  const reading = read.success;
-  if (reading.place !== seen.reading.place) notes.push(`Now following ${reading.heading}.`);
-  const refresh = steps
-    .slice(0, lines.length)
-    .findLast((step) => step.refresh !== undefined)?.refresh;
-  const since = refresh === undefined || refresh === "image" ? seen.reading : undefined;
-  return {
-    lines,
-    shown: [...notes, yield* own.show(ask, binding, reading, { mode: refresh ?? "text", since })],
-  };
-});
+): Effect.Effect<Acted> =>
+  Effect.flatMap(context.use(seat), ({ accords }) =>
+    actOn(sight, seen, steps, {
+      stopFile,
+      surface: windowSurface(ask, binding),
+      guard: guardFor(patterns, accords, context),
+    }),
+  );
 
 export const actTool = (desk: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "act",
     displayName: "Act on the bound window",
     description: [
@@ -74,12 +38,18 @@ export const actTool = (desk: Desk): ToolDefinition =>
       "✓ verified; = already so; ~ may have had an effect; ✗ failed.",
     ].join(" "),
     annotations: ACTS,
-    input: Schema.Struct({ steps: Steps }),
+    input: Schema.Struct({ steps: batchOf(DesktopStep) }),
     kind: ({ steps }) => steps[0]?.kind ?? "act",
     handler: Effect.fnUntraced(function* ({ steps }, context) {
       yield* unlessStopped(desk.stopFile);
-      const seen = yield* (yield* context.use(sight)).spend;
-      const { lines, shown } = yield* actOn(desk, context, seen, steps);
+      const bound = yield* (yield* context.use(seat)).bound;
+      const { lines, shown } = yield* actOnWindow(
+        desk,
+        context,
+        bound,
+        yield* bound.sight.spend,
+        steps,
+      );
       return report(lines, ...shown);
     }),
   });

@@ -5,11 +5,12 @@ import { Timing } from "../../../actor/Timing.ts";
 import type { Window } from "../../../protocol/Worker.ts";
 import type { ToolDefinition } from "../../code/Tool.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
-import { poll } from "../../verify/Engine.ts";
+import { poll } from "../../verify/Poll.ts";
 import { refuse, type Verdict } from "../../verify/Report.ts";
-import { ACTS, type Desk, desktopTool, report, WindowName } from "../Desk.ts";
+import { ACTS, verifiedTool, report } from "../../verify/Tooling.ts";
+import { type Desk, WindowName } from "../Desk.ts";
 import { asEnding, asRefusal, describeError } from "../Failures.ts";
-import { sight } from "../Sight.ts";
+import { seat } from "../Seat.ts";
 import { familyOf, identityOf, nameWindow } from "../Windows.ts";
 import { settleFocus } from "../WindowSurface.ts";
 
@@ -32,7 +33,7 @@ const judgeClosing = (
 };
 
 export const windowTool = ({ ask, stopFile }: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "window",
     displayName: "Close a window",
     description: "Asks a window to close, once. If it asks about saving, its dialog is left open.",
@@ -41,8 +42,8 @@ export const windowTool = ({ ask, stopFile }: Desk): ToolDefinition =>
     kind: ({ action }) => action,
     handler: Effect.fnUntraced(function* ({ window: name }, { use }) {
       yield* unlessStopped(stopFile);
-      const own = yield* use(sight);
-      const binding = yield* own.bind(ask, name);
+      const own = yield* use(seat);
+      const { binding } = yield* own.bind(ask, name);
       own.discard();
       if (name === undefined)
         yield* Effect.mapError(binding.locate(ask), ({ reason }) => refuse(reason));

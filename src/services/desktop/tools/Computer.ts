@@ -12,12 +12,13 @@ import { quote } from "../../verify/Quoting.ts";
 import { type Line, type StepEnded, toVerdict, type Verdict } from "../../verify/Report.ts";
 import { Consent, MAX_STEPS } from "../../verify/Step.ts";
 import { checkAction, ComputerAction } from "../ComputerAction.ts";
-import { ACTS, type Desk, desktopTool, guardFor, report } from "../Desk.ts";
+import { ACTS, verifiedTool, guardFor, report } from "../../verify/Tooling.ts";
+import type { Desk } from "../Desk.ts";
 import { runComputerUse } from "../Executors.ts";
 import { executorEnding, executorOptions } from "../External.ts";
 import { asEnding, asRefusal } from "../Failures.ts";
 import { groupWhileHeld, inputsOf, intentOf, onlyReads } from "../RawInput.ts";
-import { sight } from "../Sight.ts";
+import { seat } from "../Seat.ts";
 import type { WorkerError } from "../Worker.ts";
 
 type Actions = ReadonlyArray<ComputerAction>;
@@ -56,8 +57,8 @@ const runHere = Effect.fnUntraced(function* (
   context: ToolContext,
 ) {
   const { ask, stopFile } = desk;
-  const own = yield* context.use(sight);
-  const guard = guardFor(desk, own, context);
+  const own = yield* context.use(seat);
+  const guard = guardFor(desk.patterns, own.accords, context);
   const lines: Array<Line> = [];
   let picture: Output | undefined;
 
@@ -126,7 +127,7 @@ const runExternally = Effect.fnUntraced(function* (
   context: ToolContext,
 ) {
   if (!actions.every(onlyReads)) yield* unlessStopped(desk.stopFile);
-  (yield* context.use(sight)).discard();
+  (yield* context.use(seat)).discard();
   const { screenshot, screenshotPath, durationMs, log } = yield* runComputerUse(
     executorOptions(desk, executor, context.cwd),
     {
@@ -150,7 +151,7 @@ const runExternally = Effect.fnUntraced(function* (
 });
 
 export const computerTool = (desk: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "computer",
     displayName: "Use the mouse and keyboard",
     description:

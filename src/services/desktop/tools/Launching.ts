@@ -4,13 +4,14 @@ import type { ToolDefinition } from "../../code/Tool.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import type { Verdict } from "../../verify/Report.ts";
 import { Binding } from "../Binding.ts";
-import { ACTS, type Desk, desktopTool, report } from "../Desk.ts";
+import { ACTS, verifiedTool, report } from "../../verify/Tooling.ts";
+import type { Desk } from "../Desk.ts";
 import { asEnding } from "../Failures.ts";
-import { sight } from "../Sight.ts";
+import { seat } from "../Seat.ts";
 import { nameWindow } from "../Windows.ts";
 
 export const launchTool = ({ ask, stopFile, env }: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "launch",
     displayName: "Open an application",
     description:
@@ -19,7 +20,7 @@ export const launchTool = ({ ask, stopFile, env }: Desk): ToolDefinition =>
     input: Schema.Struct({ app: Schema.NonEmptyString }),
     handler: Effect.fnUntraced(function* ({ app }, { use, cwd }) {
       yield* unlessStopped(stopFile);
-      const own = yield* use(sight);
+      const own = yield* use(seat);
       own.bindTo(undefined);
       const { windows, foreground } = yield* Effect.mapError(
         ask("launch", { app, cwd, env }),

@@ -3,15 +3,17 @@ import * as Schema from "effect/Schema";
 import type { ToolDefinition } from "../../code/Tool.ts";
 import { quote } from "../../verify/Quoting.ts";
 import { refuse } from "../../verify/Report.ts";
-import { Refresh } from "../../verify/Step.ts";
+import { Looking } from "../../verify/Sight.ts";
 import { toReading } from "../Binding.ts";
-import { type Desk, desktopTool, READS, report, WindowName } from "../Desk.ts";
+import { verifiedTool, READS, report } from "../../verify/Tooling.ts";
+import { type Desk, WindowName } from "../Desk.ts";
 import { asRefusal } from "../Failures.ts";
-import { sight } from "../Sight.ts";
+import { seat } from "../Seat.ts";
 import { filterWindows, listWindows } from "../Windows.ts";
+import { windowSurface } from "../WindowSurface.ts";
 
 export const windowsTool = ({ ask }: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "windows",
     displayName: "List windows",
     description: "Lists the open windows, the topmost first.",
@@ -34,34 +36,24 @@ export const windowsTool = ({ ask }: Desk): ToolDefinition =>
   });
 
 export const lookTool = ({ ask }: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "look",
     displayName: "Look at a window",
     description:
       "Reads a window's elements, or takes its picture, without raising it and even when it is covered. Binds it for act.",
     annotations: READS,
-    input: Schema.Struct({
-      window: WindowName,
-      mode: Schema.optionalKey(Refresh),
-      query: Schema.optionalKey(
-        Schema.String.annotate({ description: "Only elements with this text, hidden ones too" }),
-      ),
-      cursor: Schema.optionalKey(Schema.String.check(Schema.isPattern(/^\d{1,9}$/))),
-    }),
-    handler: Effect.fnUntraced(function* ({ window, mode = "text", query, cursor }, { use }) {
-      const own = yield* use(sight);
-      const binding = yield* own.bind(ask, window);
+    input: Schema.Struct({ window: WindowName, ...Looking }),
+    handler: Effect.fnUntraced(function* ({ window, ...looking }, { use }) {
+      const own = yield* use(seat);
+      const { binding, sight } = yield* own.bind(ask, window);
       const reading = yield* binding.read(ask, false).pipe(
         // The picture of an application that hangs is still worth having.
         Effect.catchIf(
-          ({ isGone }) => mode === "image" && !isGone,
+          ({ isGone }) => looking.mode === "image" && !isGone,
           () => Effect.succeed(toReading(binding.front, { elements: [], isComplete: false })),
         ),
         Effect.mapError(({ reason }) => refuse(reason)),
       );
-      return report(
-        [],
-        yield* own.show(ask, binding, reading, { mode, query, start: Number(cursor ?? 0) }),
-      );
+      return report([], yield* sight.show(windowSurface(ask, binding), reading, looking));
     }),
   });

@@ -5,24 +5,25 @@ import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { quote } from "../../verify/Quoting.ts";
 import { refuse, type StepEnded } from "../../verify/Report.ts";
-import { Consent, faultIn, Postcondition, Selector, StepFields } from "../../verify/Step.ts";
-import { ACTS, type Desk, desktopTool, report } from "../Desk.ts";
+import { Consent, faultIn, Postcondition, Selector, DesktopStep } from "../../verify/Step.ts";
+import { ACTS, verifiedTool, report } from "../../verify/Tooling.ts";
+import type { Desk } from "../Desk.ts";
 import { asRefusal } from "../Failures.ts";
 import { type Recipe, RecipeName } from "../Recipe.ts";
 import { type RecipeFailed, recipeStore } from "../RecipeStore.ts";
-import { sight } from "../Sight.ts";
+import { seat } from "../Seat.ts";
 import { structureHash } from "../Structure.ts";
 import { identityOf } from "../Windows.ts";
-import { actOn } from "./Acting.ts";
+import { actOnWindow } from "./Acting.ts";
 
 const hasRef = ({ ref, ancestor }: Selector): boolean => (ref ?? ancestor?.ref) !== undefined;
 
 const RecipeStep = Schema.Struct({
   kind: Schema.Literals(["click", "secondary"]),
   selector: Selector,
-  action: StepFields.fields.action,
+  action: DesktopStep.fields.action,
   expect: Postcondition,
-  timeoutMs: StepFields.fields.timeoutMs,
+  timeoutMs: DesktopStep.fields.timeoutMs,
 }).check(
   Schema.makeFilter((step) =>
     hasRef(step.selector) || hasRef(step.expect.selector)
@@ -58,8 +59,9 @@ const handle = Effect.fnUntraced(function* (
   const { ask } = desk;
   const store = recipeStore(desk.stateFolder);
   if (action === "learn" || action === "run") yield* unlessStopped(desk.stopFile);
-  const own = yield* context.use(sight);
-  const binding = yield* own.bind(ask, undefined);
+  const own = yield* context.use(seat);
+  const bound = yield* own.bound;
+  const { binding } = bound;
   const { app } = binding.front;
   if (action === "list") {
     const lines = (yield* stored(store.list(app))).map(
@@ -75,7 +77,7 @@ const handle = Effect.fnUntraced(function* (
 
   // A recipe names no ref and no point, so this reading serves as its observation.
   const reading = yield* Effect.mapError(binding.read(ask, false), ({ reason }) => refuse(reason));
-  const seen = { binding, reading, refs: own.refs, screenshot: undefined };
+  const seen = { reading, refs: bound.sight.refs, screenshot: undefined };
   const { revision } = yield* Effect.mapError(
     ask("revision", { window: identityOf(binding.front) }),
     asRefusal,
@@ -86,7 +88,9 @@ const handle = Effect.fnUntraced(function* (
     keep: Effect.Effect<string, RecipeFailed>,
   ) {
     own.discard();
-    const { lines, shown } = yield* actOn(desk, context, seen, [{ ...toRun, ...consent }]);
+    const { lines, shown } = yield* actOnWindow(desk, context, bound, seen, [
+      { ...toRun, ...consent },
+    ]);
     // The step has happened, so a failure to store it must not read as a failure of the step.
     const kept =
       lines[0]?.status === "verified"
@@ -132,7 +136,7 @@ const handle = Effect.fnUntraced(function* (
 });
 
 export const recipeTool = (desk: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "recipe",
     displayName: "Remember a step",
     description:

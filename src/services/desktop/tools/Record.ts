@@ -8,7 +8,8 @@ import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
 import { sessionResource } from "../../runtime/SessionResources.ts";
 import { quote } from "../../verify/Quoting.ts";
 import { refuse, type StepEnded } from "../../verify/Report.ts";
-import { ACTS, type Desk, desktopTool, report } from "../Desk.ts";
+import { ACTS, verifiedTool, report } from "../../verify/Tooling.ts";
+import type { Desk } from "../Desk.ts";
 import { runRecordScreen } from "../Executors.ts";
 import { executorEnding, executorOptions } from "../External.ts";
 import { makeRecorder, type Recorder } from "../Recording.ts";
@@ -81,7 +82,7 @@ const record = Effect.fnUntraced(function* (
 });
 
 export const recordTool = (desk: Desk): ToolDefinition =>
-  desktopTool({
+  verifiedTool({
     name: "record",
     displayName: "Record the screen",
     description:

@@ -1,0 +1,59 @@
+import * as Effect from "effect/Effect";
+import { sessionResource } from "../runtime/SessionResources.ts";
+import type { Accords } from "../verify/Guard.ts";
+import { refuse, type StepEnded } from "../verify/Report.ts";
+import { Sight } from "../verify/Sight.ts";
+import { Binding } from "./Binding.ts";
+import { asRefusal } from "./Failures.ts";
+import { findWindow } from "./Windows.ts";
+import type { Ask } from "./Worker.ts";
+
+export interface Bound {
+  readonly binding: Binding;
+  readonly sight: Sight;
+}
+
+/** One session's place at the desktop. */
+class Seat {
+  readonly accords: Accords = new Map();
+  /** The screen's pixels for each of the last picture of it. */
+  screenScale = 1;
+  #binding: Binding | undefined;
+  #sight = new Sight();
+
+  // A call that is still at work keeps the sight that it had, and so cannot leave its observation to another window.
+  bindTo(binding: Binding | undefined): void {
+    this.#binding = binding;
+    this.#sight = new Sight(this.#sight.refs);
+  }
+
+  discard(): void {
+    this.#sight.discard();
+  }
+
+  readonly bound: Effect.Effect<Bound, StepEnded> = Effect.suspend(() =>
+    this.#binding === undefined
+      ? Effect.fail(refuse('No window is bound. Look first, and name a "window"'))
+      : Effect.succeed({ binding: this.#binding, sight: this.#sight }),
+  );
+
+  /** Naming a window binds afresh. With no name it is the one that is bound. */
+  bind(ask: Ask, name: string | number | undefined): Effect.Effect<Bound, StepEnded> {
+    if (name === undefined) return this.bound;
+    // Or a failed look would leave the next act to the window before.
+    this.bindTo(undefined);
+    return Effect.flatMap(Effect.mapError(ask("windows", {}), asRefusal), ({ windows }) =>
+      Effect.mapBoth(Effect.fromResult(findWindow(windows, name)), {
+        onFailure: refuse,
+        onSuccess: (window) => {
+          const binding = new Binding(windows, window);
+          this.bindTo(binding);
+          return { binding, sight: this.#sight };
+        },
+      }),
+    );
+  }
+}
+
+// One for every configuration, so that what a session has seen lasts from one command to the next.
+export const seat = sessionResource("desktop", () => Effect.sync(() => new Seat()));

@@ -1,0 +1,51 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { asSentence } from "../../protocol/Wording.ts";
+import type { Output } from "../code/Output.ts";
+import { runSteps, type Stage } from "./Engine.ts";
+import { oneLine } from "./Quoting.ts";
+import type { Line } from "./Report.ts";
+import type { Observation, Sight } from "./Sight.ts";
+import type { Step } from "./Step.ts";
+
+export interface Acted {
+  readonly lines: ReadonlyArray<Line>;
+  readonly shown: ReadonlyArray<Output | string>;
+}
+
+/** Runs steps on what has been observed, and gives their lines with the next observation. */
+export const actOn = Effect.fnUntraced(function* (
+  sight: Sight,
+  seen: Observation,
+  steps: ReadonlyArray<Step>,
+  stage: Omit<Stage, "refs" | "screenshot">,
+): Effect.fn.Return<Acted> {
+  const { surface } = stage;
+  const { lines, reading: last } = yield* runSteps(steps, { ...stage, ...seen });
+  const skipped = steps.length - lines.length;
+  const notes =
+    skipped === 0
+      ? []
+      : [`${skipped === 1 ? "The last step was" : `The last ${skipped} steps were`} not run.`];
+
+  // After an outcome that is unknown, the model has to look for itself.
+  if (lines.at(-1)?.status === "unknown")
+    return { lines, shown: [...notes, "Look again before acting."] };
+  const read =
+    last === undefined ? yield* Effect.result(surface.read(false)) : Result.succeed(last);
+  if (Result.isFailure(read))
+    return {
+      lines,
+      shown: [...notes, `${asSentence(oneLine(read.failure.reason))} Look again before acting.`],
+    };
+  const reading = read.success;
+  if (reading.place !== seen.reading.place) notes.push(`Now following ${reading.heading}.`);
+  const refresh = steps
+    .slice(0, lines.length)
+    .findLast((step) => step.refresh !== undefined)?.refresh;
+  const since = refresh === undefined || refresh === "image" ? seen.reading : undefined;
+  return {
+    lines,
+    shown: [...notes, yield* sight.show(surface, reading, { mode: refresh ?? "text", since })],
+  };
+});
