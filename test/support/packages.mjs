@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 // Debian's names for the display, the tools and the applications that the desktop's tests drive.
 const PACKAGES =
   `xvfb xauth openbox dbus at-spi2-core libxkbcommon0 fonts-dejavu-core ffmpeg xdotool
-  x11-utils xdg-utils xinput zenity mousepad galculator featherpad python3-gi gir1.2-gtk-3.0 gir1.2-gtk-4.0`.split(
+  chromium x11-utils xdg-utils xinput zenity mousepad galculator featherpad python3-gi gir1.2-gtk-3.0 gir1.2-gtk-4.0`.split(
     /\s+/,
   );
 

@@ -12,7 +12,7 @@ const LEVELS = [
   ["layers/"],
   ["services/daemon/", "services/http/"],
   ["services/gateway/", "services/configured/"],
-  ["services/desktop/"],
+  ["services/desktop/", "services/browser/"],
   ["services/verify/"],
   ["services/mcp/", "services/code/"],
   ["services/remote/"],

@@ -1,0 +1,21 @@
+import type { GuardPatterns } from "./GuardPatterns.ts";
+
+export interface BrowserOptions {
+  /** By default a Chromium, Chrome or Edge that is found on the machine. */
+  readonly executablePath?: string | undefined;
+  /** By default true. */
+  readonly headless?: boolean | undefined;
+  /** Keeps logins under this name. One session at a time has it. */
+  readonly profile?: string | undefined;
+  /** If given, pages reach only these. */
+  readonly allowedOrigins?: ReadonlyArray<string> | undefined;
+  readonly blockedOrigins?: ReadonlyArray<string> | undefined;
+  /** Each list replaces the default one. A text in its place says why it cannot be read, and nothing acts. */
+  readonly guard?: Partial<GuardPatterns> | string | undefined;
+  /** The browser is stopped when unused for this long. */
+  readonly idleTimeoutMs?: number | undefined;
+  /** A page that answers nothing for this long counts as hung, and is closed. */
+  readonly hangTimeoutMs?: number | undefined;
+  /** For the stop, profiles and downloads. By default the user's. */
+  readonly stateFolder?: string | undefined;
+}
