@@ -16,6 +16,8 @@ await build({
   cwd: root,
   input: ["src/cli.ts", "src/server.ts"],
   platform: "node",
+  // It reads files of its own package, and is loaded only when a browser is started.
+  external: ["playwright-core"],
   transform: { define: { SOURCES_HASH: JSON.stringify(sources.slice(0, 8)) } },
   // jsonc-parser's main file requires its parts in a way that no bundler can follow.
   resolve: { mainFields: ["module", "main"] },

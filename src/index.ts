@@ -23,6 +23,7 @@ export {
   UnsupportedOutput,
 } from "./protocol/Errors.ts";
 export { Limits } from "./protocol/Limits.ts";
+export { browser } from "./services/browser/BrowserCapability.ts";
 export { defineCapability } from "./services/code/CodeCapability.ts";
 export { Output } from "./services/code/Output.ts";
 export { defineTool, type ToolContext, type ToolDefinition } from "./services/code/Tool.ts";

@@ -18,7 +18,7 @@ export type Listed = Result.Result<number, ReadonlyArray<string>>;
 
 const cacheKeyOf = (config: Config, name: string, { environment }: Sources): unknown => {
   const server = config.servers.get(name);
-  return server !== undefined && Result.isSuccess(server) && !("desktop" in server.success)
+  return server !== undefined && Result.isSuccess(server) && !("builtIn" in server.success)
     ? reach({ ...server.success, name }, environment).cacheKey
     : undefined;
 };

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import * as Layer from "effect/Layer";
+import { BrowserPool } from "../services/browser/chromium/BrowserPool.ts";
 import { WorkerPool } from "../services/desktop/WorkerPool.ts";
 import { CatalogCache } from "../services/mcp/CatalogCache.ts";
 import { ServerPool } from "../services/mcp/ServerPool.ts";
@@ -11,5 +12,6 @@ export const hostLayer = (cacheFolder: string): Layer.Layer<Runtime | ServerPool
     Runtime.layer,
     ServerPool.layer,
     WorkerPool.layer,
+    BrowserPool.layer,
     CatalogCache.layer(join(cacheFolder, "catalogs")),
   );

@@ -1,5 +1,8 @@
 import type { GuardPatterns } from "./GuardPatterns.ts";
 
+/** It names a folder, on systems that ignore case too. */
+export const PROFILE_NAME = /^[a-z0-9_-]{1,64}$/;
+
 export interface BrowserOptions {
   /** By default a Chromium, Chrome or Edge that is found on the machine. */
   readonly executablePath?: string | undefined;

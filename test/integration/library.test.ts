@@ -32,7 +32,7 @@ test("importing the library installs no handler and starts nothing, and it expor
   expect(names.join(" ")).toBe(
     "Belay CatalogCache ConnectionLost DeadlineExceeded Denied InputFailed Interrupted InvalidArguments InvalidDefinition " +
       "InvalidResult LimitExceeded Limits LoginFailed NotAccepted NotFound Output ReleaseFailed RuntimeClosed ServerError " +
-      "SignInPage Timing ToolCrashed Unavailable UnsupportedOutput defineCapability defineTool desktop login logout mcpServer sessionResource",
+      "SignInPage Timing ToolCrashed Unavailable UnsupportedOutput browser defineCapability defineTool desktop login logout mcpServer sessionResource",
   );
 });
 

@@ -1,14 +1,22 @@
-import * as Data from "effect/Data";
-import type * as Effect from "effect/Effect";
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import type { BrowserContext } from "playwright-core";
+import type { Processes } from "../../native/Processes.ts";
+import { userFolders } from "../../native/UserFolders.ts";
+import { type BrowserOptions, PROFILE_NAME } from "../../protocol/BrowserOptions.ts";
+import { refusalBy, restricts } from "../../protocol/Origins.ts";
 import type { ToolContext } from "../code/Tool.ts";
+import { ClientEnvironment, environmentKey, serverEnvironment } from "../mcp/Environment.ts";
+import { BrowserPool } from "./chromium/BrowserPool.ts";
+import * as SharedBrowser from "./chromium/SharedBrowser.ts";
+import { BrowserUnavailable } from "./chromium/Unavailable.ts";
 
-/** Nothing was sent to any page. */
-export class BrowserUnavailable extends Data.TaggedError("BrowserUnavailable")<{
-  /** The cause and the fix. */
-  readonly reason: string;
-}> {}
+export { BrowserUnavailable };
+
+const OF_THE_SYSTEM = /^(CHROME_DEVEL_SANDBOX|PROGRAMFILES\(X86\))$/i;
+const OF_THE_DISPLAY = /^(DISPLAY|XAUTHORITY|WAYLAND_DISPLAY|XDG_SESSION_TYPE)$/;
 
 export interface Contexts {
   /**
@@ -21,3 +29,43 @@ export interface Contexts {
   /** Why pages may not reach this address, if they may not. */
   readonly refusal: (url: URL) => string | undefined;
 }
+
+/** It starts nothing: the browser is started, and Playwright loaded, at the first lease. */
+export const holdContexts = Effect.fnUntraced(function* (
+  options: BrowserOptions,
+): Effect.fn.Return<Contexts, never, Scope.Scope | Processes> {
+  const { executablePath, headless = true, profile, idleTimeoutMs } = options;
+  const { stateFolder = userFolders().state } = options;
+  const refusal = refusalBy(options);
+  if (profile !== undefined && !PROFILE_NAME.test(profile)) {
+    const reason = "browser.profile must be 1 to 64 of a-z, 0-9, _ and -";
+    return { refusal, lease: () => Effect.fail(new BrowserUnavailable({ reason })) };
+  }
+
+  const client = yield* ClientEnvironment;
+  const more = Object.entries(serverEnvironment(client, {}, true)).filter(
+    ([name]) => OF_THE_SYSTEM.test(name) || (!headless && OF_THE_DISPLAY.test(name)),
+  );
+  const settings: SharedBrowser.Settings = {
+    executablePath,
+    headless,
+    idleTimeoutMs,
+    profileFolder: profile === undefined ? undefined : join(stateFolder, "profiles", profile),
+    env: Object.fromEntries(
+      environmentKey(serverEnvironment(client, Object.fromEntries(more), false)),
+    ),
+  };
+  const pool = yield* Effect.serviceOption(BrowserPool);
+  const create = SharedBrowser.make(settings);
+  const shared = yield* Option.isSome(pool)
+    ? pool.value.hold(JSON.stringify(settings), create)
+    : create;
+
+  const key = JSON.stringify([options.allowedOrigins, options.blockedOrigins]);
+  const rules = { key, refusal, restricts: restricts(options) };
+  yield* shared.join(rules);
+  return {
+    refusal,
+    lease: (call) => Effect.flatMap(call.use(shared.visit), (visit) => visit.lease(rules)),
+  };
+});

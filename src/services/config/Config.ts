@@ -6,9 +6,10 @@ import { sha256 } from "../../protocol/Digest.ts";
 import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
+import { builtInWarnings, readBuiltIn } from "./BuiltInEntry.ts";
+import { BUILT_INS, type BuiltInConfig } from "./BuiltIns.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { type ConfigFile, FILE_NAME, readConfigFile } from "./ConfigFile.ts";
-import { DESKTOP, type DesktopConfig, desktopWarnings, readDesktop } from "./DesktopConfig.ts";
 import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
 import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
 import { isPresent, realPath } from "./TextFile.ts";
@@ -20,7 +21,7 @@ const ANCESTORS = "BELAY_SERVING";
 
 export class ConfigError extends Data.TaggedError("ConfigError")<{ readonly message: string }> {}
 
-export type CapabilityConfig = ServerConfig | DesktopConfig;
+export type CapabilityConfig = ServerConfig | BuiltInConfig;
 
 export interface Config {
   readonly path: string;
@@ -30,7 +31,7 @@ export interface Config {
   readonly files: ReadonlyArray<string>;
   /** Variables for every local server, by which a belay among them knows what is above it. */
   readonly lineage: Readonly<Record<string, string>>;
-  /** The desktop, then servers in the file's order. A failure says what is wrong with the entry. */
+  /** belay's own, then servers in the file's order. A failure says what is wrong with the entry. */
   readonly servers: ReadonlyMap<string, Result.Result<CapabilityConfig, string>>;
   /** Entries that are kept and not connected, with why. */
   readonly skipped: ReadonlyMap<string, string>;
@@ -94,7 +95,7 @@ const merge = (
   // However belay's own entry is disguised, the belay that it starts finds its file here.
   const ancestors = new Set(sources.environment[ANCESTORS]?.split(","));
   const written = new Map<string, [ConfigFile, WrittenServer]>();
-  let desktopFile: ConfigDocument | undefined;
+  const ownDocuments: Array<ConfigDocument> = [];
   for (const file of files) {
     const identity = sha256(realPath(file.document.path)).slice(0, 16);
     if (ancestors.has(identity)) {
@@ -103,7 +104,7 @@ const merge = (
     }
     ancestors.add(identity);
     warnings.push(...file.warnings);
-    if (file.hasDesktop) desktopFile = file.document;
+    if (file.isOwn) ownDocuments.push(file.document);
     for (const server of file.servers) written.set(server.name, [file, server]);
   }
 
@@ -111,14 +112,17 @@ const merge = (
   const skipped = new Map<string, string>();
   const restrictions = new Map<string, string>();
   const maxServers = limits.servers ?? DEFAULT_LIMITS.servers;
-  if (desktopFile !== undefined) {
-    const variables = new Variables(sources, dirname(desktopFile.path), consulted);
-    const desktop = readDesktop(desktopFile, variables, sources.folders.state);
-    warnings.push(...desktopWarnings(desktopFile));
-    // All of this entry restricts, so an edit that breaks it turns the desktop off.
-    restrictions.set(DESKTOP, JSON.stringify(desktopFile.valueAt([DESKTOP])));
-    if (desktop !== undefined) servers.set(DESKTOP, desktop);
-    else if (!written.has(DESKTOP)) skipped.set(DESKTOP, '"enabled" is not true');
+  for (const builtIn of BUILT_INS) {
+    const { name } = builtIn;
+    const document = ownDocuments.findLast((own) => own.valueAt([name]) !== undefined);
+    if (document === undefined) continue;
+    const variables = new Variables(sources, dirname(document.path), consulted);
+    const entry = readBuiltIn(builtIn, document, variables, sources.folders.state);
+    warnings.push(...builtInWarnings(builtIn, document));
+    // All of this entry restricts, so an edit that breaks it turns the capability off.
+    restrictions.set(name, JSON.stringify(document.valueAt([name])));
+    if (entry !== undefined) servers.set(name, entry);
+    else if (!written.has(name)) skipped.set(name, '"enabled" is not true');
   }
   for (const [name, [file, { at, entry, off, notes, explain }]] of written) {
     const skip = (why: string): void => {
@@ -127,7 +131,7 @@ const merge = (
     };
     if (servers.has(name)) {
       warnings.push(
-        explain({ at: [], problem: `"${name}" is skipped: belay's own desktop has that name.` }),
+        explain({ at: [], problem: `"${name}" is skipped: belay's own ${name} has that name.` }),
       );
       continue;
     }

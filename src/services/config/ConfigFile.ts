@@ -15,7 +15,7 @@ import { ownServer, type WrittenServer } from "./WrittenServer.ts";
 export const FILE_NAME = "belay.json";
 
 // Entries are decoded one by one, so that one that is wrong disables only itself.
-const Outline = ConfigSchema.configFile(Schema.Unknown, Schema.Unknown);
+const Outline = ConfigSchema.configFile(Schema.Unknown, Schema.Unknown, Schema.Unknown);
 
 /** What one file says, whatever its dialect. */
 export interface ConfigFile {
@@ -26,8 +26,8 @@ export interface ConfigFile {
   readonly workspace: string;
   readonly containers: ReadonlyArray<Path>;
   readonly servers: ReadonlyArray<WrittenServer>;
-  /** It is in belay's own format, and has a `desktop`. */
-  readonly hasDesktop: boolean;
+  /** It is in belay's own format, and so may have a `desktop` or a `browser`. */
+  readonly isOwn: boolean;
   readonly policy: ReadonlyArray<PolicyRule>;
   readonly limits: Partial<LimitValues>;
   readonly warnings: ReadonlyArray<string>;
@@ -72,9 +72,8 @@ export const readConfigFile = (
     );
     const isBare = containers[0]?.length === 0;
     const isOwn = dialect === undefined && !isBare;
-    const hasDesktop = isOwn && document.valueAt(["desktop"]) !== undefined;
     const rest = yield* isOwn ? readOutline(document) : readStrayPolicy(document);
-    return { document, dialect, workspace, containers, servers, hasDesktop, ...rest };
+    return { document, dialect, workspace, containers, servers, isOwn, ...rest };
   });
 
 /** Keys that stand among servers and are none. */

@@ -1,7 +1,9 @@
 import * as Schema from "effect/Schema";
+import { PROFILE_NAME } from "../../protocol/BrowserOptions.ts";
 import { wordsOf } from "../../protocol/GuardPatterns.ts";
 import { DEFAULT_LIMITS, type LimitName } from "../../protocol/Limits.ts";
 import { REVISIONS } from "../../protocol/Mcp.ts";
+import { isOriginPattern, NOT_AN_ORIGIN } from "../../protocol/Origins.ts";
 
 export const FORMAT_VERSION = 1;
 
@@ -134,6 +136,39 @@ export const DesktopEntry = Schema.Struct({
   excludeTools: ServerEntry.fields.excludeTools,
 });
 
+const Origins = Schema.Array(
+  Schema.String.check(
+    Schema.makeFilter((text) => (isOriginPattern(text) ? undefined : NOT_AN_ORIGIN)),
+  ),
+);
+
+export const BrowserEntry = Schema.Struct({
+  enabled: key(Schema.Boolean, "True lets agents open and use web pages. By default false."),
+  executablePath: key(
+    Schema.NonEmptyString,
+    "A Chromium, Chrome or Edge: a name on PATH, or a path. By default one that is found.",
+  ),
+  headless: key(Schema.Boolean, "False shows its windows. By default true."),
+  profile: key(
+    Schema.String.check(Schema.isPattern(PROFILE_NAME)),
+    "Keeps logins under this name. One session at a time has it.",
+  ),
+  allowedOrigins: key(
+    Origins,
+    "Pages reach only these, such as https://*.example.com or http://localhost:*.",
+  ),
+  blockedOrigins: key(Origins, "Pages never reach these, even if they are allowed."),
+  guard: DesktopEntry.fields.guard,
+  idleTimeoutMs: key(Positive, "It is stopped when unused for this long. By default 600000."),
+  hangTimeoutMs: key(Positive, "A page that answers nothing for this long is closed."),
+  toolPrefix: key(
+    Schema.String,
+    "Put before its tools' names; may be empty. By default browser__.",
+  ),
+  includeTools: ServerEntry.fields.includeTools,
+  excludeTools: ServerEntry.fields.excludeTools,
+});
+
 export const PolicyRule = Schema.Struct({
   tools: Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }),
   action: Schema.Literals(["allow", "deny"]),
@@ -148,16 +183,22 @@ const LimitsEntry = Schema.Struct(
   ) as Record<LimitName, Schema.optionalKey<typeof Positive>>,
 );
 
-/** The file, with `Server` for each entry of `mcpServers`, and `Desktop` for that entry. */
-export const configFile = <Server extends Schema.Top, Desktop extends Schema.Top>(
+/** The file, with `Server` for each entry of `mcpServers`, and `Desktop` and `Browser` for those entries. */
+export const configFile = <
+  Server extends Schema.Top,
+  Desktop extends Schema.Top,
+  Browser extends Schema.Top,
+>(
   server: Server,
   desktop: Desktop,
+  browser: Browser,
 ) =>
   Schema.Struct({
     $schema: Schema.optionalKey(Schema.String),
     version: key(Schema.Literal(FORMAT_VERSION), "The version of this format. By default 1."),
     mcpServers: Schema.optionalKey(Schema.Record(Schema.String, server)),
     desktop: Schema.optionalKey(desktop),
+    browser: Schema.optionalKey(browser),
     policy: key(
       Schema.Array(PolicyRule),
       "The first rule that matches decides. With none, a call is allowed.",
@@ -171,7 +212,7 @@ export const publishedSchema = (): object => ({
   title: "belay configuration",
   allowComments: true,
   allowTrailingCommas: true,
-  ...Schema.toJsonSchemaDocument(configFile(ServerEntry, DesktopEntry), {
+  ...Schema.toJsonSchemaDocument(configFile(ServerEntry, DesktopEntry, BrowserEntry), {
     onExcessProperty: "error",
   }).schema,
 });

@@ -3,6 +3,8 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
+import { browser } from "../browser/BrowserCapability.ts";
+import type { BuiltInConfig } from "../config/BuiltIns.ts";
 import type { CapabilityConfig, Config, Sources } from "../config/Config.ts";
 import { desktop } from "../desktop/DesktopCapability.ts";
 import { ClientEnvironment } from "../mcp/Environment.ts";
@@ -14,9 +16,12 @@ import type { ServedView } from "../runtime/View.ts";
 /** What is left of a configuration once it has been read. */
 export type Settings = Pick<Config, "servers" | "policy" | "limits" | "lineage">;
 
+const toBuiltIn = (config: BuiltInConfig): Capability =>
+  config.builtIn === "desktop" ? desktop(config.options) : browser(config.options);
+
 const toCapability = (name: string, server: CapabilityConfig): Capability =>
-  "desktop" in server
-    ? desktop(server.desktop)
+  "builtIn" in server
+    ? toBuiltIn(server)
     : mcpServer({
         ...server,
         name,

@@ -1,0 +1,85 @@
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
+import * as Supervisor from "../../../actor/Supervisor.ts";
+import { Timing } from "../../../actor/Timing.ts";
+import { Processes } from "../../../native/Processes.ts";
+import { describeCause } from "../../../protocol/Wording.ts";
+import { type SessionResource, sessionResource } from "../../runtime/SessionResources.ts";
+import * as Chromium from "./Chromium.ts";
+import { privateSeat } from "./PrivateSeat.ts";
+import { profileSeat, type Supervise } from "./ProfileSeat.ts";
+import { BrowserUnavailable } from "./Unavailable.ts";
+import * as Visit from "./Visit.ts";
+
+export interface Settings extends Chromium.LaunchSettings {
+  readonly profileFolder: string | undefined;
+  readonly idleTimeoutMs: number | undefined;
+}
+
+/** A browser, for all who have its settings. A session's context belongs to it, and so outlasts a view. */
+export interface SharedBrowser {
+  readonly visit: SessionResource<Visit.Visit, BrowserUnavailable>;
+  /** Counts a view's rules as in force until the scope closes. */
+  readonly join: (rules: Visit.Rules) => Effect.Effect<void, never, Scope.Scope>;
+}
+
+export const make = Effect.fnUntraced(function* (
+  settings: Settings,
+): Effect.fn.Return<SharedBrowser, never, Scope.Scope | Processes> {
+  const { profileFolder, idleTimeoutMs } = settings;
+  const context = yield* Effect.context<never>();
+  const processes = yield* Processes;
+  const timing = yield* Timing;
+  const scopes = yield* Scope.fork(yield* Effect.scope, "parallel");
+  const visits = new Set<Visit.Visit>();
+  const views = new Set<Visit.Rules>();
+
+  const supervise: Supervise = (start) =>
+    Supervisor.make({
+      start: Effect.provideService(start, Processes, processes),
+      fromDefect: (defect) => new BrowserUnavailable({ reason: describeCause(defect) }),
+      idle: () => Duration.fromInputUnsafe(idleTimeoutMs ?? timing.idle),
+      onChange: () => {},
+    });
+  const common = yield* Scope.provide(
+    supervise(Chromium.start(settings)),
+    yield* Scope.fork(scopes),
+  );
+
+  const arrive = Effect.acquireRelease(
+    Visit.make((proxy) =>
+      profileFolder === undefined
+        ? privateSeat(common, proxy)
+        : profileSeat(profileFolder, settings, supervise, proxy),
+    ).pipe(Effect.tap((visit) => Effect.sync(() => visits.add(visit)))),
+    (visit) => Effect.sync(() => visits.delete(visit)),
+    { interruptible: true },
+  );
+
+  return {
+    // It ends with its session or with this browser, whichever is first, and keeps no caller's context.
+    visit: sessionResource("browser", () =>
+      Effect.flatMap(
+        Effect.acquireRelease(Scope.fork(scopes), (scope) => Scope.close(scope, Exit.void)),
+        (scope) => arrive.pipe(Scope.provide(scope), Effect.setContext(context)),
+      ),
+    ),
+    join: (rules) =>
+      Effect.asVoid(
+        Effect.acquireRelease(
+          Effect.sync(() => views.add(rules)),
+          () =>
+            Effect.suspend(() => {
+              views.delete(rules);
+              return Effect.forEach(
+                views.size === 0 ? [] : [...visits],
+                (visit) => visit.reconsider([...views]),
+                { concurrency: "unbounded", discard: true },
+              );
+            }),
+        ),
+      ),
+  };
+});

@@ -1,0 +1,75 @@
+import * as Result from "effect/Result";
+import type { GuardPatterns } from "../../protocol/GuardPatterns.ts";
+import type { ConfigDocument } from "./ConfigDocument.ts";
+import { GuardEntry } from "./ConfigSchema.ts";
+import type { Path } from "./JsonSyntax.ts";
+import type { Variables } from "./Variables.ts";
+
+/** A capability of belay's own, which has an entry at the top of the file. */
+export interface BuiltIn<Config> {
+  readonly name: string;
+  /** The keys that are known at each place in the entry. */
+  readonly keys: ReadonlyArray<readonly [Path, ReadonlyArray<string>]>;
+  readonly read: (reading: Reading) => Result.Result<Config, string>;
+}
+
+/** Paths are from the entry. */
+interface Reading {
+  readonly document: ConfigDocument;
+  readonly variables: Variables;
+  readonly expand: (value: string | number | boolean, ...at: Path) => Result.Result<string, string>;
+  /** A name stays one, to be sought on PATH. A path is relative to the file. */
+  readonly program: (
+    value: string | undefined,
+    ...at: Path
+  ) => Result.Result<string | undefined, string>;
+  readonly common: { readonly stateFolder: string; readonly guard: Guard };
+}
+
+type Guard = Partial<GuardPatterns> | string | undefined;
+
+// The guard is read apart: one that is wrong stops actions, and leaves looking.
+const readGuard = (name: string, document: ConfigDocument): Guard => {
+  const at = [name, "guard"];
+  const [unknown] = document.unknownKeys(at, Object.keys(GuardEntry.fields));
+  return unknown?.replace(", and is ignored", "") ?? Result.merge(document.decode(GuardEntry, at));
+};
+
+export const builtInWarnings = (
+  { name, keys }: BuiltIn<unknown>,
+  document: ConfigDocument,
+): ReadonlyArray<string> => {
+  const guard = readGuard(name, document);
+  return [
+    ...keys.flatMap(([at, known]) => document.unknownKeys([name, ...at], known)),
+    ...(typeof guard === "string" ? [`The ${name} refuses every action, because of ${guard}`] : []),
+  ];
+};
+
+/** Undefined if it is off. A failure says what is wrong, and where. */
+export const readBuiltIn = <Config>(
+  { name, read }: BuiltIn<Config>,
+  document: ConfigDocument,
+  variables: Variables,
+  stateFolder: string,
+): Result.Result<Config, string> | undefined => {
+  const isObject =
+    document.keysAt([name]).length > 0 || JSON.stringify(document.valueAt([name])) === "{}";
+  if (isObject && (document.valueAt([name, "enabled"]) ?? false) === false) return undefined;
+  const repeated = document.repeatedKey([name], 3) ?? document.mangledPath([name]);
+  if (repeated !== undefined) return Result.fail(repeated);
+
+  const expand: Reading["expand"] = (value, ...at) =>
+    Result.mapError(
+      variables.expand(String(value)),
+      (problem) => `${document.where([name, ...at])}: ${problem}`,
+    );
+  const program: Reading["program"] = (value, ...at) =>
+    value === undefined
+      ? Result.succeed(undefined)
+      : Result.map(expand(value, ...at), (text) =>
+          /[\\/]/.test(text) ? variables.locate(text) : text,
+        );
+  const common = { stateFolder, guard: readGuard(name, document) };
+  return read({ document, variables, expand, program, common });
+};
