@@ -34,5 +34,12 @@ await build({
   external: ["@crowecawcaw/xa11y"],
   output: { dir: dist, chunkFileNames: "chunks/worker/[name].js", comments },
 });
+
+// What runs in a web page's frames is one script, which belay reads as text.
+await build({
+  cwd: root,
+  input: "src/native/page/Agent.ts",
+  output: { file: join(dist, "page.js"), format: "iife", name: "agent", minify: true },
+});
 chmodSync(join(dist, "cli.js"), 0o755);
 writeFileSync(stampPath, sources);

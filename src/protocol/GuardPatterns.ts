@@ -1,3 +1,5 @@
+import * as Result from "effect/Result";
+
 /** Phrases. One fits a label that has its words in that order, whatever the case and the accents. */
 export interface GuardPatterns {
   readonly irreversible: ReadonlyArray<string>;
@@ -42,3 +44,7 @@ export const findRisk = (
     return wanted.some((phrase) => hasInOrder(words, phrase));
   });
 };
+
+/** From a setting: lists that replace the default ones, or why it cannot be read. */
+export const patternsOf = (guard: Partial<GuardPatterns> | string | undefined): Result.Result<GuardPatterns, string> =>
+  typeof guard === "string" ? Result.fail(guard) : Result.succeed({ ...DEFAULT_PATTERNS, ...guard });

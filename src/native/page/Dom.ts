@@ -1,0 +1,45 @@
+// The tree as it is drawn: through open shadow roots and their slots.
+
+const NOT_CONTENT = new Set(["script", "style", "template", "noscript", "head", "datalist"]);
+
+const INLINE = new Set(
+  "a abbr b bdi bdo br cite code data del dfn em font i img ins kbd label mark q s samp slot small span strong sub sup svg time u var wbr".split(" "),
+);
+
+export const isElement = (node: Node): node is Element => node.nodeType === Node.ELEMENT_NODE;
+
+export const isInline = ({ localName }: Element): boolean => INLINE.has(localName);
+
+export const childrenOf = (element: Element): Iterable<Node> => {
+  if (element instanceof HTMLSlotElement && element.assignedNodes().length > 0) return element.assignedNodes();
+  // A closed one draws its summary alone, and its bare text has no element to say so.
+  if (element instanceof HTMLDetailsElement && !element.open) return element.querySelectorAll(":scope > summary");
+  return (element.shadowRoot ?? element).childNodes;
+};
+
+export const parentOf = (element: Element): Element | undefined =>
+  element.assignedSlot ?? element.parentElement ?? (element.parentNode as ShadowRoot | null)?.host;
+
+export const isVisible = (element: Element): boolean =>
+  !NOT_CONTENT.has(element.localName) &&
+  (element.checkVisibility({ visibilityProperty: true }) || getComputedStyle(element).display === "contents");
+
+export const tidy = (text: string | null | undefined): string => text?.replace(/\s+/g, " ").trim() ?? "";
+
+export const focusedElement = (): Element | undefined => {
+  let focused = document.activeElement;
+  while (focused?.shadowRoot?.activeElement) focused = focused.shadowRoot.activeElement;
+  return focused === null || focused === document.body ? undefined : focused;
+};
+
+export const elementAt = (x: number, y: number): Element | undefined => {
+  let hit = document.elementFromPoint(x, y);
+  for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(x, y)) && inner !== hit; ) hit = inner;
+  return hit ?? undefined;
+};
+
+/** A label stands for a control that its page has hidden in order to draw its own. */
+export const controlBehind = (element: Element): Element => {
+  const control = element instanceof HTMLLabelElement && element.control;
+  return control && !isVisible(control) ? control : element;
+};

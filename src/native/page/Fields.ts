@@ -1,0 +1,41 @@
+import type { Obstacle } from "../../protocol/Page.ts";
+import { isEditable } from "./Describe.ts";
+import { focusedElement } from "./Dom.ts";
+
+const TAKES_NO_KEYS = /^(date|time|datetime-local|month|week|range|color)$/;
+
+/** A field empties or rounds a value that it cannot hold, so that is tried on a copy. */
+const canHold = (field: HTMLInputElement, value: string): boolean => {
+  const copy = field.cloneNode() as HTMLInputElement;
+  copy.value = value;
+  return copy.value === value;
+};
+
+export const focus = (element: Element, replacement: string | undefined): "type" | "assign" | Obstacle => {
+  if (element instanceof HTMLSelectElement) return { obstacle: 'It is a list: use a "select" step' };
+  if (!isEditable(element)) return { obstacle: "It takes no text" };
+  if (element instanceof HTMLInputElement && replacement !== undefined) {
+    const isAssigned = TAKES_NO_KEYS.test(element.type);
+    if ((isAssigned || element.type === "number") && !canHold(element, replacement))
+      return { obstacle: `A field of the type ${element.type} cannot hold that value` };
+    if (isAssigned) return "assign";
+  }
+  const hadFocus = focusedElement() === element;
+  (element as HTMLElement).focus();
+  if (focusedElement() !== element) return { obstacle: "It does not take the focus. A dialog may be open" };
+  if (hadFocus && replacement === undefined) return "type";
+  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) element.select();
+  else getSelection()?.selectAllChildren(element);
+  if (replacement === undefined) getSelection()?.modify("move", "forward", "documentboundary");
+  return "type";
+};
+
+export const assign = (element: Element, value = ""): true | Obstacle => {
+  const field = element instanceof HTMLOptionElement ? element.closest("select") : element;
+  if (field === null || field.matches(":disabled")) return { obstacle: "It is disabled" };
+  if (element instanceof HTMLOptionElement) element.selected = true;
+  // React watches an element's own setter, and would take the event below for a repeat.
+  else Reflect.set(HTMLInputElement.prototype, "value", value, element);
+  for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+  return true;
+};

@@ -1,0 +1,35 @@
+import * as Effect from "effect/Effect";
+import type * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
+import type { BrowserContext } from "playwright-core";
+import type { GuardPatterns } from "../../protocol/GuardPatterns.ts";
+import type { ToolContext } from "../code/Tool.ts";
+import { refuse, StepEnded } from "../verify/Report.ts";
+import type { Unreadable } from "../verify/Surface.ts";
+import type { Contexts } from "./Contexts.ts";
+import type { Tab } from "./pages/Tab.ts";
+import { type Settings, tabs } from "./pages/Tabs.ts";
+
+/** What the browser's tools work with. */
+export interface Browsing extends Settings {
+  readonly contexts: Contexts;
+  readonly stopFile: string;
+  readonly patterns: Result.Result<GuardPatterns, string>;
+}
+
+export const PageHandle = Schema.optionalKey(Schema.String.annotate({ description: "By default the latest" }));
+
+export const leaseContext = ({ contexts }: Browsing, call: ToolContext): Effect.Effect<BrowserContext, StepEnded, Scope.Scope> =>
+  Effect.mapError(contexts.lease(call), ({ reason }) => refuse(reason));
+
+/** One of the session's pages, with the browser kept from idling. With no such page nothing is started. */
+export const leaseTab = (browsing: Browsing, call: ToolContext, id: string | undefined): Effect.Effect<Tab, StepEnded, Scope.Scope> =>
+  Effect.tap(
+    Effect.flatMap(call.use(tabs), (own) => own.find(id)),
+    leaseContext(browsing, call),
+  );
+
+/** A page that is lost ends its call as unknown, whatever the call was. */
+export const asEnding = ({ reason, isLost }: Unreadable): StepEnded =>
+  isLost === true ? new StepEnded({ status: "unknown", note: reason }) : refuse(reason);

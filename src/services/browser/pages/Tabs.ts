@@ -1,0 +1,84 @@
+import * as Effect from "effect/Effect";
+import type { BrowserContext, Page } from "playwright-core";
+import { sessionResource } from "../../runtime/SessionResources.ts";
+import type { Accords } from "../../verify/Guard.ts";
+import { quote } from "../../verify/Quoting.ts";
+import { Refs } from "../../verify/Refs.ts";
+import { refuse, type StepEnded } from "../../verify/Report.ts";
+import { Sight } from "../../verify/Sight.ts";
+import { type Download, keepDownload } from "./Downloads.ts";
+import { Tab } from "./Tab.ts";
+
+const MAX_PAGES = 32;
+const KEPT_DOWNLOADS = 50;
+
+export interface Settings {
+  readonly hangMs: number;
+  readonly downloadFolder: string;
+}
+
+const keepLast = <A>(list: Array<A>, item: A, most: number): void => {
+  if (list.push(item) > most) list.shift();
+};
+
+/** A session's pages. */
+export class Tabs {
+  readonly accords: Accords = new Map();
+  readonly downloads: Array<Download> = [];
+  readonly #byPage = new Map<Page, Tab>();
+  readonly #watched = new WeakSet<BrowserContext>();
+  readonly #refs = new Refs([]);
+  /** In the order of their last use. */
+  readonly #used = new Set<Tab>();
+  #lastNumber = 0;
+
+  get all(): ReadonlyArray<Tab> {
+    return [...this.#byPage.values()].filter(({ hasEnded }) => !hasEnded);
+  }
+
+  open(context: BrowserContext, settings: Settings): Effect.Effect<Tab, StepEnded> {
+    if (this.all.length >= MAX_PAGES)
+      return Effect.fail(refuse(`This session has ${MAX_PAGES} pages. Close some, or give a "page" to use again`));
+    if (!this.#watched.has(context)) context.on("page", (page) => void this.#adopt(page, settings));
+    this.#watched.add(context);
+    return Effect.mapBoth(Effect.tryPromise(() => context.newPage()), {
+      onFailure: () => refuse("The browser could not open a page. Try again"),
+      onSuccess: (page) => this.#use(this.#adopt(page, settings)),
+    });
+  }
+
+  /** With no id it is the one that was opened or named last. */
+  find(id: string | undefined): Effect.Effect<Tab, StepEnded> {
+    const tab = id === undefined ? [...this.#used].findLast(({ hasEnded }) => !hasEnded) : this.all.find((each) => each.id === id);
+    if (tab !== undefined) return Effect.succeed(this.#use(tab));
+    const open = this.all.map((each) => each.id).join(", ");
+    const lack = id === undefined ? "No page is in use" : `There is no page ${quote(id)}`;
+    return Effect.fail(refuse(`${lack}. ${open ? `Name one of ${open}` : "Open one: pages end when the browser has been idle"}`));
+  }
+
+  #use(tab: Tab): Tab {
+    this.#used.delete(tab);
+    this.#used.add(tab);
+    return tab;
+  }
+
+  #adopt(page: Page, { hangMs, downloadFolder }: Settings): Tab {
+    const known = this.#byPage.get(page);
+    if (known !== undefined) return known;
+    const asking = (): Tab | undefined => this.all.find(({ dialog }) => dialog !== undefined);
+    const tab = new Tab({ id: `p${++this.#lastNumber}`, page, sight: new Sight(this.#refs), hangMs, asking });
+    this.#byPage.set(page, tab);
+    page.on("close", () => this.#byPage.delete(page) && this.#used.delete(tab));
+    page.on("popup", (popup) => keepLast(tab.popups, this.#adopt(popup, { hangMs, downloadFolder }), MAX_PAGES));
+    page.on("download", (started) => {
+      const download = keepDownload(started, downloadFolder);
+      for (const list of [tab.downloads, this.downloads]) keepLast(list, download, KEPT_DOWNLOADS);
+    });
+    // Only a page that opens pop-ups without end gets here.
+    if (this.all.length > MAX_PAGES) page.close().catch(() => {});
+    return tab;
+  }
+}
+
+// One for every configuration, so that pages last from one command to the next. They close with their context.
+export const tabs = sessionResource("browser pages", () => Effect.sync(() => new Tabs()));

@@ -1,0 +1,69 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import type { ToolDefinition } from "../../code/Tool.ts";
+import { findTarget } from "../../verify/Matching.ts";
+import type { Reading } from "../../verify/Node.ts";
+import { poll } from "../../verify/Poll.ts";
+import { refuse, type StepEnded } from "../../verify/Report.ts";
+import { Looking } from "../../verify/Sight.ts";
+import { DEFAULT_TIMEOUT_MS, Selector } from "../../verify/Step.ts";
+import { READS, report, verifiedTool } from "../../verify/Tooling.ts";
+import { asEnding, type Browsing, leaseTab, PageHandle } from "../Browsing.ts";
+import { pageSurface } from "../pages/PageSurface.ts";
+import { asUnreadable, readTab } from "../pages/Readings.ts";
+import type { Tab } from "../pages/Tab.ts";
+
+const READ_CHARACTERS = 16_000;
+
+/** A page that is between two documents can be read a moment later. */
+const readSoon = (tab: Tab): Effect.Effect<Reading, StepEnded> =>
+  Effect.flatMap(
+    poll(Effect.result(readTab(tab, false)), (seen) => Result.isSuccess(seen) || seen.failure.isGone, DEFAULT_TIMEOUT_MS),
+    (seen) => Effect.mapError(Effect.fromResult(seen), asEnding),
+  );
+
+export const lookTool = (browsing: Browsing): ToolDefinition =>
+  verifiedTool({
+    name: "look",
+    displayName: "Look at a page",
+    description: "Reads a page's elements, or takes its picture.",
+    annotations: READS,
+    input: Schema.Struct({ page: PageHandle, ...Looking }),
+    handler: Effect.fnUntraced(function* ({ page, ...looking }, call) {
+      const tab = yield* leaseTab(browsing, call, page);
+      const surface = pageSurface(tab, { ...browsing, ...call });
+      return report([], yield* tab.sight.show(surface, yield* readSoon(tab), looking));
+    }, Effect.scoped),
+  });
+
+export const readTool = (browsing: Browsing): ToolDefinition =>
+  verifiedTool({
+    name: "read",
+    displayName: "Read a page",
+    description: "Gives a page, or one element of it, as Markdown.",
+    annotations: READS,
+    input: Schema.Struct({ page: PageHandle, selector: Schema.optionalKey(Selector), start: Schema.optionalKey(Schema.Natural) }),
+    handler: Effect.fnUntraced(function* ({ page, selector, start = 0 }, call) {
+      const tab = yield* leaseTab(browsing, call, page);
+      const { front } = yield* readSoon(tab);
+      const root = selector === undefined ? front[0] : yield* Effect.mapError(Effect.fromResult(findTarget(front, selector, tab.sight.refs)), refuse);
+      const whole = yield* tab.run(() => tab.frames.markdown(root?.handle ?? "")).pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));
+      const end = Math.min(start + READ_CHARACTERS, whole.length);
+      // So that no line of the page can pass for a step's.
+      const text = whole.slice(start, end).replace(/^(\s*)(?=[✓=~✗])/gmu, "$1\\");
+      const rest = end < whole.length ? `, go on with "start": ${end}` : "";
+      return report([], `Text of page ${tab.id}, characters ${Math.min(start, end)} to ${end} of ${whole.length}${rest}:`, text);
+    }, Effect.scoped),
+  });
+
+export const logsTool = (browsing: Browsing): ToolDefinition =>
+  verifiedTool({
+    name: "logs",
+    displayName: "Show a page's logs",
+    description: "Recent console messages and failed requests.",
+    annotations: READS,
+    input: Schema.Struct({ page: PageHandle }),
+    handler: ({ page }, call) =>
+      Effect.scoped(Effect.map(leaseTab(browsing, call, page), ({ id, logs }) => report([], logs().join("\n") || `Page ${id} has logged nothing.`))),
+  });
