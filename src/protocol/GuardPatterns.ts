@@ -46,5 +46,9 @@ export const findRisk = (
 };
 
 /** From a setting: lists that replace the default ones, or why it cannot be read. */
-export const patternsOf = (guard: Partial<GuardPatterns> | string | undefined): Result.Result<GuardPatterns, string> =>
-  typeof guard === "string" ? Result.fail(guard) : Result.succeed({ ...DEFAULT_PATTERNS, ...guard });
+export const patternsOf = (
+  guard: Partial<GuardPatterns> | string | undefined,
+): Result.Result<GuardPatterns, string> =>
+  typeof guard === "string"
+    ? Result.fail(guard)
+    : Result.succeed({ ...DEFAULT_PATTERNS, ...guard });

@@ -45,7 +45,10 @@ export interface PageAgent {
   /** Where a point in one of this document's frames is in this document, unless something covers it. */
   readonly lift: (frame: { readonly id: number; readonly spot: Spot }) => Spot | Obstacle;
   /** Focuses a field, with all of its text selected or with the caret at its end. */
-  readonly focus: (field: { readonly id: number; readonly replacement?: string }) => "type" | "assign" | Obstacle;
+  readonly focus: (field: {
+    readonly id: number;
+    readonly replacement?: string;
+  }) => "type" | "assign" | Obstacle;
   /** For what takes no keys: a date, a range, a colour, an option. */
   readonly assign: (field: { readonly id: number; readonly value?: string }) => true | Obstacle;
   readonly kindOf: (id: number) => "option" | "file" | "files" | "other" | Obstacle;

@@ -13,7 +13,9 @@ const identities = new Identities();
 
 const using = <A>(id: number, use: (element: Element) => A): A | Obstacle => {
   const element = identities.element(id);
-  return element === undefined ? { obstacle: "The page keeps replacing it", isStale: true } : use(element);
+  return element === undefined
+    ? { obstacle: "The page keeps replacing it", isStale: true }
+    : use(element);
 };
 
 const kindOf = (element: Element): "option" | "file" | "files" | "other" => {
@@ -25,7 +27,9 @@ const kindOf = (element: Element): "option" | "file" | "files" | "other" => {
 const agent: PageAgent = {
   read: (withBounds) => JSON.stringify(walk(identities, withBounds)),
   markdown: (id) =>
-    toMarkdown(identities.element(id) ?? document.documentElement, (frame) => identities.idOf(frame)).slice(0, MAX_MARKDOWN),
+    toMarkdown(identities.element(id) ?? document.documentElement, (frame) =>
+      identities.idOf(frame),
+    ).slice(0, MAX_MARKDOWN),
   idOf: (element) => identities.idOf(element),
   element: (id) => using(id, controlBehind),
   aim: (id) => using(id, aim),

@@ -26,9 +26,14 @@ const reaches = (hit: Element | undefined, element: Element): boolean => {
 const search = (element: Element): Spot | Obstacle => {
   let first: Element | undefined;
   const labels = element instanceof HTMLInputElement ? (element.labels ?? []) : [];
-  for (const box of [element, ...labels].flatMap((each) => [...each.getClientRects()].slice(0, 4))) {
+  for (const box of [element, ...labels].flatMap((each) =>
+    [...each.getClientRects()].slice(0, 4),
+  )) {
     const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
-    const [width, height] = [Math.min(box.right, innerWidth) - left, Math.min(box.bottom, innerHeight) - top];
+    const [width, height] = [
+      Math.min(box.right, innerWidth) - left,
+      Math.min(box.bottom, innerHeight) - top,
+    ];
     for (const down of width > 0 && height > 0 ? SHARES.slice(0, 3) : []) {
       for (const across of SHARES) {
         const spot = { x: left + width * across, y: top + height * down };
@@ -51,7 +56,13 @@ export const aim = (element: Element): Spot | Obstacle => {
 export const lift = (frame: Element, inner: Spot): Spot | Obstacle => {
   const outer = (): Spot => ({ x: boundsOf(frame).x + inner.x, y: boundsOf(frame).y + inner.y });
   const hit = (): Element | undefined => elementAt(outer().x, outer().y);
-  if (hit() !== frame) frame.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
-  if (hit() === undefined) scrollBy({ left: outer().x - innerWidth / 2, top: outer().y - innerHeight / 2, behavior: "instant" });
+  if (hit() !== frame)
+    frame.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+  if (hit() === undefined)
+    scrollBy({
+      left: outer().x - innerWidth / 2,
+      top: outer().y - innerHeight / 2,
+      behavior: "instant",
+    });
   return hit() === frame ? outer() : coveredBy(hit());
 };

@@ -3,7 +3,9 @@
 const NOT_CONTENT = new Set(["script", "style", "template", "noscript", "head", "datalist"]);
 
 const INLINE = new Set(
-  "a abbr b bdi bdo br cite code data del dfn em font i img ins kbd label mark q s samp slot small span strong sub sup svg time u var wbr".split(" "),
+  "a abbr b bdi bdo br cite code data del dfn em font i img ins kbd label mark q s samp slot small span strong sub sup svg time u var wbr".split(
+    " ",
+  ),
 );
 
 export const isElement = (node: Node): node is Element => node.nodeType === Node.ELEMENT_NODE;
@@ -11,9 +13,11 @@ export const isElement = (node: Node): node is Element => node.nodeType === Node
 export const isInline = ({ localName }: Element): boolean => INLINE.has(localName);
 
 export const childrenOf = (element: Element): Iterable<Node> => {
-  if (element instanceof HTMLSlotElement && element.assignedNodes().length > 0) return element.assignedNodes();
+  if (element instanceof HTMLSlotElement && element.assignedNodes().length > 0)
+    return element.assignedNodes();
   // A closed one draws its summary alone, and its bare text has no element to say so.
-  if (element instanceof HTMLDetailsElement && !element.open) return element.querySelectorAll(":scope > summary");
+  if (element instanceof HTMLDetailsElement && !element.open)
+    return element.querySelectorAll(":scope > summary");
   return (element.shadowRoot ?? element).childNodes;
 };
 
@@ -22,9 +26,11 @@ export const parentOf = (element: Element): Element | undefined =>
 
 export const isVisible = (element: Element): boolean =>
   !NOT_CONTENT.has(element.localName) &&
-  (element.checkVisibility({ visibilityProperty: true }) || getComputedStyle(element).display === "contents");
+  (element.checkVisibility({ visibilityProperty: true }) ||
+    getComputedStyle(element).display === "contents");
 
-export const tidy = (text: string | null | undefined): string => text?.replace(/\s+/g, " ").trim() ?? "";
+export const tidy = (text: string | null | undefined): string =>
+  text?.replace(/\s+/g, " ").trim() ?? "";
 
 export const focusedElement = (): Element | undefined => {
   let focused = document.activeElement;
@@ -34,7 +40,7 @@ export const focusedElement = (): Element | undefined => {
 
 export const elementAt = (x: number, y: number): Element | undefined => {
   let hit = document.elementFromPoint(x, y);
-  for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(x, y)) && inner !== hit; ) hit = inner;
+  for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(x, y)) && inner !== hit;) hit = inner;
   return hit ?? undefined;
 };
 

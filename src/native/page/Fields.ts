@@ -11,8 +11,12 @@ const canHold = (field: HTMLInputElement, value: string): boolean => {
   return copy.value === value;
 };
 
-export const focus = (element: Element, replacement: string | undefined): "type" | "assign" | Obstacle => {
-  if (element instanceof HTMLSelectElement) return { obstacle: 'It is a list: use a "select" step' };
+export const focus = (
+  element: Element,
+  replacement: string | undefined,
+): "type" | "assign" | Obstacle => {
+  if (element instanceof HTMLSelectElement)
+    return { obstacle: 'It is a list: use a "select" step' };
   if (!isEditable(element)) return { obstacle: "It takes no text" };
   if (element instanceof HTMLInputElement && replacement !== undefined) {
     const isAssigned = TAKES_NO_KEYS.test(element.type);
@@ -22,9 +26,11 @@ export const focus = (element: Element, replacement: string | undefined): "type"
   }
   const hadFocus = focusedElement() === element;
   (element as HTMLElement).focus();
-  if (focusedElement() !== element) return { obstacle: "It does not take the focus. A dialog may be open" };
+  if (focusedElement() !== element)
+    return { obstacle: "It does not take the focus. A dialog may be open" };
   if (hadFocus && replacement === undefined) return "type";
-  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) element.select();
+  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement)
+    element.select();
   else getSelection()?.selectAllChildren(element);
   if (replacement === undefined) getSelection()?.modify("move", "forward", "documentboundary");
   return "type";
@@ -36,6 +42,7 @@ export const assign = (element: Element, value = ""): true | Obstacle => {
   if (element instanceof HTMLOptionElement) element.selected = true;
   // React watches an element's own setter, and would take the event below for a repeat.
   else Reflect.set(HTMLInputElement.prototype, "value", value, element);
-  for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+  for (const type of ["input", "change"])
+    field.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
   return true;
 };

@@ -18,7 +18,12 @@ export class Identities {
 
   /** Gives the ids of one reading's elements, each of which comes after its parent. */
   assign(
-    found: ReadonlyArray<{ readonly element: Element; readonly depth: number; readonly role: string; readonly name: string }>,
+    found: ReadonlyArray<{
+      readonly element: Element;
+      readonly depth: number;
+      readonly role: string;
+      readonly name: string;
+    }>,
   ): Array<number> {
     const elements = new Map<number, Element>();
     const places = new Map<string, number | null>();
@@ -28,7 +33,8 @@ export class Identities {
       let id = this.#ids.get(element);
       if (id === undefined || elements.has(id)) {
         const twin = this.#places.get(place);
-        id = twin && !elements.has(twin) && this.element(twin) === undefined ? twin : ++this.#lastId;
+        id =
+          twin && !elements.has(twin) && this.element(twin) === undefined ? twin : ++this.#lastId;
         this.#ids.set(element, id);
       }
       elements.set(id, element);

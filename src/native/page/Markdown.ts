@@ -2,53 +2,78 @@ import { FRAME_MARK } from "../../protocol/Page.ts";
 import { childrenOf, isElement, isInline, isVisible, tidy } from "./Dom.ts";
 
 const MAX_DEPTH = 400;
-const AROUND = new Map(Object.entries({ b: "**", strong: "**", i: "*", em: "*", code: "`", del: "~~", s: "~~" }));
+const AROUND = new Map(
+  Object.entries({ b: "**", strong: "**", i: "*", em: "*", code: "`", del: "~~", s: "~~" }),
+);
 
 const block = (text: string): string => `\n\n${text.trim()}\n\n`;
 
-const indented = (text: string, by: string): string => text.trim().replace(/\n{2,}/g, "\n").replaceAll("\n", `\n${by}`);
+const indented = (text: string, by: string): string =>
+  text
+    .trim()
+    .replace(/\n{2,}/g, "\n")
+    .replaceAll("\n", `\n${by}`);
 
 /** The visible text of an element, with a mark in the place of each frame. */
 export const toMarkdown = (root: Element, idOf: (element: Element) => number): string => {
   const within = (element: Element, depth: number): string => {
     let text = "";
     for (const node of childrenOf(element)) {
-      const part = isElement(node) ? render(node, depth + 1) : node.nodeType === Node.TEXT_NODE ? (node.nodeValue ?? "").replace(/\s+/g, " ") : "";
+      const part = isElement(node)
+        ? render(node, depth + 1)
+        : node.nodeType === Node.TEXT_NODE
+          ? (node.nodeValue ?? "").replace(/\s+/g, " ")
+          : "";
       text += /(^|\s)$/.test(text.slice(-1)) ? part.replace(/^ /, "") : part;
     }
     return text;
   };
 
   const table = ({ rows }: HTMLTableElement, depth: number): string => {
-    const lines = [...rows].filter(isVisible).map(({ cells }) =>
-      [...cells].filter(isVisible).map((cell) => tidy(within(cell, depth)).replaceAll("|", "\\|")),
-    );
+    const lines = [...rows]
+      .filter(isVisible)
+      .map(({ cells }) =>
+        [...cells]
+          .filter(isVisible)
+          .map((cell) => tidy(within(cell, depth)).replaceAll("|", "\\|")),
+      );
     const [head = [], ...body] = lines;
-    return block([head, head.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n"));
+    return block(
+      [head, head.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n"),
+    );
   };
 
   const render = (element: Element, depth: number): string => {
     const tag = element.localName;
-    if (depth > MAX_DEPTH || !isVisible(element) || tag === "select" || tag === "textarea") return "";
+    if (depth > MAX_DEPTH || !isVisible(element) || tag === "select" || tag === "textarea")
+      return "";
     if (tag === "br") return "\n";
     if (tag === "hr") return block("---");
-    if (tag === "iframe" || tag === "frame") return block(`${FRAME_MARK}${idOf(element)}${FRAME_MARK}`);
+    if (tag === "iframe" || tag === "frame")
+      return block(`${FRAME_MARK}${idOf(element)}${FRAME_MARK}`);
     if (element instanceof HTMLImageElement) return element.alt && `![${tidy(element.alt)}]`;
-    if (element instanceof HTMLPreElement) return block(`\`\`\`\n${element.innerText.trimEnd()}\n\`\`\``);
+    if (element instanceof HTMLPreElement)
+      return block(`\`\`\`\n${element.innerText.trimEnd()}\n\`\`\``);
     // One that holds others only lays the page out.
-    if (element instanceof HTMLTableElement && element.querySelector("table") === null) return table(element, depth);
+    if (element instanceof HTMLTableElement && element.querySelector("table") === null)
+      return table(element, depth);
 
     const text = within(element, depth);
     if (text.trim() === "") return isInline(element) ? text : "\n";
     const around = AROUND.get(tag);
     if (around !== undefined) return text.replace(text.trim(), (inner) => around + inner + around);
-    if (element instanceof HTMLAnchorElement && /^(https?|mailto):/.test(element.href)) return `[${tidy(text)}](${element.href})`;
+    if (element instanceof HTMLAnchorElement && /^(https?|mailto):/.test(element.href))
+      return `[${tidy(text)}](${element.href})`;
     if (/^h[1-6]$/.test(tag)) return block(`${"#".repeat(Number(tag[1]))} ${tidy(text)}`);
     if (tag === "blockquote") return block(`> ${indented(text, "> ")}`);
-    if (tag === "li") return `\n${element.parentElement?.localName === "ol" ? "1." : "-"} ${indented(text, "   ")}`;
+    if (tag === "li")
+      return `\n${element.parentElement?.localName === "ol" ? "1." : "-"} ${indented(text, "   ")}`;
     if (tag === "button") return `${text} `;
     return isInline(element) ? text : block(text);
   };
 
-  return render(root, 0).replace(/ +\n/g, "\n").replace(/\n{3,}/g, "\n\n").trim();
+  return render(root, 0)
+    .replace(/ +\n/g, "\n")
+    .replace(/\n{3,}/g, "\n\n")
+    .trim();
 };

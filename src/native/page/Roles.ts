@@ -36,16 +36,22 @@ const BY_TYPE = new Map(
 );
 
 const CONTROLS = new Set(
-  "button link checkbox radio switch tab menuitem menuitemcheckbox menuitemradio option treeitem textbox searchbox spinbutton combobox listbox slider".split(" "),
+  "button link checkbox radio switch tab menuitem menuitemcheckbox menuitemradio option treeitem textbox searchbox spinbutton combobox listbox slider".split(
+    " ",
+  ),
 );
 
-const SHOWN_BY_CONTENT = new Set("heading row cell gridcell columnheader rowheader listitem status alert tooltip".split(" "));
+const SHOWN_BY_CONTENT = new Set(
+  "heading row cell gridcell columnheader rowheader listitem status alert tooltip".split(" "),
+);
 
 export const isControlRole = (role: string): boolean => CONTROLS.has(role);
 
 /** Its text is its name, and is not listed again. */
 export const isNamedByContent = (role: string): boolean =>
-  SHOWN_BY_CONTENT.has(role) || (CONTROLS.has(role) && !/box$|^(slider|spinbutton)$/.test(role)) || role.endsWith("checkbox");
+  SHOWN_BY_CONTENT.has(role) ||
+  (CONTROLS.has(role) && !/box$|^(slider|spinbutton)$/.test(role)) ||
+  role.endsWith("checkbox");
 
 export const isEditingHost = (element: Element): element is HTMLElement =>
   element.hasAttribute("contenteditable") && (element as HTMLElement).isContentEditable;
@@ -55,7 +61,8 @@ export const roleOf = (element: Element): string => {
   const written = element.getAttribute("role")?.trim().split(" ")[0];
   if (written && !/^(none|presentation|generic)$/.test(written)) return written;
   if (element instanceof HTMLInputElement) return BY_TYPE.get(element.type) ?? "textbox";
-  if (element instanceof HTMLSelectElement) return element.multiple || element.size > 1 ? "listbox" : "combobox";
+  if (element instanceof HTMLSelectElement)
+    return element.multiple || element.size > 1 ? "listbox" : "combobox";
   if (element.localName === "a" && element.hasAttribute("href")) return "link";
   if (isEditingHost(element)) return "textbox";
   const role = BY_TAG.get(element.localName) ?? "";

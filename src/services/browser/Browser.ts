@@ -32,5 +32,8 @@ export const openBrowser = Effect.fnUntraced(function* (options: BrowserOptions,
   };
   const tools = [openTool, lookTool, actTool, readTool, pagesTool, logsTool];
   host.instruct(INSTRUCTIONS);
-  return yield* defineCapability({ name: "browser", tools: tools.map((tool) => tool(browsing)) }).open(host);
+  return yield* defineCapability({
+    name: "browser",
+    tools: tools.map((tool) => tool(browsing)),
+  }).open(host);
 });

@@ -18,13 +18,22 @@ export interface Browsing extends Settings {
   readonly patterns: Result.Result<GuardPatterns, string>;
 }
 
-export const PageHandle = Schema.optionalKey(Schema.String.annotate({ description: "By default the latest" }));
+export const PageHandle = Schema.optionalKey(
+  Schema.String.annotate({ description: "By default the latest" }),
+);
 
-export const leaseContext = ({ contexts }: Browsing, call: ToolContext): Effect.Effect<BrowserContext, StepEnded, Scope.Scope> =>
+export const leaseContext = (
+  { contexts }: Browsing,
+  call: ToolContext,
+): Effect.Effect<BrowserContext, StepEnded, Scope.Scope> =>
   Effect.mapError(contexts.lease(call), ({ reason }) => refuse(reason));
 
 /** One of the session's pages, with the browser kept from idling. With no such page nothing is started. */
-export const leaseTab = (browsing: Browsing, call: ToolContext, id: string | undefined): Effect.Effect<Tab, StepEnded, Scope.Scope> =>
+export const leaseTab = (
+  browsing: Browsing,
+  call: ToolContext,
+  id: string | undefined,
+): Effect.Effect<Tab, StepEnded, Scope.Scope> =>
   Effect.tap(
     Effect.flatMap(call.use(tabs), (own) => own.find(id)),
     leaseContext(browsing, call),

@@ -9,7 +9,10 @@ export interface Download {
 }
 
 const safeName = (suggested: string): string =>
-  suggested.replace(/[\p{Cc}/\\:*?"<>|]/gu, "_").replace(/^\.+/, "").slice(-80) || "download";
+  suggested
+    .replace(/[\p{Cc}/\\:*?"<>|]/gu, "_")
+    .replace(/^\.+/, "")
+    .slice(-80) || "download";
 
 /** Each goes to a folder of its own, so that none overwrites another. */
 export const keepDownload = (started: Started, folder: string): Download => {

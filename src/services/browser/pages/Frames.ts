@@ -2,7 +2,13 @@ import { readFileSync } from "node:fs";
 import * as Schema from "effect/Schema";
 import type { Frame, JSHandle, Page } from "playwright-core";
 import { type Element, type Point, State } from "../../../protocol/Elements.ts";
-import { FRAME_MARK, type Obstacle, type PackedTree, type PageAgent, type Spot } from "../../../protocol/Page.ts";
+import {
+  FRAME_MARK,
+  type Obstacle,
+  type PackedTree,
+  type PageAgent,
+  type Spot,
+} from "../../../protocol/Page.ts";
 import type { Tree } from "../../../protocol/Worker.ts";
 
 // This file wraps Playwright, and so speaks in promises.
@@ -34,14 +40,23 @@ const ask = <Name extends Member>(
   name: Name,
   argument: Parameters<PageAgent[Name]>[0],
 ): Promise<ReturnType<PageAgent[Name]>> =>
-  agent.evaluate((own, [member, given]) => (own[member as Member] as (given: unknown) => never)(given), [name, argument] as [string, unknown]);
+  agent.evaluate(
+    (own, [member, given]) => (own[member as Member] as (given: unknown) => never)(given),
+    [name, argument] as [string, unknown],
+  );
 
 const isState = Schema.is(State);
 
-const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
+const text = (value: unknown): string | undefined =>
+  typeof value === "string" ? value : undefined;
 
 /** A page can rewrite the functions that the script uses, so nothing of its answer is taken on trust. */
-const unpack = ({ elements }: PackedTree, { number }: Document, baseDepth: number, origin: Point): Array<Element> =>
+const unpack = (
+  { elements }: PackedTree,
+  { number }: Document,
+  baseDepth: number,
+  origin: Point,
+): Array<Element> =>
   elements.map(([id, depth, role, name, rest], index) => ({
     handle: `${number}:${Number(id)}`,
     depth: baseDepth + (index === 0 ? 0 : Math.max(1, Number(depth) || 0)),
@@ -53,7 +68,11 @@ const unpack = ({ elements }: PackedTree, { number }: Document, baseDepth: numbe
       automationId: text(rest.automationId),
       description: text(rest.description),
       value: text(rest.value),
-      bounds: rest.bounds && { ...rest.bounds, x: origin.x + rest.bounds.x, y: origin.y + rest.bounds.y },
+      bounds: rest.bounds && {
+        ...rest.bounds,
+        x: origin.x + rest.bounds.x,
+        y: origin.y + rest.bounds.y,
+      },
     }),
   }));
 
@@ -84,7 +103,12 @@ export class Frames {
     let isComplete = true;
     let frameCount = 0;
 
-    const readFrame = async (frame: Frame, depth: number, origin: Point, owner?: Document["owner"]): Promise<Array<Element>> => {
+    const readFrame = async (
+      frame: Frame,
+      depth: number,
+      origin: Point,
+      owner?: Document["owner"],
+    ): Promise<Array<Element>> => {
       const [document, packed] = await this.#readDocument(frame, withBounds);
       if (owner !== undefined) document.owner = owner;
       read.set(document.number, document);
@@ -100,9 +124,13 @@ export class Frames {
         inner.set(at, await readFrame(child, at.depth + 1, at.bounds ?? origin, { document, id }));
         return true;
       };
-      const children = await Promise.all(frame.childFrames().map((child) => within(readChild(child), FRAME_WAIT_MS)));
+      const children = await Promise.all(
+        frame.childFrames().map((child) => within(readChild(child), FRAME_WAIT_MS)),
+      );
       if (!children.every(Boolean)) isComplete = false;
-      return inner.size === 0 ? elements : elements.flatMap((element) => [element, ...(inner.get(element) ?? [])]);
+      return inner.size === 0
+        ? elements
+        : elements.flatMap((element) => [element, ...(inner.get(element) ?? [])]);
     };
 
     const elements = await readFrame(this.#page.mainFrame(), 0, { x: 0, y: 0 });
@@ -123,7 +151,11 @@ export class Frames {
   /** A point of the page at which a click reaches this element. */
   async aim(handle: string): Promise<Spot | Obstacle> {
     let spot = await this.about(handle, "aim", (id) => id);
-    for (let owner = this.#find(handle)[0]?.owner; owner !== undefined && !isObstacle(spot); owner = owner.document.owner)
+    for (
+      let owner = this.#find(handle)[0]?.owner;
+      owner !== undefined && !isObstacle(spot);
+      owner = owner.document.owner
+    )
       spot = await ask(owner.document, "lift", { id: owner.id, spot });
     return spot;
   }
@@ -131,7 +163,10 @@ export class Frames {
   async setFiles(handle: string, paths: ReadonlyArray<string>): Promise<void> {
     const [document, id] = this.#find(handle);
     const field = await document?.agent.evaluateHandle((own, wanted) => own.element(wanted), id);
-    await field?.asElement()?.setInputFiles([...paths]).finally(() => field.dispose());
+    await field
+      ?.asElement()
+      ?.setInputFiles([...paths])
+      .finally(() => field.dispose());
   }
 
   async markdown(handle: string): Promise<string> {
@@ -139,10 +174,14 @@ export class Frames {
     if (document === undefined) return "";
     const parts = String(await ask(document, "markdown", id)).split(FRAME_MARK);
     const inFrame = async (ownerId: string): Promise<string> => {
-      const inner = [...this.#read.values()].find(({ owner }) => owner?.document === document && owner.id === Number(ownerId));
+      const inner = [...this.#read.values()].find(
+        ({ owner }) => owner?.document === document && owner.id === Number(ownerId),
+      );
       return (inner && (await within(this.markdown(`${inner.number}:0`), FRAME_WAIT_MS))) ?? "";
     };
-    return (await Promise.all(parts.map(async (part, index) => (index % 2 === 0 ? part : inFrame(part))))).join("");
+    return (
+      await Promise.all(parts.map(async (part, index) => (index % 2 === 0 ? part : inFrame(part))))
+    ).join("");
   }
 
   #find(handle: string): [Document | undefined, number] {
@@ -151,10 +190,16 @@ export class Frames {
   }
 
   /** A script lasts as long as its document, and the first sign that it has gone is that it fails. */
-  async #readDocument(frame: Frame, withBounds: boolean, isRetry = false): Promise<[Document, PackedTree]> {
+  async #readDocument(
+    frame: Frame,
+    withBounds: boolean,
+    isRetry = false,
+  ): Promise<[Document, PackedTree]> {
     const entering =
       this.#documents.get(frame) ??
-      frame.evaluateHandle<PageAgent>(agentScript()).then((agent) => ({ number: ++lastNumber, frame, agent }));
+      frame
+        .evaluateHandle<PageAgent>(agentScript())
+        .then((agent) => ({ number: ++lastNumber, frame, agent }));
     this.#documents.set(frame, entering);
     try {
       const document = await entering;

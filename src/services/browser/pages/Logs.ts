@@ -5,7 +5,8 @@ const KEPT_ENTRIES = 50;
 const ENTRY_LENGTH = 250;
 
 /** A query may hold a key. */
-const withoutQuery = (url: string): string => url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//");
+const withoutQuery = (url: string): string =>
+  url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//");
 
 /** Keeps a page's last console messages and failed requests, and gives them as lines. */
 export const keepLogs = (page: Page): (() => ReadonlyArray<string>) => {
@@ -23,9 +24,18 @@ export const keepLogs = (page: Page): (() => ReadonlyArray<string>) => {
     for (const argument of message.args()) argument.dispose().catch(() => {});
   });
   page.on("pageerror", ({ message }) => add("uncaught", message));
-  page.on("requestfailed", (request) => add("failed", `${request.failure()?.errorText} ${request.method()} ${withoutQuery(request.url())}`));
+  page.on("requestfailed", (request) =>
+    add(
+      "failed",
+      `${request.failure()?.errorText} ${request.method()} ${withoutQuery(request.url())}`,
+    ),
+  );
   page.on("response", (response) => {
-    if (response.status() >= 400) add("failed", `${response.status()} ${response.request().method()} ${withoutQuery(response.url())}`);
+    if (response.status() >= 400)
+      add(
+        "failed",
+        `${response.status()} ${response.request().method()} ${withoutQuery(response.url())}`,
+      );
   });
   return () => (dropped === 0 ? entries : [`${dropped} earlier entries were dropped.`, ...entries]);
 };

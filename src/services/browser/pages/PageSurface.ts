@@ -28,15 +28,24 @@ const asStale = ({ obstacle, isStale = false }: Obstacle): StepEnded =>
   new StepEnded({ status: "refused", note: obstacle, isStale });
 
 /** A page, for one call. */
-export const pageSurface = (tab: Tab, { cwd, stopFile }: { readonly cwd: string; readonly stopFile: string }): Surface => {
+export const pageSurface = (
+  tab: Tab,
+  { cwd, stopFile }: { readonly cwd: string; readonly stopFile: string },
+): Surface => {
   const { page, frames } = tab;
   const { mouse, keyboard } = page;
 
   /** Work that comes before any input. If it fails, the document has most likely changed. */
   const prepare = <A>(work: () => Promise<A | Obstacle>): Effect.Effect<A, StepEnded> =>
     tab.run(work).pipe(
-      Effect.mapError(({ kind, reason }) => asStale({ obstacle: reason, isStale: kind === "failed" })),
-      Effect.flatMap((answer) => (isObstacle(answer) ? Effect.delay(Effect.fail(asStale(answer)), answer.isStale ? SETTLE_MS : 0) : Effect.succeed(answer))),
+      Effect.mapError(({ kind, reason }) =>
+        asStale({ obstacle: reason, isStale: kind === "failed" }),
+      ),
+      Effect.filterOrElse(
+        (answer): answer is A => !isObstacle(answer),
+        (obstacle) => Effect.fail(asStale(obstacle as Obstacle)),
+      ),
+      Effect.tapError(({ isStale }) => (isStale === true ? Effect.sleep(SETTLE_MS) : Effect.void)),
     );
 
   /** An input that makes its page open a dialog, close or go elsewhere has arrived. */
@@ -44,36 +53,58 @@ export const pageSurface = (tab: Tab, { cwd, stopFile }: { readonly cwd: string;
     Effect.andThen(
       prepare(async () => {}),
       Effect.catch(Effect.asVoid(tab.run(work)), ({ kind, reason }: PageStopped) =>
-        kind === "lost" || kind === "failed" ? Effect.fail(new StepEnded({ status: "unknown", note: reason })) : Effect.void,
+        kind === "lost" || kind === "failed"
+          ? Effect.fail(new StepEnded({ status: "unknown", note: reason }))
+          : Effect.void,
       ),
     );
 
   // The pointer's arrival can move things, so the aim is taken again after it.
-  const pointAt = Effect.fnUntraced(function* ({ node, point }: Aim): Effect.fn.Return<Point, StepEnded> {
-    const aim = node === undefined ? Effect.succeed(point ?? { x: 0, y: 0 }) : prepare(() => frames.aim(node.handle));
+  const pointAt = Effect.fnUntraced(function* ({
+    node,
+    point,
+  }: Aim): Effect.fn.Return<Point, StepEnded> {
+    const aim =
+      node === undefined
+        ? Effect.succeed(point ?? { x: 0, y: 0 })
+        : prepare(() => frames.aim(node.handle));
     const { x, y } = yield* aim;
     yield* prepare(() => mouse.move(x, y));
     const again = yield* aim;
     if (Math.hypot(again.x - x, again.y - y) < 1) return { x, y };
-    return yield* Effect.delay(Effect.fail(asStale({ obstacle: "It keeps moving", isStale: true })), SETTLE_MS);
+    return yield* Effect.delay(
+      Effect.fail(asStale({ obstacle: "It keeps moving", isStale: true })),
+      SETTLE_MS,
+    );
   });
 
   const click = (aim: Aim, button: "left" | "right" | "middle" = "left", clickCount = 1): Sent =>
-    Effect.flatMap(pointAt(aim), ({ x, y }) => input(() => mouse.click(x, y, { button, clickCount })));
+    Effect.flatMap(pointAt(aim), ({ x, y }) =>
+      input(() => mouse.click(x, y, { button, clickCount })),
+    );
 
   const assign = (node: Node, value?: string): Sent =>
     Effect.suspend(() => {
       let answer: unknown;
       const assigned = input(async () => {
-        answer = await frames.about(node.handle, "assign", (id) => ({ id, ...(value !== undefined && { value }) }));
+        answer = await frames.about(node.handle, "assign", (id) => ({
+          id,
+          ...(value !== undefined && { value }),
+        }));
       });
-      return Effect.flatMap(assigned, () => (isObstacle(answer) ? Effect.fail(asStale(answer)) : Effect.void));
+      return Effect.flatMap(assigned, () =>
+        isObstacle(answer) ? Effect.fail(asStale(answer)) : Effect.void,
+      );
     });
 
   const setValue = Effect.fnUntraced(function* (node: Node, replacement: string) {
-    const way = yield* prepare(() => frames.about(node.handle, "focus", (id) => ({ id, replacement })));
+    const way = yield* prepare(() =>
+      frames.about(node.handle, "focus", (id) => ({ id, replacement })),
+    );
     if (way === "assign") return yield* assign(node, replacement);
-    yield* input(() => (replacement === "" ? keyboard.press("Delete") : keyboard.insertText(replacement)));
+    yield* input(() =>
+      replacement === "" ? keyboard.press("Delete") : keyboard.insertText(replacement),
+    );
   });
 
   // A line end or a tab goes in as text, because as a key it would press or leave something.
@@ -83,26 +114,43 @@ export const pageSurface = (tab: Tab, { cwd, stopFile }: { readonly cwd: string;
     if (characters.length > TYPED_CHARACTERS) return yield* input(() => keyboard.insertText(text));
     for (const [sent, character] of characters.entries()) {
       const isKey = /^[!-~]$/.test(character);
-      yield* Effect.andThen(unlessStopped(stopFile), input(() => (isKey ? keyboard.type(character) : keyboard.insertText(character)))).pipe(
+      yield* Effect.andThen(
+        unlessStopped(stopFile),
+        input(() => (isKey ? keyboard.type(character) : keyboard.insertText(character))),
+      ).pipe(
         Effect.mapError((ended) =>
           sent === 0 || ended.status === "unknown"
             ? ended
-            : new StepEnded({ status: "interrupted", note: `${sent} of ${characters.length} characters sent. ${ended.note}` }),
+            : new StepEnded({
+                status: "interrupted",
+                note: `${sent} of ${characters.length} characters sent. ${ended.note}`,
+              }),
         ),
       );
     }
   });
 
   const upload = Effect.fnUntraced(function* (node: Node, files: ReadonlyArray<string>) {
-    const paths = yield* Effect.mapError(Effect.fromResult(Result.all(files.map((file) => uploadable(file, cwd)))), refuse);
+    const paths = yield* Effect.mapError(
+      Effect.fromResult(Result.all(files.map((file) => uploadable(file, cwd)))),
+      refuse,
+    );
     const kind = yield* prepare(() => frames.about(node.handle, "kindOf", (id) => id));
     if (kind === "file" && paths.length > 1) return yield* refuse("It takes one file");
-    if (kind === "file" || kind === "files") return yield* input(() => frames.setFiles(node.handle, paths));
+    if (kind === "file" || kind === "files")
+      return yield* input(() => frames.setFiles(node.handle, paths));
     tab.chooser = undefined;
     yield* click({ node });
-    const chooser = yield* poll(Effect.sync(() => tab.chooser), Boolean, DEFAULT_TIMEOUT_MS);
+    const chooser = yield* poll(
+      Effect.sync(() => tab.chooser),
+      Boolean,
+      DEFAULT_TIMEOUT_MS,
+    );
     if (chooser === undefined || (paths.length > 1 && !chooser.isMultiple()))
-      return yield* new StepEnded({ status: "interrupted", note: "It was clicked, and asked for no such files" });
+      return yield* new StepEnded({
+        status: "interrupted",
+        note: "It was clicked, and asked for no such files",
+      });
     yield* input(() => chooser.setFiles(paths));
   });
 
@@ -116,26 +164,41 @@ export const pageSurface = (tab: Tab, { cwd, stopFile }: { readonly cwd: string;
   const back = Effect.gen(function* () {
     const hasPast = yield* prepare(async () => {
       const session = await page.context().newCDPSession(page);
-      const { currentIndex, entries } = await session.send("Page.getNavigationHistory").finally(() => session.detach());
+      const { currentIndex, entries } = await session
+        .send("Page.getNavigationHistory")
+        .finally(() => session.detach());
       return /^https?:/.test(entries[currentIndex - 1]?.url ?? "");
     });
-    yield* hasPast ? input(() => page.goBack({ waitUntil: "commit", timeout: 0 })) : refuse("There is no page to go back to");
+    yield* hasPast
+      ? input(() => page.goBack({ waitUntil: "commit", timeout: 0 }))
+      : refuse("There is no page to go back to");
   });
 
   const send: Surface["send"] = (gesture) =>
     Gesture.$match(gesture, {
-      Click: ({ button, count, ...aim }) => click(aim, button as "left" | "right" | "middle", count),
+      Click: ({ button, count, ...aim }) =>
+        click(aim, button as "left" | "right" | "middle", count),
       Hover: (aim): Sent => Effect.asVoid(pointAt(aim)),
       SetValue: ({ node, value }) => setValue(node, value),
-      Type: ({ node, text }): Sent => (node === undefined ? refuse("Name the field") : type(node, text)),
+      Type: ({ node, text }): Sent =>
+        node === undefined ? refuse("Name the field") : type(node, text),
       Key: ({ chord }): Sent => {
         const keys = toPlaywright(chord);
-        return keys === undefined ? refuse("A page cannot be sent that key. For text, use typeText") : input(() => keyboard.press(keys));
+        return keys === undefined
+          ? refuse("A page cannot be sent that key. For text, use typeText")
+          : input(() => keyboard.press(keys));
       },
       Select: ({ option }) =>
-        Effect.flatMap(prepare(() => frames.about(option.handle, "kindOf", (id) => id)), (kind) => (kind === "option" ? assign(option) : click({ node: option }))),
+        Effect.flatMap(
+          prepare(() => frames.about(option.handle, "kindOf", (id) => id)),
+          (kind) => (kind === "option" ? assign(option) : click({ node: option })),
+        ),
       Secondary: (): Sent => refuse("A page's elements have no other actions"),
-      Scroll: ({ x, y, ...aim }) => Effect.andThen(pointAt(aim), input(() => mouse.wheel(x * WHEEL_PIXELS, y * WHEEL_PIXELS))),
+      Scroll: ({ x, y, ...aim }) =>
+        Effect.andThen(
+          pointAt(aim),
+          input(() => mouse.wheel(x * WHEEL_PIXELS, y * WHEEL_PIXELS)),
+        ),
       Drag: ({ from, to }) =>
         input(async () => {
           await mouse.move(from.x, from.y);
@@ -150,12 +213,15 @@ export const pageSurface = (tab: Tab, { cwd, stopFile }: { readonly cwd: string;
   return {
     send,
     read: (withBounds) => readTab(tab, withBounds),
-    capture: Effect.map(tab.run(() => page.screenshot({ scale: "css", caret: "initial", timeout: 0 })), (png) => ({
-      png: png.toString("base64"),
-      width: png.readUInt32BE(16),
-      height: png.readUInt32BE(20),
-      scale: 1,
-    })),
+    capture: Effect.map(
+      tab.run(() => page.screenshot({ scale: "css", caret: "initial", timeout: 0 })),
+      (png) => ({
+        png: png.toString("base64"),
+        width: png.readUInt32BE(16),
+        height: png.readUInt32BE(20),
+        scale: 1,
+      }),
+    ),
     // The root's description says how far the page is scrolled.
     geometry: () => `${tab.lastReading?.place} ${tab.lastReading?.front[0]?.description}`,
     // Nothing here touches the user's own mouse or keyboard.

@@ -5,7 +5,13 @@ import { type Reading, toNodes } from "../../verify/Node.ts";
 import { Unreadable } from "../../verify/Surface.ts";
 import type { PageStopped, Tab } from "./Tab.ts";
 
-const made = (handle: string, depth: number, role: string, name: string, more?: Partial<Element>): Element => ({
+const made = (
+  handle: string,
+  depth: number,
+  role: string,
+  name: string,
+  more?: Partial<Element>,
+): Element => ({
   handle,
   depth,
   role,
@@ -19,7 +25,9 @@ const made = (handle: string, depth: number, role: string, name: string, more?: 
 const offspringOf = ({ id, popups, downloads }: Tab): ReadonlyArray<Element> => [
   ...popups
     .filter(({ hasEnded }) => !hasEnded)
-    .map((popup) => made(`${id} ${popup.id}`, 1, "popup", popup.id, { description: popup.page.url() })),
+    .map((popup) =>
+      made(`${id} ${popup.id}`, 1, "popup", popup.id, { description: popup.page.url() }),
+    ),
   ...downloads.flatMap(({ name, path }) =>
     path === undefined ? [] : made(`${id} ${path}`, 1, "download", name, { value: path }),
   ),
@@ -53,7 +61,13 @@ export const readTab = (tab: Tab, withBounds: boolean): Effect.Effect<Reading, U
           : Effect.fail(asUnreadable(stopped)),
       onSuccess: ({ elements, isComplete }) => {
         const all = toNodes([...elements, ...offspringOf(tab)]);
-        tab.lastReading = { front: all, all, isComplete, place: all[0]?.handle ?? "", heading: `page ${tab.id}` };
+        tab.lastReading = {
+          front: all,
+          all,
+          isComplete,
+          place: all[0]?.handle ?? "",
+          heading: `page ${tab.id}`,
+        };
         return Effect.succeed(tab.lastReading);
       },
     },

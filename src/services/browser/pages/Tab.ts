@@ -44,9 +44,21 @@ export class Tab {
   #ending: PageStopped | undefined;
   #navigation: Request | undefined;
 
-  constructor(options: { readonly id: string; readonly page: Page; readonly sight: Sight; readonly hangMs: number; readonly asking: () => Tab | undefined }) {
+  constructor(options: {
+    readonly id: string;
+    readonly page: Page;
+    readonly sight: Sight;
+    readonly hangMs: number;
+    readonly asking: () => Tab | undefined;
+  }) {
     const { page } = options;
-    [this.id, this.page, this.sight, this.#hangMs, this.#asking] = [options.id, page, options.sight, options.hangMs, options.asking];
+    [this.id, this.page, this.sight, this.#hangMs, this.#asking] = [
+      options.id,
+      page,
+      options.sight,
+      options.hangMs,
+      options.asking,
+    ];
     this.frames = new Frames(page);
     this.logs = keepLogs(page);
     page.on("dialog", (dialog) => {
@@ -57,10 +69,14 @@ export class Tab {
     page.on("crash", () => this.#lose("has crashed"));
     page.on("close", () => {
       const isBrowserGone = page.context().browser()?.isConnected() === false;
-      this.#end(isBrowserGone ? "lost" : "closed", isBrowserGone ? "ended with its browser" : "has closed");
+      this.#end(
+        isBrowserGone ? "lost" : "closed",
+        isBrowserGone ? "ended with its browser" : "has closed",
+      );
     });
     page.on("request", (request) => {
-      if (request.isNavigationRequest() && request.frame() === page.mainFrame()) this.#navigation = request;
+      if (request.isNavigationRequest() && request.frame() === page.mainFrame())
+        this.#navigation = request;
     });
     const arrived = (request: Request): void => {
       if (request === this.#navigation) this.#navigation = undefined;
@@ -86,10 +102,16 @@ export class Tab {
   /** Waits for one thing that Playwright does, unless the page stops first. One that hangs is closed. */
   run<A>(work: () => Promise<A>, patienceMs?: number): Effect.Effect<A, PageStopped> {
     const interruption = (): PageStopped | undefined =>
-      this.#ending ?? (this.dialog && new PageStopped({ kind: "dialog", reason: `A dialog is open in page ${this.id}. Answer it first` }));
+      this.#ending ??
+      (this.dialog &&
+        new PageStopped({
+          kind: "dialog",
+          reason: `A dialog is open in page ${this.id}. Answer it first`,
+        }));
     const done = Effect.tryPromise({
       try: work,
-      catch: (error) => interruption() ?? new PageStopped({ kind: "failed", reason: describeFailure(error) }),
+      catch: (error) =>
+        interruption() ?? new PageStopped({ kind: "failed", reason: describeFailure(error) }),
     });
     const interrupted = Effect.flatMap(this.#isInterrupted.await, () => {
       const stopped = interruption();
@@ -98,7 +120,10 @@ export class Tab {
     return Effect.suspend(() => {
       const stopped = interruption();
       if (stopped !== undefined) return Effect.fail(stopped);
-      const silence = patienceMs === undefined ? this.#silence : Effect.delay(Effect.fail(this.#busy("is still loading")), patienceMs);
+      const silence =
+        patienceMs === undefined
+          ? this.#silence
+          : Effect.delay(Effect.fail(this.#busy("is still loading")), patienceMs);
       return Effect.raceAllFirst([done, interrupted, silence]);
     });
   }
@@ -108,7 +133,8 @@ export class Tab {
       yield* Effect.sleep(EXCUSED_MS);
       // Pages of one site share a thread, and the browser holds messages back during a navigation.
       const asking = this.#asking();
-      if (asking !== undefined) return yield* this.#busy(`may be waiting for the dialog in page ${asking.id}`);
+      if (asking !== undefined)
+        return yield* this.#busy(`may be waiting for the dialog in page ${asking.id}`);
       if (this.#navigation !== undefined) return yield* this.#busy("is still loading");
     }
     return yield* this.#lose(`answered nothing for ${formatMillis(this.#hangMs)}, and was closed`);

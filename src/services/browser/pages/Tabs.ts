@@ -38,22 +38,34 @@ export class Tabs {
 
   open(context: BrowserContext, settings: Settings): Effect.Effect<Tab, StepEnded> {
     if (this.all.length >= MAX_PAGES)
-      return Effect.fail(refuse(`This session has ${MAX_PAGES} pages. Close some, or give a "page" to use again`));
+      return Effect.fail(
+        refuse(`This session has ${MAX_PAGES} pages. Close some, or give a "page" to use again`),
+      );
     if (!this.#watched.has(context)) context.on("page", (page) => void this.#adopt(page, settings));
     this.#watched.add(context);
-    return Effect.mapBoth(Effect.tryPromise(() => context.newPage()), {
-      onFailure: () => refuse("The browser could not open a page. Try again"),
-      onSuccess: (page) => this.#use(this.#adopt(page, settings)),
-    });
+    return Effect.mapBoth(
+      Effect.tryPromise(() => context.newPage()),
+      {
+        onFailure: () => refuse("The browser could not open a page. Try again"),
+        onSuccess: (page) => this.#use(this.#adopt(page, settings)),
+      },
+    );
   }
 
   /** With no id it is the one that was opened or named last. */
   find(id: string | undefined): Effect.Effect<Tab, StepEnded> {
-    const tab = id === undefined ? [...this.#used].findLast(({ hasEnded }) => !hasEnded) : this.all.find((each) => each.id === id);
+    const tab =
+      id === undefined
+        ? [...this.#used].findLast(({ hasEnded }) => !hasEnded)
+        : this.all.find((each) => each.id === id);
     if (tab !== undefined) return Effect.succeed(this.#use(tab));
     const open = this.all.map((each) => each.id).join(", ");
     const lack = id === undefined ? "No page is in use" : `There is no page ${quote(id)}`;
-    return Effect.fail(refuse(`${lack}. ${open ? `Name one of ${open}` : "Open one: pages end when the browser has been idle"}`));
+    return Effect.fail(
+      refuse(
+        `${lack}. ${open ? `Name one of ${open}` : "Open one: pages end when the browser has been idle"}`,
+      ),
+    );
   }
 
   #use(tab: Tab): Tab {
@@ -66,10 +78,18 @@ export class Tabs {
     const known = this.#byPage.get(page);
     if (known !== undefined) return known;
     const asking = (): Tab | undefined => this.all.find(({ dialog }) => dialog !== undefined);
-    const tab = new Tab({ id: `p${++this.#lastNumber}`, page, sight: new Sight(this.#refs), hangMs, asking });
+    const tab = new Tab({
+      id: `p${++this.#lastNumber}`,
+      page,
+      sight: new Sight(this.#refs),
+      hangMs,
+      asking,
+    });
     this.#byPage.set(page, tab);
     page.on("close", () => this.#byPage.delete(page) && this.#used.delete(tab));
-    page.on("popup", (popup) => keepLast(tab.popups, this.#adopt(popup, { hangMs, downloadFolder }), MAX_PAGES));
+    page.on("popup", (popup) =>
+      keepLast(tab.popups, this.#adopt(popup, { hangMs, downloadFolder }), MAX_PAGES),
+    );
     page.on("download", (started) => {
       const download = keepDownload(started, downloadFolder);
       for (const list of [tab.downloads, this.downloads]) keepLast(list, download, KEPT_DOWNLOADS);

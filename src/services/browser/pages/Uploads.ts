@@ -10,9 +10,13 @@ export const uploadable = (file: string, cwd: string): Result.Result<string, str
       try: () => {
         const path = realpathSync(resolve(cwd, file));
         const inside = relative(realpathSync(cwd), path);
-        return inside.split(sep)[0] !== ".." && !isAbsolute(inside) && statSync(path).isFile() ? path : undefined;
+        return inside.split(sep)[0] !== ".." && !isAbsolute(inside) && statSync(path).isFile()
+          ? path
+          : undefined;
       },
       catch: () => undefined,
     }),
     (path) => Result.fromNullishOr(path, () => undefined),
-  ).pipe(Result.mapError(() => `${quote(file)} is no file within the working folder, ${quote(cwd)}`));
+  ).pipe(
+    Result.mapError(() => `${quote(file)} is no file within the working folder, ${quote(cwd)}`),
+  );

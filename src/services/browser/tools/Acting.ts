@@ -33,6 +33,9 @@ export const actTool = (browsing: Browsing): ToolDefinition =>
         guard: guardFor(patterns, (yield* call.use(tabs)).accords, call),
       });
       // A page has one technique, which is not worth a word on each line.
-      return report(lines.map((line) => ({ ...line, technique: undefined })), ...shown);
+      return report(
+        lines.map((line) => ({ ...line, technique: undefined })),
+        ...shown,
+      );
     }, Effect.scoped),
   });

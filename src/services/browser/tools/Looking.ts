@@ -19,7 +19,11 @@ const READ_CHARACTERS = 16_000;
 /** A page that is between two documents can be read a moment later. */
 const readSoon = (tab: Tab): Effect.Effect<Reading, StepEnded> =>
   Effect.flatMap(
-    poll(Effect.result(readTab(tab, false)), (seen) => Result.isSuccess(seen) || seen.failure.isGone, DEFAULT_TIMEOUT_MS),
+    poll(
+      Effect.result(readTab(tab, false)),
+      (seen) => Result.isSuccess(seen) || seen.failure.isGone,
+      DEFAULT_TIMEOUT_MS,
+    ),
     (seen) => Effect.mapError(Effect.fromResult(seen), asEnding),
   );
 
@@ -43,17 +47,33 @@ export const readTool = (browsing: Browsing): ToolDefinition =>
     displayName: "Read a page",
     description: "Gives a page, or one element of it, as Markdown.",
     annotations: READS,
-    input: Schema.Struct({ page: PageHandle, selector: Schema.optionalKey(Selector), start: Schema.optionalKey(Schema.Natural) }),
+    input: Schema.Struct({
+      page: PageHandle,
+      selector: Schema.optionalKey(Selector),
+      start: Schema.optionalKey(Schema.Natural),
+    }),
     handler: Effect.fnUntraced(function* ({ page, selector, start = 0 }, call) {
       const tab = yield* leaseTab(browsing, call, page);
       const { front } = yield* readSoon(tab);
-      const root = selector === undefined ? front[0] : yield* Effect.mapError(Effect.fromResult(findTarget(front, selector, tab.sight.refs)), refuse);
-      const whole = yield* tab.run(() => tab.frames.markdown(root?.handle ?? "")).pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));
+      const root =
+        selector === undefined
+          ? front[0]
+          : yield* Effect.mapError(
+              Effect.fromResult(findTarget(front, selector, tab.sight.refs)),
+              refuse,
+            );
+      const whole = yield* tab
+        .run(() => tab.frames.markdown(root?.handle ?? ""))
+        .pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));
       const end = Math.min(start + READ_CHARACTERS, whole.length);
       // So that no line of the page can pass for a step's.
       const text = whole.slice(start, end).replace(/^(\s*)(?=[✓=~✗])/gmu, "$1\\");
       const rest = end < whole.length ? `, go on with "start": ${end}` : "";
-      return report([], `Text of page ${tab.id}, characters ${Math.min(start, end)} to ${end} of ${whole.length}${rest}:`, text);
+      return report(
+        [],
+        `Text of page ${tab.id}, characters ${Math.min(start, end)} to ${end} of ${whole.length}${rest}:`,
+        text,
+      );
     }, Effect.scoped),
   });
 
@@ -65,5 +85,9 @@ export const logsTool = (browsing: Browsing): ToolDefinition =>
     annotations: READS,
     input: Schema.Struct({ page: PageHandle }),
     handler: ({ page }, call) =>
-      Effect.scoped(Effect.map(leaseTab(browsing, call, page), ({ id, logs }) => report([], logs().join("\n") || `Page ${id} has logged nothing.`))),
+      Effect.scoped(
+        Effect.map(leaseTab(browsing, call, page), ({ id, logs }) =>
+          report([], logs().join("\n") || `Page ${id} has logged nothing.`),
+        ),
+      ),
   });

@@ -16,7 +16,9 @@ const LOAD_MS = 30_000;
 
 const WebAddress = Schema.String.check(
   Schema.makeFilter((url) =>
-    URL.canParse(url) && /^https?:$/.test(new URL(url).protocol) ? undefined : "must start with http:// or https://",
+    URL.canParse(url) && /^https?:$/.test(new URL(url).protocol)
+      ? undefined
+      : "must start with http:// or https://",
   ),
 );
 
@@ -31,17 +33,27 @@ const STATUSES: Record<PageStopped["kind"], Verdict["status"]> = {
 const navigate = Effect.fnUntraced(function* (tab: Tab, url: string): Effect.fn.Return<Verdict> {
   const { page, downloads } = tab;
   const earlier = downloads.at(-1);
-  const went = yield* Effect.result(tab.run(() => page.goto(url, { waitUntil: "commit", timeout: 0 }), LOAD_MS));
+  const went = yield* Effect.result(
+    tab.run(() => page.goto(url, { waitUntil: "commit", timeout: 0 }), LOAD_MS),
+  );
   if (Result.isSuccess(went)) {
     // A page whose last picture or advertisement never comes is open all the same.
-    yield* Effect.ignore(tab.run(() => page.waitForLoadState("domcontentloaded", { timeout: 0 }), LOAD_MS / 3));
-    yield* Effect.ignore(tab.run(() => page.waitForLoadState("load", { timeout: 0 }), DEFAULT_TIMEOUT_MS));
+    yield* Effect.ignore(
+      tab.run(() => page.waitForLoadState("domcontentloaded", { timeout: 0 }), LOAD_MS / 3),
+    );
+    yield* Effect.ignore(
+      tab.run(() => page.waitForLoadState("load", { timeout: 0 }), DEFAULT_TIMEOUT_MS),
+    );
     const status = went.success?.status() ?? 0;
-    return { status: "opened", note: status >= 400 ? `The server answered HTTP ${status}` : undefined };
+    return {
+      status: "opened",
+      note: status >= 400 ? `The server answered HTTP ${status}` : undefined,
+    };
   }
   const { kind, reason } = went.failure;
   const latest = Effect.sync(() => downloads.at(-1));
-  const isFile = kind === "failed" && (yield* poll(latest, (each) => each !== earlier, 200)) !== earlier;
+  const isFile =
+    kind === "failed" && (yield* poll(latest, (each) => each !== earlier, 200)) !== earlier;
   if (!isFile) return { status: STATUSES[kind], note: reason };
   yield* poll(latest, (each) => each?.state !== "running", LOAD_MS);
   return { status: "observed", note: "It is a download" };
@@ -62,10 +74,12 @@ export const openTool = (browsing: Browsing): ToolDefinition =>
         page === undefined
           ? yield* (yield* call.use(tabs)).open(yield* leaseContext(browsing, call), browsing)
           : yield* leaseTab(browsing, call, page);
-      if (tab.dialog !== undefined) return yield* refuse(`A dialog is open in page ${tab.id}. Answer it first`);
+      if (tab.dialog !== undefined)
+        return yield* refuse(`A dialog is open in page ${tab.id}. Answer it first`);
       tab.sight.discard();
       const line = { kind: "open", ...(yield* navigate(tab, url)) };
-      if (line.status === "unmet" && page === undefined) yield* Effect.ignore(tab.run(() => tab.page.close()));
+      if (line.status === "unmet" && page === undefined)
+        yield* Effect.ignore(tab.run(() => tab.page.close()));
       if (line.status === "unmet" || line.status === "unknown") return report([line]);
 
       // An application may draw itself only once it has loaded.
@@ -75,8 +89,11 @@ export const openTool = (browsing: Browsing): ToolDefinition =>
         (seen) => (Result.isFailure(seen) ? seen.failure.isGone : seen.success.front.length > 1),
         DEFAULT_TIMEOUT_MS,
       );
-      if (Result.isSuccess(read)) return report([line], yield* tab.sight.show(surface, read.success, {}));
+      if (Result.isSuccess(read))
+        return report([line], yield* tab.sight.show(surface, read.success, {}));
       const { reason, isLost } = read.failure;
-      return report([{ ...line, status: isLost === true ? "unknown" : "sent-unconfirmed", note: reason }]);
+      return report([
+        { ...line, status: isLost === true ? "unknown" : "sent-unconfirmed", note: reason },
+      ]);
     }, Effect.scoped),
   });

@@ -11,12 +11,20 @@ import { tabs } from "../pages/Tabs.ts";
 
 const TITLE_MS = 500;
 
-const describeTab = (all: ReadonlyArray<Tab>) => (tab: Tab): Effect.Effect<string> =>
-  Effect.map(Effect.orElseSucceed(tab.run(() => tab.page.title(), TITLE_MS), () => ""), (title) => {
-    const opener = all.find(({ popups }) => popups.includes(tab));
-    const notes = [opener && `, a pop-up of ${opener.id}`, tab.dialog && ", has a dialog open"];
-    return `page ${tab.id} ${quote(title, 80)} ${quote(tab.page.url())}${notes.filter(Boolean).join("")}`;
-  });
+const describeTab =
+  (all: ReadonlyArray<Tab>) =>
+  (tab: Tab): Effect.Effect<string> =>
+    Effect.map(
+      Effect.orElseSucceed(
+        tab.run(() => tab.page.title(), TITLE_MS),
+        () => "",
+      ),
+      (title) => {
+        const opener = all.find(({ popups }) => popups.includes(tab));
+        const notes = [opener && `, a pop-up of ${opener.id}`, tab.dialog && ", has a dialog open"];
+        return `page ${tab.id} ${quote(title, 80)} ${quote(tab.page.url())}${notes.filter(Boolean).join("")}`;
+      },
+    );
 
 const describeDownload = ({ name, state, path }: Download): string =>
   `download ${quote(name)} ${path === undefined ? state : `saved as ${quote(path, 1000)}`}`;
@@ -33,11 +41,21 @@ export const pagesTool = (browsing: Browsing): ToolDefinition =>
       if (action === "list") {
         const { all, downloads } = yield* call.use(tabs);
         const lines = yield* Effect.forEach(all, describeTab(all), { concurrency: "unbounded" });
-        return report([], [...lines, ...downloads.map(describeDownload)].join("\n") || "No page is open.");
+        return report(
+          [],
+          [...lines, ...downloads.map(describeDownload)].join("\n") || "No page is open.",
+        );
       }
       yield* unlessStopped(browsing.stopFile);
       const tab = yield* leaseTab(browsing, call, page);
-      yield* Effect.ignore(Effect.timeout(Effect.tryPromise(() => tab.page.close()), browsing.hangMs));
-      return report([{ kind: "close", status: tab.page.isClosed() ? "completed" : "sent-unconfirmed" }]);
+      yield* Effect.ignore(
+        Effect.timeout(
+          Effect.tryPromise(() => tab.page.close()),
+          browsing.hangMs,
+        ),
+      );
+      return report([
+        { kind: "close", status: tab.page.isClosed() ? "completed" : "sent-unconfirmed" },
+      ]);
     }, Effect.scoped),
   });
