@@ -88,8 +88,8 @@ const captionOf = ({ children }: Branch): string => {
 const bestName = (application: Application, branch: Branch): string => {
   const own = nameOf(application, branch.node);
   const caption = Roles.isCaptioned(branch.node.role) ? captionOf(branch) : "";
-  // GTK 4 calls each tab of a notebook "Tab", and leaves the marks of mnemonics in names.
-  const isPoor = own === "" || own === "Tab" || own.replace("_", "") === caption;
+  // GTK 4 calls each tab of a notebook "Tab". With a mnemonic, it leaves the mark in or says it twice.
+  const isPoor = ["", "Tab", caption, `${caption} ${caption}`].includes(own.replaceAll("_", ""));
   return isPoor ? caption || own : own;
 };
 
@@ -101,8 +101,16 @@ const valueOf = ({ toolkit }: Application, branch: Branch): string | undefined =
   return shownIn(branch) ?? value ?? (toolkit === "qt" ? node.name : undefined);
 };
 
-const statesOf = (node: Nodes.Node, isDisabled: boolean, visibility: Visibility): Array<State> => {
+const statesOf = (
+  { toolkit }: Application,
+  node: Nodes.Node,
+  isDisabled: boolean,
+  visibility: Visibility,
+): Array<State> => {
   const states: Array<State> = AS_THEY_ARE.filter((state) => Atspi.has(node.states, state));
+  // Qt 5 says of the current tab only that it has the focus.
+  const isCurrentTab = toolkit === "qt" && node.role === "tab" && states.includes("focused");
+  if (isCurrentTab && !states.includes("selected")) states.push("selected");
   if (isDisabled) states.push("disabled");
   if (Atspi.has(node.states, "checked") || Atspi.has(node.states, "pressed"))
     states.push("checked");
@@ -141,7 +149,7 @@ export const describe = (
       ...(node.facts.automationId && { automationId: cut(node.facts.automationId) }),
       ...(description && description !== name && { description: cut(description) }),
       ...(value !== undefined && { value }),
-      states: statesOf(node, isDisabled, visibility),
+      states: statesOf(application, node, isDisabled, visibility),
       actions: node.facts.isPassword ? [] : node.facts.actions.filter(Boolean),
       ...(place && isPlaced && { bounds: place(extents) }),
     });

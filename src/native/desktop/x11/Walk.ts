@@ -102,6 +102,15 @@ export const walk = Effect.fnUntraced(function* (
       ask(Atspi.targetOf(label), Atspi.name, (name) => (branch.label = name?.trim() ?? ""));
     });
 
+  const readPage = (ask: Ask, tab: Target): void =>
+    ask(tab, Atspi.relations, (relations) => {
+      const page = relations?.find(([kind]) => kind === Atspi.CONTROLLER_FOR)?.[1][0];
+      if (page?.[0] !== application.root.name) return;
+      behind.push(page[1]);
+      // GTK 4.8 has the page's content in the tree, and not the page.
+      ask(Atspi.targetOf(page), Atspi.childAt(0), (content) => content && behind.push(content[1]));
+    });
+
   const findMiddle = (ask: Ask, target: Target, then: (index: number) => void): void =>
     ask(target, Atspi.extents("window"), (area) => {
       if (!area || area[0] < 0) return then(0);
@@ -151,12 +160,8 @@ export const walk = Effect.fnUntraced(function* (
       const branch: Branch = { node, children: [] };
       seen.set(target.path, branch);
       keep(branch);
-      if (toolkit === "gtk4" && node.role === "tab" && !Atspi.has(node.states, "selected")) {
-        ask(target, Atspi.relations, (relations) => {
-          const pages = relations?.find(([kind]) => kind === Atspi.CONTROLLER_FOR)?.[1] ?? [];
-          behind.push(...pages.map(([, path]) => path));
-        });
-      }
+      const isIdleTab = node.role === "tab" && !Atspi.has(node.states, "selected");
+      if (isIdleTab && toolkit === "gtk4") readPage(ask, target);
       if (node.childCount > 0) readChildren(ask, branch, place);
       readValue(ask, branch, place);
       const isUnnamed = nameOf(application, node) === "" || node.role === "combobox";

@@ -69,7 +69,7 @@ export const outlinesOf = (server: Server, id: number): Attempt<Outlines> =>
   );
 
 /** The child of the root that holds a window: the window manager's frame, if it makes one. */
-export const topOf = (server: Server, id: number): Attempt<number> =>
+const topOf = (server: Server, id: number): Attempt<number> =>
   Effect.flatMap(
     server.ask<{ parent: number }>((done) => server.client.QueryTree(id, done)),
     ({ parent }) =>
