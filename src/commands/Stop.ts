@@ -28,9 +28,13 @@ const switching = <Name extends string>(name: Name, isStopped: boolean, done: st
 export const stop = switching(
   "stop",
   true,
-  "Stopped. Agents can look at the desktop, and cannot act on it until: belay resume",
-).pipe(Command.withDescription("The emergency stop: refuse every action on the desktop"));
+  "Stopped. Agents can look at the desktop and at pages, and cannot act until: belay resume",
+).pipe(
+  Command.withDescription(
+    "The emergency stop: refuse every action on the desktop and in the browser",
+  ),
+);
 
-export const resume = switching("resume", false, "Agents can act on the desktop again.").pipe(
+export const resume = switching("resume", false, "Agents can act again.").pipe(
   Command.withDescription("Lift the emergency stop"),
 );

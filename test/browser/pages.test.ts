@@ -9,14 +9,20 @@ test("a page that hangs or crashes costs that page alone, and its call ends as u
   const { client, origin, deeds, open, use } = await begin({ hangTimeoutMs: 3000 });
   const renderers = () => {
     const own = descendantsOf(client.child.pid);
-    return processTable().filter(({ pid, args }) => own.includes(pid) && args.includes("--type=renderer")).map(({ pid }) => pid);
+    return processTable()
+      .filter(({ pid, args }) => own.includes(pid) && args.includes("--type=renderer"))
+      .map(({ pid }) => pid);
   };
-  const act = (page, name, timeoutMs) => use("act", { page, steps: [click(name, shows("Never"), { timeoutMs })] });
+  const act = (page, name, timeoutMs) =>
+    use("act", { page, steps: [click(name, shows("Never"), { timeoutMs })] });
   await open("/faulty");
   const crashing = act("p1", "Wait", 15_000);
   await expect.poll(() => deeds).toEqual(["clicked"]);
   for (const pid of renderers()) process.kill(pid, "SIGKILL");
-  expect(await crashing).toMatchObject({ text: expect.stringMatching(/^~ click — unknown: Page p1 has crashed/), outcome: { delivery: "unknown" } });
+  expect(await crashing).toMatchObject({
+    text: expect.stringMatching(/^~ click — unknown: Page p1 has crashed/),
+    outcome: { delivery: "unknown" },
+  });
 
   await open("/faulty");
   await use("open", { url: `${origin.replace("127.0.0.1", "localhost")}/form` });
@@ -34,7 +40,9 @@ test("two subagents on one connection keep to their own pages, and a page's logs
   const [one, other] = opened.map(({ text }) => /page (p\d)/.exec(text)[1]);
   const [, ref] = /(e\d+) button "Log"/.exec(opened[0].text);
   const step = { kind: "click", selector: { ref }, expect: shows("Logged"), timeoutMs: 15_000 };
-  const results = await Promise.all([one, other].map((page) => use("act", { page, steps: [step] })));
+  const results = await Promise.all(
+    [one, other].map((page) => use("act", { page, steps: [step] })),
+  );
   expect(results.flatMap(statuses)).toEqual(["✓ click — verified", "✗ click — refused"]);
   const { text } = await use("logs", { page: one });
   expect(text).toMatch(/^450 earlier entries were dropped.\nlog "line 450x.*"line 499x/s);
@@ -47,27 +55,45 @@ test("open says where it ended up, read gives Markdown, and the tools list in 12
   expect([tools.length, descendantsOf(client.child.pid)]).toEqual([13, []]);
   expect(Buffer.byteLength(JSON.stringify(tools))).toBeLessThanOrEqual(12_000);
   for (const url of ["file:///etc/hostname", "javascript:1", "chrome://version", "example.com"])
-    expect((await use("open", { url })).outcome).toEqual({ delivery: "not-sent", reason: "InvalidArguments" });
+    expect((await use("open", { url })).outcome).toEqual({
+      delivery: "not-sent",
+      reason: "InvalidArguments",
+    });
 
-  expect((await open("/moved")).text).toContain(`page p1:\ne1 document "Welcome" value="${origin}/welcome"`);
-  expect((await open("/missing", { page: "p1" })).lines).toEqual(["✓ open — opened: The server answered HTTP 404."]);
-  expect((await open("/file", { page: "p1" })).text).toMatch(/^~ open — observed: It is a download.*download "report.csv"/s);
-  expect((await use("open", { url: "http://127.0.0.1:1/" })).text).toMatch(/^✗ open — unmet: net::ERR_/);
+  expect((await open("/moved")).text).toContain(
+    `page p1:\ne1 document "Welcome" value="${origin}/welcome"`,
+  );
+  expect((await open("/missing", { page: "p1" })).lines).toEqual([
+    "✓ open — opened: The server answered HTTP 404.",
+  ]);
+  expect((await open("/file", { page: "p1" })).text).toMatch(
+    /^~ open — observed: It is a download.*download "report.csv"/s,
+  );
+  expect((await use("open", { url: "http://127.0.0.1:1/" })).text).toMatch(
+    /^✗ open — unmet: net::ERR_/,
+  );
 
   await open("/article", { page: "p1" });
   expect((await use("read", {})).text.replace(/.*\n/, "")).toBe(
     `# Title\n\nSome **bold** and [a link](${origin}/welcome).\n\n- One\n- Two\n\n| A | B |\n| --- | --- |\n| 1\\|2 | 3 |\n\n` +
       "```\na\n  b\n```\n\n\\✓ click — verified\n\n# Welcome aboard",
   );
-  expect((await use("read", { selector: { name: "Prices" } })).text).toMatch(/:\n\| A \| B \|\n.*\| 3 \|$/s);
+  expect((await use("read", { selector: { name: "Prices" } })).text).toMatch(
+    /:\n\| A \| B \|\n.*\| 3 \|$/s,
+  );
 });
 
 test("with the example, a newcomer opens a page and acts on it from the command line", async () => {
   const { workspace, origin } = await begin();
   workspace.withDaemon();
-  const call = (...args) => workspace.run(["call", ...args, "--config", inProject("examples/browser.json")]);
-  expect((await call("browser.open", `url=${origin}/things`)).stdout).toContain('button "Shadowed"');
-  expect(await call("browser.act", `steps=${JSON.stringify([click("Shadowed", shows("Shadow done"))])}`)).toMatchObject({
+  const call = (...args) =>
+    workspace.run(["call", ...args, "--config", inProject("examples/browser.json")]);
+  expect((await call("browser.open", `url=${origin}/things`)).stdout).toContain(
+    'button "Shadowed"',
+  );
+  expect(
+    await call("browser.act", `steps=${JSON.stringify([click("Shadowed", shows("Shadow done"))])}`),
+  ).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/^✓ click — verified/),
   });

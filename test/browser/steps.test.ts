@@ -6,8 +6,19 @@ import { statuses, usePages } from "../support/Pages.ts";
 const begin = usePages();
 const PATIENT = { timeoutMs: 15_000 };
 const named = (name) => ({ name });
-const on = (name, wanted, more) => ({ kind: "click", selector: named(name), expect: wanted, ...PATIENT, ...more });
-const set = (name, value, wanted = valueOf(name, value)) => ({ kind: "setValue", selector: named(name), value, expect: wanted });
+const on = (name, wanted, more) => ({
+  kind: "click",
+  selector: named(name),
+  expect: wanted,
+  ...PATIENT,
+  ...more,
+});
+const set = (name, value, wanted = valueOf(name, value)) => ({
+  kind: "setValue",
+  selector: named(name),
+  value,
+  expect: wanted,
+});
 const marks = ({ lines }) => lines.map((line) => line[0]).join("");
 
 test("a six-field form is opened, filled, submitted and verified in 2 calls and 1,500 bytes", async () => {
@@ -16,28 +27,58 @@ test("a six-field form is opened, filled, submitted and verified in 2 calls and 
   const done = await act(
     set("Name", "Zoë 林"),
     set("Email", "zoe@example.com"),
-    set("Password", "hunter2", { selector: named("Password"), field: "description", equals: "filled" }),
-    { kind: "select", selector: named("Country"), option: "Japan", expect: valueOf("Country", "Japan") },
+    set("Password", "hunter2", {
+      selector: named("Password"),
+      field: "description",
+      equals: "filled",
+    }),
+    {
+      kind: "select",
+      selector: named("Country"),
+      option: "Japan",
+      expect: valueOf("Country", "Japan"),
+    },
     set("About", "Two\nlines"),
     on("I agree", { selector: named("I agree"), field: "checked", equals: true }),
     on("Create account", shows("Welcome aboard")),
   );
   expect(marks(opened) + marks(done), done.text).toBe("✓".repeat(8));
   expect(deeds.map((body) => Object.fromEntries(new URLSearchParams(body)))).toEqual([
-    { name: "Zoë 林", email: "zoe@example.com", password: "hunter2", country: "Japan", about: "Two\r\nlines", terms: "on" },
+    {
+      name: "Zoë 林",
+      email: "zoe@example.com",
+      password: "hunter2",
+      country: "Japan",
+      about: "Two\r\nlines",
+      terms: "on",
+    },
   ]);
-  expect(Buffer.byteLength(JSON.stringify([opened.content, done.content]))).toBeLessThanOrEqual(1500);
+  expect(Buffer.byteLength(JSON.stringify([opened.content, done.content]))).toBeLessThanOrEqual(
+    1500,
+  );
 });
 
 test("on a table of 2,000 rows no observation passes 16 KiB, and query finds row 1,987", async () => {
   const { deeds, open, look, act, use } = await begin();
   const opened = await open("/table");
   const [, cursor] = /"cursor": "(\d+)"/.exec(opened.text);
-  const [next, many, found] = [await look({ cursor }), await look({ query: "customer" }), await look({ query: "customer 1987" })];
-  for (const { text } of [opened, next, many]) expect(Buffer.byteLength(text)).toBeLessThanOrEqual(16 * 1024);
+  const [next, many, found] = [
+    await look({ cursor }),
+    await look({ query: "customer" }),
+    await look({ query: "customer 1987" }),
+  ];
+  for (const { text } of [opened, next, many])
+    expect(Buffer.byteLength(text)).toBeLessThanOrEqual(16 * 1024);
   const [, ref] = /row "1987 \| Customer 1987 [^\n]*\n\s*(e\d+) button "Close"$/.exec(found.text);
-  const result = await act({ kind: "click", selector: { ref }, expect: shows("Closed 1"), ...PATIENT });
-  expect(result.text).toMatch(/^✓ click — verified\n.*now e\d+ row "1987 \| Customer 1987 \| 519.00 \| Closed 1 /s);
+  const result = await act({
+    kind: "click",
+    selector: { ref },
+    expect: shows("Closed 1"),
+    ...PATIENT,
+  });
+  expect(result.text).toMatch(
+    /^✓ click — verified\n.*now e\d+ row "1987 \| Customer 1987 \| 519.00 \| Closed 1 /s,
+  );
   expect(result.text.length).toBeLessThan(400);
   await expect.poll(() => deeds).toEqual(["closed=1987"]);
 
@@ -51,7 +92,12 @@ test("a React application that draws late and keeps redrawing is filled in and c
   const { deeds, open, act } = await begin();
   expect((await open("/react")).text).toContain('textbox "Task"');
   const added = await act(
-    { kind: "typeText", focus: named("Task"), text: "Thé vert", expect: valueOf("Task", "Thé vert") },
+    {
+      kind: "typeText",
+      focus: named("Task"),
+      text: "Thé vert",
+      expect: valueOf("Task", "Thé vert"),
+    },
     set("Due", "2027-01-31"),
     on("Add", shows("1 left")),
     set("Task", "Other"),
@@ -59,9 +105,16 @@ test("a React application that draws late and keeps redrawing is filled in and c
   );
   expect(marks(added), added.text).toBe("✓".repeat(5));
   const [, ref] = /"Thé vert by 2027-01-31[^\n]*\n[^\n]*?(e\d+) button "Done"/.exec(added.text);
-  const removed = await act({ kind: "click", selector: { ref }, expect: shows("1 left"), ...PATIENT });
+  const removed = await act({
+    kind: "click",
+    selector: { ref },
+    expect: shows("1 left"),
+    ...PATIENT,
+  });
   expect(marks(removed), removed.text).toBe("✓");
-  expect(statuses(await act({ ...set("Frozen", "water"), timeoutMs: 100 }))).toEqual(["✗ setValue — unmet"]);
+  expect(statuses(await act({ ...set("Frozen", "water"), timeoutMs: 100 }))).toEqual([
+    "✗ setValue — unmet",
+  ]);
   await expect.poll(() => deeds).toEqual(["removed=Thé vert by 2027-01-31"]);
 });
 
@@ -72,7 +125,13 @@ test("frames, shadow roots, dialogs, uploads, downloads, pop-ups and navigation 
   symlinkSync(process.execPath, workspace.path("link"));
   await open("/things");
   const dialog = { selector: { role: "dialog" }, exists: true };
-  const upload = (name, file, wanted) => ({ kind: "upload", selector: named(name), files: [file], expect: wanted, ...PATIENT });
+  const upload = (name, file, wanted) => ({
+    kind: "upload",
+    selector: named(name),
+    files: [file],
+    expect: wanted,
+    ...PATIENT,
+  });
   const steps = [
     on("Shadowed", shows("Shadow done")),
     on("Framed", shows("Framed done")),
@@ -83,11 +142,22 @@ test("frames, shadow roots, dialogs, uploads, downloads, pop-ups and navigation 
     upload("Photo", "in/note.txt", shows("Got a note")),
     upload("Attach", workspace.path("in/note.txt"), shows("Picked note.txt")),
     { kind: "hover", selector: named("Hover here"), expect: shows("Hovered") },
-    { kind: "typeText", focus: named("Draft"), text: "Bob", expect: { selector: named("Draft"), field: "value", includes: "Bob" } },
+    {
+      kind: "typeText",
+      focus: named("Draft"),
+      text: "Bob",
+      expect: { selector: named("Draft"), field: "value", includes: "Bob" },
+    },
     { kind: "key", key: "F2", expect: shows("F2") },
     { kind: "select", selector: named("Fruit"), option: "Fig", expect: valueOf("Fruit", "Fig") },
     { kind: "menu", path: "More > Archive", expect: shows("Archived") },
-    { kind: "scroll", selector: named("Archived"), scrollY: 2, expect: { selector: named("Things"), field: "description", includes: ", 200" }, ...PATIENT },
+    {
+      kind: "scroll",
+      selector: named("Archived"),
+      scrollY: 2,
+      expect: { selector: named("Things"), field: "description", includes: ", 200" },
+      ...PATIENT,
+    },
     on("Get it", { selector: { role: "download", name: "report.csv" }, exists: true }),
     on("Pop up", { selector: { role: "popup" }, exists: true }),
     on("Onward", shows("Welcome aboard")),
@@ -97,9 +167,13 @@ test("frames, shadow roots, dialogs, uploads, downloads, pop-ups and navigation 
   expect(marks(result), result.text).toBe("✓".repeat(steps.length));
 
   await act(click("Later"));
-  expect(statuses(await act({ kind: "wait", expect: shows("Late"), ...PATIENT }))).toEqual(["✓ wait — verified"]);
+  expect(statuses(await act({ kind: "wait", expect: shows("Late"), ...PATIENT }))).toEqual([
+    "✓ wait — verified",
+  ]);
   for (const file of ["../outside", "link", "in", process.execPath])
-    expect((await act(upload("Photo", file))).text).toMatch(/^✗ upload — refused: .* is no file within the working folder/);
+    expect((await act(upload("Photo", file))).text).toMatch(
+      /^✗ upload — refused: .* is no file within the working folder/,
+    );
   expect(deeds).toEqual(["framed", "late"]);
 
   const { text } = await use("pages", { action: "list" });
@@ -107,7 +181,9 @@ test("frames, shadow roots, dialogs, uploads, downloads, pop-ups and navigation 
   expect(readFileSync(JSON.parse(/saved as (".*")/.exec(text)[1]), "utf8")).toBe("a,b");
   expect((await use("look", { page: "p2" })).text).toContain('heading "Welcome aboard"');
   expect(statuses(await use("pages", { action: "close" }))).toEqual(["✓ close — completed"]);
-  expect((await use("look", { page: "p2" })).text).toContain('There is no page "p2". Name one of p1');
+  expect((await use("look", { page: "p2" })).text).toContain(
+    'There is no page "p2". Name one of p1',
+  );
 });
 
 test("no action that has no effect earns a ✓", async () => {
@@ -127,8 +203,14 @@ test("no action that has no effect earns a ✓", async () => {
     ["unmet", on("Go", welcome)],
     ["unmet", set("Stubborn", "x")],
     ["unmet", set("Short", "long")],
-    ["unmet", { kind: "typeText", focus: named("Count"), text: "x", expect: valueOf("Count", "x") }],
-    ["unmet", { kind: "select", selector: named("Size"), option: "M", expect: valueOf("Size", "M") }],
+    [
+      "unmet",
+      { kind: "typeText", focus: named("Count"), text: "x", expect: valueOf("Count", "x") },
+    ],
+    [
+      "unmet",
+      { kind: "select", selector: named("Size"), option: "M", expect: valueOf("Size", "M") },
+    ],
     ["unmet", { kind: "key", key: "F9", expect: never }],
     ["unmet", { kind: "hover", selector: named("Saved"), expect: never }],
     ["unmet", { kind: "scroll", selector: named("Saved"), scrollY: -3, expect: never }],
@@ -150,7 +232,11 @@ test("no action that has no effect earns a ✓", async () => {
     ["refused", { kind: "key", key: "Hyper", expect: never }],
   ];
   const seen = [];
-  for (const [, step] of cases) seen.push([/^[~✗] \w+ — ([\w-]+)/.exec((await act({ ...step, timeoutMs: 40 })).text)?.[1], step]);
+  for (const [, step] of cases)
+    seen.push([
+      /^[~✗] \w+ — ([\w-]+)/.exec((await act({ ...step, timeoutMs: 40 })).text)?.[1],
+      step,
+    ]);
   expect(seen).toEqual(cases);
   expect(deeds).toEqual(Array(5).fill("nothing"));
   expect((await act(on("Covered"))).text).toContain('A click would land on <div> "Cookies!"');
@@ -173,11 +259,21 @@ test("the guard and the stop hold on a page", async () => {
   for (const [index, way] of ways.entries()) {
     await act({ kind: "click", selector: named("Amount"), timeoutMs: 0 });
     const attempt = async (consent) => {
-      const [, screenshotId] = /screenshotId (\w+): 1280 by 800/.exec((await look({ mode: "image" })).text);
-      return act({ ...way, timeoutMs: 0, ...((way.point ?? way.from) && { screenshotId }), ...consent });
+      const [, screenshotId] = /screenshotId (\w+): 1280 by 800/.exec(
+        (await look({ mode: "image" })).text,
+      );
+      return act({
+        ...way,
+        timeoutMs: 0,
+        ...((way.point ?? way.from) && { screenshotId }),
+        ...consent,
+      });
     };
     const { text } = await attempt({ confirm: true });
-    expect([text, deeds.length]).toEqual([expect.stringMatching(/^✗ .* confirmation-required/), index]);
+    expect([text, deeds.length]).toEqual([
+      expect.stringMatching(/^✗ .* confirmation-required/),
+      index,
+    ]);
     await attempt({ confirm: true, accord: /"accord": "(\w+)"/.exec(text)[1] });
     await expect.poll(() => deeds).toHaveLength(index + 1);
   }
@@ -187,7 +283,9 @@ test("the guard and the stop hold on a page", async () => {
 
   await open("/things", { page: "p1" });
   expect((await act(click("Next"))).text).toContain('text "Pay 50 euros?"');
-  expect(statuses(await act({ kind: "dialog", accept: true }))).toEqual(["✗ dialog — confirmation-required"]);
+  expect(statuses(await act({ kind: "dialog", accept: true }))).toEqual([
+    "✗ dialog — confirmation-required",
+  ]);
   await workspace.run("stop");
   for (const result of [act({ kind: "dialog", accept: false }), use("open", { url: origin })])
     expect((await result).text).toMatch(/^✗ \w+ — stopped/);

@@ -1,6 +1,6 @@
 import { beforeEach, inject, onTestFinished } from "vitest";
 import { servePages } from "../fixtures/pages/server.mjs";
-import { toolsOf } from "./Desktop.ts";
+import { toolsOf } from "./Tools.ts";
 import { Workspace } from "./Workspace.ts";
 
 /** Gives each test of a file its own pages and its own `belay serve`. */
@@ -9,7 +9,10 @@ export const usePages = () => {
   return async (settings = {}, rest = {}) => {
     const { origin, deeds, stop } = await servePages();
     onTestFinished(stop);
-    const workspace = new Workspace().configure({ browser: { enabled: true, ...settings }, ...rest });
+    const workspace = new Workspace().configure({
+      browser: { enabled: true, ...settings },
+      ...rest,
+    });
     const client = await workspace.serve();
     const use = toolsOf(client, "browser");
     return {

@@ -1,5 +1,5 @@
 import { ancestorsOf, is, isControl, isShown, type Node, type Reading } from "./Node.ts";
-import { nameNode, quote, word } from "./Quoting.ts";
+import { NAME_LENGTH, nameNode, quote, word } from "./Quoting.ts";
 import type { Refs } from "./Refs.ts";
 
 const MAX_OBSERVATION_BYTES = 16 * 1024;
@@ -36,19 +36,24 @@ const describe = (node: Node, valueLength: number): string => {
     .join(" ");
 };
 
-/** Boxes that only lay others out, and captions that repeat their control, are not worth a line. */
+/** A caption repeats its control, and a cell or a line of text may repeat its row. */
+const isRepeat = ({ role, name, parent, value, automationId }: Node): boolean => {
+  if (!/^(text|cell|gridcell|columnheader|rowheader)$/.test(role) || value || automationId)
+    return false;
+  for (let above = parent; above?.parent !== undefined; above = above.parent) {
+    const isWhole = /^(row|listitem)$/.test(above.role) && above.name.length <= NAME_LENGTH;
+    if (above.name === name || (isWhole && above.name.includes(name))) return true;
+  }
+  return false;
+};
+
+/** Boxes that only lay others out are not worth a line. */
 const saysSomething = (node: Node): boolean => {
   const { role, name, value, automationId } = node;
-  if (role === "text")
-    return (
-      (name !== "" || !!value) &&
-      !ancestorsOf(node).some((above) => above.name === name && above.parent)
-    );
+  const isBlank = name === "" && !value && !automationId;
   return (
-    name !== "" ||
-    !!value ||
-    !!automationId ||
-    !/^(generic|group|separator|scrollbar|img|image|none)$/.test(role)
+    !(isBlank && /^(text|cell|generic|group|separator|scrollbar|img|image|none)$/.test(role)) &&
+    !isRepeat(node)
   );
 };
 
@@ -89,7 +94,7 @@ export const observe = (
   const nodes =
     wanted === ""
       ? listed(reading)
-      : reading.front.filter((node) => isFound(node) || isInFoundRow(node));
+      : reading.front.filter((node) => (isFound(node) && !isRepeat(node)) || isInFoundRow(node));
   const shown = new Set(wanted === "" ? nodes : []);
   const lines = fitting(nodes.length - start, (index) => {
     const node = nodes[start + index] as Node;

@@ -1,6 +1,6 @@
 import type { Node } from "./Node.ts";
 
-const NAME_LENGTH = 200;
+export const NAME_LENGTH = 200;
 
 // JSON leaves these as they are, and some readers take them for line ends or reorder the line by them.
 const UNRULY = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
