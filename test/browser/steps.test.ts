@@ -277,9 +277,14 @@ test("the guard and the stop hold on a page", async () => {
     await attempt({ confirm: true, accord: /"accord": "(\w+)"/.exec(text)[1] });
     await expect.poll(() => deeds).toHaveLength(index + 1);
   }
-  // Neither presses the button that it has not named.
+  // None of these presses the button that it has not named.
   expect(statuses(await act(on("Box")))).toEqual(["✗ click — refused"]);
-  await act({ kind: "typeText", focus: named("Amount"), text: "1\n\t ", timeoutMs: 0 });
+  await act({ kind: "typeText", focus: named("Amount"), text: "1\t ", timeoutMs: 0 });
+  for (const step of [
+    { kind: "typeText", focus: named("Amount"), text: "1\n" },
+    set("Amount", "\r"),
+  ])
+    expect((await act(step)).text).toContain("refused: It holds one line");
 
   await open("/things", { page: "p1" });
   expect((await act(click("Next"))).text).toContain('text "Pay 50 euros?"');

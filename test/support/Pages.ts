@@ -14,6 +14,8 @@ export const usePages = () => {
       ...rest,
     });
     const client = await workspace.serve();
+    // A browser that is killed goes on writing to its profile for a moment.
+    onTestFinished(() => client.child.stdin.end() && client.child.ended);
     const use = toolsOf(client, "browser");
     return {
       workspace,

@@ -4,7 +4,7 @@ import type { Point } from "../../../protocol/Elements.ts";
 import type { Obstacle } from "../../../protocol/Page.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { type Aim, Gesture } from "../../verify/Gesture.ts";
-import type { Node } from "../../verify/Node.ts";
+import { is, type Node } from "../../verify/Node.ts";
 import { poll } from "../../verify/Poll.ts";
 import { refuse, StepEnded } from "../../verify/Report.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../verify/Step.ts";
@@ -26,6 +26,12 @@ type Sent = Effect.Effect<void, StepEnded>;
 
 const asStale = ({ obstacle, isStale = false }: Obstacle): StepEnded =>
   new StepEnded({ status: "refused", note: obstacle, isStale });
+
+/** In a field of one line, even an inserted line end submits the form, past the guard. */
+const checkLines = (node: Node, text: string): Sent =>
+  /[\r\n]/.test(text) && !is(node, "multiline")
+    ? Effect.fail(refuse('It holds one line. To press Enter, use a "key" step'))
+    : Effect.void;
 
 /** A page, for one call. */
 export const pageSurface = (
@@ -98,6 +104,7 @@ export const pageSurface = (
     });
 
   const setValue = Effect.fnUntraced(function* (node: Node, replacement: string) {
+    yield* checkLines(node, replacement);
     const way = yield* prepare(() =>
       frames.about(node.handle, "focus", (id) => ({ id, replacement })),
     );
@@ -108,8 +115,9 @@ export const pageSurface = (
   });
 
   // A line end or a tab goes in as text, because as a key it would press or leave something.
-  const type = Effect.fnUntraced(function* ({ handle }: Node, text: string) {
-    yield* prepare(() => frames.about(handle, "focus", (id) => ({ id })));
+  const type = Effect.fnUntraced(function* (node: Node, text: string) {
+    yield* checkLines(node, text);
+    yield* prepare(() => frames.about(node.handle, "focus", (id) => ({ id })));
     const characters = Array.from(text);
     if (characters.length > TYPED_CHARACTERS) return yield* input(() => keyboard.insertText(text));
     for (const [sent, character] of characters.entries()) {

@@ -67,7 +67,7 @@ export const readTool = (browsing: Browsing): ToolDefinition =>
         .pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));
       const end = Math.min(start + READ_CHARACTERS, whole.length);
       // So that no line of the page can pass for a step's.
-      const text = whole.slice(start, end).replace(/^(\s*)(?=[✓=~✗])/gmu, "$1\\");
+      const text = whole.slice(start, end).replace(/^([ \t]*)(?=[✓=~✗])/gmu, "$1\\");
       const rest = end < whole.length ? `, go on with "start": ${end}` : "";
       return report(
         [],
