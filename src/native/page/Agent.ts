@@ -12,10 +12,10 @@ const MAX_MARKDOWN = 4_000_000;
 const identities = new Identities();
 
 const using = <A>(id: number, use: (element: Element) => A): A | Obstacle => {
+  // A new reading finds the twin that a rendering has put in its place, and nothing comes between that and its use.
+  if (identities.element(id) === undefined) walk(identities, false);
   const element = identities.element(id);
-  return element === undefined
-    ? { obstacle: "The page keeps replacing it", isStale: true }
-    : use(element);
+  return element === undefined ? { obstacle: "It has left the page", isStale: true } : use(element);
 };
 
 const kindOf = (element: Element): "option" | "file" | "files" | "other" => {
