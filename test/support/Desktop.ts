@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { afterAll, beforeAll, beforeEach, inject, onTestFinished } from "vitest";
 import { Display } from "./Display.mjs";
+import { toolsOf } from "./Tools.ts";
 import { descendantsOf, inProject, processTable, Workspace } from "./Workspace.ts";
 
 export const button = (name) => ({ role: "button", name });
@@ -23,10 +24,7 @@ export const pixelsOf = (base64) =>
 /** A client of `belay serve`, with the desktop's tools as functions. */
 export const desktopClient = async (workspace, options) => {
   const client = await workspace.serve(options);
-  const use = async (tool, args) => {
-    const result = await client.call(`desktop__${tool}`, args);
-    return { ...result, lines: result.text.split("\n").filter((line) => /^[✓=~✗] /.test(line)) };
-  };
+  const use = toolsOf(client, "desktop");
   return {
     client,
     use,

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 
-// Debian's names for the display, the tools and the applications that the desktop's tests drive.
+// Debian's names for the display, the browser, the tools and the applications that tests drive.
 const PACKAGES =
   `xvfb xauth openbox dbus at-spi2-core libxkbcommon0 fonts-dejavu-core ffmpeg xdotool
   chromium x11-utils xdg-utils xinput zenity mousepad galculator featherpad python3-gi gir1.2-gtk-3.0 gir1.2-gtk-4.0`.split(
@@ -13,12 +13,12 @@ const missing = () => {
   return PACKAGES.filter((name) => !lines.includes(`${name} installed`));
 };
 
-/** Runs once before the tests, and tells them whether the desktop's can run. */
+/** Runs once before the tests, and tells them whether the desktop's and the browser's can run. */
 export default function setUp(project) {
   let absent = missing();
   const command = `apt-get update -qq && apt-get install -y -qq --no-install-recommends ${absent.join(" ")}`;
   if (absent.length > 0) {
-    console.error(`The desktop's tests need these Debian packages: ${absent.join(" ")}`);
+    console.error(`Desktop and browser tests need these Debian packages: ${absent.join(" ")}`);
     if (process.getuid?.() === 0 && spawnSync("apt-get", ["--version"]).status === 0) {
       console.error("Installing them...");
       const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
@@ -28,7 +28,7 @@ export default function setUp(project) {
   }
   if (absent.length > 0) {
     const advice = `To install them, run: sudo sh -c '${command}'`;
-    if (process.env.CI) throw new Error(`The desktop's tests may not be skipped in CI. ${advice}`);
+    if (process.env.CI) throw new Error(`Those tests may not be skipped in CI. ${advice}`);
     console.error(`Those tests are skipped. ${advice}`);
   }
   project.provide("hasDesktop", absent.length === 0);

@@ -13,12 +13,20 @@ export const isElement = (node: Node): node is Element => node.nodeType === Node
 export const isInline = ({ localName }: Element): boolean => INLINE.has(localName);
 
 export const childrenOf = (element: Element): Iterable<Node> => {
-  if (element instanceof HTMLSlotElement && element.assignedNodes().length > 0)
-    return element.assignedNodes();
+  if (element.localName === "slot" && (element as HTMLSlotElement).assignedNodes().length > 0)
+    return (element as HTMLSlotElement).assignedNodes();
   // A closed one draws its summary alone, and its bare text has no element to say so.
-  if (element instanceof HTMLDetailsElement && !element.open)
+  if (element.localName === "details" && !element.hasAttribute("open"))
     return element.querySelectorAll(":scope > summary");
-  return (element.shadowRoot ?? element).childNodes;
+  // Several times faster than iterating over `childNodes`.
+  const children: Array<Node> = [];
+  for (
+    let node: Node | null = (element.shadowRoot ?? element).firstChild;
+    node !== null;
+    node = node.nextSibling
+  )
+    children.push(node);
+  return children;
 };
 
 export const parentOf = (element: Element): Element | undefined =>

@@ -58,6 +58,9 @@ export const isEditingHost = (element: Element): element is HTMLElement =>
 
 /** Empty for an element that only holds others. */
 export const roleOf = (element: Element): string => {
+  // Most of a long page is bare cells and boxes.
+  if (!element.hasAttributes() && !/^(input|select)$/.test(element.localName))
+    return BY_TAG.get(element.localName) ?? "";
   const written = element.getAttribute("role")?.trim().split(" ")[0];
   if (written && !/^(none|presentation|generic)$/.test(written)) return written;
   if (element instanceof HTMLInputElement) return BY_TYPE.get(element.type) ?? "textbox";

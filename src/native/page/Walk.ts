@@ -112,8 +112,8 @@ export const walk = (identities: Identities, withBounds: boolean): PackedTree =>
     const index = own === undefined ? -1 : found.push(own);
     const below = own === undefined ? depth : depth + 1;
     const byContent = isNamedByContent(role);
-    const isField = element.matches("select, textarea") || isEditingHost(element);
-    if (element instanceof HTMLSelectElement) listOptions(element, below);
+    const isField = isControl && (element.matches("select, textarea") || isEditingHost(element));
+    if (isField && element instanceof HTMLSelectElement) listOptions(element, below);
 
     let text = "";
     let inlineText = "";

@@ -1,11 +1,10 @@
 import { parse } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
 import { Processes } from "../../native/Processes.ts";
 import { userFolders } from "../../native/UserFolders.ts";
 import type { DesktopOptions } from "../../protocol/DesktopOptions.ts";
-import { DEFAULT_PATTERNS } from "../../protocol/GuardPatterns.ts";
+import { patternsOf } from "../../protocol/GuardPatterns.ts";
 import { defineCapability } from "../code/CodeCapability.ts";
 import { ClientEnvironment, environmentKey, serverEnvironment } from "../mcp/Environment.ts";
 import type { Host } from "../runtime/Capability.ts";
@@ -69,10 +68,7 @@ export const openDesktop = Effect.fnUntraced(function* (options: DesktopOptions,
       stopFile,
       excludedApps: [...PASSWORD_MANAGERS, ...(options.excludedApps ?? [])],
     }),
-    patterns:
-      typeof guard === "string"
-        ? Result.fail(guard)
-        : Result.succeed({ ...DEFAULT_PATTERNS, ...guard }),
+    patterns: patternsOf(guard),
     env: Object.fromEntries(own),
     processes: yield* Processes,
   };

@@ -24,7 +24,23 @@ export const toNodes = (elements: ReadonlyArray<Element>): ReadonlyArray<Node> =
   const path: Array<Node> = [];
   return elements.map((element) => {
     while ((path.at(-1)?.depth ?? -1) >= element.depth) path.pop();
-    const node: Node = { ...element, name: element.name.trim(), parent: path.at(-1), children: [] };
+    const { handle, depth, role, name, automationId, description, value, states, actions, bounds } =
+      element;
+    // Spelled out, because a spread takes ten times as long, and a page may have ten thousand.
+    const node: Node = {
+      handle,
+      depth,
+      role,
+      name: name.trim(),
+      automationId,
+      description,
+      value,
+      states,
+      actions,
+      bounds,
+      parent: path.at(-1),
+      children: [],
+    };
     node.parent?.children.push(node);
     path.push(node);
     return node;

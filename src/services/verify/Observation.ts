@@ -57,8 +57,7 @@ const saysSomething = (node: Node): boolean => {
   );
 };
 
-const listed = ({ front }: Reading): ReadonlyArray<Node> =>
-  front.filter((node) => isShown(node) && saysSomething(node));
+const isListed = (node: Node): boolean => isShown(node) && saysSomething(node);
 
 /** As many lines as fit, and at least one. */
 const fitting = (count: number, lineAt: (index: number) => string): ReadonlyArray<string> => {
@@ -93,7 +92,7 @@ export const observe = (
     ancestorsOf(node).some((above) => /^(row|listitem)$/.test(above.role) && isFound(above));
   const nodes =
     wanted === ""
-      ? listed(reading)
+      ? reading.front.filter(isListed)
       : reading.front.filter((node) => (isFound(node) && !isRepeat(node)) || isInFoundRow(node));
   const shown = new Set(wanted === "" ? nodes : []);
   const lines = fitting(nodes.length - start, (index) => {
@@ -118,17 +117,28 @@ export const observe = (
   ].join("\n");
 };
 
+const isSame = (one: Node, other: Node): boolean =>
+  one.name === other.name &&
+  one.role === other.role &&
+  one.value === other.value &&
+  one.description === other.description &&
+  one.states.length === other.states.length &&
+  one.states.every((state) => is(other, state));
+
 const differences = (before: Reading, after: Reading): ReadonlyArray<readonly [string, Node]> => {
-  const earlier = new Map(listed(before).map((node) => [node.handle, node]));
-  const whole = (node: Node): string =>
-    JSON.stringify([node.role, node.name, node.value, node.description, node.states]);
-  const changes = listed(after).flatMap((node): ReadonlyArray<readonly [string, Node]> => {
+  const earlier = new Map<string, Node>();
+  for (const node of before.front) earlier.set(node.handle, node);
+  const changes: Array<readonly [string, Node]> = [];
+  for (const node of after.front) {
     const was = earlier.get(node.handle);
     earlier.delete(node.handle);
-    if (was === undefined) return [["new", node] as const];
-    return whole(was) === whole(node) ? [] : [["now", node] as const];
-  });
-  return [...changes, ...Array.from(earlier.values(), (node) => ["gone", node] as const)];
+    if (was !== undefined && isSame(was, node)) continue;
+    const wasListed = was !== undefined && isListed(was);
+    if (isListed(node)) changes.push([wasListed ? "now" : "new", node]);
+    else if (wasListed) changes.push(["gone", was]);
+  }
+  for (const node of earlier.values()) if (isListed(node)) changes.push(["gone", node]);
+  return changes;
 };
 
 export const hasChanged = (before: Reading, after: Reading): boolean =>
