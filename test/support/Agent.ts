@@ -111,3 +111,19 @@ export const overHttp = async (workspace) => {
   const { url } = JSON.parse(printed);
   return { child, url, headers: { authorization: `Bearer ${workspace.env.BELAY_TOKEN}` } };
 };
+
+/** Two clients of one `serve --http`, which is the quickest way to two sessions. */
+export const pair = async (workspace, era, options = {}) => {
+  const { url, headers } = await overHttp(workspace);
+  const join = (name) =>
+    agent(workspace, era, {
+      name,
+      url,
+      headers: { ...headers, ...(era === "modern" && { "belay-session": name }) },
+      ...options[name],
+    });
+  return Promise.all(["ann", "bob"].map(join));
+};
+
+export const ASK = "s__ask";
+export const named = (name) => ({ result: { action: "accept", content: { name } } });

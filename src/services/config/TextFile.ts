@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import * as Result from "effect/Result";
+import { replaceFile } from "../../native/ReplaceFile.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 
 export interface Encoding {
@@ -94,14 +94,7 @@ export const writeText = (path: string, file: TextFile): Result.Result<void, str
       fs.mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
       const existing = fs.statSync(target, { throwIfNoEntry: false });
       if (existing !== undefined) fs.accessSync(target, fs.constants.W_OK);
-      const draft = `${target}.${randomUUID()}.tmp`;
-      try {
-        fs.writeFileSync(draft, encode(file), { mode: 0o600, flush: true });
-        if (existing !== undefined) fs.chmodSync(draft, existing.mode & 0o777);
-        fs.renameSync(draft, target);
-      } finally {
-        fs.rmSync(draft, { force: true });
-      }
+      replaceFile(target, encode(file), { mode: existing?.mode });
     },
     catch: (error) => `${path} cannot be written: ${describeFileError(error)}`,
   });

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Context from "effect/Context";
@@ -6,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
+import { replaceFile } from "../../native/ReplaceFile.ts";
 import { sha256 } from "../../protocol/Digest.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { LIST_KINDS, type Era, type ListKind } from "../../protocol/Mcp.ts";
@@ -66,15 +66,7 @@ const onDisk = (directory: string): Store => {
   const write = (path: string, known: Known): void => {
     fs.mkdirSync(directory, { recursive: true, mode: 0o700 });
     const isNew = !fs.existsSync(path);
-    const draft = `${path}.${randomUUID()}.tmp`;
-    try {
-      fs.writeFileSync(draft, JSON.stringify({ version: FORMAT_VERSION, ...known }), {
-        mode: 0o600,
-      });
-      fs.renameSync(draft, path);
-    } finally {
-      fs.rmSync(draft, { force: true });
-    }
+    replaceFile(path, JSON.stringify({ version: FORMAT_VERSION, ...known }), { flush: false });
     if (isNew) prune();
   };
 

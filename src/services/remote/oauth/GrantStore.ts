@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { replaceFile } from "../../../native/ReplaceFile.ts";
 import { holdLock } from "../../../native/TicketLock.ts";
 import { userFolders } from "../../../native/UserFolders.ts";
 import { sha256 } from "../../../protocol/Digest.ts";
@@ -72,16 +72,7 @@ export const grantStore = (url: URL): GrantStore => {
       return file?.server === server ? file.grant : undefined;
     }).pipe(Effect.orElseSucceed(() => undefined)),
     write: (grant) =>
-      attempt(() => {
-        const draft = `${path}.${randomUUID()}.draft`;
-        try {
-          const text = JSON.stringify({ version: FORMAT_VERSION, server, grant });
-          fs.writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
-          fs.renameSync(draft, path);
-        } finally {
-          fs.rmSync(draft, { force: true });
-        }
-      }),
+      attempt(() => replaceFile(path, JSON.stringify({ version: FORMAT_VERSION, server, grant }))),
     remove: attempt(() => fs.rmSync(path, { force: true })),
     locked: (work) =>
       makeFolder.pipe(
