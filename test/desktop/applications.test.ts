@@ -91,7 +91,10 @@ test("a Qt editor is written in and saved, and the user keeps the focus", async 
   const path = workspace.path("note.txt");
   writeFileSync(path, "");
   const above = await cover((await open("featherpad", ["--standalone", path])).windowId);
-  const [, ref] = /(e\d+) textbox(?! "Search)/.exec((await look("featherpad")).text);
+  const { text } = await look("featherpad");
+  // The guard must not take its current tab for what gets the keys.
+  expect(text).toMatch(/ tab "note.txt".* \[selected\]/);
+  const [, ref] = /(e\d+) textbox(?! "Search)/.exec(text);
   const result = await act(
     {
       kind: "setValue",
@@ -107,6 +110,9 @@ test("a Qt editor is written in and saved, and the user keeps the focus", async 
   );
   expect(marks(result)).toEqual(["✓ setValue — verified", "✓ menu — verified"]);
   expect(readFileSync(path, "utf8").trimEnd()).toBe(TEXT);
+  // Qt shows a plain button as pressed for a moment.
+  const checked = { selector: button("New"), field: "checked", equals: true };
+  expect((await act(click("New", checked, { timeoutMs: 200 }))).text).toMatch(/^✗ click — unmet/);
   expect(display.focused()).toBe(above);
 });
 

@@ -104,15 +104,21 @@ const valueOf = ({ toolkit }: Application, branch: Branch): string | undefined =
 const statesOf = (
   { toolkit }: Application,
   node: Nodes.Node,
+  parent: Nodes.Node | undefined,
   isDisabled: boolean,
   visibility: Visibility,
 ): Array<State> => {
-  const states: Array<State> = AS_THEY_ARE.filter((state) => Atspi.has(node.states, state));
-  // Qt 5 says of the current tab only that it has the focus.
-  const isCurrentTab = toolkit === "qt" && node.role === "tab" && states.includes("focused");
-  if (isCurrentTab && !states.includes("selected")) states.push("selected");
+  // Qt 5 says of the current tab or row that it has the focus, wherever the keys go.
+  const isCurrent =
+    toolkit === "qt" && Roles.isItem(node.role) && Atspi.has(node.states, "focused");
+  const onlyClaimsFocus = isCurrent && !(parent && Atspi.has(parent.states, "focused"));
+  const states: Array<State> = AS_THEY_ARE.filter(
+    (state) => Atspi.has(node.states, state) && !(state === "focused" && onlyClaimsFocus),
+  );
+  if (isCurrent && node.role === "tab" && !states.includes("selected")) states.push("selected");
   if (isDisabled) states.push("disabled");
-  if (Atspi.has(node.states, "checked") || Atspi.has(node.states, "pressed"))
+  // In Qt any button is pressed for a moment after a click.
+  if (Atspi.has(node.states, "checked") || (toolkit !== "qt" && Atspi.has(node.states, "pressed")))
     states.push("checked");
   if (Nodes.isEditable(node)) states.push("editable");
   if (node.role === "textbox" && Atspi.has(node.states, "multiline")) states.push("multiline");
@@ -149,7 +155,7 @@ export const describe = (
       ...(node.facts.automationId && { automationId: cut(node.facts.automationId) }),
       ...(description && description !== name && { description: cut(description) }),
       ...(value !== undefined && { value }),
-      states: statesOf(application, node, isDisabled, visibility),
+      states: statesOf(application, node, setting.parent, isDisabled, visibility),
       actions: node.facts.isPassword ? [] : node.facts.actions.filter(Boolean),
       ...(place && isPlaced && { bounds: place(extents) }),
     });
