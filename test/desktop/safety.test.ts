@@ -59,6 +59,7 @@ test("Pay now cannot be pressed without its accord, by click, Enter or coordinat
     raw({ type: "mouseMove", coordinate }, { type: "mouseDown" }, { type: "mouseUp" }),
     byStep({ kind: "key", key: "space" }),
     byStep({ kind: "typeText", focus: button("Pay now"), text: " " }),
+    byStep({ kind: "typeText", focus: { role: "window" }, text: " " }),
   ];
   for (const [index, attempt] of ways.entries()) {
     const refused = await attempt({ confirm: true, accord: "00000000" });
@@ -73,6 +74,15 @@ test("Pay now cannot be pressed without its accord, by click, Enter or coordinat
       .poll(clicks, { message: `way ${index}` })
       .toEqual(Array(index + 1).fill("Pay now"));
   }
+
+  // Keys that go together, while a button is down, can move the focus between them.
+  await look("Panel");
+  await act({ kind: "typeText", focus: button("Nothing"), text: "\t", timeoutMs: 0 });
+  const keys = ["Down", "Enter"].map((key) => ({ type: "key", key }));
+  const beside = { type: "mouseMove", coordinate: { x: left + 5, y: top + 5 } };
+  expect((await raw(beside, { type: "mouseDown" }, ...keys)()).lines.at(-1)).toContain(
+    "confirmation-required",
+  );
 });
 
 test("an accord serves once, for that gesture and those values, and confirm alone only for what is local", async () => {
@@ -184,7 +194,7 @@ test.each([
 ])(
   "with the worker %s in the middle of an action nothing is repeated, no key stays down, and the next call works",
   async (_, signal) => {
-    const worker = signal === "SIGSTOP" ? { timeoutMs: 6000 } : {};
+    const worker = signal === "SIGSTOP" ? { timeoutMs: 5000 } : {};
     const { display, workspace, client, panel, use, look, act, workerPid } = await begin({
       rawInput: true,
       worker,

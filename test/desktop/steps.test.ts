@@ -202,3 +202,20 @@ test("windows are named without doubt, a password manager is hidden, and a long 
   expect((await act(click("Row 1"))).text).toContain("Look first");
   expect(clicks()).toEqual(["Row 687"]);
 });
+
+test("a window with no accessibility is used by its picture and by keys, and proves nothing", async () => {
+  const { workspace, panel, look, act } = await begin();
+  await panel({}, { env: { NO_AT_BRIDGE: "1" } });
+  const [, screenshotId] = /screenshotId (\w+)/.exec((await look("Panel", { mode: "both" })).text);
+  const results = [
+    await act({ kind: "click", point: { x: 20, y: 132 }, screenshotId, timeoutMs: 0 }),
+    await act({ kind: "typeText", focus: { role: "window" }, text: "12", timeoutMs: 0 }),
+    await act({ kind: "key", key: "3", expect: { selector: named("Ready"), exists: false } }),
+  ];
+  expect(results.flatMap(statuses)).toEqual([
+    "~ click — observed",
+    "~ typeText — observed",
+    "✗ key — refused",
+  ]);
+  await expect.poll(() => workspace.ledger("text").at(-1)).toMatchObject({ text: "12" });
+});

@@ -1,6 +1,10 @@
-import { Effect, Result } from "effect";
+import { Clock, Effect, Result } from "effect";
 import { expect, test } from "vitest";
 import { DEFAULT_PATTERNS, findRisk } from "../../src/protocol/GuardPatterns.ts";
+import { refusePassword } from "../../src/services/desktop/Passwords.ts";
+import { actOn } from "../../src/services/verify/Acting.ts";
+import { judge } from "../../src/services/verify/Postconditions.ts";
+import { Unreadable } from "../../src/services/verify/Surface.ts";
 import { Sight } from "../../src/services/verify/Sight.ts";
 import { parseChord } from "../../src/services/verify/Chord.ts";
 import { runSteps } from "../../src/services/verify/Engine.ts";
@@ -79,6 +83,20 @@ test.each([
     key("Enter"),
     true,
   ],
+  ["Enter on a check box", [PAY, { role: "checkbox", states: ["focused"] }], key("Enter"), true],
+  [
+    "Enter in a read-only text area",
+    [PAY, { role: "textbox", states: ["multiline", "focused"] }],
+    key("Enter"),
+    true,
+  ],
+  [
+    "keys that follow Enter",
+    [FIELD, PAY, { name: "Next", states: ["default"] }],
+    typing("a\n "),
+    true,
+  ],
+  ["lines in a text area", [AREA, PAY], typing("a\nb"), false],
   ["a mnemonic", [FIELD, PAY], key("alt+p"), true],
   ["a shortcut", [FIELD, PAY], key("ctrl+p"), false],
   ["words in a field", [FIELD, PAY], typing("a payment"), false],
@@ -111,6 +129,117 @@ test.each([
   ).toBe(isGuarded),
 );
 
+test.each([
+  ["window", "textbox", { action: "activate" }, true],
+  ["window", "generic", { action: "default.activate" }, true],
+  ["dialog", "cell", { action: "activate" }, true],
+  ["dialog", "cell", { count: 2 }, true],
+  ["dialog", "cell", { count: 1 }, false],
+  ["dialog", "cell", { action: "edit" }, false],
+  ["dialog", "textbox", { count: 2 }, false],
+  ["window", "cell", { count: 2 }, false],
+])("in a %s, on a %s, %j reaches the default button: %s", (frame, role, how, isGuarded) => {
+  const { front } = readingOf([{ role }, { ...PAY, states: ["default"] }]);
+  front[0].role = frame;
+  const gesture = Gesture[how.action ? "Secondary" : "Click"]({ node: front[1], ...how });
+  expect(triggersOf(gesture, "background", front).includes("Pay")).toBe(isGuarded);
+});
+
+const SECRET = { role: "textbox", states: ["editable", "password"] };
+
+test.each([
+  ["a tab and more", [FIELD, SECRET], typing("me\tsecret"), true],
+  ["a last tab", [FIELD, SECRET], typing("me\t"), false],
+  ["a letter where the focus is unknown", [SECRET], key("a"), true],
+  ["pasting where the focus is unknown", [SECRET], key("ctrl+v"), true],
+  ["a shortcut where the focus is unknown", [SECRET], key("ctrl+q"), false],
+  ["a letter in another field", [FIELD, SECRET], key("a"), false],
+  ["a hidden field", [{ ...SECRET, states: ["password", "hidden"] }], key("a"), false],
+])("a password field and %s", (_, elements, gesture, isRefused) =>
+  expect(
+    Effect.runSync(Effect.isFailure(refusePassword(gesture, "real input", readingOf(elements)))),
+  ).toBe(isRefused),
+);
+
+test("an element that was only made anew has not gone", () => {
+  const rows = (...handles) => readingOf(handles.map((handle) => ({ name: "Remove", handle })));
+  const refs = new Refs(rows("a", "b").all);
+  const isGone = (reading) =>
+    judge({ selector: { ref: "e2" }, exists: false }, reading, refs).holds;
+  expect([rows("a", "b"), rows("c", "d"), rows("b")].map(isGone)).toEqual([false, undefined, true]);
+});
+
+test("a summary says what it leaves out, and an accord outlasts a moving bar", () =>
+  inTestTime(
+    Effect.gen(function* () {
+      const guard = guardWith();
+      const fields = Array.from({ length: 10 }, () => ({ role: "textbox", value: "x" }));
+      const at = (value) => ({
+        labels: ["Pay"],
+        confirm: true,
+        reading: readingOf([
+          { role: "scrollbar", value },
+          { role: "progressbar", value },
+          ...fields,
+        ]),
+      });
+      const { note } = yield* Effect.flip(guard.check(at("1")));
+      expect(note).toMatch(/with (textbox = "x",? ){8}and 2 more fields\./);
+      expect(yield* guard.check({ ...at("2"), accord: /"(\w{8})"$/.exec(note)[1] })).toBe("clear");
+    }),
+  ));
+
+const stageOf = (read, send = () => Effect.void) => ({
+  surface: { read, send, settle: Effect.void, hasBackground: () => true },
+  refs: new Refs([]),
+  guard: guardWith(),
+  stopFile: `${import.meta.filename}.none`,
+});
+const OPEN = { kind: "click", selector: { name: "Open" } };
+
+test("with no postcondition, a step shows what came of a press and not the press", async () => {
+  const read = () =>
+    Effect.map(Clock.currentTimeMillis, (nowMs) =>
+      readingOf([
+        { name: "Open", states: nowMs > 0 ? ["focused"] : [] },
+        ...(nowMs > 120 ? [{ name: "Opened" }] : []),
+      ]),
+    );
+  const { reading } = await inTestTime(runSteps([OPEN], stageOf(read)));
+  expect(reading.front.at(-1).name).toBe("Opened");
+});
+
+test.each([
+  [300, "verified"],
+  [3000, "refused"],
+])("in a batch, a step whose target is enabled after %i ms is %s", async (enabledAtMs, status) => {
+  const done = [];
+  const read = () =>
+    Effect.map(Clock.currentTimeMillis, (nowMs) =>
+      readingOf([
+        { name: "Open" },
+        { name: "Save", states: nowMs < enabledAtMs ? ["disabled"] : [] },
+        ...done,
+      ]),
+    );
+  const send = ({ node }) => Effect.sync(() => void done.push({ name: `Did ${node.name}` }));
+  const steps = ["Open", "Save"].map((name) => ({
+    kind: "click",
+    selector: { name },
+    expect: { selector: { name: `Did ${name}` }, exists: true },
+  }));
+  const { lines } = await inTestTime(runSteps(steps, stageOf(read, send)));
+  expect(lines.map((line) => line.status)).toEqual(["verified", status]);
+});
+
+test("what cannot be read is waited for once, and said once", async () => {
+  let reads = 0;
+  const read = () => (reads++, Effect.fail(new Unreadable({ reason: "It hangs", isGone: false })));
+  const seen = { reading: readingOf([]), refs: new Refs([]) };
+  const { lines, shown } = await inTestTime(actOn(new Sight(), seen, [OPEN], stageOf(read)));
+  expect([reads, lines[0].note, shown]).toEqual([1, "It hangs", ["Look again before acting."]]);
+});
+
 test("an accord lasts 10 minutes, and an observation 60 s", () =>
   inTestTime(
     Effect.gen(function* () {
@@ -141,18 +270,12 @@ test("an accord lasts 10 minutes, and an observation 60 s", () =>
 /** A surface on which each press makes the next reading the current one. */
 const play = async (step, readings, askPerson = undefined) => {
   const pressed = [];
-  const surface = {
-    read: () =>
-      Effect.sync(() => readingOf(readings[Math.min(pressed.length, readings.length - 1)])),
-    send: ({ node }) => Effect.sync(() => void pressed.push(node.name)),
-    settle: Effect.void,
-    hasBackground: () => true,
-  };
   const stage = {
-    surface,
-    refs: new Refs([]),
+    ...stageOf(
+      () => Effect.sync(() => readingOf(readings[Math.min(pressed.length, readings.length - 1)])),
+      ({ node }) => Effect.sync(() => void pressed.push(node.name)),
+    ),
     guard: guardWith(new Map(), askPerson),
-    stopFile: `${import.meta.filename}.none`,
   };
   const { lines } = await inTestTime(runSteps([step], stage));
   return [lines[0].status, ...pressed];

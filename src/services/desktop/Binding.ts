@@ -24,7 +24,16 @@ export const readTree = (
   );
 
 export const toReading = (front: Window, tree: Tree, behind: ReadonlyArray<Tree> = []): Reading => {
-  const nodes = toNodes(tree.elements);
+  // Keys need something to be aimed at.
+  const root = {
+    handle: String(front.id),
+    depth: 0,
+    role: "window",
+    name: front.title,
+    states: [],
+    actions: [],
+  };
+  const nodes = toNodes(tree.elements.length > 0 ? tree.elements : [root]);
   return {
     front: nodes,
     all: [...nodes, ...behind.flatMap(({ elements }) => toNodes(elements))],
@@ -57,7 +66,12 @@ export class Binding {
         (window) => window.id === id && window.app === app && window.pid === pid,
       );
       if (root === undefined)
-        return Effect.fail(new Unreadable({ reason: `Window ${id} has closed`, isGone: true }));
+        return Effect.fail(
+          new Unreadable({
+            reason: `Window ${id} has closed. List the windows to go on`,
+            isGone: true,
+          }),
+        );
       const family = familyOf(windows, id);
       const isBlocked = (window: Window): boolean =>
         family.some(

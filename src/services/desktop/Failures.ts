@@ -3,7 +3,9 @@ import { refuse, StepEnded } from "../verify/Report.ts";
 import type { WorkerError } from "./Worker.ts";
 
 export const describeError = (error: WorkerError): string =>
-  error._tag === "WorkerLost" ? `The desktop worker was lost: ${error.reason}` : error.reason;
+  error._tag === "WorkerLost"
+    ? `The desktop worker was lost: ${error.reason}`
+    : error.reason.replace(/^[a-z]/, (first) => first.toUpperCase());
 
 /** For a request that only reads, so that nothing can have been sent. */
 export const asRefusal = (error: WorkerError): StepEnded => refuse(describeError(error));

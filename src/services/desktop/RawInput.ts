@@ -12,7 +12,7 @@ import { readTree, toReading } from "./Binding.ts";
 import type { ComputerAction } from "./ComputerAction.ts";
 import { asRefusal } from "./Failures.ts";
 import { clicking, dragging, holdingKeys, type Inputs, moveTo } from "./Inputs.ts";
-import { refusePassword } from "./WindowSurface.ts";
+import { refusePassword } from "./Passwords.ts";
 import type { Ask } from "./Worker.ts";
 
 const WHEEL = { up: [0, -1], down: [0, 1], left: [-1, 0], right: [1, 0] } as const;
@@ -84,6 +84,15 @@ export const groupWhileHeld = (
   return groups;
 };
 
+/** Of actions that go together, each can move the focus for the next. */
+const withoutFocus = (reading: Reading): Reading => ({
+  ...reading,
+  front: reading.front.map((node) => ({
+    ...node,
+    states: node.states.filter((state) => state !== "focused" && state !== "selected"),
+  })),
+});
+
 /** What a group of raw actions could trigger, in whichever windows it reaches. */
 export const intentOf = Effect.fnUntraced(function* (
   ask: Ask,
@@ -119,8 +128,9 @@ export const intentOf = Effect.fnUntraced(function* (
     }
   });
   const type = Effect.fnUntraced(function* (gesture: Gesture) {
-    const reading = yield* read(focused);
-    yield* refusePassword(gesture, reading);
+    const seen = yield* read(focused);
+    const reading = group.length > 1 ? withoutFocus(seen) : seen;
+    yield* refusePassword(gesture, "real input", reading);
     labels.push(...triggersOf(gesture, "real input", reading.front));
   });
 

@@ -2,13 +2,14 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { Foreground, ResultOf, Technique } from "../../protocol/Worker.ts";
 import { Gesture, targetOf } from "../verify/Gesture.ts";
-import { is, type Node, type Reading } from "../verify/Node.ts";
+import { is, type Node } from "../verify/Node.ts";
 import { nameNode } from "../verify/Quoting.ts";
 import { refuse, StepEnded } from "../verify/Report.ts";
 import type { Surface } from "../verify/Surface.ts";
 import type { Binding } from "./Binding.ts";
 import { asEnding, describeError } from "./Failures.ts";
 import { clicking, dragging, holdingKeys, type Inputs, moveTo } from "./Inputs.ts";
+import { refusePassword } from "./Passwords.ts";
 import { identityOf } from "./Windows.ts";
 import type { Ask } from "./Worker.ts";
 
@@ -65,20 +66,6 @@ const withDevices = (gesture: Gesture): Possible<Inputs> =>
     ...ofPages(impossible),
   });
 
-/** A key may only leave a password field. */
-export const refusePassword = (
-  gesture: Gesture,
-  { front }: Reading,
-): Effect.Effect<void, StepEnded> => {
-  const isTyped =
-    (gesture._tag === "Key" && !/^(Tab|Escape)$/.test(gesture.chord.at(-1) ?? "")) ||
-    (gesture._tag === "Type" && gesture.node === undefined);
-  const reached = isTyped ? front.filter((node) => is(node, "focused")) : [targetOf(gesture)];
-  return reached.some((node) => node !== undefined && is(node, "password"))
-    ? Effect.fail(refuse("This is a password field. Ask the user to fill it in"))
-    : Effect.void;
-};
-
 /** An application may take the focus well after an action, as when it opens a dialog. */
 export const settleFocus = (
   ask: Ask,
@@ -97,9 +84,11 @@ export const windowSurface = (ask: Ask, binding: Binding): Surface => {
   let acted: Partial<ResultOf<"perform">> = {};
 
   const send: Surface["send"] = Effect.fnUntraced(function* (gesture, means, reading) {
-    yield* refusePassword(gesture, reading);
+    yield* refusePassword(gesture, means, reading);
     const window = identityOf(binding.front);
-    const handle = targetOf(gesture)?.handle;
+    const target = targetOf(gesture);
+    // The window itself takes only real input, which goes where its focus is.
+    const handle = target?.parent === undefined ? undefined : target.handle;
     const technique = means === "background" ? inBackground(gesture) : undefined;
     if (technique !== undefined && handle !== undefined) {
       acted = yield* Effect.mapError(ask("perform", { window, handle, technique }), asEnding);

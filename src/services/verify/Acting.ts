@@ -21,23 +21,23 @@ export const actOn = Effect.fnUntraced(function* (
   stage: Omit<Stage, "refs" | "screenshot">,
 ): Effect.fn.Return<Acted> {
   const { surface } = stage;
-  const { lines, reading: last } = yield* runSteps(steps, { ...stage, ...seen });
+  const { lines, reading: last, isUnreadable } = yield* runSteps(steps, { ...stage, ...seen });
   const skipped = steps.length - lines.length;
   const notes =
     skipped === 0
       ? []
       : [`${skipped === 1 ? "The last step was" : `The last ${skipped} steps were`} not run.`];
 
-  // After an outcome that is unknown, the model has to look for itself.
-  if (lines.at(-1)?.status === "unknown")
+  // After an outcome that is unknown, the model has to look for itself. A hung surface is not waited for twice.
+  if (lines.at(-1)?.status === "unknown" || isUnreadable === true)
     return { lines, shown: [...notes, "Look again before acting."] };
   const read =
     last === undefined ? yield* Effect.result(surface.read(false)) : Result.succeed(last);
-  if (Result.isFailure(read))
-    return {
-      lines,
-      shown: [...notes, `${asSentence(oneLine(read.failure.reason))} Look again before acting.`],
-    };
+  if (Result.isFailure(read)) {
+    const { reason, isGone } = read.failure;
+    if (reason !== lines.at(-1)?.note) notes.push(asSentence(oneLine(reason)));
+    return { lines, shown: isGone ? notes : [...notes, "Look again before acting."] };
+  }
   const reading = read.success;
   if (reading.place !== seen.reading.place) notes.push(`Now following ${reading.heading}.`);
   const refresh = steps

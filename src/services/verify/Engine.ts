@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
@@ -17,25 +18,40 @@ export interface Outcome {
   readonly lines: ReadonlyArray<Line>;
   /** A reading from after the last input, if one was made. */
   readonly reading: Reading | undefined;
+  /** The last step was refused because nothing could be read. */
+  readonly isUnreadable?: boolean | undefined;
 }
 
-/** Reads until the postcondition holds, or with none until anything has changed since `before`. */
+/** The first change is often only the press or the focus, and its effect follows. */
+const restsAfterChange = (
+  before: Reading,
+  restMs: number,
+  clock: Clock.Clock,
+): ((reading: Reading) => boolean) => {
+  let [last, changedAtMs] = [before, Infinity];
+  return (reading) => {
+    const nowMs = clock.currentTimeMillisUnsafe();
+    if (hasChanged(last, reading)) [last, changedAtMs] = [reading, nowMs];
+    return nowMs - changedAtMs >= restMs;
+  };
+};
+
+/** Reads until the postcondition holds, or with none until what changed since `before` is at rest. */
 const confirm = Effect.fnUntraced(function* (
   { expect, timeoutMs = DEFAULT_TIMEOUT_MS }: Step,
   { surface, refs }: Stage,
   trace: Trace,
   before: Reading | undefined,
 ): Effect.fn.Return<Verdict> {
+  const observeMs = Duration.toMillis((yield* Timing).observe);
+  const isAtRest = before && restsAfterChange(before, observeMs / 3, yield* Clock.Clock);
   const isDone = (seen: Result.Result<Reading, Unreadable>): boolean => {
     if (Result.isFailure(seen)) return seen.failure.isGone;
     return expect === undefined
-      ? before !== undefined && hasChanged(before, seen.success)
+      ? isAtRest?.(seen.success) === true
       : judge(expect, seen.success, refs).holds === true;
   };
-  const waitMs =
-    expect === undefined
-      ? Math.min(timeoutMs, Duration.toMillis((yield* Timing).observe))
-      : timeoutMs;
+  const waitMs = expect === undefined ? Math.min(timeoutMs, observeMs) : timeoutMs;
   const seen = yield* poll(Effect.result(surface.read(false)), isDone, waitMs);
   trace.latest = Result.getOrUndefined(seen);
   if (Result.isFailure(seen) && seen.failure.isLost === true)
@@ -87,9 +103,9 @@ export const runSteps = Effect.fnUntraced(function* (
   const lines: Array<Line> = [];
   let trace: Trace = {};
   for (const step of steps) {
-    const verdict = yield* runStep(step, stage, (trace = {}));
+    const verdict = yield* runStep(step, stage, (trace = { isFollowing: lines.length > 0 }));
     lines.push({ kind: step.kind, ...verdict });
     if (!hasSucceeded(verdict)) break;
   }
-  return { lines, reading: trace.latest };
+  return { lines, reading: trace.latest, isUnreadable: trace.isUnreadable };
 });

@@ -7,7 +7,7 @@ import { Timing } from "../../actor/Timing.ts";
 import { sha256 } from "../../protocol/Digest.ts";
 import { findRisk, type GuardPatterns } from "../../protocol/GuardPatterns.ts";
 import { is, isShown, type Node, type Reading } from "./Node.ts";
-import { quote } from "./Quoting.ts";
+import { quote, word } from "./Quoting.ts";
 import { refuse, StepEnded, wasSent } from "./Report.ts";
 
 const OPEN_ACCORDS = 32;
@@ -37,19 +37,21 @@ const fieldsIn = ({ front }: Reading): ReadonlyArray<Node> =>
   front.filter(
     (node) =>
       isShown(node) &&
-      node.role !== "text" &&
+      !/^(text|scrollbar|progressbar)$/.test(node.role) &&
       (node.value !== undefined || is(node, "checked") || is(node, "selected")),
   );
 
 const summarise = (label: string, reading: Reading): string => {
-  const fields = fieldsIn(reading)
-    .filter(({ value }) => value !== "")
+  const fields = fieldsIn(reading).filter(({ value }) => value !== "");
+  const listed = fields
     .slice(0, SUMMARISED_FIELDS)
     .map(
-      ({ name, value }) =>
-        `${quote(name, 40)} ${value === undefined ? "on" : `= ${quote(value, 80)}`}`,
+      ({ role, name, value }) =>
+        `${name === "" ? word(role) : quote(name, 40)} ${value === undefined ? "on" : `= ${quote(value, 80)}`}`,
     );
-  return `This may trigger ${quote(label)} in ${reading.heading}${fields.length > 0 ? `, with ${fields.join(", ")}` : ""}.`;
+  const rest =
+    fields.length > listed.length ? ` and ${fields.length - listed.length} more fields` : "";
+  return `This may trigger ${quote(label)} in ${reading.heading}${listed.length > 0 ? `, with ${listed.join(", ")}${rest}` : ""}.`;
 };
 
 const needsConsent = (note: string): StepEnded =>

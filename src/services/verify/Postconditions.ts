@@ -1,9 +1,9 @@
 import type { State } from "../../protocol/Elements.ts";
 import { listNodes, match, matchShown } from "./Matching.ts";
-import { is, type Node, type Reading } from "./Node.ts";
+import { is, isShown, type Node, type Reading } from "./Node.ts";
 import { nameNode, quote } from "./Quoting.ts";
 import type { Refs } from "./Refs.ts";
-import type { Postcondition } from "./Step.ts";
+import type { Postcondition, Selector } from "./Step.ts";
 
 export interface Judgement {
   /** Undefined where the reading proves nothing either way. */
@@ -24,11 +24,27 @@ const readField = (
   return is(node, field satisfies State);
 };
 
+/** Toolkits make a list's rows anew, so a ref can be lost while what it stood for stays. */
+const isRemade = ({ ref, ancestor }: Selector, { all }: Reading, refs: Refs): boolean =>
+  [ref, ancestor?.ref].some((each) => {
+    const seen = each === undefined ? undefined : refs.node(each);
+    if (seen === undefined) return false;
+    const alike = all.filter(
+      (node) => isShown(node) && node.role === seen.role && node.name === seen.name,
+    );
+    return (
+      !alike.some(({ handle }) => handle === seen.handle) &&
+      alike.some((node) => refs.of(node) === undefined)
+    );
+  });
+
 export const judge = (expect: Postcondition, reading: Reading, refs: Refs): Judgement => {
   const { selector, field = "name", equals, includes, exists } = expect;
   const matches = (exists === undefined ? match : matchShown)(reading.all, selector, refs);
   const [node] = matches;
   if (node === undefined) {
+    if (exists === false && isRemade(selector, reading, refs))
+      return { holds: undefined, found: "its element was replaced by one like it. Use no ref" };
     // A window with nothing in it is how many applications look when they cannot be read.
     const canTell = reading.isComplete && reading.front.length > 1;
     return canTell

@@ -32,6 +32,9 @@ export interface Trace {
   used?: Means;
   /** The last reading, unless there has been input since. */
   latest?: Reading | undefined;
+  isUnreadable?: boolean;
+  /** An earlier step of its batch has just run, so its target may be yet to appear or be enabled. */
+  readonly isFollowing?: boolean;
 }
 
 /** A step without what only says how to judge or allow it. */
@@ -79,11 +82,23 @@ export const sendStep = Effect.fnUntraced(function* (
   };
 
   const planFirst = Effect.fnUntraced(function* (means: Means) {
-    const reading = yield* Effect.mapError(read(means), ({ reason }) => refuse(reason));
-    const planned = yield* Effect.mapError(
-      Effect.fromResult(plan(step, settingOf(reading, means))),
-      refuse,
+    const seen = yield* poll(
+      Effect.result(
+        Effect.map(
+          read(means),
+          (reading) => [reading, plan(step, settingOf(reading, means))] as const,
+        ),
+      ),
+      (look) => Result.isFailure(look) || Result.isSuccess(look.success[1]),
+      trace.isFollowing === true ? (step.timeoutMs ?? DEFAULT_TIMEOUT_MS) : 0,
     );
+    if (Result.isFailure(seen)) {
+      trace.isUnreadable = true;
+      return yield* refuse(seen.failure.reason);
+    }
+    if (trace.isFollowing === true) yield* unlessStopped(stopFile);
+    const [reading, found] = seen.success;
+    const planned = yield* Effect.mapError(Effect.fromResult(found), refuse);
     yield* checkBeforehand(reading, planned);
     return { reading, planned };
   });

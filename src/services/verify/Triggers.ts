@@ -47,7 +47,13 @@ const under = (nodes: ReadonlyArray<Node>, point: Point): ReadonlyArray<Node> =>
   return nodes.filter((node) => isHit(node) && (isControl(node) || !node.children.some(isHit)));
 };
 
-const focusedIn = (nodes: ReadonlyArray<Node>): ReadonlyArray<Node> =>
+const isTextArea = (node: Node): boolean => is(node, "multiline") && is(node, "editable");
+
+/** After a tab or Enter, the rest of a text may go anywhere. */
+export const mayMoveFocus = (text: string, focused: ReadonlyArray<Node>): boolean =>
+  /[\t\r\n]./s.test(text) && !(focused.length > 0 && focused.every(isTextArea));
+
+export const focusedIn = (nodes: ReadonlyArray<Node>): ReadonlyArray<Node> =>
   nodes.filter(
     (node) =>
       isLive(node) &&
@@ -65,10 +71,11 @@ const byKey = (
   const hasCommand = chord.slice(0, -1).some((modifier) => !modifier.startsWith("Shift"));
   if (HARMLESS.test(key)) return [];
   if (ENTER.test(key) || (hasCommand && /^[jm]$/.test(key))) {
-    const isTaken = (node: Node): boolean => isControl(node) || is(node, "multiline");
+    // A check box or a tab passes Enter on to the default button.
+    const isTaken = (node: Node): boolean => /^(button|link)$/.test(node.role) || isMenuItem(node);
     if (hasCommand || focused.length === 0) return everyControl(nodes);
     const defaults = nodes.filter((node) => isLive(node) && is(node, "default"));
-    if (focused.every((node) => is(node, "multiline") && is(node, "editable"))) return [];
+    if (focused.every(isTextArea)) return [];
     return [
       ...focused,
       ...(defaults.length > 0 || focused.every(isTaken) ? defaults : everyControl(nodes)),
@@ -88,13 +95,35 @@ const byText = (
   text: string,
   focused: ReadonlyArray<Node>,
 ): ReadonlyArray<Node> => {
-  const keepsTabs = focused.length > 0 && focused.every((node) => is(node, "multiline"));
-  // After a tab the focus may be anywhere.
-  if (!keepsTabs && /\t./s.test(text)) return everyControl(nodes);
+  if (mayMoveFocus(text, focused)) return everyControl(nodes);
   const keys = new Set(text.replace(/\r\n?/g, "\n").replaceAll("\t", ""));
   return [...keys].flatMap((key) =>
     byKey(nodes, [{ "\n": "Return", " ": "space" }[key] ?? key], focused),
   );
+};
+
+/** Text that is aimed at the root goes to whatever has the focus. */
+export const typedInto = (
+  nodes: ReadonlyArray<Node>,
+  node: Node | undefined,
+): ReadonlyArray<Node> => (node?.parent === undefined ? focusedIn(nodes) : [node]);
+
+/** Opening a row of a dialog is as good as Enter on it. */
+const byOpening = (
+  nodes: ReadonlyArray<Node>,
+  reached: ReadonlyArray<Node>,
+): ReadonlyArray<Node> => {
+  const isRow = ({ role }: Node): boolean =>
+    /^((grid)?cell|row|(list|tree)item|option)$/.test(role);
+  const rows = reached.flatMap((node) => [node, ...ancestorsOf(node)]).filter(isRow);
+  return nodes[0]?.role === "dialog" && rows.length > 0 ? byKey(nodes, ["Return"], rows) : [];
+};
+
+const byAction = (nodes: ReadonlyArray<Node>, node: Node, action: string): ReadonlyArray<Node> => {
+  // A field's own action is what Enter does in it, even if it is read-only.
+  if (is(node, "editable") || node.role === "textbox") return byKey(nodes, ["Return"], [node]);
+  if (/default/i.test(action)) return [node, ...byKey(nodes, ["Return"], [])];
+  return [node, ...(/activate/i.test(action) ? byOpening(nodes, [node]) : [])];
 };
 
 export const triggersOf = (
@@ -103,17 +132,17 @@ export const triggersOf = (
   nodes: ReadonlyArray<Node>,
 ): ReadonlyArray<string> => {
   const typed = (node: Node | undefined, text: string): ReadonlyArray<Node> =>
-    means === "background"
-      ? []
-      : byText(nodes, text, node === undefined ? focusedIn(nodes) : [node]);
+    means === "background" ? [] : byText(nodes, text, typedInto(nodes, node));
   const reached = Gesture.$match(gesture, {
-    Click: ({ node, point }) => [...(node ? [node] : []), ...(point ? under(nodes, point) : [])],
+    Click: ({ node, point, count }) => {
+      const hit = [...(node ? [node] : []), ...(point ? under(nodes, point) : [])];
+      return count > 1 ? [...hit, ...byOpening(nodes, hit)] : hit;
+    },
     SetValue: ({ node, value }) => typed(node, value),
     Type: ({ node, text }) => typed(node, text),
     Key: ({ chord }) => byKey(nodes, chord, focusedIn(nodes)),
     Select: ({ option }) => [option],
-    // A field's own action is what Enter does in it.
-    Secondary: ({ node }) => (is(node, "editable") ? byKey(nodes, ["Return"], [node]) : [node]),
+    Secondary: ({ node, action }) => byAction(nodes, node, action),
     Scroll: () => [],
     Hover: () => [],
     Back: () => [],

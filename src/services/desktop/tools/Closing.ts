@@ -56,8 +56,9 @@ export const windowTool = ({ ask, stopFile }: Desk): ToolDefinition =>
       });
       const waitMs = Duration.toMillis((yield* Timing).closeWindow);
       const verdict = yield* poll(readBack, ({ status }) => status !== "sent-unconfirmed", waitMs);
-      return report([
-        { kind: "close", ...verdict, foreground: yield* settleFocus(ask, window.pid, acted) },
-      ]);
+      return report(
+        [{ kind: "close", ...verdict, foreground: yield* settleFocus(ask, window.pid, acted) }],
+        verdict.status === "completed" ? `Closed ${nameWindow(window)}.` : undefined,
+      );
     }),
   });

@@ -1,0 +1,49 @@
+import * as Effect from "effect/Effect";
+import type { Chord } from "../verify/Chord.ts";
+import { type Gesture, type Means, targetOf } from "../verify/Gesture.ts";
+import { is, isShown, type Node, type Reading } from "../verify/Node.ts";
+import { refuse, type StepEnded } from "../verify/Report.ts";
+import { focusedIn, mayMoveFocus, typedInto } from "../verify/Triggers.ts";
+
+const isPassword = (node: Node | undefined): boolean => node !== undefined && is(node, "password");
+
+const edits = (chord: Chord): boolean => {
+  const hasCommand = chord.slice(0, -1).some((modifier) => !modifier.startsWith("Shift"));
+  return (hasCommand ? /^(v|x|BackSpace|Delete)$/ : /^(.|space|BackSpace|Delete|Insert)$/u).test(
+    chord.at(-1) ?? "",
+  );
+};
+
+const reach = (
+  gesture: Gesture,
+  means: Means,
+  nodes: ReadonlyArray<Node>,
+): { readonly known: ReadonlyArray<Node | undefined>; readonly mayStray: boolean } => {
+  if (gesture._tag === "Key") {
+    // A key may only leave a password field.
+    const known = /^(Tab|Escape)$/.test(gesture.chord.at(-1) ?? "") ? [] : focusedIn(nodes);
+    return { known, mayStray: known.length === 0 && edits(gesture.chord) };
+  }
+  if (means === "background" || (gesture._tag !== "Type" && gesture._tag !== "SetValue"))
+    return { known: [targetOf(gesture)], mayStray: false };
+  const known = typedInto(nodes, gesture.node);
+  const text = gesture._tag === "Type" ? gesture.text : gesture.value;
+  return { known, mayStray: known.length === 0 || mayMoveFocus(text, known) };
+};
+
+export const refusePassword = (
+  gesture: Gesture,
+  means: Means,
+  { front }: Reading,
+): Effect.Effect<void, StepEnded> => {
+  const { known, mayStray } = reach(gesture, means, front);
+  if (known.some(isPassword))
+    return Effect.fail(refuse("This is a password field. Ask the user to fill it in"));
+  return mayStray && front.some((node) => isPassword(node) && isShown(node))
+    ? Effect.fail(
+        refuse(
+          "This could reach a password field, which is for the user to fill in. Type into one named field at a time",
+        ),
+      )
+    : Effect.void;
+};
