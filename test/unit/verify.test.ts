@@ -145,6 +145,17 @@ test.each([
   expect(triggersOf(gesture, "background", front).includes("Pay")).toBe(isGuarded);
 });
 
+test.each([
+  ["checkbox", false],
+  ["radio", false],
+  ["switch", true],
+  ["menuitemcheckbox", true],
+])("the label of a %s is judged: %s", (role, isJudged) => {
+  const { front } = readingOf([{ role, name: "Send me news" }]);
+  const labels = triggersOf(Gesture.Click({ node: front[1] }), "background", front);
+  expect(labels.includes("Send me news")).toBe(isJudged);
+});
+
 const SECRET = { role: "textbox", states: ["editable", "password"] };
 
 test.each([

@@ -72,7 +72,8 @@ const fitting = (count: number, lineAt: (index: number) => string): ReadonlyArra
 };
 
 const gapsIn = ({ front, isComplete }: Reading): ReadonlyArray<string> => {
-  if (front.length <= 1) return ['It shows no elements. Use mode "image".'];
+  if (front.length <= 1)
+    return ["It shows no elements. If it is still opening, look again; otherwise go by a picture."];
   return isComplete ? [] : ["It could not be read whole."];
 };
 

@@ -18,12 +18,15 @@ const SPACE = /^(space|KP_Space)$/;
 /** These move about or edit, with or without a modifier. */
 const HARMLESS = /^(Tab|Escape|Up|Down|Left|Right|Home|End|Prior|Next|BackSpace|.*_[LR])$/;
 
+/** These only hold a value: "Send me news" sends nothing. A switch acts at once, so it is judged. */
+const FIELD = /^(textbox|checkbox|radio)$/;
+
 const opensMenu = (node: Node): boolean =>
   node.role === "menu" || (isMenuItem(node) && descendantsOf(node).some(isMenuItem));
 
 /** A press on an element also reaches the controls around it. An icon is known by its tooltip. */
 const labelsOf = (node: Node): ReadonlyArray<string> => {
-  const isInert = node.parent === undefined || is(node, "editable") || node.role === "textbox";
+  const isInert = node.parent === undefined || is(node, "editable") || FIELD.test(node.role);
   return [...(isInert ? [] : [node]), ...ancestorsOf(node).filter(isControl)]
     .filter((each) => !opensMenu(each))
     .flatMap((each) =>
