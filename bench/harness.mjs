@@ -7,8 +7,12 @@ import { readMessages, writeMessage } from "./lines.mjs";
 export const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 
 /** Starts a Node program that serves MCP on stdio, and shakes hands. */
-export const start = async (commandLine, env) => {
-  const child = spawn(process.execPath, commandLine, { env, stdio: ["pipe", "pipe", "inherit"] });
+export const start = async (commandLine, env, cwd) => {
+  const child = spawn(process.execPath, commandLine, {
+    env,
+    cwd,
+    stdio: ["pipe", "pipe", "inherit"],
+  });
   const waiting = new Map();
   let lastId = 0;
   readMessages(child.stdout, (message) => {
@@ -26,7 +30,7 @@ export const start = async (commandLine, env) => {
     clientInfo: { name: "bench", version: "1" },
   });
 
-  return { request, close: () => once(child.stdin.end() && child, "exit") };
+  return { request, pid: child.pid, close: () => once(child.stdin.end() && child, "exit") };
 };
 
 export const percentile = (values, share) =>

@@ -68,7 +68,7 @@ export const ledgerSite = async () => {
         "content-type",
         pathname.endsWith(".js") ? "text/javascript" : "text/html",
       );
-    if (pathname === "/stream") response.write("open");
+    if (pathname === "/stream") response.write("<html>".padEnd(4096));
     else response.end(searchParams.get("body") ?? "<title>Here</title>");
   });
   server.on("connection", (socket) => {

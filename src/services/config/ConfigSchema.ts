@@ -160,7 +160,10 @@ export const BrowserEntry = Schema.Struct({
   blockedOrigins: key(Origins, "Pages never reach these, even if they are allowed."),
   guard: DesktopEntry.fields.guard,
   idleTimeoutMs: key(Positive, "It is stopped when unused for this long. By default 600000."),
-  hangTimeoutMs: key(Positive, "A page that answers nothing for this long is closed."),
+  hangTimeoutMs: key(
+    Positive,
+    "A page that answers nothing for this long is closed. By default 10000.",
+  ),
   toolPrefix: key(
     Schema.String,
     "Put before its tools' names; may be empty. By default browser__.",

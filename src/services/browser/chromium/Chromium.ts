@@ -37,7 +37,7 @@ const temporaryFolder = ({ TMPDIR = tmpdir() }: LaunchSettings["env"]): string =
     : TMPDIR;
 
 const adviceOn = (stderr: string): string => {
-  if (/sandbox/i.test(stderr))
+  if (/usable sandbox|SUID sandbox|new namespace/.test(stderr))
     return " belay keeps the browser's sandbox on: install its sandbox package (chromium-sandbox), or allow user namespaces.";
   return /Missing X server|\$DISPLAY/.test(stderr)
     ? " With browser.headless false it needs a display."

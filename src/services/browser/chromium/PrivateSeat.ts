@@ -37,7 +37,7 @@ export const privateSeat = Effect.fnUntraced(function* (
       Effect.ignore,
     );
   });
-  yield* Effect.addFinalizer(() => Effect.interruptible(vacate));
+  yield* Effect.addFinalizer(() => vacate);
 
   const lease = Effect.gen(function* () {
     const { browser } = yield* leaseConnected(common);

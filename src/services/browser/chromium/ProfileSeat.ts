@@ -59,7 +59,7 @@ export const profileSeat = Effect.fnUntraced(function* (
       await writeFile(`${jar}.new`, text, { mode: 0o600 });
       await rename(`${jar}.new`, jar);
       saved = text;
-    }).pipe(inTurn, Effect.timeout(timing.interrupt), Effect.interruptible, Effect.ignore);
+    }).pipe(inTurn, Effect.timeout(timing.probe), Effect.ignore);
   const restoreCookies = async (context: BrowserContext): Promise<void> => {
     const cookies = JSON.parse(await readFile(jar, "utf8")) as ReadonlyArray<Cookie>;
     await context.clearCookies();
@@ -77,12 +77,7 @@ export const profileSeat = Effect.fnUntraced(function* (
       // It is given time to write the rest of what it keeps.
       const quit = Effect.tryPromise(async () =>
         (await chromium.browser.newBrowserCDPSession()).send("Browser.close"),
-      ).pipe(
-        Effect.ignore,
-        Effect.andThen(chromium.exited),
-        Effect.timeoutOption(timing.finalize),
-        Effect.interruptible,
-      );
+      ).pipe(Effect.ignore, Effect.andThen(chromium.exited), Effect.timeoutOption(timing.finalize));
       yield* Effect.addFinalizer(() => Effect.andThen(saveCookies(context), quit));
       return chromium;
     }),

@@ -3,7 +3,13 @@ export const VIEWPORT = { width: 1280, height: 800 };
 /** Chromium sends loopback addresses past a proxy unless it is told not to. */
 export const NO_BYPASS = "<-loopback>";
 
+/** For services that no switch turns off. Chromium refuses this port without trying to connect. */
+const NOWHERE = "https://127.0.0.1:1";
+
 const NO_BACKGROUND_NETWORKING = [
+  `--component-updater=url-source=${NOWHERE}`,
+  `--gaia-url=${NOWHERE}`,
+  `--gcm-checkin-url=${NOWHERE}`,
   "--disable-background-networking",
   "--disable-breakpad",
   "--disable-client-side-phishing-detection",
@@ -57,6 +63,15 @@ const FEATURES_OFF = [
   // These would change the origin that was asked for.
   "HttpsFirstBalancedModeAutoEnable",
   "HttpsUpgrades",
+  // Each window would have a renderer of 50 MB for its toolbar and address bar.
+  "InitialWebUI",
+  "PreloadTopChromeWebUI",
+  "WebUIOmniboxAimPopup",
+  "WebUIOmniboxFullPopup",
+  "WebUIOmniboxPopup",
+  "WebUIReloadButton",
+  // A spare process serves only the context that it was started for.
+  "SpareRendererForSitePerProcess",
   // A profile outlasts its last page, and a new page takes input at once.
   "DestroyProfileOnBrowserClose",
   "PaintHolding",
@@ -72,7 +87,7 @@ export const switchesFor = (launch: {
   ...NO_QUESTIONS,
   ...FOR_AUTOMATION,
   `--disable-features=${FEATURES_OFF.join(",")}`,
-  "--enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies",
+  "--enable-features=CDPScreenshotNewSurface",
   ...(launch.headless ? ["--headless", "--hide-scrollbars", "--mute-audio"] : []),
   // Chromium does not start as root with its sandbox.
   ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
