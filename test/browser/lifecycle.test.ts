@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
@@ -161,6 +162,24 @@ describe.skipIf(!inject("hasDesktop"))("with Chromium", () => {
       /net::ERR_/,
     );
     expect(site.paths).not.toContain("/refused");
+  });
+
+  test("a profile's cookies open in version 1, and those of a later version are left alone", async () => {
+    const { workspace, site, view, visit } = await setUp();
+    const store = (profile, version) => {
+      const cookies = [{ name: "who", value: "ann", domain: "127.0.0.1", path: "/", expires: -1 }];
+      const path = workspace.path(`home/state/profiles/${profile}/cookies.json`);
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, JSON.stringify({ version, cookies }));
+      return path;
+    };
+    store("now", 1);
+    await visit(await (await view({ profile: "now" })).context("ann"), "/");
+    expect(site.cookies).toEqual(["who=ann"]);
+
+    const path = store("later", 2);
+    expect(await (await view({ profile: "later" })).failure("bob")).toContain("a later belay");
+    expect(JSON.parse(readFileSync(path, "utf8")).version).toBe(2);
   });
 
   test("a context lasts from one command to the next, and SIGKILL of the daemon leaves nothing", async () => {
