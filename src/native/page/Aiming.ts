@@ -1,10 +1,23 @@
 import type { Obstacle, Spot } from "../../protocol/Page.ts";
-import { elementAt, parentOf, tidy } from "./Dom.ts";
+import { boundsOf, boxesOf, boxesOfText } from "./Boxes.ts";
+import { isElement, parentOf, tidy } from "./Dom.ts";
 import { isControlRole, roleOf } from "./Roles.ts";
-import { boundsOf } from "./Walk.ts";
 
 /** Across and down an element: its middle, and then toward its edges. */
 const SHARES = [0.5, 0.1, 0.9, 0.3, 0.7, 0.02, 0.98];
+
+const elementAt = (x: number, y: number): Element | undefined => {
+  let hit = document.elementFromPoint(x, y);
+  for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(x, y)) && inner !== hit;) hit = inner;
+  // For bare text in a slot the browser names the host, though a click goes through the slot.
+  const isHit = (node: Node): node is Text =>
+    !isElement(node) &&
+    boxesOfText(node).some(
+      (box) => x >= box.left && x <= box.right && y >= box.top && y <= box.bottom,
+    );
+  const text = hit?.shadowRoot ? [...(hit.childNodes as Iterable<Node>)].find(isHit) : undefined;
+  return text?.assignedSlot ?? hit ?? undefined;
+};
 
 const coveredBy = (hit: Element | undefined): Obstacle => ({
   obstacle:
@@ -23,12 +36,14 @@ const reaches = (hit: Element | undefined, element: Element): boolean => {
   return false;
 };
 
-const search = (element: Element): Spot | Obstacle => {
+const isWithin = (hit: Element | undefined, element: Element): boolean =>
+  hit !== undefined && (hit === element || isWithin(parentOf(hit), element));
+
+/** An obstacle is also a spot if only the element's own controls are in the way, as the wheel can go there. */
+const search = (element: Element, parts: ReadonlyArray<Element>): Spot | Obstacle => {
   let first: Element | undefined;
-  const labels = element instanceof HTMLInputElement ? (element.labels ?? []) : [];
-  for (const box of [element, ...labels].flatMap((each) =>
-    [...each.getClientRects()].slice(0, 4),
-  )) {
+  let over: Spot | undefined;
+  for (const box of parts.flatMap((each) => boxesOf(each).slice(0, 4))) {
     const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
     const [width, height] = [
       Math.min(box.right, innerWidth) - left,
@@ -40,17 +55,28 @@ const search = (element: Element): Spot | Obstacle => {
         const hit = elementAt(spot.x, spot.y);
         if (reaches(hit, element)) return spot;
         first ??= hit;
+        if (isWithin(hit, element)) over ??= spot;
       }
     }
   }
-  return coveredBy(first);
+  return { ...coveredBy(first), ...over };
 };
 
 export const aim = (element: Element): Spot | Obstacle => {
-  const found = search(element);
-  if (!("obstacle" in found)) return found;
-  element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
-  return search(element);
+  if (element instanceof HTMLOptionElement && boxesOf(element).length === 0)
+    return { obstacle: 'It is in a closed list: use a "select" step' };
+  const parts = [element, ...((element instanceof HTMLInputElement && element.labels) || [])];
+  let found = search(element, parts);
+  // A field may be parked out of sight, away from its label. A bar may cover the middle of the view.
+  for (const block of ["center", "end", "start"] as const) {
+    for (const part of parts) {
+      if (!("obstacle" in found) || ("x" in found && block !== "center")) return found;
+      const boxed = part.getClientRects().length > 0 ? part : parentOf(part);
+      boxed?.scrollIntoView({ block, inline: "center", behavior: "instant" });
+      found = search(element, parts);
+    }
+  }
+  return found;
 };
 
 export const lift = (frame: Element, inner: Spot): Spot | Obstacle => {

@@ -1,5 +1,6 @@
 import type { PackedElement } from "../../protocol/Page.ts";
-import { childrenOf, isElement, tidy } from "./Dom.ts";
+import { tidy } from "./Dom.ts";
+import { captionOf, referredTo } from "./Names.ts";
 import { isEditingHost } from "./Roles.ts";
 
 const LONGEST_VALUE = 100_000;
@@ -7,51 +8,20 @@ const NOT_TYPED = /^(button|submit|reset|image|file|checkbox|radio)$/;
 
 type Rest = NonNullable<PackedElement[4]>;
 
-/** Without that of the controls in it, or of icons. */
-const captionOf = (element: Element): string =>
-  Array.from(childrenOf(element), (node) => {
-    if (!isElement(node)) return node.nodeType === Node.TEXT_NODE ? node.nodeValue : "";
-    return node.matches("select, textarea, style, script, [hidden], [aria-hidden=true]")
-      ? ""
-      : captionOf(node);
-  }).join("");
+/** A page that offers to show a password turns its field into a plain one. */
+const secrets = new WeakSet<Element>();
 
-const referredTo = (element: Element, attribute: string): string => {
-  const ids = element.getAttribute(attribute)?.split(/\s+/) ?? [];
-  const root = ids.length === 0 ? undefined : (element.getRootNode() as Document);
-  return tidy(
-    ids
-      .flatMap((id) => root?.getElementById(id) ?? [])
-      .map(captionOf)
-      .join(" "),
-  );
+const isSecret = (element: Element): boolean => {
+  if (!(element instanceof HTMLInputElement) || NOT_TYPED.test(element.type)) return false;
+  if (
+    element.type === "password" ||
+    // Pages also write "new-password" on other fields, to keep them from being filled in.
+    element.autocomplete.includes("current-password") ||
+    /disc|circle|square/.test(getComputedStyle(element).getPropertyValue("-webkit-text-security"))
+  )
+    secrets.add(element);
+  return secrets.has(element);
 };
-
-const labelOf = (element: Element): string => {
-  if (element.matches("input, select, textarea")) {
-    const { labels, type, value } = element as HTMLInputElement;
-    const caption =
-      /^(button|submit|reset)$/.test(type) && (value || (type === "submit" ? "Submit" : ""));
-    return caption || tidy(Array.from(labels ?? [], captionOf).join(" "));
-  }
-  const legend =
-    element.matches("fieldset, table") &&
-    element.querySelector(":scope > legend, :scope > caption");
-  return legend ? tidy(captionOf(legend)) : "";
-};
-
-/** The name that an element is given, which comes before its own text. */
-export const givenName = (element: Element): string =>
-  referredTo(element, "aria-labelledby") ||
-  tidy(element.getAttribute("aria-label")) ||
-  labelOf(element) ||
-  tidy(element.getAttribute("alt"));
-
-export const lastResortName = (element: Element): string =>
-  tidy(element.getAttribute("title") ?? element.getAttribute("placeholder"));
-
-const isSecret = (element: Element): boolean =>
-  element instanceof HTMLInputElement && element.type === "password";
 
 const valueOf = (element: Element, role: string): string | undefined => {
   if (element instanceof HTMLInputElement) {
@@ -81,7 +51,8 @@ const statesOf = (element: Element, focused: Element | undefined): Array<string>
   const opened = element.localName === "summary" ? element.parentElement : undefined;
   return Object.entries({
     disabled: element.matches(":disabled") || aria("disabled"),
-    focused: element === focused,
+    // The keys go to an element within a frame, not to the frame.
+    focused: element === focused && !element.matches("iframe, frame"),
     checked: checked === true || aria("checked") || aria("pressed"),
     selected: selected === true || aria("selected"),
     expanded: aria("expanded") || opened?.hasAttribute("open"),

@@ -32,10 +32,21 @@ export const childrenOf = (element: Element): Iterable<Node> => {
 export const parentOf = (element: Element): Element | undefined =>
   element.assignedSlot ?? element.parentElement ?? (element.parentNode as ShadowRoot | null)?.host;
 
-export const isVisible = (element: Element): boolean =>
+/** It takes up room, even if `visibility` hides it. An element within it can then still show. */
+export const isLaidOut = (element: Element): boolean =>
   !NOT_CONTENT.has(element.localName) &&
-  (element.checkVisibility({ visibilityProperty: true }) ||
-    getComputedStyle(element).display === "contents");
+  (element.checkVisibility() || getComputedStyle(element).display === "contents");
+
+export const isVisible = (element: Element): boolean => {
+  if (NOT_CONTENT.has(element.localName)) return false;
+  if (element.checkVisibility({ visibilityProperty: true })) return true;
+  const { display, visibility } = getComputedStyle(element);
+  return display === "contents" && visibility === "visible";
+};
+
+/** Its text does not run on into its neighbours', though there may be no space between them. */
+export const standsApart = (element: Element): boolean =>
+  element.matches("img, svg") || !/^(inline|contents)$/.test(getComputedStyle(element).display);
 
 export const tidy = (text: string | null | undefined): string =>
   text?.replace(/\s+/g, " ").trim() ?? "";
@@ -43,13 +54,10 @@ export const tidy = (text: string | null | undefined): string =>
 export const focusedElement = (): Element | undefined => {
   let focused = document.activeElement;
   while (focused?.shadowRoot?.activeElement) focused = focused.shadowRoot.activeElement;
-  return focused === null || focused === document.body ? undefined : focused;
-};
-
-export const elementAt = (x: number, y: number): Element | undefined => {
-  let hit = document.elementFromPoint(x, y);
-  for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(x, y)) && inner !== hit;) hit = inner;
-  return hit ?? undefined;
+  // The body is the active element when nothing has the focus, but it may also be an editor.
+  const isNone =
+    focused === document.body && !(document.body?.isContentEditable && document.hasFocus());
+  return focused === null || isNone ? undefined : focused;
 };
 
 /** A label stands for a control that its page has hidden in order to draw its own. */

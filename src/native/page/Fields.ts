@@ -11,6 +11,15 @@ const canHold = (field: HTMLInputElement, value: string): boolean => {
   return copy.value === value;
 };
 
+const UNFOCUSED: Obstacle = { obstacle: "It does not take the focus. A dialog may be open" };
+
+/** What is inert or behind a modal dialog does not, and a person could not change it either. */
+const takesFocus = (element: Element): boolean => {
+  if (element === document.body) window.focus();
+  (element as HTMLElement).focus();
+  return focusedElement() === element;
+};
+
 export const focus = (
   element: Element,
   replacement: string | undefined,
@@ -25,9 +34,7 @@ export const focus = (
     if (isAssigned) return "assign";
   }
   const hadFocus = focusedElement() === element;
-  (element as HTMLElement).focus();
-  if (focusedElement() !== element)
-    return { obstacle: "It does not take the focus. A dialog may be open" };
+  if (!takesFocus(element)) return UNFOCUSED;
   if (hadFocus && replacement === undefined) return "type";
   if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement)
     element.select();
@@ -39,6 +46,7 @@ export const focus = (
 export const assign = (element: Element, value = ""): true | Obstacle => {
   const field = element instanceof HTMLOptionElement ? element.closest("select") : element;
   if (field === null || field.matches(":disabled")) return { obstacle: "It is disabled" };
+  if (!takesFocus(field)) return UNFOCUSED;
   if (element instanceof HTMLOptionElement) element.selected = true;
   // React watches an element's own setter, and would take the event below for a repeat.
   else Reflect.set(HTMLInputElement.prototype, "value", value, element);

@@ -20,6 +20,8 @@ export class Identities {
   assign(
     found: ReadonlyArray<{
       readonly element: Element;
+      /** Tells it from another entry for the same element. */
+      readonly key?: Node;
       readonly depth: number;
       readonly role: string;
       readonly name: string;
@@ -28,14 +30,14 @@ export class Identities {
     const elements = new Map<number, Element>();
     const places = new Map<string, number | null>();
     const path: Array<number> = [];
-    const ids = found.map(({ element, depth, role, name }) => {
+    const ids = found.map(({ element, key = element, depth, role, name }) => {
       const place = `${path[depth - 1]} ${role} ${name}`;
-      let id = this.#ids.get(element);
+      let id = this.#ids.get(key);
       if (id === undefined || elements.has(id)) {
         const twin = this.#places.get(place);
         id =
           twin && !elements.has(twin) && this.element(twin) === undefined ? twin : ++this.#lastId;
-        this.#ids.set(element, id);
+        this.#ids.set(key, id);
       }
       elements.set(id, element);
       places.set(place, places.has(place) ? null : id);

@@ -1,5 +1,5 @@
 import { FRAME_MARK } from "../../protocol/Page.ts";
-import { childrenOf, isElement, isInline, isVisible, tidy } from "./Dom.ts";
+import { childrenOf, isElement, isInline, isLaidOut, isVisible, tidy } from "./Dom.ts";
 
 const MAX_DEPTH = 400;
 const AROUND = new Map(
@@ -7,6 +7,8 @@ const AROUND = new Map(
 );
 
 const block = (text: string): string => `\n\n${text.trim()}\n\n`;
+
+const unmarked = (text: string): string => text.replaceAll(FRAME_MARK, "");
 
 const indented = (text: string, by: string): string =>
   text
@@ -22,7 +24,7 @@ export const toMarkdown = (root: Element, idOf: (element: Element) => number): s
       const part = isElement(node)
         ? render(node, depth + 1)
         : node.nodeType === Node.TEXT_NODE
-          ? (node.nodeValue ?? "").replace(/\s+/g, " ")
+          ? unmarked(node.nodeValue ?? "").replace(/\s+/g, " ")
           : "";
       text += /(^|\s)$/.test(text.slice(-1)) ? part.replace(/^ /, "") : part;
     }
@@ -45,15 +47,19 @@ export const toMarkdown = (root: Element, idOf: (element: Element) => number): s
 
   const render = (element: Element, depth: number): string => {
     const tag = element.localName;
-    if (depth > MAX_DEPTH || !isVisible(element) || tag === "select" || tag === "textarea")
-      return "";
+    if (depth > MAX_DEPTH || tag === "select" || tag === "textarea") return "";
+    if (!isVisible(element))
+      return (isLaidOut(element) ? [...childrenOf(element)] : [])
+        .map((node) => (isElement(node) ? render(node, depth + 1) : ""))
+        .join("");
     if (tag === "br") return "\n";
     if (tag === "hr") return block("---");
     if (tag === "iframe" || tag === "frame")
       return block(`${FRAME_MARK}${idOf(element)}${FRAME_MARK}`);
-    if (element instanceof HTMLImageElement) return element.alt && `![${tidy(element.alt)}]`;
+    if (element instanceof HTMLImageElement)
+      return element.alt && `![${tidy(unmarked(element.alt))}]`;
     if (element instanceof HTMLPreElement)
-      return block(`\`\`\`\n${element.innerText.trimEnd()}\n\`\`\``);
+      return block(`\`\`\`\n${unmarked(element.innerText).trimEnd()}\n\`\`\``);
     // One that holds others only lays the page out.
     if (element instanceof HTMLTableElement && element.querySelector("table") === null)
       return table(element, depth);

@@ -54,12 +54,13 @@ export const isNamedByContent = (role: string): boolean =>
   role.endsWith("checkbox");
 
 export const isEditingHost = (element: Element): element is HTMLElement =>
-  element.hasAttribute("contenteditable") && (element as HTMLElement).isContentEditable;
+  (element.hasAttribute("contenteditable") || element.localName === "body") &&
+  (element as HTMLElement).isContentEditable;
 
 /** Empty for an element that only holds others. */
 export const roleOf = (element: Element): string => {
   // Most of a long page is bare cells and boxes.
-  if (!element.hasAttributes() && !/^(input|select)$/.test(element.localName))
+  if (!element.hasAttributes() && !/^(input|select|body)$/.test(element.localName))
     return BY_TAG.get(element.localName) ?? "";
   const written = element.getAttribute("role")?.trim().split(" ")[0];
   if (written && !/^(none|presentation|generic)$/.test(written)) return written;

@@ -1,33 +1,42 @@
 import type { PackedElement, PackedTree } from "../../protocol/Page.ts";
-import { givenName, lastResortName, restOf } from "./Describe.ts";
+import { boundsOf, reachOf } from "./Boxes.ts";
+import { restOf } from "./Describe.ts";
 import {
   childrenOf,
   controlBehind,
   focusedElement,
   isElement,
   isInline,
+  isLaidOut,
   isVisible,
+  standsApart,
   tidy,
 } from "./Dom.ts";
 import type { Identities } from "./Identities.ts";
+import { drawnName, givenName, lastResortName, pressedBy } from "./Names.ts";
 import { isControlRole, isEditingHost, isNamedByContent, roleOf } from "./Roles.ts";
 
 const MAX_ELEMENTS = 50_000;
 const MAX_DEPTH = 400;
 const LONGEST_NAME = 2000;
+/** A box that takes clicks and has more text than this is no button. */
+const LONGEST_CAPTION = 200;
+/** What these hold is not drawn. */
+const OPAQUE = /^(img|iframe|canvas|video|progressbar)$/;
 
 interface Found {
   readonly element: Element;
+  readonly key?: Node;
   readonly depth: number;
   readonly role: string;
   name: string;
   rest?: PackedElement[4];
 }
 
-const hasOwnText = (element: Element): boolean => {
+const ownTextOf = (element: Element): Node | undefined => {
   for (const node of childrenOf(element))
-    if (node.nodeType === Node.TEXT_NODE && /\S/.test(node.nodeValue ?? "")) return true;
-  return false;
+    if (node.nodeType === Node.TEXT_NODE && /\S/.test(node.nodeValue ?? "")) return node;
+  return undefined;
 };
 
 const scrolls = (element: Element): boolean =>
@@ -40,19 +49,13 @@ const scrolled = ({ scrollLeft, scrollTop }: Element): { description?: string } 
     ? { description: `scrolled to ${Math.round(scrollLeft)}, ${Math.round(scrollTop)}` }
     : {};
 
-/** A frame's own coordinates begin inside its border and padding. */
-export const boundsOf = (
-  element: Element,
-): { x: number; y: number; width: number; height: number } => {
-  const { x, y, width, height } = element.getBoundingClientRect();
-  if (!element.matches("iframe, frame")) return { x, y, width, height };
-  const { paddingLeft, paddingTop } = getComputedStyle(element);
-  return {
-    x: x + element.clientLeft + parseFloat(paddingLeft),
-    y: y + element.clientTop + parseFloat(paddingTop),
-    width,
-    height,
-  };
+/** A control that shows other words than its name is described by them. */
+const nameControl = (own: Found, isGiven: boolean): void => {
+  if (own.name !== "" && !isGiven) return;
+  const drawn = drawnName(own.element).slice(0, LONGEST_NAME);
+  if (own.name === "") own.name = drawn;
+  else if (!own.name.toLowerCase().includes(drawn.toLowerCase()))
+    own.rest = { description: drawn, ...own.rest };
 };
 
 /** Lists what the document shows, in one pass that also gathers each element's visible text. */
@@ -80,21 +83,27 @@ export const walk = (identities: Identities, withBounds: boolean): PackedTree =>
     nesting: number,
     told: "none" | "inline" | "all",
   ): string => {
-    if (!isVisible(element)) return "";
+    const isShown = isVisible(element);
+    if (!isShown && !isLaidOut(element)) return "";
     if (found.length >= MAX_ELEMENTS || nesting > MAX_DEPTH) {
       isComplete = false;
       return "";
     }
+    if (!isShown)
+      return Array.from(childrenOf(element), (node) =>
+        isElement(node) ? visit(node, depth, nesting + 1, told) : "",
+      ).join("");
     const subject = controlBehind(element);
     const inline = isInline(element);
     const isCaption = element instanceof HTMLLabelElement && element.control !== null;
     const isTold = told === "all" || (told === "inline" && inline) || isCaption;
-    let role = roleOf(subject);
+    const pressed = isCaption && subject === element ? pressedBy(element) : undefined;
+    let role = pressed === undefined ? roleOf(subject) : "button";
     if (role === "" && !inline && told !== "all" && scrolls(element)) role = "region";
     if (
       role === "" &&
       (!isTold || (element.hasAttribute("id") && !isCaption)) &&
-      hasOwnText(element)
+      ownTextOf(element)
     )
       role = "text";
     if (
@@ -114,6 +123,12 @@ export const walk = (identities: Identities, withBounds: boolean): PackedTree =>
     const byContent = isNamedByContent(role);
     const isField = isControl && (element.matches("select, textarea") || isEditingHost(element));
     if (isField && element instanceof HTMLSelectElement) listOptions(element, below);
+    // Text that lies directly in a dialog, a form or a region has no element of its own.
+    const isHolder =
+      own && !(isControl || byContent || isTold || role === "text" || OPAQUE.test(role));
+    const key = isHolder ? ownTextOf(element) : undefined;
+    const bare: Found | undefined = key && { element, key, depth: below, role: "text", name: "" };
+    if (bare) found.push(bare);
 
     let text = "";
     let inlineText = "";
@@ -122,13 +137,14 @@ export const walk = (identities: Identities, withBounds: boolean): PackedTree =>
         ? "all"
         : told === "all"
           ? told
-          : byContent || role === "text" || isTold
+          : byContent || role === "text" || isTold || bare
             ? "inline"
             : "none";
     for (const node of isField || role === "iframe" ? [] : childrenOf(element)) {
       let part = node.nodeType === Node.TEXT_NODE ? (node.nodeValue ?? "") : "";
       const isBlock = isElement(node) && !isInline(node);
       if (isElement(node)) part = visit(node, below, nesting + 1, passed);
+      if (passed === "all" && part && isElement(node) && standsApart(node)) part = ` ${part} `;
       if (text.length < LONGEST_NAME)
         text +=
           role === "row" && isBlock && part.trim() && text.trim()
@@ -141,7 +157,8 @@ export const walk = (identities: Identities, withBounds: boolean): PackedTree =>
 
     const given = role !== "" && (subject.hasAttributes() || !byContent) ? givenName(subject) : "";
     if (own !== undefined) {
-      const content = tidy(role === "text" ? inlineText : byContent ? text : "").slice(
+      const isWorded = byContent || (role === "generic" && tidy(text).length <= LONGEST_CAPTION);
+      const content = tidy(role === "text" ? inlineText : isWorded ? text : "").slice(
         0,
         LONGEST_NAME,
       );
@@ -149,23 +166,32 @@ export const walk = (identities: Identities, withBounds: boolean): PackedTree =>
       const isMere =
         !isControl &&
         found.length > index &&
-        found.slice(index, index + 3).some(({ name }) => name === content);
+        found
+          .slice(index, index + 3)
+          .some((inner) => inner.name === content && (role !== "generic" || inner.role !== "text"));
       own.name =
         given ||
         (isMere ? "" : content) ||
         (own.rest === undefined && !isControl ? "" : lastResortName(subject));
-      if (role === "region") own.rest = { ...own.rest, ...scrolled(element) };
+      if (pressed && !own.name.includes(pressed)) own.name += ` | ${pressed}`;
+      if (isControl && byContent) nameControl(own, given !== "");
+      if (bare) bare.name = tidy(inlineText).slice(0, LONGEST_NAME);
+      if ((isHolder || role === "listbox") && (element.scrollTop || element.scrollLeft))
+        own.rest = { ...own.rest, ...scrolled(element) };
     }
     if (element.localName === "br") return " ";
     return element.getAttribute("aria-hidden") === "true" && told === "all"
       ? ""
       : (byContent || role === "img" || role === "generic" ? given : "") || text;
   };
-  if (document.body !== null) visit(document.body, 1, 0, "none");
+  // A drawing has no body.
+  for (const top of document.body === null ? root.children : [document.body])
+    visit(top, 1, 0, "none");
 
   const ids = identities.assign(found);
   const elements = found.map(({ element, depth, role, name, rest: more }, index): PackedElement => {
-    const whole = withBounds ? { ...more, bounds: boundsOf(element) } : more;
+    const measure = isControlRole(role) ? reachOf : boundsOf;
+    const whole = withBounds ? { ...more, bounds: measure(element) } : more;
     return whole === undefined
       ? [ids[index] ?? 0, depth, role, name]
       : [ids[index] ?? 0, depth, role, name, whole];

@@ -10,6 +10,7 @@ import {
   type Spot,
 } from "../../../protocol/Page.ts";
 import type { Tree } from "../../../protocol/Worker.ts";
+import { withoutPasswords } from "./Addresses.ts";
 
 // This file wraps Playwright, and so speaks in promises.
 
@@ -67,7 +68,7 @@ const unpack = (
     ...(rest && {
       automationId: text(rest.automationId),
       description: text(rest.description),
-      value: text(rest.value),
+      value: index === 0 ? withoutPasswords(String(rest.value)) : text(rest.value),
       bounds: rest.bounds && {
         ...rest.bounds,
         x: origin.x + rest.bounds.x,
@@ -148,9 +149,10 @@ export class Frames {
     return document === undefined ? GONE : ask(document, name, argument(id));
   }
 
-  /** A point of the page at which a click reaches this element. */
-  async aim(handle: string): Promise<Spot | Obstacle> {
+  /** A point of the page at which a click reaches this element, or for `"over"` anything within it. */
+  async aim(handle: string, how: "at" | "over"): Promise<Spot | Obstacle> {
     let spot = await this.about(handle, "aim", (id) => id);
+    if (how === "over" && "x" in spot) spot = { x: spot.x, y: spot.y };
     for (
       let owner = this.#find(handle)[0]?.owner;
       owner !== undefined && !isObstacle(spot);

@@ -65,15 +65,14 @@ export const pageSurface = (
       ),
     );
 
+  const locate = ({ node, point }: Aim, how: "at" | "over"): Effect.Effect<Point, StepEnded> =>
+    node === undefined
+      ? Effect.succeed(point ?? { x: 0, y: 0 })
+      : prepare(() => frames.aim(node.handle, how));
+
   // The pointer's arrival can move things, so the aim is taken again after it.
-  const pointAt = Effect.fnUntraced(function* ({
-    node,
-    point,
-  }: Aim): Effect.fn.Return<Point, StepEnded> {
-    const aim =
-      node === undefined
-        ? Effect.succeed(point ?? { x: 0, y: 0 })
-        : prepare(() => frames.aim(node.handle));
+  const pointAt = Effect.fnUntraced(function* (target: Aim): Effect.fn.Return<Point, StepEnded> {
+    const aim = locate(target, "at");
     const { x, y } = yield* aim;
     yield* prepare(() => mouse.move(x, y));
     const again = yield* aim;
@@ -159,7 +158,13 @@ export const pageSurface = (
         status: "interrupted",
         note: "It was clicked, and asked for no such files",
       });
-    yield* input(() => chooser.setFiles(paths));
+    yield* Effect.mapError(
+      input(() => chooser.setFiles(paths)),
+      (ended) =>
+        ended.status === "unknown"
+          ? ended
+          : new StepEnded({ status: "interrupted", note: `It was clicked. ${ended.note}` }),
+    );
   });
 
   const answer = (accepts: boolean, text: string | undefined): Sent => {
@@ -186,7 +191,8 @@ export const pageSurface = (
     Gesture.$match(gesture, {
       Click: ({ button, count, ...aim }) =>
         click(aim, button as "left" | "right" | "middle", count),
-      Hover: (aim): Sent => Effect.asVoid(pointAt(aim)),
+      Hover: (aim) =>
+        Effect.flatMap(locate(aim, "over"), ({ x, y }) => input(() => mouse.move(x, y))),
       SetValue: ({ node, value }) => setValue(node, value),
       Type: ({ node, text }): Sent =>
         node === undefined ? refuse("Name the field") : type(node, text),
@@ -204,7 +210,7 @@ export const pageSurface = (
       Secondary: (): Sent => refuse("A page's elements have no other actions"),
       Scroll: ({ x, y, ...aim }) =>
         Effect.andThen(
-          pointAt(aim),
+          Effect.flatMap(locate(aim, "over"), (at) => prepare(() => mouse.move(at.x, at.y))),
           input(() => mouse.wheel(x * WHEEL_PIXELS, y * WHEEL_PIXELS)),
         ),
       Drag: ({ from, to }) =>

@@ -3,6 +3,7 @@ import type { Dialog } from "playwright-core";
 import type { Element } from "../../../protocol/Elements.ts";
 import { type Reading, toNodes } from "../../verify/Node.ts";
 import { Unreadable } from "../../verify/Surface.ts";
+import { withoutPasswords } from "./Addresses.ts";
 import type { PageStopped, Tab } from "./Tab.ts";
 
 const made = (
@@ -26,7 +27,9 @@ const offspringOf = ({ id, popups, downloads }: Tab): ReadonlyArray<Element> => 
   ...popups
     .filter(({ hasEnded }) => !hasEnded)
     .map((popup) =>
-      made(`${id} ${popup.id}`, 1, "popup", popup.id, { description: popup.page.url() }),
+      made(`${id} ${popup.id}`, 1, "popup", popup.id, {
+        description: withoutPasswords(popup.page.url()),
+      }),
     ),
   ...downloads.flatMap(({ name, path }) =>
     path === undefined ? [] : made(`${id} ${path}`, 1, "download", name, { value: path }),

@@ -16,6 +16,13 @@ import type { Tab } from "../pages/Tab.ts";
 
 const READ_CHARACTERS = 16_000;
 
+/** So that no line of the page can pass for a step's, or move a terminal's cursor. */
+const defused = (text: string): string =>
+  text
+    .replace(/\r\n?|[\v\f\u0085\u2028\u2029]/g, "\n")
+    .replace(/(?![\n\t])[\p{Cc}\p{Cs}]/gu, "")
+    .replace(/^(?=[\t\p{Zs}\p{Cf}\p{M}]*[✓✔=~✗✘])[ \t]*/gmu, "$&\\");
+
 /** A page that is between two documents can be read a moment later. */
 const readSoon = (tab: Tab): Effect.Effect<Reading, StepEnded> =>
   Effect.flatMap(
@@ -66,8 +73,7 @@ export const readTool = (browsing: Browsing): ToolDefinition =>
         .run(() => tab.frames.markdown(root?.handle ?? ""))
         .pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));
       const end = Math.min(start + READ_CHARACTERS, whole.length);
-      // So that no line of the page can pass for a step's.
-      const text = whole.slice(start, end).replace(/^([ \t]*)(?=[✓=~✗])/gmu, "$1\\");
+      const text = defused(whole.slice(start, end));
       const rest = end < whole.length ? `, go on with "start": ${end}` : "";
       return report(
         [],

@@ -5,6 +5,7 @@ import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { quote } from "../../verify/Quoting.ts";
 import { ACTS, report, verifiedTool } from "../../verify/Tooling.ts";
 import { type Browsing, leaseTab, PageHandle } from "../Browsing.ts";
+import { withoutPasswords } from "../pages/Addresses.ts";
 import type { Download } from "../pages/Downloads.ts";
 import type { Tab } from "../pages/Tab.ts";
 import { tabs } from "../pages/Tabs.ts";
@@ -22,7 +23,7 @@ const describeTab =
       (title) => {
         const opener = all.find(({ popups }) => popups.includes(tab));
         const notes = [opener && `, a pop-up of ${opener.id}`, tab.dialog && ", has a dialog open"];
-        return `page ${tab.id} ${quote(title, 80)} ${quote(tab.page.url())}${notes.filter(Boolean).join("")}`;
+        return `page ${tab.id} ${quote(title, 80)} ${quote(withoutPasswords(tab.page.url()))}${notes.filter(Boolean).join("")}`;
       },
     );
 

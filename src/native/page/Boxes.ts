@@ -1,0 +1,70 @@
+// Where things are drawn, from the corner of what is in view.
+import { childrenOf, isElement } from "./Dom.ts";
+
+interface Box {
+  readonly x: number;
+  readonly y: number;
+  readonly width: number;
+  readonly height: number;
+}
+
+const hasArea = ({ width, height }: Box): boolean => width > 0 && height > 0;
+
+export const boxesOfText = (node: Node): Array<DOMRect> => {
+  const range = document.createRange();
+  range.selectNodeContents(node);
+  return [...range.getClientRects()];
+};
+
+const boxesWithin = (element: Element): Array<DOMRect> =>
+  [...childrenOf(element)].flatMap((node) => (isElement(node) ? boxesOf(node) : boxesOfText(node)));
+
+/** One that has no box, as with `display: contents` or around floats, is where its content is. */
+export const boxesOf = (element: Element): Array<DOMRect> => {
+  const own = [...element.getClientRects()].filter(hasArea);
+  return own.length > 0 ? own : boxesWithin(element).filter(hasArea);
+};
+
+/** A frame's own coordinates begin inside its border and padding. */
+export const boundsOf = (element: Element): Box => {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  if (!element.matches("iframe, frame")) return { x, y, width, height };
+  const { paddingLeft, paddingTop } = getComputedStyle(element);
+  return {
+    x: x + element.clientLeft + parseFloat(paddingLeft),
+    y: y + element.clientTop + parseFloat(paddingTop),
+    width,
+    height,
+  };
+};
+
+/** A link is often stretched over its whole card by a pseudo-element. */
+const stretchOf = (element: Element): Array<DOMRect> => {
+  if (!(element instanceof HTMLElement) || getComputedStyle(element).position !== "static")
+    return [];
+  const isStretched = ["::before", "::after"].some((pseudo) => {
+    const { content, position } = getComputedStyle(element, pseudo);
+    return content !== "none" && position === "absolute";
+  });
+  return isStretched && element.offsetParent ? boxesOf(element.offsetParent) : [];
+};
+
+/** Covers every point at which a click may press a control, for the guard to judge a point by. */
+export const reachOf = (control: Element): Box => {
+  const own = control.getBoundingClientRect();
+  const isInView = own.bottom > -innerHeight && own.top < 2 * innerHeight;
+  const boxes = isInView ? [own, ...boxesWithin(control), ...stretchOf(control)] : [];
+  return boxes.filter(hasArea).reduce<Box>(
+    (whole, box) => {
+      const other = hasArea(whole) ? whole : box;
+      const [x, y] = [Math.min(other.x, box.x), Math.min(other.y, box.y)];
+      return {
+        x,
+        y,
+        width: Math.max(other.x + other.width, box.right) - x,
+        height: Math.max(other.y + other.height, box.bottom) - y,
+      };
+    },
+    { x: own.x, y: own.y, width: own.width, height: own.height },
+  );
+};

@@ -1,0 +1,5 @@
+/** A form that is sent by GET puts its password into the address. */
+export const withoutPasswords = (url: string): string =>
+  url
+    .replace(/^(\w+:\/\/[^/:@?#]*):[^/?#]*@/, "$1@")
+    .replace(/([?&#][^=&#?]{0,60}(?:password|passwd|pwd)[^=&#?]{0,60}=|[?&#]pass=)[^&#]+/gi, "$1…");
