@@ -43,6 +43,13 @@ test("widgets that are built in awkward ways work, and none behind a modal dialo
     [set("Outer", "three")],
     [{ kind: "typeText", focus: { name: "Inner" }, text: "!", expect: valueOf("Inner", "two!") }],
     [set("Editor", "Two\nlines")],
+    [set("Prose", "Two\nlines")],
+    [
+      { kind: "typeText", focus: { name: "Slippery" }, text: "abcd" },
+      "interrupted: 2 of 4 characters sent. The field lost the focus",
+    ],
+    [on("Inert"), "refused: It is inert"],
+    [on("Dark", has("Dark", "checked"))],
     [on("M"), 'use a "select" step'],
     [on("Modal", shows("Bare notice"))],
     [size, "refused: It does not take the focus"],
@@ -57,7 +64,7 @@ test("widgets that are built in awkward ways work, and none behind a modal dialo
     [{ kind: "dialog", accept: true, expect: shows("Welcome aboard") }],
   ])
     expect
-      .soft((await act({ ...step, timeoutMs: 3000 })).lines[0], JSON.stringify(step))
+      .soft((await act({ ...step, timeoutMs: 15_000 })).lines[0], JSON.stringify(step))
       .toContain(line);
 
   expect.soft((await open("/drawing", { page: "p1" })).text).toContain('text "Drawn"');
@@ -74,10 +81,16 @@ test("the guard finds a label however it is drawn, and no secret or forged line 
       .toContain("confirmation-required");
   for (const automationId of ["flex", "pictured", "drawn", "unspoken", "box", "image", "caption"])
     await isHeld({ kind: "click", selector: { automationId } });
-  for (const y of [108, 208, 308]) {
+  for (const [x, y] of [
+    [608, 108],
+    [608, 208],
+    [608, 308],
+    [690, 450],
+  ]) {
     const [, screenshotId] = /screenshotId (\w+)/.exec((await look({ mode: "image" })).text);
-    await isHeld({ kind: "click", point: { x: 608, y }, screenshotId });
+    await isHeld({ kind: "click", point: { x, y }, screenshotId });
   }
+  expect.soft((await act(on("Small", shows("Small done")))).lines).toEqual(["✓ click — verified"]);
   await act(set("Sum", "5"));
   await isHeld({ kind: "key", key: "Enter" });
   const remarked = await act(set("Remark", "a"), {

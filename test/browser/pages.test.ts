@@ -24,13 +24,17 @@ test("a page that hangs or crashes costs that page alone, and its call ends as u
     outcome: { delivery: "unknown" },
   });
 
-  await open("/faulty");
-  await use("open", { url: `${origin.replace("127.0.0.1", "localhost")}/form` });
-  const hanging = act("p2", "Hang", 15_000);
+  // A page may start in a spare process that was killed above, and use up a handle.
+  const handleOf = ({ text }) => /page (p\d)/.exec(text)[1];
+  const hung = handleOf(await open("/faulty"));
+  const page = handleOf(
+    await use("open", { url: `${origin.replace("127.0.0.1", "localhost")}/form` }),
+  );
+  const hanging = act(hung, "Hang", 15_000);
   await expect.poll(() => deeds).toContain("hung");
-  expect((await use("look", { page: "p3" })).text).toContain('heading "Sign up"');
-  expect((await hanging).text).toMatch(/^~ click — unknown: Page p2 answered nothing for 3 s/);
-  expect((await use("pages", { action: "list" })).text).toMatch(/^page p3 [^\n]*$/);
+  expect((await use("look", { page })).text).toContain('heading "Sign up"');
+  expect((await hanging).text).toMatch(/^~ click — unknown: Page p\d answered nothing for 3 s/);
+  expect((await use("pages", { action: "list" })).text).toMatch(/^page p\d "Sign up" [^\n]*$/);
   expect(deeds).toEqual(["clicked", "hung"]);
 });
 

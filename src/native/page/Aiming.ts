@@ -1,5 +1,5 @@
 import type { Obstacle, Spot } from "../../protocol/Page.ts";
-import { boundsOf, boxesOf, boxesOfText } from "./Boxes.ts";
+import { boxesOf, boxesOfText, interiorOf } from "./Boxes.ts";
 import { isElement, parentOf, tidy } from "./Dom.ts";
 import { isControlRole, roleOf } from "./Roles.ts";
 
@@ -23,7 +23,7 @@ const coveredBy = (hit: Element | undefined): Obstacle => ({
   obstacle:
     hit === undefined
       ? "It is outside the page"
-      : `A click would land on <${hit.localName}> ${JSON.stringify(tidy(hit.textContent).slice(0, 60))}`,
+      : `A click would land on <${hit.localName}> ${JSON.stringify(tidy((hit as HTMLElement).innerText).slice(0, 60))}`,
   isStale: true,
 });
 
@@ -65,6 +65,8 @@ const search = (element: Element, parts: ReadonlyArray<Element>): Spot | Obstacl
 export const aim = (element: Element): Spot | Obstacle => {
   if (element instanceof HTMLOptionElement && boxesOf(element).length === 0)
     return { obstacle: 'It is in a closed list: use a "select" step' };
+  if (element.closest("[inert]") && !element.closest(":modal"))
+    return { obstacle: "It is inert. A dialog may be open", isStale: true };
   const parts = [element, ...((element instanceof HTMLInputElement && element.labels) || [])];
   let found = search(element, parts);
   // A field may be parked out of sight, away from its label. A bar may cover the middle of the view.
@@ -79,8 +81,21 @@ export const aim = (element: Element): Spot | Obstacle => {
   return found;
 };
 
+/** Rotated, skewed or mirrored, by itself or with what holds it. */
+const isTurned = (element: Element | undefined): boolean => {
+  if (element === undefined) return false;
+  const { transform, rotate } = getComputedStyle(element);
+  const { a, b, c, d } = new DOMMatrix(transform);
+  const isUpright = a > 0 && d > 0 && Math.hypot(b, c) < 0.001 && !parseFloat(rotate);
+  return !isUpright || isTurned(parentOf(element));
+};
+
 export const lift = (frame: Element, inner: Spot): Spot | Obstacle => {
-  const outer = (): Spot => ({ x: boundsOf(frame).x + inner.x, y: boundsOf(frame).y + inner.y });
+  if (isTurned(frame)) return { obstacle: "Its frame is rotated", isStale: true };
+  const outer = (): Spot => {
+    const { x, y, across, down } = interiorOf(frame);
+    return { x: x + inner.x * across, y: y + inner.y * down };
+  };
   const hit = (): Element | undefined => elementAt(outer().x, outer().y);
   if (hit() !== frame)
     frame.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });

@@ -25,17 +25,32 @@ export const boxesOf = (element: Element): Array<DOMRect> => {
   return own.length > 0 ? own : boxesWithin(element).filter(hasArea);
 };
 
-/** A frame's own coordinates begin inside its border and padding. */
-export const boundsOf = (element: Element): Box => {
-  const { x, y, width, height } = element.getBoundingClientRect();
-  if (!element.matches("iframe, frame")) return { x, y, width, height };
-  const { paddingLeft, paddingTop } = getComputedStyle(element);
+/** Where a frame's document is drawn: inside its border and padding, and at its scale. */
+export const interiorOf = (frame: Element): Box & { across: number; down: number } => {
+  const { x, y, width, height } = frame.getBoundingClientRect();
+  const { offsetWidth, offsetHeight, clientLeft, clientTop, clientWidth, clientHeight } =
+    frame as HTMLElement;
+  const [across, down] = [width / offsetWidth || 1, height / offsetHeight || 1];
+  const style = getComputedStyle(frame);
+  const [left, top] = [parseFloat(style.paddingLeft), parseFloat(style.paddingTop)];
   return {
-    x: x + element.clientLeft + parseFloat(paddingLeft),
-    y: y + element.clientTop + parseFloat(paddingTop),
-    width,
-    height,
+    x: x + (clientLeft + left) * across,
+    y: y + (clientTop + top) * down,
+    width: (clientWidth - left - parseFloat(style.paddingRight)) * across,
+    height: (clientHeight - top - parseFloat(style.paddingBottom)) * down,
+    across,
+    down,
   };
+};
+
+/** A document's are those of its view, from which the scale of its frame follows. */
+export const boundsOf = (element: Element): Box => {
+  if (element === document.documentElement)
+    return { x: 0, y: 0, width: innerWidth, height: innerHeight };
+  const { x, y, width, height } = element.matches("iframe, frame")
+    ? interiorOf(element)
+    : element.getBoundingClientRect();
+  return { x, y, width, height };
 };
 
 /** A link is often stretched over its whole card by a pseudo-element. */

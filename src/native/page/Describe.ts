@@ -1,5 +1,5 @@
 import type { PackedElement } from "../../protocol/Page.ts";
-import { tidy } from "./Dom.ts";
+import { childrenOf, isElement, tidy } from "./Dom.ts";
 import { captionOf, referredTo } from "./Names.ts";
 import { isEditingHost } from "./Roles.ts";
 
@@ -23,6 +23,15 @@ const isSecret = (element: Element): boolean => {
   return secrets.has(element);
 };
 
+/** Editors make a paragraph of each line, and `innerText` would put an empty line between them. */
+const linesOf = (editor: HTMLElement): string => {
+  const parts = [...childrenOf(editor)].filter((node) => isElement(node) || tidy(node.nodeValue));
+  const isByLine = parts.every((node) => isElement(node) && node.matches("p, div"));
+  return (isByLine ? (parts as Array<HTMLElement>) : [editor])
+    .map(({ innerText }) => innerText.replace(/\n$/, ""))
+    .join("\n");
+};
+
 const valueOf = (element: Element, role: string): string | undefined => {
   if (element instanceof HTMLInputElement) {
     if (element.type === "file")
@@ -33,7 +42,7 @@ const valueOf = (element: Element, role: string): string | undefined => {
     return Array.from(element.selectedOptions, ({ label }) => tidy(label)).join(", ");
   if (element instanceof HTMLTextAreaElement || (role === "progressbar" && "value" in element))
     return String(element.value);
-  if (isEditingHost(element)) return element.innerText.replace(/\n$/, "");
+  if (isEditingHost(element)) return linesOf(element);
   const shown = element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow");
   return shown ?? (role === "combobox" ? tidy(captionOf(element)) : undefined);
 };

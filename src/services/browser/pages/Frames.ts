@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import * as Schema from "effect/Schema";
 import type { Frame, JSHandle, Page } from "playwright-core";
-import { type Element, type Point, State } from "../../../protocol/Elements.ts";
+import { type Bounds, type Element, State } from "../../../protocol/Elements.ts";
 import {
   FRAME_MARK,
   type Obstacle,
@@ -18,6 +18,12 @@ const MAX_FRAMES = 40;
 const MAX_TREE_CHARACTERS = 16 * 1024 * 1024;
 /** A frame of another site can hang by itself. The page is then read without it. */
 const FRAME_WAIT_MS = 1500;
+
+const IS_IN_FIELD = `(() => {
+  let at = document.activeElement;
+  while (at?.shadowRoot?.activeElement) at = at.shadowRoot.activeElement;
+  return at?.matches(":read-write");
+})()`;
 
 let script: string | undefined;
 let lastNumber = 0;
@@ -51,12 +57,24 @@ const isState = Schema.is(State);
 const text = (value: unknown): string | undefined =>
   typeof value === "string" ? value : undefined;
 
+/** From a document's own pixels to the page's. `view` is the whole of it, and `frame` where that is drawn. */
+const place = (bounds: Bounds, view: Bounds | undefined, frame: Bounds | undefined): Bounds => {
+  if (view === undefined || frame === undefined) return bounds;
+  const [across, down] = [frame.width / (view.width || 1), frame.height / (view.height || 1)];
+  return {
+    x: frame.x + bounds.x * across,
+    y: frame.y + bounds.y * down,
+    width: bounds.width * across,
+    height: bounds.height * down,
+  };
+};
+
 /** A page can rewrite the functions that the script uses, so nothing of its answer is taken on trust. */
 const unpack = (
   { elements }: PackedTree,
   { number }: Document,
   baseDepth: number,
-  origin: Point,
+  drawnAt: Bounds | undefined,
 ): Array<Element> =>
   elements.map(([id, depth, role, name, rest], index) => ({
     handle: `${number}:${Number(id)}`,
@@ -69,11 +87,7 @@ const unpack = (
       automationId: text(rest.automationId),
       description: text(rest.description),
       value: index === 0 ? withoutPasswords(String(rest.value)) : text(rest.value),
-      bounds: rest.bounds && {
-        ...rest.bounds,
-        x: origin.x + rest.bounds.x,
-        y: origin.y + rest.bounds.y,
-      },
+      bounds: rest.bounds && place(rest.bounds, elements[0]?.[4]?.bounds, drawnAt),
     }),
   }));
 
@@ -107,14 +121,14 @@ export class Frames {
     const readFrame = async (
       frame: Frame,
       depth: number,
-      origin: Point,
+      drawnAt?: Bounds,
       owner?: Document["owner"],
     ): Promise<Array<Element>> => {
       const [document, packed] = await this.#readDocument(frame, withBounds);
       if (owner !== undefined) document.owner = owner;
       read.set(document.number, document);
       isComplete &&= packed.isComplete === true;
-      const elements = unpack(packed, document, depth, origin);
+      const elements = unpack(packed, document, depth, drawnAt);
       const inner = new Map<Element, Array<Element>>();
       const readChild = async (child: Frame): Promise<true> => {
         const holder = await child.frameElement();
@@ -122,7 +136,7 @@ export class Frames {
         const at = elements.find(({ handle }) => handle === `${document.number}:${id}`);
         if (at === undefined) return true;
         if (++frameCount > MAX_FRAMES) throw new RangeError("Too many frames");
-        inner.set(at, await readFrame(child, at.depth + 1, at.bounds ?? origin, { document, id }));
+        inner.set(at, await readFrame(child, at.depth + 1, at.bounds, { document, id }));
         return true;
       };
       const children = await Promise.all(
@@ -134,7 +148,7 @@ export class Frames {
         : elements.flatMap((element) => [element, ...(inner.get(element) ?? [])]);
     };
 
-    const elements = await readFrame(this.#page.mainFrame(), 0, { x: 0, y: 0 });
+    const elements = await readFrame(this.#page.mainFrame(), 0);
     this.#read = read;
     return { elements, isComplete };
   }
@@ -160,6 +174,12 @@ export class Frames {
     )
       spot = await ask(owner.document, "lift", { id: owner.id, spot });
     return spot;
+  }
+
+  /** Whether keys would still go to a field of this element's document. */
+  async isInField(handle: string): Promise<boolean> {
+    const frame = this.#find(handle)[0]?.frame;
+    return (await frame?.evaluate(IS_IN_FIELD)) === true;
   }
 
   async setFiles(handle: string, paths: ReadonlyArray<string>): Promise<void> {

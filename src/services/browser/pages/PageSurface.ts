@@ -22,6 +22,8 @@ const TYPED_CHARACTERS = 200;
 /** Before an element that is covered or moving is tried again. */
 const SETTLE_MS = 60;
 
+const UNFOCUSED: Obstacle = { obstacle: "The field lost the focus" };
+
 type Sent = Effect.Effect<void, StepEnded>;
 
 const asStale = ({ obstacle, isStale = false }: Obstacle): StepEnded =>
@@ -121,10 +123,14 @@ export const pageSurface = (
     if (characters.length > TYPED_CHARACTERS) return yield* input(() => keyboard.insertText(text));
     for (const [sent, character] of characters.entries()) {
       const isKey = /^[!-~]$/.test(character);
-      yield* Effect.andThen(
-        unlessStopped(stopFile),
-        input(() => (isKey ? keyboard.type(character) : keyboard.insertText(character))),
-      ).pipe(
+      yield* unlessStopped(stopFile).pipe(
+        // The focus may go on to the next box of a code. Outside a field, a letter may be a shortcut.
+        Effect.andThen(
+          prepare(async () => sent === 0 || (await frames.isInField(node.handle)) || UNFOCUSED),
+        ),
+        Effect.andThen(
+          input(() => (isKey ? keyboard.type(character) : keyboard.insertText(character))),
+        ),
         Effect.mapError((ended) =>
           sent === 0 || ended.status === "unknown"
             ? ended

@@ -1,3 +1,4 @@
+import type * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import type { BrowserContext, Page } from "playwright-core";
 import { sessionResource } from "../../runtime/SessionResources.ts";
@@ -11,6 +12,7 @@ import { Tab } from "./Tab.ts";
 
 const MAX_PAGES = 32;
 const KEPT_DOWNLOADS = 50;
+const NEW_PAGE_MS = 10_000;
 
 export interface Settings {
   readonly hangMs: number;
@@ -20,6 +22,19 @@ export interface Settings {
 const keepLast = <A>(list: Array<A>, item: A, most: number): void => {
   if (list.push(item) > most) list.shift();
 };
+
+/** Playwright waits for ever for a page whose process dies as it starts. One that comes late is closed. */
+const newPage = (
+  context: BrowserContext,
+): Effect.Effect<Page, Cause.UnknownError | Cause.TimeoutError> =>
+  Effect.timeout(
+    Effect.tryPromise(async (signal) => {
+      const page = await context.newPage();
+      if (signal.aborted) await page.close();
+      return page;
+    }),
+    NEW_PAGE_MS,
+  );
 
 /** A session's pages. */
 export class Tabs {
@@ -43,13 +58,10 @@ export class Tabs {
       );
     if (!this.#watched.has(context)) context.on("page", (page) => void this.#adopt(page, settings));
     this.#watched.add(context);
-    return Effect.mapBoth(
-      Effect.tryPromise(() => context.newPage()),
-      {
-        onFailure: () => refuse("The browser could not open a page. Try again"),
-        onSuccess: (page) => this.#use(this.#adopt(page, settings)),
-      },
-    );
+    return Effect.mapBoth(Effect.retry(newPage(context), { times: 1 }), {
+      onFailure: () => refuse("The browser could not open a page. Try again"),
+      onSuccess: (page) => this.#use(this.#adopt(page, settings)),
+    });
   }
 
   /** With no id it is the one that was opened or named last. */
