@@ -44,9 +44,11 @@ export const isVisible = (element: Element): boolean => {
   return display === "contents" && visibility === "visible";
 };
 
-/** Its text does not run on into its neighbours', though there may be no space between them. */
+/** Its text does not run on into its neighbours'. An animated word may have a box for each letter. */
 export const standsApart = (element: Element): boolean =>
-  element.matches("img, svg") || !/^(inline|contents)$/.test(getComputedStyle(element).display);
+  element.matches("img, svg") ||
+  (!/^\p{L}$/u.test(element.textContent ?? "") &&
+    !/^(inline|contents)$/.test(getComputedStyle(element).display));
 
 export const tidy = (text: string | null | undefined): string =>
   text?.replace(/\s+/g, " ").trim() ?? "";
