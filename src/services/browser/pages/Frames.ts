@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import * as Schema from "effect/Schema";
 import type { Frame, JSHandle, Page } from "playwright-core";
-import { type Element, type Point, State } from "../../../protocol/Elements.ts";
+import { type Bounds, type Element, State } from "../../../protocol/Elements.ts";
 import {
   FRAME_MARK,
   type Obstacle,
@@ -10,6 +10,7 @@ import {
   type Spot,
 } from "../../../protocol/Page.ts";
 import type { Tree } from "../../../protocol/Worker.ts";
+import { withoutPasswords } from "./Addresses.ts";
 
 // This file wraps Playwright, and so speaks in promises.
 
@@ -17,6 +18,12 @@ const MAX_FRAMES = 40;
 const MAX_TREE_CHARACTERS = 16 * 1024 * 1024;
 /** A frame of another site can hang by itself. The page is then read without it. */
 const FRAME_WAIT_MS = 1500;
+
+const IS_IN_FIELD = `(() => {
+  let at = document.activeElement;
+  while (at?.shadowRoot?.activeElement) at = at.shadowRoot.activeElement;
+  return at?.matches(":read-write");
+})()`;
 
 let script: string | undefined;
 let lastNumber = 0;
@@ -50,12 +57,24 @@ const isState = Schema.is(State);
 const text = (value: unknown): string | undefined =>
   typeof value === "string" ? value : undefined;
 
+/** From a document's own pixels to the page's. `view` is the whole of it, and `frame` where that is drawn. */
+const place = (bounds: Bounds, view: Bounds | undefined, frame: Bounds | undefined): Bounds => {
+  if (view === undefined || frame === undefined) return bounds;
+  const [across, down] = [frame.width / (view.width || 1), frame.height / (view.height || 1)];
+  return {
+    x: frame.x + bounds.x * across,
+    y: frame.y + bounds.y * down,
+    width: bounds.width * across,
+    height: bounds.height * down,
+  };
+};
+
 /** A page can rewrite the functions that the script uses, so nothing of its answer is taken on trust. */
 const unpack = (
   { elements }: PackedTree,
   { number }: Document,
   baseDepth: number,
-  origin: Point,
+  drawnAt: Bounds | undefined,
 ): Array<Element> =>
   elements.map(([id, depth, role, name, rest], index) => ({
     handle: `${number}:${Number(id)}`,
@@ -67,12 +86,8 @@ const unpack = (
     ...(rest && {
       automationId: text(rest.automationId),
       description: text(rest.description),
-      value: text(rest.value),
-      bounds: rest.bounds && {
-        ...rest.bounds,
-        x: origin.x + rest.bounds.x,
-        y: origin.y + rest.bounds.y,
-      },
+      value: index === 0 ? withoutPasswords(String(rest.value)) : text(rest.value),
+      bounds: rest.bounds && place(rest.bounds, elements[0]?.[4]?.bounds, drawnAt),
     }),
   }));
 
@@ -106,14 +121,14 @@ export class Frames {
     const readFrame = async (
       frame: Frame,
       depth: number,
-      origin: Point,
+      drawnAt?: Bounds,
       owner?: Document["owner"],
     ): Promise<Array<Element>> => {
       const [document, packed] = await this.#readDocument(frame, withBounds);
       if (owner !== undefined) document.owner = owner;
       read.set(document.number, document);
       isComplete &&= packed.isComplete === true;
-      const elements = unpack(packed, document, depth, origin);
+      const elements = unpack(packed, document, depth, drawnAt);
       const inner = new Map<Element, Array<Element>>();
       const readChild = async (child: Frame): Promise<true> => {
         const holder = await child.frameElement();
@@ -121,7 +136,7 @@ export class Frames {
         const at = elements.find(({ handle }) => handle === `${document.number}:${id}`);
         if (at === undefined) return true;
         if (++frameCount > MAX_FRAMES) throw new RangeError("Too many frames");
-        inner.set(at, await readFrame(child, at.depth + 1, at.bounds ?? origin, { document, id }));
+        inner.set(at, await readFrame(child, at.depth + 1, at.bounds, { document, id }));
         return true;
       };
       const children = await Promise.all(
@@ -133,7 +148,7 @@ export class Frames {
         : elements.flatMap((element) => [element, ...(inner.get(element) ?? [])]);
     };
 
-    const elements = await readFrame(this.#page.mainFrame(), 0, { x: 0, y: 0 });
+    const elements = await readFrame(this.#page.mainFrame(), 0);
     this.#read = read;
     return { elements, isComplete };
   }
@@ -148,9 +163,10 @@ export class Frames {
     return document === undefined ? GONE : ask(document, name, argument(id));
   }
 
-  /** A point of the page at which a click reaches this element. */
-  async aim(handle: string): Promise<Spot | Obstacle> {
+  /** A point of the page at which a click reaches this element, or for `"over"` anything within it. */
+  async aim(handle: string, how: "at" | "over"): Promise<Spot | Obstacle> {
     let spot = await this.about(handle, "aim", (id) => id);
+    if (how === "over" && "x" in spot) spot = { x: spot.x, y: spot.y };
     for (
       let owner = this.#find(handle)[0]?.owner;
       owner !== undefined && !isObstacle(spot);
@@ -158,6 +174,12 @@ export class Frames {
     )
       spot = await ask(owner.document, "lift", { id: owner.id, spot });
     return spot;
+  }
+
+  /** Whether keys would still go to a field of this element's document. */
+  async isInField(handle: string): Promise<boolean> {
+    const frame = this.#find(handle)[0]?.frame;
+    return (await frame?.evaluate(IS_IN_FIELD)) === true;
   }
 
   async setFiles(handle: string, paths: ReadonlyArray<string>): Promise<void> {

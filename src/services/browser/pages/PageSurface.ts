@@ -22,6 +22,8 @@ const TYPED_CHARACTERS = 200;
 /** Before an element that is covered or moving is tried again. */
 const SETTLE_MS = 60;
 
+const UNFOCUSED: Obstacle = { obstacle: "The field lost the focus" };
+
 type Sent = Effect.Effect<void, StepEnded>;
 
 const asStale = ({ obstacle, isStale = false }: Obstacle): StepEnded =>
@@ -65,15 +67,14 @@ export const pageSurface = (
       ),
     );
 
+  const locate = ({ node, point }: Aim, how: "at" | "over"): Effect.Effect<Point, StepEnded> =>
+    node === undefined
+      ? Effect.succeed(point ?? { x: 0, y: 0 })
+      : prepare(() => frames.aim(node.handle, how));
+
   // The pointer's arrival can move things, so the aim is taken again after it.
-  const pointAt = Effect.fnUntraced(function* ({
-    node,
-    point,
-  }: Aim): Effect.fn.Return<Point, StepEnded> {
-    const aim =
-      node === undefined
-        ? Effect.succeed(point ?? { x: 0, y: 0 })
-        : prepare(() => frames.aim(node.handle));
+  const pointAt = Effect.fnUntraced(function* (target: Aim): Effect.fn.Return<Point, StepEnded> {
+    const aim = locate(target, "at");
     const { x, y } = yield* aim;
     yield* prepare(() => mouse.move(x, y));
     const again = yield* aim;
@@ -122,10 +123,14 @@ export const pageSurface = (
     if (characters.length > TYPED_CHARACTERS) return yield* input(() => keyboard.insertText(text));
     for (const [sent, character] of characters.entries()) {
       const isKey = /^[!-~]$/.test(character);
-      yield* Effect.andThen(
-        unlessStopped(stopFile),
-        input(() => (isKey ? keyboard.type(character) : keyboard.insertText(character))),
-      ).pipe(
+      yield* unlessStopped(stopFile).pipe(
+        // The focus may go on to the next box of a code. Outside a field, a letter may be a shortcut.
+        Effect.andThen(
+          prepare(async () => sent === 0 || (await frames.isInField(node.handle)) || UNFOCUSED),
+        ),
+        Effect.andThen(
+          input(() => (isKey ? keyboard.type(character) : keyboard.insertText(character))),
+        ),
         Effect.mapError((ended) =>
           sent === 0 || ended.status === "unknown"
             ? ended
@@ -159,7 +164,13 @@ export const pageSurface = (
         status: "interrupted",
         note: "It was clicked, and asked for no such files",
       });
-    yield* input(() => chooser.setFiles(paths));
+    yield* Effect.mapError(
+      input(() => chooser.setFiles(paths)),
+      (ended) =>
+        ended.status === "unknown"
+          ? ended
+          : new StepEnded({ status: "interrupted", note: `It was clicked. ${ended.note}` }),
+    );
   });
 
   const answer = (accepts: boolean, text: string | undefined): Sent => {
@@ -186,7 +197,8 @@ export const pageSurface = (
     Gesture.$match(gesture, {
       Click: ({ button, count, ...aim }) =>
         click(aim, button as "left" | "right" | "middle", count),
-      Hover: (aim): Sent => Effect.asVoid(pointAt(aim)),
+      Hover: (aim) =>
+        Effect.flatMap(locate(aim, "over"), ({ x, y }) => input(() => mouse.move(x, y))),
       SetValue: ({ node, value }) => setValue(node, value),
       Type: ({ node, text }): Sent =>
         node === undefined ? refuse("Name the field") : type(node, text),
@@ -204,7 +216,7 @@ export const pageSurface = (
       Secondary: (): Sent => refuse("A page's elements have no other actions"),
       Scroll: ({ x, y, ...aim }) =>
         Effect.andThen(
-          pointAt(aim),
+          Effect.flatMap(locate(aim, "over"), (at) => prepare(() => mouse.move(at.x, at.y))),
           input(() => mouse.wheel(x * WHEEL_PIXELS, y * WHEEL_PIXELS)),
         ),
       Drag: ({ from, to }) =>
