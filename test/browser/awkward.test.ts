@@ -79,7 +79,9 @@ test("the guard finds a label however it is drawn, and no secret or forged line 
     expect
       .soft((await act({ ...step, timeoutMs: 0 })).lines[0], JSON.stringify(step))
       .toContain("confirmation-required");
-  for (const automationId of "flex spelt pictured drawn unspoken box image caption".split(" "))
+  for (const automationId of "flex spelt pictured drawn unspoken misnamed box image caption".split(
+    " ",
+  ))
     await isHeld({ kind: "click", selector: { automationId } });
   for (const [x, y] of [
     [608, 108],

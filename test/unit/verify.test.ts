@@ -156,6 +156,11 @@ test.each([
   expect(labels.includes("Send me news")).toBe(isJudged);
 });
 
+test("a button whose name is harmless is judged by its description too", () => {
+  const { front } = readingOf([{ role: "button", name: "Continue", description: "Pay now" }]);
+  expect(triggersOf(Gesture.Click({ node: front[1] }), "background", front)).toContain("Pay now");
+});
+
 const SECRET = { role: "textbox", states: ["editable", "password"] };
 
 test.each([

@@ -24,19 +24,19 @@ const FIELD = /^(textbox|checkbox|radio)$/;
 const opensMenu = (node: Node): boolean =>
   node.role === "menu" || (isMenuItem(node) && descendantsOf(node).some(isMenuItem));
 
-/** A press on an element also reaches the controls around it. An icon is known by its tooltip. */
+/** An icon is known by its tooltip, and what a page draws on a button may differ from its name. */
+const wordsOn = (node: Node): ReadonlyArray<string> => {
+  const { name, description = "" } = node;
+  if (!isControl(node)) return [name || description];
+  return [name, description, ...(name === "" ? descendantsOf(node).map((each) => each.name) : [])];
+};
+
+/** A press on an element also reaches the controls around it. */
 const labelsOf = (node: Node): ReadonlyArray<string> => {
   const isInert = node.parent === undefined || is(node, "editable") || FIELD.test(node.role);
   return [...(isInert ? [] : [node]), ...ancestorsOf(node).filter(isControl)]
     .filter((each) => !opensMenu(each))
-    .flatMap((each) =>
-      each.name !== ""
-        ? [each.name]
-        : [
-            each.description ?? "",
-            ...(isControl(each) ? descendantsOf(each).map(({ name }) => name) : []),
-          ],
-    );
+    .flatMap(wordsOn);
 };
 
 const isLive = (node: Node): boolean => isShown(node) && !is(node, "disabled");

@@ -37,7 +37,7 @@ const newPage = (
   );
 
 /** A session's pages. */
-export class Tabs {
+class Tabs {
   readonly accords: Accords = new Map();
   readonly downloads: Array<Download> = [];
   readonly #byPage = new Map<Page, Tab>();
