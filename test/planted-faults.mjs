@@ -46,7 +46,7 @@ const FAULTS = [
     "held",
     "2. a held",
     "a spent requestState begins a new call",
-    "services/mcp/LegacyManner.ts",
+    `${RUNTIME}/Caller.ts`,
     "whyNotAgain(caller?.continuation)",
     "undefined",
   ],
@@ -192,6 +192,7 @@ const FAULTS = [
 const SELF_LIMITED = 'setTimeout(() => process.kill(0, "SIGKILL"), 9000);\n';
 
 const copy = mkdtempSync(join(tmpdir(), "belay-faults-"));
+process.on("exit", () => rmSync(copy, { recursive: true }));
 for (const name of [
   "src",
   "test",
@@ -235,4 +236,3 @@ for (const [suite, title, fault, file, sound, faulty] of FAULTS) {
   if (runs === undefined) process.exitCode = 1;
   writeFileSync(path, source);
 }
-rmSync(copy, { recursive: true });
