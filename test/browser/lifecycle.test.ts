@@ -195,6 +195,16 @@ describe.skipIf(!inject("hasDesktop"))("with Chromium", () => {
     await expect.poll(() => [processes(), leftovers()]).toEqual([[], []]);
   });
 
+  test("open names the rule that a redirect breaks", async () => {
+    const { workspace, site } = await setUp();
+    workspace.configure({ browser: { enabled: true, allowedOrigins: [site.origin] } });
+    const elsewhere = `http://localhost:${site.port}`;
+    const url = `${site.origin}/?${new URLSearchParams({ to: `${elsewhere}/refused` })}`;
+    const { stdout, stderr } = await workspace.run(["call", "browser.open", `url=${url}`]);
+    expect(stdout + stderr).toMatch(/✗ open — unmet: It redirects elsewhere.*allowedOrigins/);
+    expect(site.paths).not.toContain("/refused");
+  });
+
   test("an edit of the file holds for a page that is being served", async () => {
     const { workspace, site } = await setUp();
     const configure = (blocked) =>

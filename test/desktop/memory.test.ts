@@ -50,6 +50,25 @@ test("a recipe is learned, runs after a restart, and reports a changed window", 
   ]);
 });
 
+test("belays that learn one recipe at once lose no count, though one of them is killed", async () => {
+  const { workspace, panel } = await begin();
+  const learners = [];
+  for (const title of ["One", "Two", "Three"]) {
+    await panel({ title });
+    learners.push(await desktopClient(workspace));
+    await learners.at(-1).look(title);
+  }
+  const step = click("Count", shows("Count 1"));
+  const learn = ({ use }) => use("recipe", { action: "learn", name: "count", step });
+  const [doomed, ...others] = learners;
+  learn(doomed).catch(() => {});
+  const learned = Promise.all(others.map(learn));
+  await expect.poll(() => workspace.ledger("click"), { interval: 1 }).toHaveLength(3);
+  doomed.client.child.kill("SIGKILL");
+  for (const { text } of await learned) expect(text).toContain("Learned count");
+  expect((await others[0].use("recipe", { action: "list" })).text).toMatch(/verified [23] times$/);
+});
+
 test("a recording plays back with the right duration, and one that is left running ends with its session", async () => {
   const { workspace, client, use } = await begin();
   await use("record", { mode: "start" });

@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
+import type { Page, Request } from "playwright-core";
 import type { ToolDefinition } from "../../code/Tool.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { poll } from "../../verify/Poll.ts";
@@ -30,9 +32,29 @@ const STATUSES: Record<PageStopped["kind"], Verdict["status"]> = {
   failed: "unmet",
 };
 
-const navigate = Effect.fnUntraced(function* (tab: Tab, url: string): Effect.fn.Return<Verdict> {
+/** To the browser a forbidden redirect is only a broken connection, so the rules are asked. */
+const watchRedirects = Effect.fnUntraced(function* (
+  page: Page,
+  { contexts }: Browsing,
+): Effect.fn.Return<() => string | undefined, never, Scope.Scope> {
+  let refusal: string | undefined;
+  const judge = (request: Request): void => {
+    if (request.isNavigationRequest() && request.redirectedFrom() !== null)
+      refusal = contexts.refusal(new URL(request.url()));
+  };
+  page.on("request", judge);
+  yield* Effect.addFinalizer(() => Effect.sync(() => page.off("request", judge)));
+  return () => (refusal === undefined ? undefined : `It redirects elsewhere. ${refusal}`);
+});
+
+const navigate = Effect.fnUntraced(function* (
+  tab: Tab,
+  url: string,
+  browsing: Browsing,
+): Effect.fn.Return<Verdict, never, Scope.Scope> {
   const { page, downloads } = tab;
   const earlier = downloads.at(-1);
+  const refusedRedirect = yield* watchRedirects(page, browsing);
   const went = yield* Effect.result(
     tab.run(() => page.goto(url, { waitUntil: "commit", timeout: 0 }), LOAD_MS),
   );
@@ -54,7 +76,7 @@ const navigate = Effect.fnUntraced(function* (tab: Tab, url: string): Effect.fn.
   const latest = Effect.sync(() => downloads.at(-1));
   const isFile =
     kind === "failed" && (yield* poll(latest, (each) => each !== earlier, 200)) !== earlier;
-  if (!isFile) return { status: STATUSES[kind], note: reason };
+  if (!isFile) return { status: STATUSES[kind], note: refusedRedirect() ?? reason };
   yield* poll(latest, (each) => each?.state !== "running", LOAD_MS);
   return { status: "observed", note: "It is a download" };
 });
@@ -77,7 +99,7 @@ export const openTool = (browsing: Browsing): ToolDefinition =>
       if (tab.dialog !== undefined)
         return yield* refuse(`A dialog is open in page ${tab.id}. Answer it first`);
       tab.sight.discard();
-      const line = { kind: "open", ...(yield* navigate(tab, url)) };
+      const line = { kind: "open", ...(yield* navigate(tab, url, browsing)) };
       if (line.status === "unmet" && page === undefined)
         yield* Effect.ignore(tab.run(() => tab.page.close()));
       if (line.status === "unmet" || line.status === "unknown") return report([line]);
