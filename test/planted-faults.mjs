@@ -205,6 +205,8 @@ for (const name of [
   cpSync(join(root, name), join(copy, name), { recursive: true });
 }
 symlinkSync(join(root, "node_modules"), join(copy, "node_modules"));
+// The properties need no display or browser.
+writeFileSync(join(copy, "test/support/packages.mjs"), "export default () => {};\n");
 const fixture = join(copy, "test/fixtures/server.mjs");
 writeFileSync(fixture, SELF_LIMITED + readFileSync(fixture, "utf8"));
 

@@ -13,8 +13,8 @@ const missing = () => {
   return PACKAGES.filter((name) => !lines.includes(`${name} installed`));
 };
 
-/** Runs once before the tests, and tells them whether the desktop's and the browser's can run. */
-export default function setUp(project) {
+/** Whether they are all there, once what can be installed has been. */
+export const ensurePackages = () => {
   let absent = missing();
   const command = `apt-get update -qq && apt-get install -y -qq --no-install-recommends ${absent.join(" ")}`;
   if (absent.length > 0) {
@@ -31,5 +31,10 @@ export default function setUp(project) {
     if (process.env.CI) throw new Error(`Those tests may not be skipped in CI. ${advice}`);
     console.error(`Those tests are skipped. ${advice}`);
   }
-  project.provide("hasDesktop", absent.length === 0);
+  return absent.length === 0;
+};
+
+/** Runs once before the tests, and tells them whether the desktop's and the browser's can run. */
+export default function setUp(project) {
+  project.provide("hasDesktop", ensurePackages());
 }
