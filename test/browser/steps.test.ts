@@ -165,6 +165,7 @@ test("frames, shadow roots, dialogs, uploads, downloads, pop-ups and navigation 
   ];
   const result = await act(...steps);
   expect(marks(result), result.text).toBe("✓".repeat(steps.length));
+  expect(result.text).toContain("It has another document now");
 
   await act(click("Later"));
   expect(statuses(await act({ kind: "wait", expect: shows("Late"), ...PATIENT }))).toEqual([

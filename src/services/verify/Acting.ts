@@ -39,7 +39,12 @@ export const actOn = Effect.fnUntraced(function* (
     return { lines, shown: isGone ? notes : [...notes, "Look again before acting."] };
   }
   const reading = read.success;
-  if (reading.place !== seen.reading.place) notes.push(`Now following ${reading.heading}.`);
+  if (reading.place !== seen.reading.place)
+    notes.push(
+      reading.heading === seen.reading.heading
+        ? "It has another document now, with new refs."
+        : `Now following ${reading.heading}.`,
+    );
   const refresh = steps
     .slice(0, lines.length)
     .findLast((step) => step.refresh !== undefined)?.refresh;
