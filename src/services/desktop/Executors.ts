@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
-import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import type { Processes } from "../../native/Processes.ts";
 import { redact } from "../../native/Tail.ts";
+import { isObject } from "../../protocol/Json.ts";
 import type { ComputerAction } from "./ComputerAction.ts";
 import { exchange, ExecutorFailed, type ExecutorOptions } from "./ExecutorProcess.ts";
 import { secretsOf } from "./Secrets.ts";
@@ -77,7 +77,7 @@ const reported = (setting: Setting, { env }: ExecutorOptions, error: string): Ex
 
 /** Many languages write a field that is not set as null. */
 const withoutNulls = (reply: unknown): unknown =>
-  Predicate.isObject(reply)
+  isObject(reply)
     ? Object.fromEntries(Object.entries(reply).filter(([, value]) => value !== null))
     : reply;
 

@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import * as Predicate from "effect/Predicate";
 import * as Result from "effect/Result";
 import * as Semaphore from "effect/Semaphore";
 import type { BrowserContext, Cookie } from "playwright-core";
 import { Timing } from "../../../actor/Timing.ts";
 import { replaceFile } from "../../../native/ReplaceFile.ts";
+import { isObject } from "../../../protocol/Json.ts";
 import { askBrowser } from "./Seat.ts";
 
 // Chromium writes cookies only every 30 s, and at its next start drops those with no expiry.
@@ -27,7 +27,7 @@ export const openCookieJar = Effect.fnUntraced(function* (
   const path = join(folder, "cookies.json");
   const read = (): { readonly version?: unknown; readonly cookies?: unknown } => {
     const file = Result.try((): unknown => JSON.parse(readFileSync(path, "utf8")));
-    return Result.isSuccess(file) && Predicate.isObject(file.success) ? file.success : {};
+    return Result.isSuccess(file) && isObject(file.success) ? file.success : {};
   };
   const { version } = read();
   if (typeof version === "number" && version > FORMAT_VERSION)
