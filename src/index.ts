@@ -14,6 +14,7 @@ export {
   InvalidResult,
   LimitExceeded,
   NotAccepted,
+  NotApproved,
   NotFound,
   ReleaseFailed,
   RuntimeClosed,

@@ -31,8 +31,8 @@ const FAULTS = [
     "2. no call",
     "a failed call is sent again",
     `${RUNTIME}/CallPath.ts`,
-    "call.dispatch(channel.send)",
-    "call.dispatch(Effect.retry(channel.send, { times: 1 }))",
+    "return channel.send;",
+    "return Effect.retry(channel.send, { times: 1 });",
   ],
   [
     "calls",
@@ -71,7 +71,7 @@ const FAULTS = [
     "3. nothing",
     "policy is skipped",
     `${RUNTIME}/CallPath.ts`,
-    "if (denied !== undefined) return yield* denied;",
+    "if (verdict !== undefined) yield* verdict;",
     "",
   ],
   [

@@ -15,6 +15,8 @@ const DEFAULTS = {
   call: Duration.seconds(120),
   /** For the caller's `accept` step. */
   accept: Duration.seconds(120),
+  /** For the user to approve a call that policy holds. */
+  approval: Duration.minutes(2),
   /** A server that nobody has used for this long is stopped. */
   idle: Duration.minutes(10),
   /** How long a list waits for a server never seen before. */
@@ -59,6 +61,12 @@ const DEFAULTS = {
   linger: Duration.seconds(60),
   /** For the daemon to start, and for either end of a connection to it to say who it is. */
   daemon: Duration.seconds(15),
+  /** Between heartbeats on Cursor's stream. */
+  cursorHeartbeat: Duration.seconds(5),
+  /** A turn on Cursor's stream fails when its server is silent for this long. */
+  cursorSilence: Duration.seconds(30),
+  /** How long a blob of Cursor's stream is kept. */
+  cursorBlob: Duration.minutes(15),
   /** An observation is too old to act on after this. */
   observation: Duration.seconds(60),
   /** After a step that has no postcondition, for anything to change. */

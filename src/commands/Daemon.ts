@@ -46,9 +46,9 @@ const status = Command.make("status", flags, ({ json }) =>
 ).pipe(Command.withDescription("Say whether the daemon is running"));
 
 const run = Command.make("run", {}, () => {
-  const { state, cache } = userFolders();
-  return Effect.flatMap(Shutdown, ({ asked }) => runDaemon(state, asked)).pipe(
-    Effect.provide(hostLayer(cache)),
+  const folders = userFolders();
+  return Effect.flatMap(Shutdown, ({ asked }) => runDaemon(folders.state, asked)).pipe(
+    Effect.provide(hostLayer(folders)),
     Effect.mapError(fromDaemonError),
   );
 }).pipe(Command.withDescription("Be the daemon, in the foreground, unless one is running"));

@@ -10,11 +10,16 @@ import type { EntryPoint } from "../native/DaemonProcess.ts";
 import { IMPLEMENTATION } from "../protocol/Mcp.ts";
 import { asSentence, describeCause } from "../protocol/Wording.ts";
 import { add } from "./Add.ts";
+import { approve } from "./Approve.ts";
 import { call } from "./Call.ts";
+import { calls } from "./Calls.ts";
+import { cursor } from "./Cursor.ts";
 import { daemon } from "./Daemon.ts";
+import { doctor } from "./Doctor.ts";
 import { ExitCode } from "./Failure.ts";
 import { importCommand } from "./Import.ts";
 import { install } from "./Install.ts";
+import { lend } from "./Lend.ts";
 import { list } from "./List.ts";
 import { loginCommands } from "./Login.ts";
 import { prompts } from "./Prompts.ts";
@@ -29,6 +34,7 @@ import { resume, stop } from "./Stop.ts";
 import { printError, warn } from "./Terminal.ts";
 import { token } from "./Token.ts";
 import { trust } from "./Trust.ts";
+import { ui } from "./Ui.ts";
 
 const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
@@ -45,6 +51,10 @@ const belay = Command.make("belay").pipe(
     sessions,
     abort,
     release,
+    calls,
+    approve,
+    ui,
+    doctor,
     daemon,
     stop,
     resume,
@@ -55,6 +65,8 @@ const belay = Command.make("belay").pipe(
     install,
     ...loginCommands,
     token,
+    lend,
+    cursor,
   ]),
 );
 

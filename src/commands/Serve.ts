@@ -90,10 +90,7 @@ export const serve = Command.make(
     });
     const served: Effect.Effect<void, never, Shutdown | EntryPoint> =
       daemon === undefined
-        ? Effect.provide(
-            serveHere(link, config, sources, session),
-            hostLayer(sources.folders.cache),
-          )
+        ? Effect.provide(serveHere(link, config, sources, session), hostLayer(sources.folders))
         : Effect.raceFirst(relay(link, daemon, relayOptions), asked);
     yield* Effect.provideService(served, Limits, limits);
 

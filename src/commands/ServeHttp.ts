@@ -121,5 +121,5 @@ export const serveHttp = Effect.fnUntraced(
     yield* Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));
   },
   Effect.scoped,
-  (served, _config, sources) => Effect.provide(served, hostLayer(sources.folders.cache)),
+  (served, _config, sources) => Effect.provide(served, hostLayer(sources.folders)),
 );

@@ -69,7 +69,7 @@ export const runHere = <A, E, R>(
       Effect.provideService(work, Belay, joinView(view, runtime)),
       close,
     );
-  }).pipe(Effect.scoped, Effect.provide(hostLayer(sources.folders.cache))) as Effect.Effect<
+  }).pipe(Effect.scoped, Effect.provide(hostLayer(sources.folders))) as Effect.Effect<
     A,
     E,
     Exclude<R, Belay>

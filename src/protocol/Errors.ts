@@ -49,6 +49,24 @@ export class Denied extends Schema.TaggedError<Denied>()("Denied", {
   }
 }
 
+const REFUSALS = {
+  denied: "The user refused it. Nothing was sent. Do not try again unless the user asks for it.",
+  unanswered:
+    'Nobody answered in time. Nothing was sent. Tell the user, who can answer in the dashboard or with "belay approve", and call again.',
+  unreachable:
+    "There is nobody to ask, since this belay runs standalone and its client takes no questions. Nothing was sent. Tell the user, who can change the policy or use the daemon.",
+};
+
+export class NotApproved extends Schema.TaggedError<NotApproved>()("NotApproved", {
+  delivery: notSent,
+  tool: Schema.String,
+  why: Schema.Literals(["denied", "unanswered", "unreachable"]),
+}) {
+  override get message(): string {
+    return `${this.tool} needs the user's approval. ${REFUSALS[this.why]}`;
+  }
+}
+
 export class NotAccepted extends Schema.TaggedError<NotAccepted>()("NotAccepted", {
   delivery: notSent,
   cause: Schema.Defect(),
@@ -189,6 +207,7 @@ export const CallError = Schema.Union([
   NotFound,
   InvalidArguments,
   Denied,
+  NotApproved,
   NotAccepted,
   RuntimeClosed,
   Unavailable,

@@ -292,8 +292,9 @@ it.effect(
       yield* call({ turnId: "two" });
       yield* belay.close;
       expect((yield* Fiber.join(events)).map(({ _tag }) => _tag).join(" ")).toBe(
-        "CallSettled SessionStarted CapabilityUsed CallSettled CallSettled CapabilityUsed CallSettled SessionReleased " +
-          "SessionStarted CapabilityUsed CallSettled Closing SessionReleased Closed",
+        "CallSettled SessionStarted CapabilityUsed CallDispatched CallSettled CallDispatched CallSettled " +
+          "CapabilityUsed CallDispatched CallSettled SessionReleased SessionStarted CapabilityUsed " +
+          "CallDispatched CallSettled Closing SessionReleased Closed",
       );
     }).pipe(Effect.provide(layerOf(tool()))),
 );

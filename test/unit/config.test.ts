@@ -58,7 +58,7 @@ test.each([
   ['{"version": 2}', /needs a newer belay/],
   ['{"limits": {\n"sessions": 0}}', /config.json:2: limits.sessions: .*greater than 0/],
   [
-    '{"policy": [{"tools": "*", "action": "ask"}]}',
+    '{"policy": [{"tools": "*", "action": "maybe"}]}',
     /policy\[0\].action: Expected "allow" \| "deny"/,
   ],
   ['{"policy": [{"tool": "*", "action": "deny"}]}', /policy\[0\].tools: Missing key/],
@@ -174,7 +174,7 @@ test("a stray line in an envFile is reported or passed over, and never takes a v
 const X = { command: "x" };
 const deny = (tools) => ({ tools, action: "deny" });
 const allow = (tools) => ({ tools, action: "allow" });
-const allowedOf = ({ policy }, tools) => tools.filter((tool) => !compilePolicy(policy)(tool));
+const allowedOf = ({ policy }, tools) => tools.filter((tool) => !compilePolicy(policy)({ tool }));
 
 const trustProject = (home) => {
   const path = home.at("./belay.json");

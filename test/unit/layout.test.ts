@@ -6,12 +6,15 @@ import { inProject } from "../support/Workspace.ts";
 
 // Each may import from itself and from those after it.
 const LEVELS = [
-  ["index.ts", "server.ts"],
+  ["index.ts", "cursor.ts", "server.ts"],
   ["cli.ts", "worker.ts"],
   ["commands/"],
   ["layers/"],
+  ["services/doctor/"],
   ["services/daemon/", "services/http/"],
+  ["services/dashboard/", "services/lend/", "services/cursor/"],
   ["services/gateway/", "services/configured/"],
+  ["services/journal/", "services/telemetry/", "services/pins/"],
   ["services/desktop/", "services/browser/"],
   ["services/verify/"],
   ["services/mcp/", "services/code/"],

@@ -9,7 +9,7 @@ import type { PolicyRule } from "../runtime/Policy.ts";
 import { builtInWarnings, readBuiltIn } from "./BuiltInEntry.ts";
 import { BUILT_INS, type BuiltInConfig } from "./BuiltIns.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
-import { type ConfigFile, FILE_NAME, readConfigFile } from "./ConfigFile.ts";
+import { type ConfigFile, FILE_NAME, type Preferences, readConfigFile } from "./ConfigFile.ts";
 import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
 import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
 import { isPresent, realPath } from "./TextFile.ts";
@@ -37,6 +37,7 @@ export interface Config {
   readonly skipped: ReadonlyMap<string, string>;
   readonly policy: ReadonlyArray<PolicyRule>;
   readonly limits: Partial<LimitValues>;
+  readonly preferences: Preferences;
   readonly warnings: ReadonlyArray<string>;
   /** For each server, equal as long as its entry is in the same file and turns the same things off. */
   readonly restrictions: ReadonlyMap<string, string>;
@@ -78,7 +79,7 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
     return { ...merge(files, project, sources, consulted), path, isBlank, files: [...consulted] };
   }).pipe(Result.mapError((problem) => new ConfigError({ message: asSentence(problem) })));
 
-/** A later file's server replaces an earlier one's. The earlier file's rules and limits come first. */
+/** A later file's server replaces an earlier one's. The earlier file's rules, limits and preferences come first. */
 const merge = (
   files: ReadonlyArray<ConfigFile>,
   project: ProjectFile,
@@ -88,6 +89,10 @@ const merge = (
   const policy = [...files.flatMap((file) => file.policy), ...project.policy];
   const limits = files.reduce<Partial<LimitValues>>(
     (earlier, file) => ({ ...file.limits, ...earlier }),
+    {},
+  );
+  const preferences = files.reduce<Preferences>(
+    (earlier, file) => ({ ...file.preferences, ...earlier }),
     {},
   );
   const warnings = [...project.warnings];
@@ -160,5 +165,5 @@ const merge = (
     else servers.set(name, server);
   }
   const lineage = ancestors.size === 0 ? {} : { [ANCESTORS]: [...ancestors].join(",") };
-  return { servers, skipped, policy, limits, warnings, lineage, restrictions };
+  return { servers, skipped, policy, limits, preferences, warnings, lineage, restrictions };
 };

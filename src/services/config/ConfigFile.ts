@@ -1,5 +1,6 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import * as Struct from "effect/Struct";
 import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
 import type { ConfigDocument } from "./ConfigDocument.ts";
@@ -17,6 +18,9 @@ export const FILE_NAME = "belay.json";
 // Entries are decoded one by one, so that one that is wrong disables only itself.
 const Outline = ConfigSchema.configFile(Schema.Unknown, Schema.Unknown, Schema.Unknown);
 
+/** The keys that a file may leave to another. */
+export type Preferences = Pick<typeof Outline.Type, "toolMode" | "pinTools" | "journal">;
+
 /** What one file says, whatever its dialect. */
 export interface ConfigFile {
   readonly document: ConfigDocument;
@@ -30,6 +34,7 @@ export interface ConfigFile {
   readonly isOwn: boolean;
   readonly policy: ReadonlyArray<PolicyRule>;
   readonly limits: Partial<LimitValues>;
+  readonly preferences: Preferences;
   readonly warnings: ReadonlyArray<string>;
 }
 
@@ -83,7 +88,10 @@ const isSetting = (document: ConfigDocument, at: Path): boolean => {
   return key === "mcp.servers" && typeof document.valueAt([...at, "type"]) !== "string";
 };
 
-type Rest = Result.Result<Pick<ConfigFile, "policy" | "limits" | "warnings">, string>;
+type Rest = Result.Result<
+  Pick<ConfigFile, "policy" | "limits" | "preferences" | "warnings">,
+  string
+>;
 
 const readOutline = (document: ConfigDocument): Rest => {
   const version = document.valueAt(["version"]);
@@ -92,12 +100,14 @@ const readOutline = (document: ConfigDocument): Rest => {
       `${document.where(["version"])}: this file is in format ${version}, which needs a newer belay`,
     );
   }
-  return Result.map(document.decode(Outline, []), ({ policy = [], limits = {} }) => ({
+  return Result.map(document.decode(Outline, []), ({ policy = [], limits = {}, ...rest }) => ({
     policy,
     limits,
+    preferences: Struct.pick(rest, ["toolMode", "pinTools", "journal"]),
     warnings: [
       ...document.unknownKeys([], Object.keys(Outline.fields)),
       ...document.unknownKeys(["limits"], Object.keys(DEFAULT_LIMITS)),
+      ...document.unknownKeys(["journal"], Object.keys(ConfigSchema.JournalEntry.fields)),
       ...policy.flatMap((_rule, index) =>
         document.unknownKeys(["policy", index], Object.keys(ConfigSchema.PolicyRule.fields)),
       ),
@@ -111,5 +121,5 @@ const readStrayPolicy = (document: ConfigDocument): Rest =>
     Array.isArray(document.valueAt(["policy"]))
       ? document.decode(Schema.Array(ConfigSchema.PolicyRule), ["policy"])
       : Result.succeed([]),
-    (policy) => ({ policy, limits: {}, warnings: [] }),
+    (policy) => ({ policy, limits: {}, preferences: {}, warnings: [] }),
   );

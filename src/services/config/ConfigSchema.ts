@@ -174,8 +174,17 @@ export const BrowserEntry = Schema.Struct({
 
 export const PolicyRule = Schema.Struct({
   tools: Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }),
-  action: Schema.Literals(["allow", "deny"]),
+  action: Schema.Literals(["allow", "deny", "ask"]),
+  timeoutMs: key(Positive, 'With "ask": for the answer. By default 120000.'),
 });
+
+export const JournalEntry = Schema.Struct({
+  enabled: key(Schema.Boolean, "False records no calls. By default true."),
+  arguments: key(Schema.Boolean, "True records each call's arguments too."),
+  results: key(Schema.Boolean, "True records each call's result too."),
+});
+
+export type JournalEntry = typeof JournalEntry.Type;
 
 const LimitsEntry = Schema.Struct(
   Object.fromEntries(
@@ -207,6 +216,15 @@ export const configFile = <
       "The first rule that matches decides. With none, a call is allowed.",
     ),
     limits: Schema.optionalKey(LimitsEntry),
+    toolMode: key(
+      Schema.Literals(["all", "search"]),
+      '"search" lists two tools that find and call the others. By default "all".',
+    ),
+    pinTools: key(
+      Schema.Boolean,
+      "True withholds a tool that has changed, until you approve the change.",
+    ),
+    journal: Schema.optionalKey(JournalEntry),
   });
 
 /** What is published as belay.schema.json. */

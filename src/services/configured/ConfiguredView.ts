@@ -9,12 +9,19 @@ import type { CapabilityConfig, Config, Sources } from "../config/Config.ts";
 import { desktop } from "../desktop/DesktopCapability.ts";
 import { ClientEnvironment } from "../mcp/Environment.ts";
 import { mcpServer, unavailableServer } from "../mcp/McpServer.ts";
+import { pinned } from "../pins/Pinned.ts";
 import type { Capability } from "../runtime/Capability.ts";
 import { Runtime, type ViewOptions } from "../runtime/Runtime.ts";
 import type { ServedView } from "../runtime/View.ts";
 
 /** What is left of a configuration once it has been read. */
-export type Settings = Pick<Config, "servers" | "policy" | "limits" | "lineage">;
+export interface Settings extends Pick<
+  Config,
+  "servers" | "policy" | "limits" | "preferences" | "lineage"
+> {
+  /** Capabilities that no file describes, such as those that lenders offer. */
+  readonly guests?: ReadonlyArray<Capability> | undefined;
+}
 
 const toBuiltIn = (config: BuiltInConfig): Capability =>
   config.builtIn === "desktop" ? desktop(config.options) : browser(config.options);
@@ -36,13 +43,17 @@ export const openConfigured = (
   { environment }: Pick<Sources, "environment">,
   options: Pick<ViewOptions<never>, "onStatus" | "superseded"> = {},
 ): Effect.Effect<ServedView, never, Runtime | Scope.Scope> => {
-  const capabilities = Array.from(config.servers, ([name, server]) =>
+  const configured = Array.from(config.servers, ([name, server]) =>
     Result.isSuccess(server)
       ? toCapability(name, server.success)
       : unavailableServer(name, server.failure),
   );
+  const { toolMode, pinTools } = config.preferences;
+  const capabilities = [...configured, ...(config.guests ?? [])].map((capability) =>
+    pinTools === true ? pinned(capability, config.servers.get(capability.name)) : capability,
+  );
   return Runtime.use((runtime) =>
-    runtime.open({ ...options, capabilities, policy: config.policy }),
+    runtime.open({ ...options, capabilities, policy: config.policy, toolMode }),
   ).pipe(
     Effect.provideService(Limits, limitsWith(config.limits)),
     Effect.provideService(ClientEnvironment, { ...environment, ...config.lineage }),

@@ -93,6 +93,7 @@ export const openLive = Effect.fnUntraced(function* (
       const { lost } = yield* view.subscribe(request);
       return { lost: Effect.raceFirst(lost, isSuperseded.await) };
     }),
+    toolMode: () => current.view.toolMode(),
     instructions: () => current.view.instructions(),
     advertised: (name) => current.view.advertised(name),
     list: (kind, options) => using((view) => view.list(kind, options)),

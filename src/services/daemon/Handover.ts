@@ -12,10 +12,11 @@ type Sent = Omit<Settings, "servers"> & {
 
 // The client reads its own files. In the daemon, one that blocks would hold up every client.
 
-export const packSettings = ({ servers, policy, limits, lineage }: Config): Sent => ({
+export const packSettings = ({ servers, policy, limits, preferences, lineage }: Config): Sent => ({
   servers: Array.from(servers, ([name, server]) => [name, Result.merge(server)]),
   policy,
   limits,
+  preferences,
   lineage,
 });
 

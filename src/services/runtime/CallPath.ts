@@ -135,8 +135,17 @@ export const make = Effect.fnUntraced(function* (
     const oversized = checkSize(route);
     if (oversized !== undefined) return yield* oversized;
     const prepared = yield* route.provider.prepare(request);
-    const denied = request.method === "tools/call" ? policy(route.label) : undefined;
-    if (denied !== undefined) return yield* denied;
+    const verdict =
+      request.method === "tools/call"
+        ? policy({
+            sessionId,
+            callId,
+            tool: route.label,
+            arguments: request.params.arguments,
+            caller: options.caller,
+          })
+        : undefined;
+    if (verdict !== undefined) yield* verdict;
 
     if (accept !== undefined) {
       const deadline = yield* startDeadline(call, timing.accept);
@@ -163,7 +172,23 @@ export const make = Effect.fnUntraced(function* (
       });
     });
     yield* startDeadline(call, prepared.timeout ?? timing.call);
-    return yield* call.dispatch(channel.send);
+    return yield* call.dispatch(
+      Effect.suspend(() => {
+        const { method } = request;
+        const { startedAtMs } = journey;
+        events.emit({
+          _tag: "CallDispatched",
+          sessionId,
+          turnId,
+          callId,
+          method,
+          capability,
+          name,
+          startedAtMs,
+        });
+        return channel.send;
+      }),
+    );
   }, Effect.scoped);
 
   const announce = <R>(journey: Journey<R>, outcome: Outcome): void => {

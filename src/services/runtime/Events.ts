@@ -19,6 +19,17 @@ export type BelayEvent =
       readonly turnId: string | undefined;
       readonly capability: string;
     }
+  /** Just before a call is sent. */
+  | {
+      readonly _tag: "CallDispatched";
+      readonly sessionId: string;
+      readonly turnId: string | undefined;
+      readonly callId: string;
+      readonly method: Request["method"];
+      readonly capability: string;
+      readonly name: string;
+      readonly startedAtMs: number;
+    }
   /** Exactly one for each admitted call. */
   | {
       readonly _tag: "CallSettled";
@@ -46,6 +57,7 @@ export type BelayEvent =
 
 export class Events {
   readonly #backlogs = new Set<Queue.Queue<BelayEvent, Cause.Done>>();
+  readonly #observers = new Set<(event: BelayEvent) => void>();
   #hasEnded = false;
 
   readonly subscribe: Effect.Effect<Stream.Stream<BelayEvent>, never, Scope.Scope> =
@@ -62,7 +74,16 @@ export class Events {
         }),
     ).pipe(Effect.map((backlog) => Stream.fromQueue(backlog)));
 
+  /** `listener` misses nothing, because it runs as each event happens. It must not block or throw. */
+  observe(listener: (event: BelayEvent) => void): Effect.Effect<void, never, Scope.Scope> {
+    return Effect.acquireRelease(
+      Effect.sync(() => void this.#observers.add(listener)),
+      () => Effect.sync(() => this.#observers.delete(listener)),
+    );
+  }
+
   emit(event: BelayEvent): void {
+    for (const observer of this.#observers) observer(event);
     for (const backlog of this.#backlogs) Queue.offerUnsafe(backlog, event);
   }
 

@@ -1,23 +1,30 @@
-import { Denied } from "../../protocol/Errors.ts";
+import * as Effect from "effect/Effect";
+import { Denied, type NotApproved } from "../../protocol/Errors.ts";
 import { matchesAnyOf } from "../../protocol/NameGlob.ts";
 import { nearest } from "../../protocol/Wording.ts";
+import type { Approvals, HeldCall } from "./Approvals.ts";
 
 export interface PolicyRule {
   /** A glob over `capability.tool`. */
   readonly tools: string;
-  readonly action: "allow" | "deny";
+  readonly action: "allow" | "deny" | "ask";
+  /** With `ask`: for the answer. By default `Timing.approval`. */
+  readonly timeoutMs?: number | undefined;
 }
 
-export type Policy = (tool: string) => Denied | undefined;
+/** Undefined for a call that may simply go. */
+export type Policy = (call: HeldCall) => Effect.Effect<void, Denied | NotApproved> | undefined;
 
 /** The first rule that matches decides. With none, the call is allowed. */
-export const compilePolicy = (rules: ReadonlyArray<PolicyRule>): Policy => {
+export const compilePolicy = (rules: ReadonlyArray<PolicyRule>, approvals: Approvals): Policy => {
   const compiled = rules.map((rule) => ({ ...rule, matches: matchesAnyOf([rule.tools]) }));
-  return (tool) => {
+  return (call) => {
+    const { tool } = call;
     const rule = compiled.find(({ matches }) => matches(tool));
-    return rule === undefined || rule.action === "allow"
-      ? undefined
-      : new Denied({ tool, rule: rule.tools });
+    if (rule === undefined || rule.action === "allow") return undefined;
+    return rule.action === "ask"
+      ? approvals.hold(call, rule.timeoutMs)
+      : Effect.fail(new Denied({ tool, rule: rule.tools }));
   };
 };
 

@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import { Processes } from "../../native/Processes.ts";
 import { type FreeFailure, type InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
+import * as Approvals from "./Approvals.ts";
 import * as CallPath from "./CallPath.ts";
 import type { Capability, Status } from "./Capability.ts";
 import * as Catalog from "./Catalog.ts";
@@ -17,6 +18,7 @@ import * as View from "./View.ts";
 export interface ViewOptions<R> {
   readonly capabilities: ReadonlyArray<Capability<R>>;
   readonly policy?: ReadonlyArray<PolicyRule> | undefined;
+  readonly toolMode?: View.ToolMode | undefined;
   /** Ends when the view will get no new calls, though it stays open for those that it has. */
   readonly superseded?: Effect.Effect<void>;
   readonly onStatus?: (capability: string, status: Status) => void;
@@ -39,6 +41,8 @@ interface Service extends Lifecycle {
     options: ViewOptions<R>,
   ) => Effect.Effect<View.ServedView, InvalidDefinition, Scope.Scope | R>;
   readonly callCount: (sessionId: string) => number;
+  readonly approvals: Approvals.Approvals;
+  readonly observe: Events["observe"];
 }
 
 const logFailures = (error: ReleaseFailed): Effect.Effect<void> => Effect.logWarning(error.message);
@@ -50,6 +54,7 @@ const make = Effect.gen(function* () {
   const context = yield* Effect.context<never>();
   const processes = yield* Processes;
   const events = new Events();
+  const approvals = yield* Approvals.make;
   const sessions = yield* Sessions.make(events);
   const catalogs = new Set<Catalog.Catalog>();
   const closed = Deferred.makeUnsafe<ReadonlyArray<FreeFailure>>();
@@ -104,12 +109,18 @@ const make = Effect.gen(function* () {
         startImmediately: true,
       });
     }
-    const send = yield* CallPath.make(sessions, events, compilePolicy(options.policy ?? []));
-    return yield* View.make(catalog, send, () => isClosing);
+    const send = yield* CallPath.make(
+      sessions,
+      events,
+      compilePolicy(options.policy ?? [], approvals),
+    );
+    return yield* View.make(catalog, send, () => isClosing, options.toolMode ?? "all");
   }, Effect.uninterruptible);
 
   return {
     open,
+    approvals,
+    observe: (listener) => events.observe(listener),
     callCount: sessions.callCount,
     events: events.subscribe,
     abortSession: (sessionId) => Effect.asVoid(sessions.stop(sessionId, "abort")),

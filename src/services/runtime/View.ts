@@ -67,11 +67,15 @@ export interface ServedView extends View {
       readonly onUpdated: (uri: string) => void;
     },
   ) => Effect.Effect<{ readonly lost: Effect.Effect<void> }, CallError, Scope.Scope>;
+  /** How an MCP client is shown the tools. */
+  readonly toolMode: () => ToolMode;
   /** Those that are known now. */
   readonly instructions: () => ReadonlyArray<Instructions>;
   /** A tool as it is advertised, if it is known now. */
   readonly advertised: (name: string) => Tool | undefined;
 }
+
+export type ToolMode = "all" | "search";
 
 export interface Instructions {
   readonly capability: string;
@@ -83,6 +87,7 @@ export const make = Effect.fnUntraced(function* (
   catalog: Catalog,
   send: CallPath.CallPath,
   isClosing: () => boolean,
+  toolMode: ToolMode,
 ): Effect.fn.Return<ServedView> {
   const context = yield* Effect.context<never>();
   const router = new Router(catalog);
@@ -151,6 +156,7 @@ export const make = Effect.fnUntraced(function* (
       yield* send({ method: "resources/subscribe", name: uri, resolve }, request);
       return { lost: isLost.await };
     }),
+    toolMode: () => toolMode,
     instructions: () =>
       catalog.members.flatMap(({ entry: { name, prefix, instructions } }) =>
         instructions === undefined ? [] : { capability: name, prefix, text: instructions },

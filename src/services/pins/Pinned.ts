@@ -1,0 +1,3 @@
+import type { Capability } from "../runtime/Capability.ts";
+
+export const pinned = (capability: Capability, _config: unknown): Capability => capability;
