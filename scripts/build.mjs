@@ -1,4 +1,4 @@
-import { chmodSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "rolldown";
 import { hashSources, root, runOrExit, stampPath } from "./project.mjs";
@@ -43,5 +43,16 @@ await build({
   input: "src/native/page/Agent.ts",
   output: { file: join(dist, "page.js"), format: "iife", name: "agent", minify: true },
 });
+
+const page = join(root, "src/services/dashboard/page");
+await build({
+  cwd: root,
+  input: join(page, "Main.tsx"),
+  tsconfig: join(page, "tsconfig.json"),
+  output: { file: join(dist, "dashboard/script.js"), minify: true, comments },
+});
+for (const name of ["index.html", "style.css", "icon.svg"])
+  copyFileSync(join(page, name), join(dist, "dashboard", name));
+
 chmodSync(join(dist, "cli.js"), 0o755);
 writeFileSync(stampPath, sources);

@@ -33,7 +33,7 @@ export const fromDaemonError = (error: DaemonUnreachable | DaemonRefused): Comma
 };
 
 /** Asks the daemon one thing, without starting it. Undefined if it is not running. */
-const askIfRunning = <A>(
+export const askIfRunning = <A>(
   method: string,
   params?: JsonObject,
 ): Effect.Effect<A | undefined, CommandFailed, Shutdown> =>

@@ -16,6 +16,18 @@ export const optionalText = (
 export const toggle = (name: string, description: string): Flag.Flag<boolean> =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false));
 
+export const portFlag = (description: string): Flag.Flag<number | undefined> =>
+  Flag.Int("port").pipe(
+    Flag.filter(
+      (port) => port >= 0 && port <= 65_535,
+      () => "a number from 0 to 65535",
+    ),
+    Flag.withMetavar("N"),
+    Flag.withDescription(description),
+    Flag.optional,
+    Flag.map(Option.getOrUndefined),
+  );
+
 export const runtimeFlags = {
   config: optionalText("config", "FILE", "Use this configuration file alone"),
   standalone: toggle("standalone", "Run everything in this process, and leave no process behind"),

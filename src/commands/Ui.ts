@@ -1,5 +1,95 @@
 import * as Command from "effect/cli/Command";
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { EntryPoint } from "../native/DaemonProcess.ts";
+import { openBrowser } from "../native/OpenBrowser.ts";
+import { Limits, limitsWith } from "../protocol/Limits.ts";
+import type { Config, Sources } from "../services/config/Config.ts";
+import { followEdits } from "../services/configured/ConfigWatch.ts";
+import { joinDaemon } from "../services/daemon/Client.ts";
+import { handOver } from "../services/daemon/Handover.ts";
+import { viewOver } from "../services/daemon/RemoteView.ts";
+import { DASHBOARD_SESSION, type Offered, type Source } from "../services/dashboard/Source.ts";
+import { askIfRunning, fromDaemonError } from "./Controlling.ts";
+import { describeDashboard } from "./DashboardLink.ts";
+import { wrongUsage } from "./Failure.ts";
+import { portFlag, runtimeFlags, toggle } from "./Flags.ts";
+import { readConfig, Shutdown } from "./Standalone.ts";
+import { printJson, printLines, warn } from "./Terminal.ts";
+import { withTokens } from "./Token.ts";
 
-export const ui = Command.make("ui").pipe(
-  Command.withDescription("Open the dashboard of the daemon"),
+const offeredBy = ({ servers }: Config): ReadonlyArray<Offered> =>
+  Array.from(servers, ([name, server]) =>
+    Result.isSuccess(server)
+      ? { name, kind: "server", state: "idle" }
+      : { name, kind: "server", state: "failed", error: server.failure },
+  );
+
+/** Each request finds the daemon afresh, so the page outlasts it, and looking neither starts nor keeps it. */
+const daemonSource = Effect.fnUntraced(function* (initial: Config, sources: Sources) {
+  const shutdown = yield* Shutdown;
+  const entryPoint = yield* EntryPoint;
+  const stateFolder = sources.folders.state;
+  let config = initial;
+  const apply = (edited: Config): Effect.Effect<void> => Effect.sync(() => void (config = edited));
+  yield* Effect.forkScoped(followEdits(initial, sources, { warn, apply }));
+
+  const view = Effect.gen(function* () {
+    const client = handOver(config, sources);
+    const link = yield* joinDaemon(stateFolder, {
+      intent: "command",
+      session: DASHBOARD_SESSION,
+      client,
+    });
+    return yield* viewOver(link, limitsWith(config.limits).jsonDepth);
+  });
+  return {
+    host: "daemon",
+    stateFolder,
+    control: (method, params) =>
+      Effect.provideService(askIfRunning<object>(method, params), Shutdown, shutdown),
+    offered: Effect.sync(() => offeredBy(config)),
+    view: view.pipe(
+      Effect.mapError(fromDaemonError),
+      Effect.provideService(EntryPoint, entryPoint),
+    ),
+  } satisfies Source;
+});
+
+export const ui = Command.make(
+  "ui",
+  {
+    port: portFlag("The port (default: any that is free)"),
+    noOpen: toggle("no-open", "Print the address, and start no browser"),
+    config: runtimeFlags.config,
+    json: runtimeFlags.json,
+  },
+  Effect.fnUntraced(function* (flags) {
+    const { config, sources } = yield* readConfig(flags);
+    const { makeDashboard } = yield* Effect.promise(
+      () => import("../services/dashboard/Dashboard.ts"),
+    );
+    const { listenAt, originOf } = yield* Effect.promise(
+      () => import("../services/http/Listener.ts"),
+    );
+    const { route, admission } = yield* makeDashboard(
+      yield* daemonSource(config, sources),
+      yield* withTokens(Result.succeed),
+    ).pipe(Effect.provideService(Limits, limitsWith(config.limits)));
+    const server = yield* Effect.mapError(
+      listenAt({ host: "127.0.0.1", port: flags.port ?? 0, allowedHosts: [] }, route),
+      ({ reason }) => wrongUsage(`Cannot listen (${reason}). Choose another --port.`),
+    );
+    const origin = originOf(server);
+    yield* flags.json
+      ? printJson({ url: `${origin}/` })
+      : printLines([
+          ...describeDashboard(origin, admission),
+          "Ctrl-C closes it, and stops nothing else.",
+        ]);
+    if (!flags.noOpen) yield* openBrowser(new URL(`${origin}/#ticket=${admission.issueTicket()}`));
+    yield* (yield* Shutdown).asked;
+  }, Effect.scoped),
+).pipe(
+  Command.withDescription("Open a dashboard of the daemon: see what agents do, and steer them"),
 );

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { lstatSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import * as Data from "effect/Data";
@@ -27,10 +27,11 @@ const unreachable = (error: unknown): DaemonUnreachable =>
 const socketFolder = (stateFolder: string): string => {
   const usual = join(stateFolder, "run");
   const folder =
-    Buffer.byteLength(usual) <= LONGEST_FOLDER_BYTES
+    isWindows || Buffer.byteLength(usual) <= LONGEST_FOLDER_BYTES
       ? usual
       : `/tmp/belay-${process.getuid?.()}-${digest(usual)}`;
   mkdirSync(folder, { recursive: true, mode: 0o700 });
+  if (isWindows) return folder;
   const entry = lstatSync(folder);
   if (!entry.isDirectory() || entry.uid !== process.getuid?.() || (entry.mode & 0o077) !== 0) {
     throw new Error(`${folder} has to be a folder that only you can use (chmod 700)`);
@@ -40,20 +41,27 @@ const socketFolder = (stateFolder: string): string => {
 
 const pipeName = (stateFolder: string): string => `\\\\.\\pipe\\belay-${digest(stateFolder)}`;
 
-/** Where a daemon may be listening. Some may be left from daemons that were killed. */
-export const socketPaths = (
+const pathsOfKind = (
   stateFolder: string,
+  kind: string,
 ): Effect.Effect<ReadonlyArray<string>, DaemonUnreachable> =>
   Effect.try({
     try: () => {
-      if (isWindows) return [pipeName(stateFolder)];
       const folder = socketFolder(stateFolder);
       return readdirSync(folder)
-        .filter((name) => name.endsWith(".sock"))
+        .filter((name) => name.endsWith(`.${kind}`))
         .map((name) => join(folder, name));
     },
     catch: unreachable,
   });
+
+const remove = (path: string): Effect.Effect<void> => Effect.ignore(Effect.try(() => rmSync(path)));
+
+/** Where a daemon may be listening. Some may be left from daemons that were killed. */
+export const socketPaths = (
+  stateFolder: string,
+): Effect.Effect<ReadonlyArray<string>, DaemonUnreachable> =>
+  isWindows ? Effect.succeed([pipeName(stateFolder)]) : pathsOfKind(stateFolder, "sock");
 
 /** Undefined if nobody listens there. */
 export const dial = (
@@ -87,6 +95,40 @@ const listen = (
     (server) => Effect.sync(() => server.close()),
   );
 
+/** A socket of this process's own, which `doorsOf` finds by its `kind`, until the scope closes. */
+export const openDoor = Effect.fnUntraced(function* (
+  stateFolder: string,
+  kind: string,
+  onSocket: (socket: Socket) => void,
+): Effect.fn.Return<void, DaemonUnreachable, Scope.Scope> {
+  const folder = yield* Effect.try({ try: () => socketFolder(stateFolder), catch: unreachable });
+  const path = join(folder, `${randomBytes(6).toString("hex")}.${kind}`);
+  // It gets its name only once it listens, because a name at which nobody listens is removed.
+  const draft = `${path}~`;
+  yield* listen(isWindows ? pipeName(path) : draft, onSocket);
+  yield* Effect.acquireRelease(
+    Effect.try({
+      try: () => (isWindows ? writeFileSync(path, "") : renameSync(draft, path)),
+      catch: unreachable,
+    }),
+    () => remove(path),
+  );
+});
+
+/** Connects to each open door of this kind, and removes those of processes that were killed. */
+export const doorsOf = Effect.fnUntraced(function* (
+  stateFolder: string,
+  kind: string,
+): Effect.fn.Return<ReadonlyArray<Socket>, DaemonUnreachable, Scope.Scope> {
+  const sockets: Array<Socket> = [];
+  for (const path of yield* pathsOfKind(stateFolder, kind)) {
+    const socket = yield* dial(isWindows ? pipeName(path) : path);
+    if (socket === undefined) yield* remove(path);
+    else sockets.push(socket);
+  }
+  return sockets;
+});
+
 /**
  * Tries to become the one daemon, until the scope closes. Each contender listens on a name of its
  * own and only then looks for others, so of any two at least one sees the other and gives way. No
@@ -117,6 +159,6 @@ export const contend = Effect.fnUntraced(function* (
   if (answers.some((socket) => socket !== undefined))
     return yield* Effect.as(Scope.close(listening, Exit.void), undefined);
   hasWon = true;
-  for (const dead of others) yield* Effect.ignore(Effect.try(() => rmSync(dead)));
+  for (const dead of others) yield* remove(dead);
   return { path };
 });

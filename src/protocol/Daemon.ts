@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import type { Delivery } from "./Errors.ts";
 import { IMPLEMENTATION } from "./Mcp.ts";
 
 declare const SOURCES_HASH: string | undefined;
@@ -57,6 +58,9 @@ export const CLOSING = `${RELAY_METHODS}closing`;
 export const EDITED = `${RELAY_METHODS}edited`;
 
 export interface ServerReport {
+  /** Tells apart those of one name. */
+  readonly id: string;
+  readonly kind: "server" | "browser" | "desktop";
   readonly names: ReadonlyArray<string>;
   readonly cwd: string | null;
   readonly state: "idle" | "starting" | "running" | "failed";
@@ -81,6 +85,38 @@ export interface DaemonReport {
   readonly version: string;
   /** It was started by `daemon start`, and does not exit when unused. */
   readonly isKept: boolean;
+  readonly memoryBytes: number;
   readonly servers: ReadonlyArray<ServerReport>;
   readonly sessions: ReadonlyArray<SessionReport>;
+}
+
+export interface CallReport {
+  readonly id: string;
+  /** As `server.tool`; or a prompt's name or a resource's URI. */
+  readonly tool: string;
+  readonly session: string;
+  readonly delivery: Delivery | "running";
+  readonly isError: boolean;
+  /** Why there is no result. */
+  readonly reason: string | null;
+  readonly startedAtMs: number;
+  readonly durationMs: number;
+}
+
+export interface LatencyReport {
+  readonly tool: string;
+  readonly calls: number;
+  readonly failures: number;
+  /** Of the calls that completed; null if none did. */
+  readonly medianMs: number | null;
+  readonly p95Ms: number | null;
+}
+
+export interface ActivityReport {
+  readonly startedAtMs: number;
+  /** Since then. */
+  readonly callCount: number;
+  /** The latest, and first those that are running. */
+  readonly calls: ReadonlyArray<CallReport>;
+  readonly latency: ReadonlyArray<LatencyReport>;
 }

@@ -2,7 +2,6 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Option from "effect/Option";
-import * as Schema from "effect/Schema";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import {
@@ -16,9 +15,10 @@ import * as StreamLink from "../../native/StreamLink.ts";
 import { BUILD, Greeting, type Hello, Welcome } from "../../protocol/Daemon.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { DEFAULT_LIMITS, Limits } from "../../protocol/Limits.ts";
-import type { Frame, Link } from "../../protocol/Link.ts";
+import type { Link } from "../../protocol/Link.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
 import { methodNotFound } from "../rpc/Incoming.ts";
+import { readOpening } from "../rpc/Opening.ts";
 import * as Peer from "../rpc/Peer.ts";
 
 export class DaemonRefused extends Data.TaggedError("DaemonRefused")<{
@@ -31,29 +31,6 @@ export interface DaemonLink extends StreamLink.StreamLink {
   /** Says that nothing more will be sent. Answers still come. */
   readonly end: () => void;
 }
-
-/** Reads one message of the opening, and leaves what came with it for the link's next reader. */
-export const readOpening = <A, L extends Link>(
-  link: L,
-  schema: Schema.Decoder<A>,
-): Effect.Effect<Option.Option<readonly [A, L]>> =>
-  Effect.match(link.read, {
-    onFailure: () => Option.none(),
-    onSuccess: ([first, ...others]) => {
-      let unread: ReadonlyArray<Frame> = others;
-      const read = Effect.suspend(() => {
-        const frames = unread;
-        unread = [];
-        return frames.length > 0 ? Effect.succeed(frames) : link.read;
-      });
-      const decoded =
-        first?._tag === "Message" ? Schema.decodeOption(schema)(first.value) : Option.none();
-      return Option.map(
-        decoded,
-        (value) => [value, others.length === 0 ? link : { ...link, read }] as const,
-      );
-    },
-  });
 
 /** Keeps what `attempt` acquired only if it gave something. */
 const unlessVain = <A, E, R>(

@@ -12,10 +12,12 @@ import { contend } from "../../native/DaemonSocket.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
 import { BUILD, Hello } from "../../protocol/Daemon.ts";
 import { describeCause } from "../../protocol/Wording.ts";
+import { answerControl } from "../control/Control.ts";
+import type { RequestHandler } from "../rpc/Incoming.ts";
+import { readOpening } from "../rpc/Opening.ts";
 import * as Peer from "../rpc/Peer.ts";
 import { Runtime } from "../runtime/Runtime.ts";
-import { findDaemon, readOpening } from "./Client.ts";
-import { answerControl } from "./Control.ts";
+import { findDaemon } from "./Client.ts";
 import * as Leases from "./Leases.ts";
 import { serveVisitor } from "./Visitors.ts";
 
@@ -59,10 +61,11 @@ export const runDaemon = Effect.fnUntraced(function* (
     (socket) => Queue.offerUnsafe(arrivals, socket) || socket.destroy(),
   );
   if (path === undefined) return;
-  const onRequest = yield* answerControl(leases, {
-    isKept: () => isKept,
-    keep: () => (isKept = true),
-  });
+  const control = yield* answerControl(leases, () => isKept);
+  const onRequest: RequestHandler = (method, params) => {
+    isKept ||= method === "keep";
+    return control(method === "keep" ? "report" : method, params);
+  };
 
   const converse = Effect.fnUntraced(function* (socket: Socket) {
     const greeted = yield* StreamLink.make(socket, socket, {

@@ -64,7 +64,7 @@ export const openDesktop = Effect.fnUntraced(function* (options: DesktopOptions,
     options,
     stateFolder,
     stopFile,
-    ask: shared({
+    ask: shared.under({
       stopFile,
       excludedApps: [...PASSWORD_MANAGERS, ...(options.excludedApps ?? [])],
     }),

@@ -6,7 +6,6 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
-import * as Supervisor from "../../actor/Supervisor.ts";
 import { Timing } from "../../actor/Timing.ts";
 import type { Launch } from "../../native/Launch.ts";
 import { Processes } from "../../native/Processes.ts";
@@ -22,6 +21,7 @@ import {
   WorkerFailure,
   workerDeadlineMs,
 } from "../../protocol/Worker.ts";
+import { Supervisors, type Unit } from "../runtime/Unit.ts";
 import { WorkerPool } from "./WorkerPool.ts";
 import * as WorkerProcess from "./WorkerProcess.ts";
 
@@ -39,8 +39,10 @@ export type Ask = <Name extends Operation>(
   args: ArgsOf<Name>,
 ) => Effect.Effect<ResultOf<Name>, WorkerError>;
 
-/** Each client has its own rules, and all share the process. */
-export type Worker = (rules: Pick<RequestHead, "excludedApps" | "stopFile">) => Ask;
+export interface Worker extends Unit {
+  /** Each client has its own rules, and all share the process. */
+  readonly under: (rules: Pick<RequestHead, "excludedApps" | "stopFile">) => Ask;
+}
 
 const decodeReply = Schema.decodeUnknownOption(
   Schema.fromJsonString(
@@ -77,11 +79,13 @@ const make = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Worker, never, Scope.Scope | Processes> {
   const timing = yield* Timing;
   const processes = yield* Processes;
-  const supervisor = yield* Supervisor.make({
+  const workers = new Supervisors<WorkerProcess.WorkerProcess, WorkerProcess.WorkerLost>(
+    ({ reason }) => reason,
+  );
+  const supervisor = yield* workers.add({
     start: Effect.provideService(WorkerProcess.start(options.launch), Processes, processes),
     fromDefect: (defect) => new WorkerProcess.WorkerLost({ reason: describeCause(defect) }),
     idle: () => Duration.fromInputUnsafe(options.idleTimeoutMs ?? timing.workerIdle),
-    onChange: () => {},
   });
   const scope = yield* Effect.scope;
   const inTurn = Semaphore.makeUnsafe(1).withPermits(1);
@@ -95,7 +99,7 @@ const make = Effect.fnUntraced(function* (
     Effect.mapError(({ reason }) => refused(`The desktop worker cannot be started: ${reason}`)),
   );
 
-  return (rules) => {
+  const under: Worker["under"] = (rules) => {
     const send = Effect.fnUntraced(function* <Name extends Operation>(
       operation: Name,
       args: ArgsOf<Name>,
@@ -146,6 +150,21 @@ const make = Effect.fnUntraced(function* (
           ),
         (abandoned) => abandoned.open,
       );
+  };
+
+  return {
+    under,
+    report: () => ({
+      ...workers.report,
+      kind: "desktop",
+      names: ["desktop"],
+      cwd: null,
+      sessions: [],
+    }),
+    // What a worker writes there may quote the screen.
+    log: () => "",
+    stop: workers.stop,
+    restart: Effect.mapError(workers.restart(supervisor), ({ reason }) => ({ message: reason })),
   };
 });
 

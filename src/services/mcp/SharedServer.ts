@@ -3,15 +3,14 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as RcMap from "effect/RcMap";
 import * as Scope from "effect/Scope";
-import * as Supervisor from "../../actor/Supervisor.ts";
+import type * as Supervisor from "../../actor/Supervisor.ts";
 import { Timing } from "../../actor/Timing.ts";
 import { Processes } from "../../native/Processes.ts";
-import type { ServerReport } from "../../protocol/Daemon.ts";
 import { type LimitExceeded, limitPassed, Unavailable } from "../../protocol/Errors.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { describeCause } from "../../protocol/Wording.ts";
-import type { Status } from "../runtime/Capability.ts";
 import { type SessionResource, sessionResource } from "../runtime/SessionResources.ts";
+import { Supervisors, type Unit } from "../runtime/Unit.ts";
 import { Audience } from "./Audience.ts";
 import { connect, type Connection, type StartError } from "./Connection.ts";
 import * as KnownLists from "./KnownLists.ts";
@@ -30,20 +29,15 @@ interface Visit {
 }
 
 /** One definition of a server, with its processes, for all who have that definition. */
-export interface SharedServer {
+export interface SharedServer extends Unit {
   readonly audience: Audience;
   /** Serves every session, or where sessions have other instances only gives the lists. */
   readonly common: Instance;
   /** It is offered roots, and is too old to ask for them with each call. */
   readonly keepsRoots: () => boolean;
   readonly visit: SessionResource<Visit>;
-  readonly report: () => ServerReport;
-  /** The end of the stderr of the process that was started last. */
-  readonly log: () => string;
   /** To be run when its idle timeout may have become shorter. */
   readonly reconsider: Effect.Effect<void>;
-  /** Stops its processes, and starts one to show that it can. */
-  readonly restart: Effect.Effect<void, StartError>;
 }
 
 export const make = Effect.fnUntraced(function* (
@@ -58,28 +52,18 @@ export const make = Effect.fnUntraced(function* (
   const instanceScopes = yield* Scope.fork(yield* Effect.scope, "parallel");
   const audience = new Audience();
   const lists = yield* KnownLists.make(audience, reach.cacheKey);
-  const instances = new Map<Instance, Status>();
+  const instances = new Supervisors<Connection, StartError>(
+    (error) => (error._tag === "Unavailable" ? error.reason : error.message),
+    audience.reportStatus,
+  );
   const visitors = new Set<string>();
   let log: (() => string) | undefined;
-  let lastError: string | undefined;
-  let starts = 0;
   // A slow server of both eras takes both handshakes: it is remembered as modern, and runs as legacy.
   let hasRunAsLegacy = false;
 
-  // With a process for each session, the server shows the liveliest of them.
-  const showStatus = (): void => {
-    const all = [...instances.values()];
-    const inState = (state: Status["state"]): Status | undefined =>
-      all.findLast((status) => status.state === state);
-    audience.reportStatus(
-      inState("running") ?? inState("starting") ?? inState("failed") ?? { state: "idle" },
-    );
-  };
-
   const start = (roots: () => Roots): Effect.Effect<Connection, StartError, Scope.Scope> =>
-    Effect.suspend(() => {
-      starts++;
-      return connect({
+    Effect.suspend(() =>
+      connect({
         roots,
         terms: reach.terms,
         memory: lists,
@@ -89,36 +73,26 @@ export const make = Effect.fnUntraced(function* (
         timeout: audience.timeouts.connectTimeout,
         onFetched: lists.update,
         secrets: reach.secrets,
-      });
-    }).pipe(
+      }),
+    ).pipe(
       Effect.tap(({ era }) => Effect.sync(() => (hasRunAsLegacy ||= era === "legacy"))),
       Effect.provideService(Processes, processes),
     );
 
-  const supervise = Effect.fnUntraced(function* (
+  // A private instance is made during a call, and must not keep that caller's context.
+  const supervise = (
     scope: Scope.Scope,
     idle: () => Duration.Duration,
     roots: () => Roots,
-  ) {
-    yield* Scope.addFinalizer(
-      scope,
-      Effect.sync(() => instances.delete(instance) && showStatus()),
-    );
-    // A private instance is made during a call, and must not keep that caller's context.
-    const instance: Instance = yield* Supervisor.make({
-      start: start(roots),
-      fromDefect: (defect) =>
-        new Unavailable({ capability: firstName, reason: describeCause(defect) }),
-      idle,
-      onChange: (change) => {
-        const status = toStatus(change);
-        lastError = status.error ?? lastError;
-        instances.set(instance, status);
-        showStatus();
-      },
-    }).pipe(Scope.provide(scope), Effect.setContext(context));
-    return instance;
-  }, Effect.uninterruptible);
+  ): Effect.Effect<Instance> =>
+    instances
+      .add({
+        start: start(roots),
+        fromDefect: (defect) =>
+          new Unavailable({ capability: firstName, reason: describeCause(defect) }),
+        idle,
+      })
+      .pipe(Scope.provide(scope), Effect.setContext(context));
 
   const idleTimeout = (): Duration.Duration => audience.timeouts.idleTimeout;
   const keepsRoots = (): boolean =>
@@ -170,37 +144,17 @@ export const make = Effect.fnUntraced(function* (
     keepsRoots,
     visit,
     report: () => ({
+      ...instances.report,
+      kind: "server",
       names: audience.names,
       cwd: reach.cwd ?? null,
-      state: audience.status.state,
-      pids: [...instances.values()].flatMap(({ pid }) => pid ?? []),
       sessions: [...visitors],
-      starts,
-      lastError: lastError ?? null,
     }),
     reconsider: Effect.suspend(() =>
-      Effect.forEach([...instances.keys()], ({ reconsider }) => reconsider, { discard: true }),
+      Effect.forEach(instances.all, ({ reconsider }) => reconsider, { discard: true }),
     ),
     log: () => log?.() ?? "",
-    restart: Effect.suspend(() => Effect.forEach([...instances.keys()], ({ reset }) => reset)).pipe(
-      Effect.andThen(Effect.scoped(common.lease)),
-      Effect.asVoid,
-    ),
+    stop: instances.stop,
+    restart: instances.restart(common),
   };
 });
-
-const toStatus = (change: Supervisor.Change<Connection, StartError>): Status => {
-  switch (change._tag) {
-    case "Starting":
-      return { state: "starting" };
-    case "Running":
-      return { state: "running", pid: change.child.pid };
-    case "Failed":
-      return {
-        state: "failed",
-        error: change.error._tag === "Unavailable" ? change.error.reason : change.error.message,
-      };
-    case "Stopped":
-      return { state: "idle" };
-  }
-};

@@ -1,24 +1,91 @@
+import * as Context from "effect/Context";
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import type * as Duration from "effect/Duration";
+import * as Layer from "effect/Layer";
+import { Timing } from "../../actor/Timing.ts";
+import { redactJson } from "../../native/KnownSecrets.ts";
 import { NotApproved } from "../../protocol/Errors.ts";
+import { isObject } from "../../protocol/Json.ts";
+import { previewJson } from "../../protocol/Preview.ts";
+import { ELICIT, lacking, type Question } from "../../protocol/Questions.ts";
 import type { Caller } from "./Caller.ts";
 
-/** A call that waits for the user. */
+const QUESTION_CHARACTERS = 4000;
+
+/** A call that policy holds until the user has answered. */
 export interface HeldCall {
   readonly sessionId: string;
   readonly callId: string;
+  /** As `capability.tool`. */
   readonly tool: string;
   readonly arguments: unknown;
-  readonly caller: Caller | undefined;
+  /** After this it is not sent, and the question is interrupted. */
+  readonly timeoutMs: number;
+}
+
+/** True lets the call go, and false refuses it. A failure is no answer. */
+export type Approve = (call: HeldCall) => Effect.Effect<boolean, unknown>;
+
+/** Whom to ask about a held call, besides an MCP client that takes questions. */
+export class Approver extends Context.Reference<Approve | undefined>("belay/Approver", {
+  defaultValue: () => undefined,
+}) {
+  static layer(approve: Approve): Layer.Layer<never> {
+    return Layer.succeed(Approver, approve);
+  }
 }
 
 export interface Approvals {
   readonly hold: (
-    call: HeldCall,
-    timeout: Duration.Input | undefined,
+    call: Omit<HeldCall, "timeoutMs">,
+    asking: { readonly caller: Caller | undefined; readonly timeoutMs: number | undefined },
   ) => Effect.Effect<void, NotApproved>;
 }
 
-export const make: Effect.Effect<Approvals> = Effect.succeed({
-  hold: ({ tool }) => Effect.fail(new NotApproved({ tool, why: "unreachable" })),
+// The form has a field because some clients accept an empty one by themselves.
+const questionAbout = (call: HeldCall): Question => ({
+  method: ELICIT,
+  params: {
+    message: `Allow this call of ${JSON.stringify(call.tool)}?\n\n${previewJson(redactJson(call.arguments), QUESTION_CHARACTERS)}`,
+    requestedSchema: {
+      type: "object",
+      properties: { approve: { type: "boolean", title: "Allow it, this once" } },
+      required: ["approve"],
+    },
+  },
+});
+
+/** A question that is dismissed is left to the other ways of answering. */
+const askClient = (caller: Caller, question: Question): ReturnType<Approve> =>
+  Effect.flatMap(caller.ask(question), ({ action, content }) =>
+    action === "accept" || action === "decline"
+      ? Effect.succeed(action === "accept" && isObject(content) && content.approve === true)
+      : Effect.fail("dismissed"),
+  );
+
+export const make: Effect.Effect<Approvals> = Effect.gen(function* () {
+  const timing = yield* Timing;
+  const approver = yield* Approver;
+
+  const hold: Approvals["hold"] = Effect.fnUntraced(function* (held, asking) {
+    const { caller, timeoutMs = Duration.toMillis(timing.approval) } = asking;
+    const call = { ...held, timeoutMs };
+    const refusal = (why: NotApproved["why"]): NotApproved =>
+      new NotApproved({ tool: call.tool, why });
+    const question = questionAbout(call);
+    const ways = [
+      ...(approver === undefined ? [] : [Effect.suspend(() => approver(call))]),
+      ...(caller === undefined || lacking(caller.capabilities, question) !== undefined
+        ? []
+        : [askClient(caller, question)]),
+    ];
+    if (ways.length === 0) return yield* refusal("unreachable");
+    const isApproved = yield* Effect.raceAll(ways).pipe(
+      Effect.timeout(timeoutMs),
+      Effect.mapError(() => refusal("unanswered")),
+    );
+    if (isApproved !== true) return yield* refusal("denied");
+  });
+
+  return { hold };
 });

@@ -3,6 +3,7 @@ import { Denied, type NotApproved } from "../../protocol/Errors.ts";
 import { matchesAnyOf } from "../../protocol/NameGlob.ts";
 import { nearest } from "../../protocol/Wording.ts";
 import type { Approvals, HeldCall } from "./Approvals.ts";
+import type { Caller } from "./Caller.ts";
 
 export interface PolicyRule {
   /** A glob over `capability.tool`. */
@@ -10,20 +11,27 @@ export interface PolicyRule {
   readonly action: "allow" | "deny" | "ask";
   /** With `ask`: for the answer. By default `Timing.approval`. */
   readonly timeoutMs?: number | undefined;
+  /** With `ask`: false does not let the MCP client answer. */
+  readonly askClient?: boolean | undefined;
 }
 
 /** Undefined for a call that may simply go. */
-export type Policy = (call: HeldCall) => Effect.Effect<void, Denied | NotApproved> | undefined;
+export type Policy = (
+  call: Omit<HeldCall, "timeoutMs"> & { readonly caller: Caller | undefined },
+) => Effect.Effect<void, Denied | NotApproved> | undefined;
 
 /** The first rule that matches decides. With none, the call is allowed. */
 export const compilePolicy = (rules: ReadonlyArray<PolicyRule>, approvals: Approvals): Policy => {
   const compiled = rules.map((rule) => ({ ...rule, matches: matchesAnyOf([rule.tools]) }));
-  return (call) => {
+  return ({ caller, ...call }) => {
     const { tool } = call;
     const rule = compiled.find(({ matches }) => matches(tool));
     if (rule === undefined || rule.action === "allow") return undefined;
     return rule.action === "ask"
-      ? approvals.hold(call, rule.timeoutMs)
+      ? approvals.hold(
+          { ...call, arguments: call.arguments ?? {} },
+          { caller: rule.askClient === false ? undefined : caller, timeoutMs: rule.timeoutMs },
+        )
       : Effect.fail(new Denied({ tool, rule: rule.tools }));
   };
 };

@@ -9,7 +9,7 @@ import { StepEnded } from "./Report.ts";
 export const stopFileIn = (stateFolder: string): string => join(stateFolder, "stopped");
 
 /** If that cannot be told, it is taken to be so. */
-const isStopped = (stopFile: string): boolean =>
+export const isStopped = (stopFile: string): boolean =>
   Result.getOrElse(
     Result.try(() => lstatSync(stopFile, { throwIfNoEntry: false }) !== undefined),
     () => true,

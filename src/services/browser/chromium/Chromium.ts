@@ -27,6 +27,7 @@ export interface LaunchSettings {
 }
 
 export interface Chromium extends Supervisor.Child<BrowserUnavailable> {
+  readonly pid: number;
   readonly browser: Browser;
   readonly exited: Effect.Effect<string>;
 }
@@ -101,6 +102,7 @@ export const start = Effect.fnUntraced(function* (
     Deferred.doneUnsafe(disconnected, Effect.succeed("closed its connection")),
   );
   return {
+    pid: child.pid,
     browser,
     exited: child.exited,
     hasWorked: () => true,

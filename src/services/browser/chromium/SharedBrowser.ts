@@ -2,11 +2,11 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
-import * as Supervisor from "../../../actor/Supervisor.ts";
 import { Timing } from "../../../actor/Timing.ts";
 import { Processes } from "../../../native/Processes.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
 import { type SessionResource, sessionResource } from "../../runtime/SessionResources.ts";
+import { Supervisors, type Unit } from "../../runtime/Unit.ts";
 import * as Chromium from "./Chromium.ts";
 import { privateSeat } from "./PrivateSeat.ts";
 import { profileSeat, type Supervise } from "./ProfileSeat.ts";
@@ -19,7 +19,7 @@ export interface Settings extends Chromium.LaunchSettings {
 }
 
 /** A browser, for all who have its settings. A session's context belongs to it, and so outlasts a view. */
-export interface SharedBrowser {
+export interface SharedBrowser extends Unit {
   readonly visit: SessionResource<Visit.Visit, BrowserUnavailable>;
   /** Counts a view's rules as in force until the scope closes. */
   readonly join: (rules: Visit.Rules) => Effect.Effect<void, never, Scope.Scope>;
@@ -33,37 +33,51 @@ export const make = Effect.fnUntraced(function* (
   const processes = yield* Processes;
   const timing = yield* Timing;
   const scopes = yield* Scope.fork(yield* Effect.scope, "parallel");
-  const visits = new Set<Visit.Visit>();
+  const visits = new Map<Visit.Visit, string>();
+  const browsers = new Supervisors<Chromium.Chromium, BrowserUnavailable>(({ reason }) => reason);
   const views = new Set<Visit.Rules>();
 
   const supervise: Supervise = (start) =>
-    Supervisor.make({
+    browsers.add({
       start: Effect.provideService(start, Processes, processes),
       fromDefect: (defect) => new BrowserUnavailable({ reason: describeCause(defect) }),
       idle: () => Duration.fromInputUnsafe(idleTimeoutMs ?? timing.idle),
-      onChange: () => {},
     });
   const common = yield* Scope.provide(
     supervise(Chromium.start(settings)),
     yield* Scope.fork(scopes),
   );
 
-  const arrive = Effect.acquireRelease(
-    Visit.make((proxy) =>
-      profileFolder === undefined
-        ? privateSeat(common, proxy)
-        : profileSeat(profileFolder, settings, supervise, proxy),
-    ).pipe(Effect.tap((visit) => Effect.sync(() => visits.add(visit)))),
-    (visit) => Effect.sync(() => visits.delete(visit)),
-    { interruptible: true },
-  );
+  const arrive = (sessionId: string): Effect.Effect<Visit.Visit, BrowserUnavailable, Scope.Scope> =>
+    Effect.acquireRelease(
+      Visit.make((proxy) =>
+        profileFolder === undefined
+          ? privateSeat(common, proxy)
+          : profileSeat(profileFolder, settings, supervise, proxy),
+      ).pipe(Effect.tap((visit) => Effect.sync(() => visits.set(visit, sessionId)))),
+      (visit) => Effect.sync(() => visits.delete(visit)),
+      { interruptible: true },
+    );
 
   return {
+    report: () => ({
+      ...browsers.report,
+      kind: "browser",
+      names: ["browser"],
+      cwd: null,
+      sessions: [...visits.values()],
+    }),
+    // What a browser writes there may quote its pages.
+    log: () => "",
+    stop: browsers.stop,
+    restart: Effect.suspend(() =>
+      browsers.restart(profileFolder === undefined ? common : browsers.all[0]),
+    ).pipe(Effect.mapError(({ reason }) => ({ message: reason }))),
     // It ends with its session or with this browser, whichever is first, and keeps no caller's context.
-    visit: sessionResource("browser", () =>
+    visit: sessionResource("browser", (sessionId) =>
       Effect.flatMap(
         Effect.acquireRelease(Scope.fork(scopes), (scope) => Scope.close(scope, Exit.void)),
-        (scope) => arrive.pipe(Scope.provide(scope), Effect.setContext(context)),
+        (scope) => arrive(sessionId).pipe(Scope.provide(scope), Effect.setContext(context)),
       ),
     ),
     join: (rules) =>
@@ -74,7 +88,7 @@ export const make = Effect.fnUntraced(function* (
             Effect.suspend(() => {
               views.delete(rules);
               return Effect.forEach(
-                views.size === 0 ? [] : [...visits],
+                views.size === 0 ? [] : [...visits.keys()],
                 (visit) => visit.reconsider([...views]),
                 { concurrency: "unbounded", discard: true },
               );

@@ -1,0 +1,39 @@
+import type { ActivityReport, DaemonReport, ServerReport } from "./Daemon.ts";
+import type { HeldReport } from "./Desk.ts";
+import type { JsonObject } from "./Json.ts";
+
+// Between the dashboard's page and its routes, which are always of one build.
+
+export interface Branch extends Omit<ServerReport, "id" | "kind"> {
+  /** Null where there is nothing to steer: it has never been opened, or runs elsewhere. */
+  readonly id: string | null;
+  readonly kind: ServerReport["kind"] | "lent";
+  readonly processes: ReadonlyArray<{ readonly pid: number; readonly memoryBytes: number | null }>;
+}
+
+export interface DashboardState {
+  readonly host: "daemon" | "http";
+  /** Null while the daemon is not running. */
+  readonly runtime: Omit<DaemonReport & ActivityReport, "servers"> | null;
+  readonly branches: ReadonlyArray<Branch>;
+  readonly held: ReadonlyArray<HeldReport>;
+  /** The emergency stop. */
+  readonly isStopped: boolean;
+  readonly nowMs: number;
+}
+
+export interface ToolReport {
+  readonly capability: string;
+  readonly name: string;
+  readonly description: string;
+  readonly inputSchema: JsonObject;
+}
+
+export interface TrialReport {
+  readonly delivery: "completed" | "not-sent" | "unknown";
+  readonly result: {
+    readonly content: ReadonlyArray<JsonObject>;
+    readonly structuredContent?: unknown;
+    readonly isError?: boolean | undefined;
+  };
+}

@@ -1,0 +1,25 @@
+import * as Schema from "effect/Schema";
+
+// Between a belay that holds calls and whoever answers for the user. The two may be of different
+// versions, so these shapes only ever grow. A connection carries one request and its reply.
+
+export const HeldReport = Schema.Struct({
+  id: Schema.String,
+  tool: Schema.String,
+  session: Schema.String,
+  /** As JSON for a person to read: it may be cut, and has no known secret. */
+  arguments: Schema.String,
+  heldAtMs: Schema.Finite,
+  expiresAtMs: Schema.Finite,
+});
+
+export type HeldReport = typeof HeldReport.Type;
+
+export const DeskRequest = Schema.Struct({
+  answer: Schema.optionalKey(Schema.Struct({ id: Schema.String, isApproved: Schema.Boolean })),
+});
+
+export type DeskRequest = typeof DeskRequest.Type;
+
+/** To an answer, the call that it has decided, if that was here. Otherwise the oldest that wait. */
+export const DeskReply = Schema.Struct({ calls: Schema.Array(HeldReport) });

@@ -1,0 +1,82 @@
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { redact } from "../../native/KnownSecrets.ts";
+import type { ActivityReport, CallReport, LatencyReport } from "../../protocol/Daemon.ts";
+import type { BelayEvent } from "../runtime/Events.ts";
+import { Runtime } from "../runtime/Runtime.ts";
+
+const KEPT_CALLS = 2000;
+const SHOWN_CALLS = 300;
+const SHOWN_TOOLS = 50;
+const LONGEST_NAME = 200;
+
+type Dispatched = Extract<BelayEvent, { readonly _tag: "CallDispatched" }>;
+type Settled = Extract<BelayEvent, { readonly _tag: "CallSettled" }>;
+
+const labelOf = ({ method, capability, name }: Dispatched | Settled): string =>
+  method === "tools/call" && capability !== undefined ? `${capability}.${name}` : name;
+
+// A name that was not found is whatever a client sent. It is redacted before it is cut, or half a secret might stay.
+const clip = (name: string): string =>
+  name.length <= LONGEST_NAME ? name : Buffer.from(redact(name).slice(0, LONGEST_NAME)).toString();
+
+const describe = (event: Dispatched | Settled, nowMs: number): CallReport => ({
+  id: event.callId,
+  tool: clip(labelOf(event)),
+  session: clip(event.sessionId),
+  startedAtMs: event.startedAtMs,
+  delivery: event._tag === "CallSettled" ? event.delivery : "running",
+  isError: event._tag === "CallSettled" && event.isError,
+  reason: event._tag === "CallSettled" ? (event.reason ?? null) : null,
+  durationMs: event._tag === "CallSettled" ? event.durationMs : nowMs - event.startedAtMs,
+});
+
+const latencyOf = (calls: ReadonlyArray<CallReport>): ReadonlyArray<LatencyReport> => {
+  const byTool = new Map<string, Array<CallReport>>();
+  for (const call of calls) {
+    if (call.reason === "NotFound") continue;
+    if (!byTool.has(call.tool)) byTool.set(call.tool, []);
+    byTool.get(call.tool)?.push(call);
+  }
+  return Array.from(byTool, ([tool, own]) => {
+    const times = own
+      .flatMap(({ delivery, durationMs }) => (delivery === "completed" ? durationMs : []))
+      .toSorted((one, other) => one - other);
+    const quantile = (share: number): number | null =>
+      times[Math.ceil(times.length * share) - 1] ?? null;
+    const failures = own.filter(({ isError }) => isError).length;
+    return { tool, calls: own.length, failures, medianMs: quantile(0.5), p95Ms: quantile(0.95) };
+  })
+    .toSorted((one, other) => other.calls - one.calls || one.tool.localeCompare(other.tool))
+    .slice(0, SHOWN_TOOLS);
+};
+
+/** Keeps the latest calls from the runtime's events, and gives the function that reports them. */
+export const followActivity: Effect.Effect<() => ActivityReport, never, Runtime | Scope.Scope> =
+  Effect.gen(function* () {
+    const runtime = yield* Runtime;
+    const clock = yield* Clock.Clock;
+    const startedAtMs = clock.currentTimeMillisUnsafe();
+    const running = new Map<string, Dispatched>();
+    const ring: Array<CallReport> = [];
+    let callCount = 0;
+
+    yield* runtime.observe((event) => {
+      if (event._tag !== "CallDispatched" && event._tag !== "CallSettled") return;
+      // A caller may choose its calls' ids, so they differ only within its session.
+      const key = `${event.sessionId}\0${event.callId}`;
+      if (event._tag === "CallDispatched") return void running.set(key, event);
+      running.delete(key);
+      ring[callCount++ % KEPT_CALLS] = describe(event, 0);
+    });
+
+    return () => {
+      const nowMs = clock.currentTimeMillisUnsafe();
+      const next = callCount % KEPT_CALLS;
+      const settled = [...ring.slice(next), ...ring.slice(0, next)].toReversed();
+      const inFlight = Array.from(running.values(), (event) => describe(event, nowMs)).toReversed();
+      const calls = [...inFlight, ...settled].slice(0, SHOWN_CALLS);
+      return { startedAtMs, callCount, calls, latency: latencyOf(settled) };
+    };
+  });

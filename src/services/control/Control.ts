@@ -1,0 +1,125 @@
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import type * as Scope from "effect/Scope";
+import type { Pool } from "../../actor/Pool.ts";
+import { BUILD, type DaemonReport, type SessionReport } from "../../protocol/Daemon.ts";
+import type { ReleaseFailed } from "../../protocol/Errors.ts";
+import type { JsonObject } from "../../protocol/Json.ts";
+import { internalError, invalidParams, type RpcError } from "../../protocol/Link.ts";
+import { nearest } from "../../protocol/Wording.ts";
+import { BrowserPool } from "../browser/chromium/BrowserPool.ts";
+import { WorkerPool } from "../desktop/WorkerPool.ts";
+import { ServerPool } from "../mcp/ServerPool.ts";
+import { methodNotFound } from "../rpc/Incoming.ts";
+import { Runtime } from "../runtime/Runtime.ts";
+import type { Unit } from "../runtime/Unit.ts";
+import { followActivity } from "./Activity.ts";
+
+/** A front door's sessions. */
+export interface Roster {
+  readonly report: () => ReadonlyArray<SessionReport>;
+  readonly release: (session: string) => Effect.Effect<void, ReleaseFailed>;
+}
+
+export type Control = (method: string, params: JsonObject) => Effect.Effect<object, RpcError>;
+
+const notFound = (
+  kind: string,
+  wanted: unknown,
+  known: ReadonlyArray<string>,
+): Effect.Effect<never, RpcError> => {
+  const near = nearest(String(wanted), known);
+  const listing = known.length === 0 ? "" : ` It has: ${known.slice(0, 20).join(", ")}.`;
+  return Effect.fail(
+    invalidParams(
+      `belay has no ${kind} "${String(wanted)}".${near === undefined ? listing : ` Did you mean "${near}"?`}`,
+    ),
+  );
+};
+
+const failed = ({ message }: { readonly message: string }): RpcError => internalError(message);
+
+/** Answers the commands and the dashboard, which look at a runtime and steer it. */
+export const answerControl = Effect.fnUntraced(function* (
+  roster: Roster,
+  isKept: () => boolean,
+): Effect.fn.Return<Control, never, Runtime | Scope.Scope> {
+  const runtime = yield* Runtime;
+  const activity = yield* followActivity;
+  const pools: ReadonlyArray<Pick<Pool<Unit>, "held">> = [
+    ...Option.toArray(yield* Effect.serviceOption(ServerPool)),
+    ...Option.toArray(yield* Effect.serviceOption(BrowserPool)),
+    ...Option.toArray(yield* Effect.serviceOption(WorkerPool)),
+  ];
+  const units = (): ReadonlyArray<Unit> => pools.flatMap(({ held }) => held());
+
+  /** Several projects may each have a server of one name. Those in the asker's folder are meant. */
+  const unitsMeant = ({
+    id,
+    name,
+    cwd,
+  }: JsonObject): Effect.Effect<ReadonlyArray<Unit>, RpcError> => {
+    const named = units().filter(({ report }) =>
+      id === undefined ? report().names.includes(name as string) : report().id === id,
+    );
+    const here = named.filter(({ report }) => report().cwd === cwd);
+    if (named.length > 0) return Effect.succeed(here.length > 0 ? here : named);
+    return notFound("server", name ?? id, [
+      ...new Set(units().flatMap(({ report }) => report().names)),
+    ]);
+  };
+
+  const steer = (params: JsonObject, verb: "stop" | "restart"): Effect.Effect<object, RpcError> =>
+    Effect.flatMap(unitsMeant(params), (meant) =>
+      Effect.mapBoth(
+        Effect.forEach(meant, (unit) => unit[verb], { concurrency: "unbounded" }),
+        { onFailure: failed, onSuccess: () => ({ servers: meant.map(({ report }) => report()) }) },
+      ),
+    );
+
+  const inSession = (
+    { name }: JsonObject,
+    act: (session: string) => Effect.Effect<void, RpcError>,
+  ): Effect.Effect<object, RpcError> => {
+    const sessions = roster.report();
+    const session = sessions.find((report) => report.name === name);
+    return session === undefined
+      ? notFound(
+          "session",
+          name,
+          sessions.map((report) => report.name),
+        )
+      : Effect.as(act(session.name), session);
+  };
+
+  const overview = (): DaemonReport => ({
+    pid: process.pid,
+    version: BUILD,
+    isKept: isKept(),
+    memoryBytes: process.memoryUsage.rss(),
+    servers: units().map(({ report }) => report()),
+    sessions: roster.report(),
+  });
+
+  return (method, params) => {
+    switch (method) {
+      case "report":
+        return Effect.sync(overview);
+      case "watch":
+        return Effect.sync(() => ({ ...overview(), ...activity() }));
+      case "logs":
+        return Effect.map(unitsMeant(params), (meant) => ({
+          logs: meant.map(({ report, log }) => ({ cwd: report().cwd, text: log() })),
+        }));
+      case "stop":
+      case "restart":
+        return steer(params, method);
+      case "abort":
+        return inSession(params, runtime.abortSession);
+      case "release":
+        return inSession(params, (session) => Effect.mapError(roster.release(session), failed));
+      default:
+        return Effect.fail(methodNotFound(method));
+    }
+  };
+});

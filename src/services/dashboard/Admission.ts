@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
+import * as Result from "effect/Result";
+import { sha256 } from "../../protocol/Digest.ts";
+import { authenticate, bearerOf, type Rejection } from "../http/Guard.ts";
+import { newSecret, type Tokens } from "../http/Tokens.ts";
+
+const TICKET_LIFETIME_MS = 60_000;
+
+/** Who may use a dashboard: any admin token, and one of its own that ends with its process. */
+export class Admission {
+  readonly token = newSecret();
+  readonly #tokens: Tokens;
+  /** When each expires, by its hash. */
+  readonly #tickets = new Map<string, number>();
+
+  constructor(tokens: Tokens) {
+    this.#tokens = tokens;
+  }
+
+  refusal(headers: IncomingHttpHeaders): Rejection | undefined {
+    if (sha256(bearerOf(headers) ?? "") === sha256(this.token)) return undefined;
+    return Result.match(authenticate(headers, this.#tokens, "admin"), {
+      onSuccess: () => undefined,
+      onFailure: (rejection) => rejection,
+    });
+  }
+
+  /** For a browser's command line, which other users can read. It buys the token, once and soon. */
+  issueTicket(): string {
+    const ticket = randomBytes(24).toString("base64url");
+    this.#tickets.set(sha256(ticket), Date.now() + TICKET_LIFETIME_MS);
+    return ticket;
+  }
+
+  spendTicket(headers: IncomingHttpHeaders): boolean {
+    const key = sha256(bearerOf(headers) ?? "");
+    const expiresAtMs = this.#tickets.get(key) ?? 0;
+    this.#tickets.delete(key);
+    return Date.now() < expiresAtMs;
+  }
+}

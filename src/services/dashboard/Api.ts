@@ -1,0 +1,100 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type { ToolReport, TrialReport } from "../../protocol/Dashboard.ts";
+import { describeFileError } from "../config/TextFile.ts";
+import { answerHeld } from "../control/Desk.ts";
+import { toErrorResult } from "../gateway/Outcome.ts";
+import { setStopped, stopFileIn } from "../verify/EmergencyStop.ts";
+import { DASHBOARD_SESSION, type Failure, type Source } from "./Source.ts";
+import { watch } from "./State.ts";
+
+/** `gone` ends when the page no longer waits for the answer. */
+export type Verb = (params: unknown, gone: Effect.Effect<void>) => Effect.Effect<object, Failure>;
+
+const taking =
+  <Fields extends Record<string, Schema.Decoder<unknown>>>(
+    fields: Fields,
+    act: (
+      params: Schema.Struct<Fields>["Type"],
+      gone: Effect.Effect<void>,
+    ) => Effect.Effect<object, Failure>,
+  ): Verb =>
+  (params, gone) =>
+    Effect.flatMap(
+      Schema.decodeUnknownEffect(
+        Schema.Struct(fields) as Schema.Decoder<Schema.Struct<Fields>["Type"]>,
+      )(params),
+      (decoded) => act(decoded, gone),
+    );
+
+const ById = { id: Schema.String };
+const ByName = { name: Schema.String };
+const Trial = {
+  capability: Schema.String,
+  tool: Schema.String,
+  arguments: Schema.Record(Schema.String, Schema.Unknown),
+};
+
+/** What the page can ask for. */
+export const makeApi = Effect.fnUntraced(function* (
+  source: Source,
+): Effect.fn.Return<ReadonlyMap<string, Verb>> {
+  const state = yield* watch(source);
+  const stopFile = stopFileIn(source.stateFolder);
+
+  const passOn = (method: string, fields: typeof ById | typeof ByName): [string, Verb] => [
+    method,
+    taking(fields, (params) =>
+      Effect.flatMap(source.control(method, params), (answer) =>
+        answer ? Effect.succeed(answer) : Effect.fail({ message: "The daemon is not running." }),
+      ),
+    ),
+  ];
+
+  const tools = Effect.gen(function* () {
+    const listed = yield* (yield* source.view).list("tools");
+    return {
+      tools: listed.map(({ capability, name, definition }): ToolReport => {
+        const { description = "", inputSchema } = definition;
+        return { capability, name, description, inputSchema };
+      }),
+    };
+  }).pipe(Effect.scoped);
+
+  const call = taking(Trial, (trial, gone) =>
+    Effect.flatMap(source.view, (view) =>
+      Effect.match(view.call({ ...trial, sessionId: DASHBOARD_SESSION, cancel: gone }), {
+        onSuccess: (result): TrialReport => ({ delivery: "completed", result }),
+        onFailure: (error) => ({ delivery: error.delivery, result: toErrorResult(error) }),
+      }),
+    ).pipe(Effect.scoped),
+  );
+
+  const answer = taking({ ...ById, isApproved: Schema.Boolean }, ({ id, isApproved }) =>
+    answerHeld(source.stateFolder, id, isApproved).pipe(
+      Effect.mapError(({ reason }) => ({ message: reason })),
+      Effect.flatMap((decided) =>
+        decided ? Effect.succeed({}) : Effect.fail({ message: "That call no longer waits." }),
+      ),
+    ),
+  );
+
+  const halt = taking({ isStopped: Schema.Boolean }, ({ isStopped }) =>
+    Effect.try({
+      try: () => setStopped(stopFile, isStopped),
+      catch: (error) => ({
+        message: `${stopFile} cannot be changed: ${describeFileError(error)}.`,
+      }),
+    }).pipe(Effect.as({})),
+  );
+
+  return new Map<string, Verb>([
+    ["state", () => state],
+    ["tools", () => tools],
+    ["call", call],
+    ["answer", answer],
+    ["halt", halt],
+    ...["logs", "restart", "stop"].map((method) => passOn(method, ById)),
+    ...["abort", "release"].map((method) => passOn(method, ByName)),
+  ]);
+});

@@ -1,0 +1,93 @@
+import { readFile } from "node:fs/promises";
+import type { ServerResponse } from "node:http";
+import * as Effect from "effect/Effect";
+import { redact, redactJson } from "../../native/KnownSecrets.ts";
+import { Limits } from "../../protocol/Limits.ts";
+import { reject, type Rejection } from "../http/Guard.ts";
+import type { Route } from "../http/Listener.ts";
+import { sendJson } from "../http/Outlet.ts";
+import { readJson } from "../http/Posted.ts";
+import type { Tokens } from "../http/Tokens.ts";
+import { Admission } from "./Admission.ts";
+import { makeApi } from "./Api.ts";
+import type { Source } from "./Source.ts";
+
+const API = "/api/";
+
+/** They hold nothing of the user's, so they need no token. */
+const FILES = new Map([
+  ["", { name: "index.html", type: "text/html; charset=utf-8" }],
+  ["/script.js", { name: "script.js", type: "text/javascript; charset=utf-8" }],
+  ["/style.css", { name: "style.css", type: "text/css; charset=utf-8" }],
+  ["/icon.svg", { name: "icon.svg", type: "image/svg+xml" }],
+]);
+
+// The browser itself then refuses anything from outside, any text as markup, and any frame around the page.
+const CONTENT_POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "connect-src 'self'",
+  "img-src 'self' data:",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+].join("; ");
+
+const sendFile = (response: ServerResponse, path: string): Effect.Effect<void, Rejection> => {
+  const file = FILES.get(path);
+  if (file === undefined)
+    return Effect.fail(reject(404, "The dashboard is at /, and with serve --http MCP is at /mcp."));
+  return Effect.map(
+    Effect.promise(() => readFile(new URL(import.meta.resolve(`#dashboard/${file.name}`)))),
+    (content) =>
+      void response
+        .writeHead(200, {
+          "content-type": file.type,
+          "content-security-policy": CONTENT_POLICY,
+          "referrer-policy": "no-referrer",
+        })
+        .end(content),
+  );
+};
+
+const closed = (response: ServerResponse): Effect.Effect<void> =>
+  Effect.callback((resume) => {
+    if (response.destroyed) resume(Effect.void);
+    else response.once("close", () => resume(Effect.void));
+  });
+
+export interface Dashboard {
+  readonly route: Route;
+  readonly admission: Admission;
+}
+
+export const makeDashboard = Effect.fnUntraced(function* (
+  source: Source,
+  tokens: Tokens,
+): Effect.fn.Return<Dashboard> {
+  const limits = yield* Limits;
+  const api = yield* makeApi(source);
+  const admission = new Admission(tokens);
+
+  const route: Route = Effect.fnUntraced(function* (request, response, path) {
+    const { method, headers } = request;
+    if (!path.startsWith(API))
+      return yield* sendFile(response, method === "GET" || method === "HEAD" ? path : "/none");
+    if (path === `${API}enter` && admission.spendTicket(headers))
+      return sendJson(response, 200, { token: admission.token });
+    const refusal = admission.refusal(headers);
+    if (refusal !== undefined) return yield* refusal;
+    const verb = api.get(path.slice(API.length));
+    if (verb === undefined || method !== "POST")
+      return yield* reject(404, "The dashboard has no such request.");
+    const { value } = yield* readJson(request, limits);
+    const answer = yield* Effect.mapError(verb(value, closed(response)), ({ message }) =>
+      reject(400, redact(message)),
+    );
+    sendJson(response, 200, redactJson(answer) as object);
+  });
+
+  return { route, admission };
+});

@@ -1,0 +1,129 @@
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { DashboardState } from "../../../protocol/Dashboard.ts";
+import { ask, explain, takeTokenFromAddress } from "./Api.ts";
+import { Approvals } from "./Approvals.tsx";
+import { Calls } from "./Calls.tsx";
+import { Latency } from "./Latency.tsx";
+import { Action, Steering } from "./Parts.tsx";
+import { Sessions } from "./Sessions.tsx";
+import { SignIn } from "./SignIn.tsx";
+import { Tree } from "./Tree.tsx";
+import { Trial } from "./Trial.tsx";
+import { useSight } from "./Watching.ts";
+
+const NOTICE_MS = 6000;
+
+const Overview = ({ state }: { readonly state: DashboardState }): JSX.Element => (
+  <div class="columns">
+    <div class="stack">
+      <Tree state={state} />
+      <Sessions sessions={state.runtime?.sessions ?? []} />
+    </div>
+    <div class="stack">
+      <Calls calls={state.runtime?.calls ?? []} nowMs={state.nowMs} />
+      <Latency tools={state.runtime?.latency ?? []} />
+    </div>
+  </div>
+);
+
+const Bar = (props: { readonly isTrying: boolean; readonly isStopped: boolean }): JSX.Element => (
+  <header class="top">
+    <h1 class="brand">
+      <img src="icon.svg" alt="" />
+      belay
+    </h1>
+    <nav aria-label="Pages">
+      <a href="#overview" aria-current={!props.isTrying && "page"}>
+        Overview
+      </a>
+      <a href="#try" aria-current={props.isTrying && "page"}>
+        Try a tool
+      </a>
+    </nav>
+    {props.isStopped ? (
+      <Action
+        label="Resume"
+        class="primary"
+        verb="halt"
+        params={{ isStopped: false }}
+        done="Agents can act again."
+      />
+    ) : (
+      <Action
+        label="Emergency stop"
+        class="danger"
+        verb="halt"
+        params={{ isStopped: true }}
+        done="The emergency stop is on."
+        hint="Refuse every action on the desktop and in the browser"
+      />
+    )}
+  </header>
+);
+
+export const App = (): JSX.Element => {
+  const [sight, refresh] = useSight();
+  const [hash, setHash] = useState(location.hash);
+  const [notice, setNotice] = useState<{ readonly text: string; readonly isBad: boolean }>();
+  const state = sight.access === "given" ? sight.state : undefined;
+  const heldCount = state?.held.length ?? 0;
+
+  useEffect(() => {
+    addEventListener("hashchange", () => {
+      void takeTokenFromAddress().then((hasTaken) => (hasTaken ? refresh() : undefined));
+      setHash(location.hash);
+    });
+  }, [refresh]);
+  useEffect(() => {
+    document.title = heldCount === 0 ? "belay" : `(${heldCount}) belay`;
+  }, [heldCount]);
+  useEffect(() => {
+    const timer = setTimeout(() => setNotice(undefined), NOTICE_MS * (notice?.isBad ? 3 : 1));
+    return () => clearTimeout(timer);
+  }, [notice]);
+
+  if (sight.access !== "given")
+    return <SignIn wasRefused={sight.access === "refused"} onToken={() => void refresh()} />;
+
+  const steer = async (verb: string, params: object, done: string): Promise<void> => {
+    await ask(verb, params).then(
+      () => setNotice({ text: done, isBad: false }),
+      (error) => setNotice({ text: explain(error), isBad: true }),
+    );
+    await refresh();
+  };
+
+  const isTrying = hash === "#try";
+  return (
+    <Steering.Provider value={steer}>
+      <Bar isTrying={isTrying} isStopped={state?.isStopped === true} />
+      <main class="stack" tabIndex={-1}>
+        {sight.problem !== undefined && (
+          <p class="banner" role="alert">
+            {sight.problem} {state && "What you see may be out of date."}
+          </p>
+        )}
+        {state?.isStopped && (
+          <p class="banner" role="alert">
+            The emergency stop is on. Agents can look at the desktop and at pages, and cannot act on
+            them. MCP servers are not affected.
+          </p>
+        )}
+        {state && <Approvals held={state.held} nowMs={state.nowMs} />}
+        {state && !isTrying && <Overview state={state} />}
+        {state && isTrying && (
+          <Trial
+            tick={state.branches
+              .flatMap((branch) => (branch.state === "running" ? branch.names : []))
+              .join()}
+          />
+        )}
+      </main>
+      <div role="status" aria-label="Notices">
+        {notice && <p class={`notice ${notice.isBad ? "bad" : ""}`}>{notice.text}</p>}
+        {heldCount > 0 && <p class="unseen">Calls waiting for your approval: {heldCount}</p>}
+      </div>
+    </Steering.Provider>
+  );
+};

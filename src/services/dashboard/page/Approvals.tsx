@@ -1,0 +1,79 @@
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { HeldReport } from "../../../protocol/Desk.ts";
+import { duration } from "./Format.ts";
+import { Action, Card } from "./Parts.tsx";
+
+/** A button that has just appeared or moved under the pointer was not what the user aimed at. */
+const SETTLING_MS = 600;
+
+const Held = (props: { readonly call: HeldReport; readonly nowMs: number }): JSX.Element => {
+  const { id, tool, session, expiresAtMs } = props.call;
+  return (
+    <>
+      <div class="held-what">
+        <p>
+          <bdi class="name">{session}</bdi> wants to call <bdi class="name">{tool}</bdi>
+        </p>
+        <p class="muted">
+          {id} · refused in {duration(Math.max(0, expiresAtMs - props.nowMs))}
+        </p>
+      </div>
+      <pre tabIndex={0} role="group" aria-label={`Arguments of ${id}`}>
+        {props.call.arguments}
+      </pre>
+    </>
+  );
+};
+
+const Answers = ({
+  call,
+  place,
+}: {
+  readonly call: HeldReport;
+  readonly place: number;
+}): JSX.Element => {
+  const [settledAt, setSettledAt] = useState<number>();
+  useEffect(() => {
+    const timer = setTimeout(() => setSettledAt(place), SETTLING_MS);
+    return () => clearTimeout(timer);
+  }, [place]);
+  const { id, tool } = call;
+  return (
+    <div class="actions">
+      <Action
+        label="Deny"
+        subject={tool}
+        verb="answer"
+        params={{ id, isApproved: false }}
+        done={`Denied ${tool}.`}
+      />
+      <Action
+        label="Approve"
+        subject={tool}
+        class="primary"
+        verb="answer"
+        params={{ id, isApproved: true }}
+        done={`Approved ${tool}.`}
+        isOff={settledAt !== place}
+      />
+    </div>
+  );
+};
+
+export const Approvals = (props: {
+  readonly held: ReadonlyArray<HeldReport>;
+  readonly nowMs: number;
+}): JSX.Element | null =>
+  props.held.length === 0 ? null : (
+    <Card title="Waiting for your approval" class="approvals">
+      <ul class="rows">
+        {props.held.map((call, place) => (
+          <li key={call.id} class="held">
+            <Held call={call} nowMs={props.nowMs} />
+            <Answers call={call} place={place} />
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );

@@ -1,0 +1,103 @@
+import type { JSX } from "preact";
+import type { JsonObject } from "../../../protocol/Json.ts";
+
+export interface Field {
+  readonly name: string;
+  readonly description: string;
+  readonly isRequired: boolean;
+  /** `text` goes as it is typed. All else is read as JSON. */
+  readonly kind: "text" | "number" | "json" | { readonly choices: ReadonlyArray<unknown> };
+  readonly hint: string;
+}
+
+const asObject = (value: unknown): JsonObject =>
+  typeof value === "object" && value !== null ? (value as JsonObject) : {};
+
+const kindOf = (schema: JsonObject): Field["kind"] => {
+  if (Array.isArray(schema.enum)) return { choices: schema.enum };
+  if (schema.type === "boolean") return { choices: [true, false] };
+  if (schema.type === "string") return "text";
+  return schema.type === "number" || schema.type === "integer" ? "number" : "json";
+};
+
+export const fieldsOf = ({ properties, required }: JsonObject): ReadonlyArray<Field> =>
+  Object.entries(asObject(properties)).map(([name, property]) => {
+    const schema = asObject(property);
+    const kind = kindOf(schema);
+    const usual = kind === "json" ? "JSON" : "";
+    return {
+      name,
+      kind,
+      description: typeof schema.description === "string" ? schema.description : "",
+      isRequired: Array.isArray(required) && required.includes(name),
+      hint: schema.default === undefined ? usual : `By default ${JSON.stringify(schema.default)}`,
+    };
+  });
+
+const parse = (what: string, text: string): unknown => {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Error(`${what} is not valid JSON. Text needs double quotes around it.`);
+  }
+};
+
+/** @throws a sentence for the user. A field that is empty is left out, unless it is required text. */
+export const readFields = (fields: ReadonlyArray<Field>, form: FormData): JsonObject => {
+  if (fields.length === 0)
+    return parse("This", (form.get("whole") as string) || "{}") as JsonObject;
+  return Object.fromEntries(
+    fields.flatMap(({ name, kind, isRequired }, index) => {
+      const text = form.get(`field-${index}`) as string;
+      if (kind === "text") return text !== "" || isRequired ? [[name, text]] : [];
+      if (text.trim() === "") return [];
+      return [[name, kind === "number" ? Number(text) : parse(`"${name}"`, text)]];
+    }),
+  );
+};
+
+// Controls are named by position: a name from a schema could shadow a property of the form.
+const Control = ({ field, id }: { readonly field: Field; readonly id: string }): JSX.Element => {
+  const { kind, hint, isRequired } = field;
+  const shared = { id, name: id, "aria-describedby": `${id}-about`, "aria-required": isRequired };
+  if (kind === "number") return <input {...shared} type="number" step="any" placeholder={hint} />;
+  if (typeof kind === "string")
+    return (
+      <textarea {...shared} rows={kind === "json" ? 3 : 1} placeholder={hint} spellcheck={false} />
+    );
+  return (
+    <select {...shared}>
+      <option value="">{hint}</option>
+      {kind.choices.map((choice, index) => (
+        <option key={index} value={JSON.stringify(choice)}>
+          {typeof choice === "string" ? choice : JSON.stringify(choice)}
+        </option>
+      ))}
+    </select>
+  );
+};
+
+export const Fields = ({ fields }: { readonly fields: ReadonlyArray<Field> }): JSX.Element =>
+  fields.length === 0 ? (
+    <div class="field">
+      <label for="whole">Arguments, if it takes any</label>
+      <textarea id="whole" name="whole" rows={2} placeholder="{}" spellcheck={false} />
+    </div>
+  ) : (
+    <>
+      {fields.map((field, index) => (
+        <div key={field.name} class="field">
+          <div>
+            <label for={`field-${index}`} class="name">
+              {field.name}
+            </label>
+            {field.isRequired && <span class="muted"> required</span>}
+          </div>
+          <Control field={field} id={`field-${index}`} />
+          <p id={`field-${index}-about`} class="muted">
+            {field.description}
+          </p>
+        </div>
+      ))}
+    </>
+  );

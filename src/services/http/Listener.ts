@@ -1,0 +1,83 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import * as Cause from "effect/Cause";
+import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import * as FiberSet from "effect/FiberSet";
+import * as Option from "effect/Option";
+import type * as Scope from "effect/Scope";
+import { redact } from "../../native/KnownSecrets.ts";
+import { asJson } from "../../protocol/Link.ts";
+import { describeCause } from "../../protocol/Wording.ts";
+import { checkSender, reject, type Rejection } from "./Guard.ts";
+import { sendJson } from "./Outlet.ts";
+
+// Longer than clients keep an idle connection, so that none is closed under a request.
+const KEEP_ALIVE_MS = 75_000;
+
+export class ListenFailed extends Data.TaggedError("ListenFailed")<{ readonly reason: string }> {}
+
+export interface Place {
+  readonly host: string;
+  readonly port: number;
+  /** Names, besides localhost, by which clients may ask for it. */
+  readonly allowedHosts: ReadonlyArray<string>;
+}
+
+/** `path` has no query and no last slash, so the root's is empty. */
+export type Route = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  path: string,
+) => Effect.Effect<void, Rejection>;
+
+export const pathOf = ({ url = "" }: IncomingMessage): string => url.replace(/\/?(\?.*)?$/s, "");
+
+export const senderFault = (request: IncomingMessage, place: Place): Rejection | undefined =>
+  checkSender(
+    request.headers,
+    [place.host, ...place.allowedHosts].map((name) => name.toLowerCase()),
+  );
+
+/** The address at which this machine reaches a server. */
+export const originOf = (server: Server): string => {
+  const { address, port } = server.address() as AddressInfo;
+  const reachable = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
+};
+
+const sendFailure = (response: ServerResponse, cause: Cause.Cause<Rejection>): void => {
+  const rejection = Option.getOrElse(Cause.findErrorOption(cause), () =>
+    reject(500, redact(describeCause(Cause.squash(cause)))),
+  );
+  const { status, id = null, error, headers } = rejection;
+  if (response.headersSent) response.destroy();
+  else sendJson(response, status, { jsonrpc: "2.0", id, error: asJson(error) }, headers);
+};
+
+/** Answers requests until the scope closes, but none from other sites' pages. */
+export const listenAt = Effect.fnUntraced(function* (
+  place: Place,
+  route: Route,
+): Effect.fn.Return<Server, ListenFailed, Scope.Scope> {
+  const run = yield* FiberSet.makeRuntime();
+
+  const answer = (request: IncomingMessage, response: ServerResponse): void => {
+    response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
+    const answered = Effect.suspend(
+      () => senderFault(request, place) ?? route(request, response, pathOf(request)),
+    );
+    run(Effect.catchCause(answered, (cause) => Effect.sync(() => sendFailure(response, cause))));
+  };
+
+  return yield* Effect.acquireRelease(
+    Effect.callback<Server, ListenFailed>((resume) => {
+      const created = createServer({ keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS }, answer);
+      created.on("error", (error) =>
+        resume(Effect.fail(new ListenFailed({ reason: error.message }))),
+      );
+      created.listen(place.port, place.host, () => resume(Effect.succeed(created)));
+    }),
+    (created) => Effect.sync(() => created.close().closeAllConnections()),
+  );
+});
