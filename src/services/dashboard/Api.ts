@@ -1,12 +1,17 @@
 import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
+import { memoryByGroup } from "../../native/Memory.ts";
 import type { ToolReport, TrialReport } from "../../protocol/Dashboard.ts";
 import { describeFileError } from "../config/TextFile.ts";
 import { answerHeld } from "../control/Desk.ts";
 import { toErrorResult } from "../gateway/Outcome.ts";
 import { setStopped, stopFileIn } from "../verify/EmergencyStop.ts";
 import { DASHBOARD_SESSION, type Failure, type Source } from "./Source.ts";
-import { watch } from "./State.ts";
+import { gatherState } from "./State.ts";
+
+/** It takes a process to measure memory, however many pages are open. */
+const MEMORY_LIFETIME = "2 seconds";
 
 /** `gone` ends when the page no longer waits for the answer. */
 export type Verb = (params: unknown, gone: Effect.Effect<void>) => Effect.Effect<object, Failure>;
@@ -39,15 +44,15 @@ const Trial = {
 export const makeApi = Effect.fnUntraced(function* (
   source: Source,
 ): Effect.fn.Return<ReadonlyMap<string, Verb>> {
-  const state = yield* watch(source);
+  const memory = yield* Effect.cachedWithTTL(memoryByGroup, MEMORY_LIFETIME);
   const stopFile = stopFileIn(source.stateFolder);
 
   const passOn = (method: string, fields: typeof ById | typeof ByName): [string, Verb] => [
     method,
     taking(fields, (params) =>
-      Effect.flatMap(source.control(method, params), (answer) =>
-        answer ? Effect.succeed(answer) : Effect.fail({ message: "The daemon is not running." }),
-      ),
+      Effect.filterOrFail(source.control(method, params), Predicate.isNotUndefined, () => ({
+        message: "The daemon is not running.",
+      })),
     ),
   ];
 
@@ -73,9 +78,9 @@ export const makeApi = Effect.fnUntraced(function* (
   const answer = taking({ ...ById, isApproved: Schema.Boolean }, ({ id, isApproved }) =>
     answerHeld(source.stateFolder, id, isApproved).pipe(
       Effect.mapError(({ reason }) => ({ message: reason })),
-      Effect.flatMap((decided) =>
-        decided ? Effect.succeed({}) : Effect.fail({ message: "That call no longer waits." }),
-      ),
+      Effect.filterOrFail(Predicate.isNotUndefined, () => ({
+        message: "That call no longer waits.",
+      })),
     ),
   );
 
@@ -89,7 +94,7 @@ export const makeApi = Effect.fnUntraced(function* (
   );
 
   return new Map<string, Verb>([
-    ["state", () => state],
+    ["state", () => gatherState(source, memory)],
     ["tools", () => tools],
     ["call", call],
     ["answer", answer],

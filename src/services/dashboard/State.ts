@@ -1,14 +1,11 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { memoryByGroup } from "../../native/Memory.ts";
+import type { memoryByGroup } from "../../native/Memory.ts";
 import type { ActivityReport, DaemonReport } from "../../protocol/Daemon.ts";
 import type { Branch, DashboardState } from "../../protocol/Dashboard.ts";
 import { heldCalls } from "../control/Desk.ts";
 import { isStopped, stopFileIn } from "../verify/EmergencyStop.ts";
 import type { Failure, Offered, Source } from "./Source.ts";
-
-/** It takes a process to measure memory, however many pages are open. */
-const MEMORY_LIFETIME = "2 seconds";
 
 const unopened = ({ name, kind, state, error }: Offered): Branch => ({
   id: null,
@@ -23,34 +20,31 @@ const unopened = ({ name, kind, state, error }: Offered): Branch => ({
   lastError: error ?? null,
 });
 
-/** Gives the effect that gathers all that the page shows. */
-export const watch = Effect.fnUntraced(function* (
+/** All that the page shows. */
+export const gatherState = Effect.fnUntraced(function* (
   source: Source,
-): Effect.fn.Return<Effect.Effect<DashboardState, Failure>> {
-  const measured = yield* Effect.cachedWithTTL(memoryByGroup, MEMORY_LIFETIME);
-
-  return Effect.gen(function* () {
-    const report = (yield* source.control("watch", {})) as
-      | (DaemonReport & ActivityReport)
-      | undefined;
-    const { servers = [], ...runtime } = report ?? {};
-    const memory = servers.some(({ pids }) => pids.length > 0) ? yield* measured : undefined;
-    const opened = servers.map((server) => ({
-      ...server,
-      processes: server.pids.map((pid) => ({ pid, memoryBytes: memory?.get(pid) ?? null })),
-    }));
-    const names = new Set(servers.flatMap((server) => server.names));
-    const others = (yield* source.offered).filter(({ name }) => !names.has(name)).map(unopened);
-    return {
-      host: source.host,
-      runtime: report === undefined ? null : (runtime as DashboardState["runtime"]),
-      branches: [...opened, ...others].toSorted((one, other) =>
-        one.names.join().localeCompare(other.names.join()),
-      ),
-      // Where the desks' folder cannot be used, no call can wait at one.
-      held: yield* Effect.orElseSucceed(heldCalls(source.stateFolder), () => []),
-      isStopped: isStopped(stopFileIn(source.stateFolder)),
-      nowMs: yield* Clock.currentTimeMillis,
-    };
-  });
+  measured: typeof memoryByGroup,
+): Effect.fn.Return<DashboardState, Failure> {
+  const report = (yield* source.control("watch", {})) as
+    | (DaemonReport & ActivityReport)
+    | undefined;
+  const { servers = [], ...runtime } = report ?? {};
+  const memory = servers.some(({ pids }) => pids.length > 0) ? yield* measured : undefined;
+  const opened = servers.map((server) => ({
+    ...server,
+    processes: server.pids.map((pid) => ({ pid, memoryBytes: memory?.get(pid) ?? null })),
+  }));
+  const names = new Set(servers.flatMap((server) => server.names));
+  const others = (yield* source.offered).filter(({ name }) => !names.has(name)).map(unopened);
+  return {
+    host: source.host,
+    runtime: report === undefined ? null : (runtime as DashboardState["runtime"]),
+    branches: [...opened, ...others].toSorted((one, other) =>
+      one.names.join().localeCompare(other.names.join()),
+    ),
+    // Where the desks' folder cannot be used, no call can wait at one.
+    held: yield* Effect.orElseSucceed(heldCalls(source.stateFolder), () => []),
+    isStopped: isStopped(stopFileIn(source.stateFolder)),
+    nowMs: yield* Clock.currentTimeMillis,
+  };
 });

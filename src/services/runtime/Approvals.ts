@@ -1,7 +1,10 @@
 import * as Context from "effect/Context";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
+import * as Option from "effect/Option";
 import { Timing } from "../../actor/Timing.ts";
 import { redactJson } from "../../native/KnownSecrets.ts";
 import { NotApproved } from "../../protocol/Errors.ts";
@@ -80,11 +83,14 @@ export const make: Effect.Effect<Approvals> = Effect.gen(function* () {
         : [askClient(caller, question)]),
     ];
     if (ways.length === 0) return yield* refusal("unreachable");
-    const isApproved = yield* Effect.raceAll(ways).pipe(
-      Effect.timeout(timeoutMs),
-      Effect.mapError(() => refusal("unanswered")),
+    // In a fiber of its own, so that an approver that ignores interruption cannot hold up the deadline.
+    const answer = yield* Effect.acquireUseRelease(
+      Effect.forkDetach(Effect.raceAll(ways), { startImmediately: true }),
+      (fiber) => Effect.timeoutOption(Fiber.await(fiber), timeoutMs),
+      (fiber) => Effect.sync(() => fiber.interruptUnsafe()),
     );
-    if (isApproved !== true) return yield* refusal("denied");
+    if (Option.isNone(answer) || Exit.isFailure(answer.value)) return yield* refusal("unanswered");
+    if (answer.value.value !== true) return yield* refusal("denied");
   });
 
   return { hold };

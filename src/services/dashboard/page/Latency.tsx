@@ -38,7 +38,7 @@ export const Latency = ({
                 <td class="number">{duration(medianMs)}</td>
                 <td class="number">{duration(p95Ms)}</td>
                 <td aria-hidden="true">
-                  <div class="bar">
+                  <div class="bar" hidden={medianMs === null}>
                     <span style={{ width: width(p95Ms) }} />
                     <span style={{ width: width(medianMs) }} />
                   </div>

@@ -1,0 +1,58 @@
+import { execFileSync } from "node:child_process";
+import { chromium } from "playwright-core";
+import { afterAll, beforeEach, expect, inject, onTestFinished } from "vitest";
+
+/** Runs a command that serves a dashboard, and gives its address and an admin token. */
+export const serveDashboard = async (workspace, args = ["ui", "--no-open"]) => {
+  const child = workspace.spawn([...args, "--json"]);
+  let printed = "";
+  child.stdout.on("data", (chunk) => (printed += chunk));
+  const { token } = await workspace.json("token create boss --role admin");
+  await expect.poll(() => printed).toContain("}");
+  const { origin } = new URL(JSON.parse(printed).url);
+  const ask = (verb, params = {}, headers = {}) =>
+    fetch(`${origin}/api/${verb}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${token}`, "content-type": "application/json", ...headers },
+      body: JSON.stringify(params),
+    });
+  return { child, origin, token, ask };
+};
+
+/** One Chromium for a file. A test fails if its page throws, breaks its policy or reaches out. */
+export const useChromium = () => {
+  let browser;
+  beforeEach(({ skip }) => skip(!inject("hasDesktop")));
+  afterAll(() => browser?.close());
+  return async (address, options = {}) => {
+    browser ??= await chromium.launch({
+      executablePath: execFileSync("sh", ["-c", "command -v chromium"], {
+        encoding: "utf8",
+      }).trim(),
+    });
+    const page = await browser.newPage(options);
+    const faults = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on(
+      "console",
+      (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()),
+    );
+    page.on("request", (request) => {
+      const { origin, protocol } = new URL(request.url());
+      if (protocol !== "data:" && origin !== new URL(address).origin) faults.push(request.url());
+    });
+    onTestFinished(async () => {
+      await page.close();
+      expect(faults).toEqual([]);
+    });
+    await page.goto(address);
+    return Object.assign(page, {
+      button: (name) => page.getByRole("button", { name, exact: true }),
+      card: (name) => page.getByRole("region", { name, exact: true }),
+      row: (name) => page.getByRole("listitem", { name, exact: true }),
+    });
+  };
+};
+
+export const textOf = (locator) =>
+  expect.poll(() => locator.allInnerTexts().then((all) => all.join("\n")));
