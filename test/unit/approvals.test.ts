@@ -13,7 +13,7 @@ const attempt = (approve) => {
     name: "pay",
     description: "Pays",
     input: Schema.Struct({ sum: Schema.Finite }),
-    run: () => Effect.sync(() => String(steps.push("run"))),
+    handler: () => Effect.sync(() => String(steps.push("run"))),
   });
   const belay = Belay.layer({
     capabilities: [defineCapability({ name: "bank", tools: [pay] })],
