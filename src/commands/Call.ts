@@ -87,7 +87,13 @@ export const call = Command.make("call", parameters, (input) =>
         Effect.catch(report),
       );
       const schema = tools.find(({ name }) => name === tool)?.definition.inputSchema;
-      if (schema === undefined) {
+      // For a tool that is held, the call itself says why it cannot be made.
+      const isHeld =
+        schema === undefined &&
+        (yield* view.capabilities)
+          .find(({ name }) => name === capability)
+          ?.notes.some((note) => note.tool === tool && note.action === "held");
+      if (schema === undefined && isHeld !== true) {
         const near = nearest(
           tool,
           tools.map(({ name }) => name),
@@ -99,7 +105,7 @@ export const call = Command.make("call", parameters, (input) =>
         return yield* wrongUsage(`There is no tool "${input.target}". ${hint}`);
       }
       const args = yield* Effect.mapError(
-        Effect.fromResult(parseArguments(input.pairs, json, schema)),
+        Effect.fromResult(parseArguments(input.pairs, json, schema ?? {})),
         refuse,
       );
 

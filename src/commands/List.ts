@@ -12,12 +12,15 @@ import { asLine, asText, printJson, printLines, styled, table } from "./Terminal
 
 const SUMMARY_LENGTH = 200;
 
+const describeHeld = (notes: ReadonlyArray<ToolNote>): string | undefined =>
+  describeNotes(notes.filter(({ action }) => action === "held")).join("\n") || undefined;
+
 const showServers = Effect.fnUntraced(function* (config: Config, asJson: boolean) {
   const connected = (yield* (yield* Tools).capabilities).map((info) => ({
     name: info.name,
     state: info.listProblems.tools === undefined ? info.state : "failed",
     tools: info.listed.includes("tools") ? info.toolCount : null,
-    problem: describeGap(info, "tools", "list") ?? null,
+    problem: describeGap(info, "tools", "list") ?? describeHeld(info.notes) ?? null,
   }));
   const skipped = Array.from(config.skipped.keys(), (name) => ({
     name,
@@ -65,21 +68,21 @@ const showTools = Effect.fnUntraced(function* (
   }
   const lines =
     tools.length === 0 ? [`${asLine(server)} offers no tools.`] : tools.flatMap(describeTool);
-  yield* printLines([...lines, ...(notes.length === 0 ? [] : ["", ...describeNotes(notes)])]);
+  yield* printLines([
+    ...lines,
+    ...(notes.length === 0 ? [] : ["", ...describeNotes(notes).map((note) => styled("dim", note))]),
+  ]);
 });
 
 /** Tools that share a note share a line: most servers' schemas all need the same repair. */
 const describeNotes = (notes: ReadonlyArray<ToolNote>): ReadonlyArray<string> => {
   const groups = new Map<string, Array<string>>();
   for (const { tool, action, reason } of notes) {
-    const note = `${action}: ${reason}`;
+    const note = `${action === "held" ? "withheld" : action}: ${reason}`;
     groups.set(note, [...(groups.get(note) ?? []), tool]);
   }
   return Array.from(groups, ([note, tools]) =>
-    styled(
-      "dim",
-      asLine(`${tools.length > 3 ? `${tools.length} tools` : tools.join(", ")} ${note}.`),
-    ),
+    asLine(`${tools.length > 3 ? `${tools.length} tools` : tools.join(", ")} ${note}.`),
   );
 };
 

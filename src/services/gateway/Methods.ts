@@ -9,6 +9,7 @@ import type { CallOptions } from "../runtime/CallPath.ts";
 import type { ServedView } from "../runtime/View.ts";
 import type { Line } from "./Line.ts";
 import { answerFailedCall, forRound, toRpcError } from "./Outcome.ts";
+import { answerInSearchMode } from "./SearchMode.ts";
 
 /** How a call reaches back to its client. */
 export type Reach = Pick<CallOptions, "caller" | "onProgress">;
@@ -104,6 +105,13 @@ export const answerCommon = (
   method: string,
   params: JsonObject,
   reach: Reach,
-): Answered =>
-  METHODS.get(method)?.(view, params, { sessionId, cwd, meta: endToEndMeta(params), ...reach }) ??
-  Effect.fail(methodNotFound(method));
+): Answered => {
+  const options = { sessionId, cwd, meta: endToEndMeta(params), ...reach };
+  return (
+    (view.toolMode() === "search"
+      ? answerInSearchMode(view, method, params, options)
+      : undefined) ??
+    METHODS.get(method)?.(view, params, options) ??
+    Effect.fail(methodNotFound(method))
+  );
+};

@@ -19,6 +19,7 @@ import { gatherInstructions } from "./Instructions.ts";
 import { type Answer, type Line, progressOf } from "./Line.ts";
 import { listen } from "./Listening.ts";
 import { answerCommon, FEATURES, LISTED_BY } from "./Methods.ts";
+import { calledThrough } from "./SearchMode.ts";
 import type { Subscribe } from "./Subscriptions.ts";
 
 const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
@@ -103,10 +104,12 @@ export const make = Effect.fnUntraced(function* (
       requestState !== undefined || CLIENT_FEATURES.some((feature) => capabilities[feature]);
     const answered =
       MAY_NEED_INPUT.has(method) && mayBeAsked
-        ? hold({ ...reach, subject: JSON.stringify([method, name ?? uri]) }, (held) =>
-            Effect.catch(answerCommon(line, method, params, held), (error) =>
-              askForVisits(error, params, capabilities),
-            ),
+        ? hold(
+            { ...reach, subject: JSON.stringify([method, name ?? uri, calledThrough(params)]) },
+            (held) =>
+              Effect.catch(answerCommon(line, method, params, held), (error) =>
+                askForVisits(error, params, capabilities),
+              ),
           )
         : answerCommon(line, method, params, reach);
     return Effect.ensuring(

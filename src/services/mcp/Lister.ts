@@ -20,7 +20,7 @@ export class ListFailed extends Data.TaggedError("ListFailed")<{ readonly reason
 export type Fetched = Result.Result<ReadonlyArray<JsonObject>, ListFailed>;
 
 export interface Lister {
-  /** Ends when this connection has given the list. One that failed is asked for again. */
+  /** Ends when this connection has given the list, with every change announced so far. One that failed is asked for again. */
   readonly listed: (kind: ListKind, afresh?: boolean) => Effect.Effect<void, ListFailed>;
   readonly onNotification: (method: string) => void;
   /** Changes may have gone unannounced. */
@@ -105,6 +105,7 @@ export const make = Effect.fnUntraced(function* (options: {
     const isStale = Latch.makeUnsafe(true);
     let next = Deferred.makeUnsafe<void, ListFailed>();
     let last: Fetched["_tag"] | undefined;
+    let isFetching = false;
     const silence = (): Effect.Effect<never, ListFailed> =>
       Effect.andThen(
         options.onSilence,
@@ -115,11 +116,13 @@ export const make = Effect.fnUntraced(function* (options: {
     const refetch = Effect.gen(function* () {
       yield* isStale.await;
       isStale.closeUnsafe();
+      isFetching = true;
       const fetched = yield* Effect.result(
         Effect.timeoutOrElse(fetchPages(kind), { duration: timeout, orElse: silence }),
       );
       yield* options.onFetched(kind, fetched);
       last = fetched._tag;
+      isFetching = false;
       const waiting = next;
       next = Deferred.makeUnsafe();
       yield* Deferred.complete(waiting, Effect.asVoid(Effect.fromResult(fetched)));
@@ -130,11 +133,15 @@ export const make = Effect.fnUntraced(function* (options: {
     const lost = Effect.flatMap(peer.closed, ({ reason }) =>
       Effect.fail(new ListFailed({ reason })),
     );
+    const nextFetch = Effect.suspend(() => Deferred.await(next));
     const listed = (afresh: boolean): Effect.Effect<void, ListFailed> =>
       Effect.suspend(() => {
-        if (last === "Success" && !afresh) return Effect.void;
-        if (last !== undefined) isStale.openUnsafe();
-        return Effect.raceFirst(Deferred.await(next), lost);
+        if (last === "Failure" || (last === "Success" && afresh)) isStale.openUnsafe();
+        if (!isFetching && !isStale.isOpen()) return Effect.void;
+        // A fetch that is under way may have been answered before the change.
+        const fetch = Deferred.await(next);
+        const needsAnother = isFetching && isStale.isOpen();
+        return Effect.raceFirst(needsAnother ? Effect.andThen(fetch, nextFetch) : fetch, lost);
       });
     return { isStale, listed };
   });

@@ -151,7 +151,8 @@ const open = Effect.fnUntraced(function* (
         return withRestartNote(capability, result);
       },
     );
-    return { send: underOwnName(send) };
+    const toolsAreCurrent = Effect.suspend(() => underOwnName(connection.listed("tools")));
+    return { send: underOwnName(send), toolsAreCurrent };
   }, underOwnName);
 
   return {

@@ -32,14 +32,22 @@ const CAN_BE_SLOW = /"(pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef)
 
 const acceptsAll: Validator = () => [];
 
-/** A schema that cannot be compiled, or takes too long, leaves validation to the server. */
-export const compile = (schema: unknown): Validator => {
-  if (!isObject(schema) || "$async" in schema) return acceptsAll;
+const build = (schema: JsonObject): ValidateFunction | undefined => {
+  if ("$async" in schema) return undefined;
   const { $schema: _dialect, ...rules } = schema;
   // An instance for each schema, so that one server's `$id` cannot shadow another's.
   const ajv = namesOldDraft(schema) ? new Ajv(OPTIONS) : new Ajv2020(OPTIONS);
-  let validate: ValidateFunction | undefined = attempt(() => ajv.compile(rules), COMPILE_BUDGET_MS);
-  const budgetMs = CAN_BE_SLOW.test(JSON.stringify(rules)) ? CHECK_BUDGET_MS : undefined;
+  return attempt(() => ajv.compile(rules), COMPILE_BUDGET_MS);
+};
+
+export const canCompile = (schema: unknown): boolean =>
+  !isObject(schema) || build(schema) !== undefined;
+
+/** A schema that cannot be compiled, or takes too long, leaves validation to the server. */
+export const compile = (schema: unknown): Validator => {
+  if (!isObject(schema)) return acceptsAll;
+  let validate = build(schema);
+  const budgetMs = CAN_BE_SLOW.test(JSON.stringify(schema)) ? CHECK_BUDGET_MS : undefined;
 
   return (args) => {
     const check = validate;

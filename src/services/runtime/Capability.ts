@@ -35,9 +35,13 @@ export interface Status {
   readonly error?: string | undefined;
 }
 
+/** By tool, why it may not be used for now. */
+export type Held = ReadonlyMap<string, string>;
+
 /** What the runtime gives a capability. */
 export interface Host {
-  readonly publish: (lists: Partial<Listing>) => void;
+  /** Tools that are `held` are in no list. A call still comes to `prepare`, which has to refuse it. */
+  readonly publish: (lists: Partial<Listing>, held?: Held) => void;
   /** Says why a list could not be had, or with no problem that it now could. */
   readonly reportList: (kind: ListKind, problem: string | undefined) => void;
   /** What a model should know to use it. */
@@ -82,6 +86,8 @@ export interface Prepared {
 }
 
 export interface Channel {
+  /** Ends when the tools that are published are the peer's own, not a cache's nor about to change. */
+  readonly toolsAreCurrent?: Effect.Effect<void, CallError>;
   /** The runtime runs this once at most. */
   readonly send: Effect.Effect<JsonObject, CallError>;
 }

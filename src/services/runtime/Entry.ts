@@ -1,6 +1,6 @@
 import type { LimitValues } from "../../protocol/Limits.ts";
 import { LIST_KINDS, type ListKind, type Listing, LISTS } from "../../protocol/Mcp.ts";
-import type { Capability, Host, Status } from "./Capability.ts";
+import type { Capability, Held, Host, Status } from "./Capability.ts";
 import { type Offer, offerTools, type ToolNote } from "./Offer.ts";
 
 /** A capability as it is now. */
@@ -33,6 +33,7 @@ export class Entry implements Host {
   readonly #listProblems: Partial<Record<ListKind, string>> = {};
   #status: Status = { state: "idle" };
   #offer: Offer | undefined;
+  #held: Held = new Map();
 
   constructor(capability: Capability<unknown>, limits: LimitValues, observer: Observer) {
     this.capability = capability;
@@ -43,7 +44,12 @@ export class Entry implements Host {
   }
 
   get offer(): Offer {
-    return (this.#offer ??= offerTools(this.lists.tools ?? [], this.capability, this.#limits));
+    return (this.#offer ??= offerTools(
+      this.lists.tools ?? [],
+      this.capability,
+      this.#limits,
+      this.#held,
+    ));
   }
 
   get info(): CapabilityInfo {
@@ -66,8 +72,10 @@ export class Entry implements Host {
     return this.lists[kind] !== undefined;
   }
 
-  readonly publish: Host["publish"] = (lists) => {
-    const changed: Array<ListKind> = [];
+  readonly publish: Host["publish"] = (lists, held = this.#held) => {
+    const changed = new Set<ListKind>();
+    if (JSON.stringify([...held]) !== JSON.stringify([...this.#held])) changed.add("tools");
+    this.#held = held;
     for (const kind of LIST_KINDS) {
       const items = lists[kind];
       if (items === undefined) continue;
@@ -75,10 +83,10 @@ export class Entry implements Host {
       const sorted = sortBy(items, LISTS[kind].key);
       if (before !== undefined && JSON.stringify(before) === JSON.stringify(sorted)) continue;
       this.lists = { ...this.lists, [kind]: sorted };
-      if (kind === "tools") this.#offer = undefined;
-      if (before !== undefined || sorted.length > 0) changed.push(kind);
+      if (before !== undefined || sorted.length > 0) changed.add(kind);
     }
-    this.#observer.onLists(changed);
+    if (changed.has("tools")) this.#offer = undefined;
+    this.#observer.onLists([...changed]);
   };
 
   readonly reportList: Host["reportList"] = (kind, problem) => {

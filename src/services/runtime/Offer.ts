@@ -7,7 +7,7 @@ import { mirrorsOf } from "../../protocol/McpHeaders.ts";
 import { matchesAnyOf } from "../../protocol/NameGlob.ts";
 import { portableOutputSchema } from "../../protocol/OutputSchema.ts";
 import { repairSchema } from "../../protocol/SchemaRepair.ts";
-import type { Exposure } from "./Capability.ts";
+import type { Exposure, Held } from "./Capability.ts";
 
 export interface OfferedTool {
   readonly original: Tool;
@@ -17,29 +17,40 @@ export interface OfferedTool {
 
 export interface Offer {
   readonly tools: ReadonlyMap<string, OfferedTool>;
+  /** Those that would be offered, if their capability did not hold them. */
+  readonly held: ReadonlyMap<string, OfferedTool>;
   /** What was repaired or withheld. */
   readonly notes: ReadonlyArray<ToolNote>;
 }
 
 export interface ToolNote {
   readonly tool: string;
-  readonly action: "repaired" | "withheld";
+  /** `held` until the user acts; `withheld` for a fault of its own. */
+  readonly action: "repaired" | "withheld" | "held";
   readonly reason: string;
 }
+
+/** Whether a tool passes `includeTools` and `excludeTools`. */
+export const exposes = (exposure: Exposure): ((tool: string) => boolean) => {
+  const isIncluded = matchesAnyOf(exposure.includeTools ?? ["*"]);
+  const isExcluded = matchesAnyOf(exposure.excludeTools ?? []);
+  return (tool) => isIncluded(tool) && !isExcluded(tool);
+};
 
 /** Filters a capability's tools, and repairs or withholds each that clients would refuse. */
 export const offerTools = (
   listed: ReadonlyArray<Tool>,
   exposure: Exposure,
   limits: LimitValues,
+  holds: Held = new Map(),
 ): Offer => {
-  const isIncluded = matchesAnyOf(exposure.includeTools ?? ["*"]);
-  const isExcluded = matchesAnyOf(exposure.excludeTools ?? []);
+  const isExposed = exposes(exposure);
+  const held = new Map<string, OfferedTool>();
   const tools = new Map<string, OfferedTool>();
   const notes: Array<ToolNote> = [];
   for (const original of listed) {
     const tool = original.name;
-    if (!isIncluded(tool) || isExcluded(tool)) continue;
+    if (!isExposed(tool)) continue;
     const vetted = tools.has(tool)
       ? Result.fail("it is listed twice; the first is offered")
       : vetOnce(original, limits);
@@ -48,10 +59,16 @@ export const offerTools = (
       continue;
     }
     const { advertised, repairs } = vetted.success;
+    const reason = holds.get(tool);
+    if (reason !== undefined) {
+      held.set(tool, { original, advertised });
+      notes.push({ tool, action: "held", reason });
+      continue;
+    }
     tools.set(tool, { original, advertised });
     if (repairs.length > 0) notes.push({ tool, action: "repaired", reason: repairs.join(", ") });
   }
-  return { tools, notes };
+  return { tools, held, notes };
 };
 
 type Vetted = Result.Result<{ advertised: Tool; repairs: ReadonlyArray<string> }, string>;

@@ -7,7 +7,7 @@ import { couldOwn } from "../../protocol/WireNames.ts";
 import { nearest } from "../../protocol/Wording.ts";
 import type { Provider, Request, Watcher } from "./Capability.ts";
 import type { Catalog, Member } from "./Catalog.ts";
-import { resolveAlias } from "./Snapshot.ts";
+import { findHeld, resolveAlias } from "./Snapshot.ts";
 
 const REMEMBERED_LINKS = 4096;
 const LONGEST_LINK = 2048;
@@ -53,7 +53,8 @@ export class Router {
   tool(name: string, args: unknown, wanted: Wanted): Effect.Effect<Route, CallError> {
     return Effect.flatMap(this.#findNamed("tools", name, wanted.capability), (place) =>
       Effect.flatMap(this.#catalog.member(place.capability), (member) => {
-        const tool = member.entry.offer.tools.get(place.name)?.original;
+        const { tools, held } = member.entry.offer;
+        const tool = (tools.get(place.name) ?? held.get(place.name))?.original;
         if (tool === undefined) return Effect.fail(new NotFound({ kind: "tool", wanted: name }));
         const params = withMeta({ name: place.name, arguments: args ?? {} }, wanted);
         return Effect.succeed(route(member, place.name, { method: "tools/call", params, tool }));
@@ -135,7 +136,14 @@ export class Router {
     if (within === undefined) {
       return this.#find({
         kinds: [kind],
-        lookUp: () => catalog.snapshot(kind).get(name),
+        lookUp: () =>
+          catalog.snapshot(kind).get(name) ??
+          (kind === "tools"
+            ? findHeld(
+                catalog.members.map(({ entry }) => entry),
+                name,
+              )
+            : undefined),
         candidates: () => {
           const owners = catalog.members
             .filter(({ entry }) => couldOwn(entry.prefix, name))
@@ -157,7 +165,10 @@ export class Router {
           : new Map(entry.lists.prompts?.map((prompt) => [prompt.name, prompt]));
       return this.#find({
         kinds: [kind],
-        lookUp: () => (known().has(name) ? { capability: within, name } : undefined),
+        lookUp: () =>
+          known().has(name) || (kind === "tools" && entry.offer.held.has(name))
+            ? { capability: within, name }
+            : undefined,
         candidates: () => [member],
         otherwise: (failure) => {
           const near = nearest(name, known().keys());

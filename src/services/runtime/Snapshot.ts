@@ -1,5 +1,5 @@
 import { withoutMistypedFields } from "../../protocol/ListItems.ts";
-import type { ListKind, Listing } from "../../protocol/Mcp.ts";
+import type { ListKind, Listing, Tool } from "../../protocol/Mcp.ts";
 import { assignWireNames } from "../../protocol/WireNames.ts";
 import type { Entry } from "./Entry.ts";
 
@@ -70,11 +70,29 @@ const byUri = <Key extends string, T extends Record<Key | "name", string>>(
   return snapshot;
 };
 
+/** A tool that is held keeps its name, so that no other comes to answer to it. */
+const toolsThat = (are: "tools" | "held", entries: ReadonlyArray<Entry>): Snapshot<"tools"> => {
+  const offers = new Map(entries.map(({ name, offer }) => [name, offer]));
+  const named = byWireName<Tool>(entries, ({ offer: { tools, held } }) =>
+    [...tools.values(), ...held.values()].map(({ advertised }) => advertised),
+  );
+  for (const [wireName, { capability, name }] of named)
+    if (!offers.get(capability)?.[are].has(name)) named.delete(wireName);
+  return named;
+};
+
+export const findHeld = (
+  entries: ReadonlyArray<Entry>,
+  wireName: string,
+): Listed<Tool> | undefined =>
+  entries.some(({ offer }) => offer.held.size > 0)
+    ? toolsThat("held", entries).get(wireName)
+    : undefined;
+
 export const takeSnapshot: {
   readonly [Kind in ListKind]: (entries: ReadonlyArray<Entry>) => Snapshot<Kind>;
 } = {
-  tools: (entries) =>
-    byWireName(entries, ({ offer }) => Array.from(offer.tools.values(), (tool) => tool.advertised)),
+  tools: (entries) => toolsThat("tools", entries),
   prompts: (entries) =>
     byWireName(entries, ({ lists }) =>
       new Map(

@@ -161,7 +161,8 @@ export const make = Effect.fnUntraced(function* (
       catalog.members.flatMap(({ entry: { name, prefix, instructions } }) =>
         instructions === undefined ? [] : { capability: name, prefix, text: instructions },
       ),
-    advertised: (name) => catalog.snapshot("tools").get(name)?.definition,
+    advertised: (name) =>
+      toolMode === "all" ? catalog.snapshot("tools").get(name)?.definition : undefined,
     list,
     watchLists: catalog.watch,
     capabilities: Effect.sync(() => catalog.members.map(({ entry }) => entry.info)),

@@ -50,13 +50,14 @@ const INSTALL: Readonly<Record<string, string>> = {
   win32: "winget install Google.Chrome",
 };
 
+export const HOW_TO_INSTALL = `Install Chromium, Chrome or Edge (such as with: ${INSTALL[process.platform] ?? "apt install chromium"})`;
+
 export const findBrowser = (
   named: string | undefined,
   env: Env,
 ): Effect.Effect<string, BrowserUnavailable> => {
   const cwd = parse(process.execPath).root;
   const candidates = named === undefined ? [...ON_PATH, ...usualPlaces(env)] : [named];
-  const install = `Install Chromium, Chrome or Edge (such as with: ${INSTALL[process.platform] ?? "apt install chromium"})`;
   return Effect.mapError(
     Effect.firstSuccessOf(
       candidates.map((command) => findCommand({ command, args: [], env, cwd })),
@@ -65,8 +66,8 @@ export const findBrowser = (
       new BrowserUnavailable({
         reason:
           named === undefined
-            ? `No browser was found. ${install}, or name one in browser.executablePath`
-            : `browser.executablePath names ${named}, which is not a program. ${install}, and correct or remove that setting`,
+            ? `No browser was found. ${HOW_TO_INSTALL}, or name one in browser.executablePath`
+            : `browser.executablePath names ${named}, which is not a program. ${HOW_TO_INSTALL}, and correct or remove that setting`,
       }),
   );
 };

@@ -1,0 +1,55 @@
+import { diffArrays } from "diff";
+import type { JsonObject } from "../protocol/Json.ts";
+import { styled } from "./Terminal.ts";
+
+const CONTEXT_LINES = 2;
+/** Beyond this the search takes long, and the whole of both is shown. */
+const MOST_EDITS = 2000;
+
+// Whatever shows as nothing or as a plain space, and marks that are piled on one letter.
+const UNSEEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|(?<=\p{M}{2})\p{M}/gu;
+
+/** A model reads every character, so the user has to see every one. */
+export const visible = (text: string): string =>
+  text
+    .replace(
+      UNSEEN,
+      (mark) => `<U+${mark.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}>`,
+    )
+    .replace(/(?<=\S) {16,}| {80,}|(?<! ) +$/g, (run) => `<${run.length} × space>`);
+
+const linesOf = (value: unknown): Array<string> => {
+  if (value === undefined) return [];
+  const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  // Empty lines could push what stands above them off the screen.
+  return text
+    .split("\n")
+    .map(visible)
+    .join("\n")
+    .replace(/\n{4,}/g, (run) => `\n<${run.length - 1} empty lines>\n`)
+    .split("\n");
+};
+
+const compare = (before: Array<string>, after: Array<string>): ReadonlyArray<string> => {
+  const parts = diffArrays(before, after, { maxEditLength: MOST_EDITS }) ?? [
+    { value: before, added: false, removed: true },
+    { value: after, added: true, removed: false },
+  ];
+  return parts.flatMap(({ value, added, removed }, index) => {
+    if (added) return value.map((line) => styled("green", `+ ${line}`));
+    if (removed) return value.map((line) => styled("red", `- ${line}`));
+    const head = index === 0 ? [] : value.slice(0, CONTEXT_LINES);
+    const tail = index === parts.length - 1 ? [] : value.slice(-CONTEXT_LINES);
+    const kept = value.length > head.length + tail.length + 1 ? [...head, "…", ...tail] : value;
+    return kept.map((line) => styled("dim", `  ${line}`));
+  });
+};
+
+/** Each field that differs, line by line. Nothing that was added is left out. */
+export const showDifference = (before: JsonObject, after: JsonObject): ReadonlyArray<string> =>
+  Object.keys({ ...before, ...after })
+    .filter((field) => JSON.stringify(before[field]) !== JSON.stringify(after[field]))
+    .flatMap((field) => [
+      visible(field),
+      ...compare(linesOf(before[field]), linesOf(after[field])).map((line) => `  ${line}`),
+    ]);

@@ -1,0 +1,126 @@
+import * as Result from "effect/Result";
+import { shellWord } from "../../protocol/ShellWord.ts";
+import {
+  type Config,
+  type ConfigError,
+  namedPath,
+  projectPath,
+  type Sources,
+} from "../config/Config.ts";
+import { ConfigDocument } from "../config/ConfigDocument.ts";
+import { readConfigFile } from "../config/ConfigFile.ts";
+import { notesOnSecrets } from "../config/editing/Secrets.ts";
+import { readProject } from "../config/ProjectFile.ts";
+import { holdsSecret } from "../config/SecretSigns.ts";
+import { isOrdinaryFile, isPresent, readText } from "../config/TextFile.ts";
+import { doubtRule } from "../runtime/Policy.ts";
+import { about, type Finding, nameSome } from "./Finding.ts";
+import { modeOf } from "./Machine.ts";
+
+const { ok, warning, fault } = about("configuration");
+
+const hasSecrets = (path: string, config: Config, sources: Sources): boolean => {
+  if (path === config.path || path === projectPath(sources)) {
+    const file = Result.flatMap(ConfigDocument.read(path), (read) => readConfigFile(read, sources));
+    return (Result.getOrUndefined(file)?.servers ?? []).some(
+      ({ entry }) => Result.isSuccess(entry) && notesOnSecrets(entry.success).length > 0,
+    );
+  }
+  // An `envFile`, or what a `${file:…}` names.
+  const text = Result.getOrUndefined(readText(path))?.text.trim() ?? "";
+  const known = [...config.servers.values()].flatMap((server) =>
+    Result.isSuccess(server) && "secrets" in server.success
+      ? Object.values(server.success.secrets)
+      : [],
+  );
+  return text !== "" && (known.includes(text) || holdsSecret(text));
+};
+
+const checkMode = (path: string, config: Config, sources: Sources): ReadonlyArray<Finding> => {
+  const [mode, word] = [modeOf(path), shellWord(path)];
+  return [
+    ...(mode & 0o002
+      ? [
+          fault(
+            `Any user can write to ${path}, and so choose what belay runs`,
+            `To stop that, run: chmod o-w ${word}`,
+          ),
+        ]
+      : []),
+    ...(mode & 0o004 && hasSecrets(path, config, sources)
+      ? [
+          warning(
+            `Any user can read ${path}, which holds a secret`,
+            `To stop that, run: chmod 600 ${word}`,
+          ),
+        ]
+      : []),
+  ];
+};
+
+const checkWarnings = (config: Config, sources: Sources): ReadonlyArray<Finding> => {
+  const path = projectPath(sources);
+  const project =
+    namedPath(sources) === undefined
+      ? Result.getOrUndefined(
+          readProject(
+            path,
+            sources.folders,
+            [...config.servers.keys(), ...config.skipped.keys()],
+            new Set(),
+          ),
+        )
+      : undefined;
+  return config.warnings.map((message) => {
+    if (project?.warnings.includes(message) !== true)
+      return warning(message, "Correct that, or take it out.");
+    return isPresent(path)
+      ? warning(
+          `${path} is not trusted as it is now, so it starts nothing`,
+          "Read it, then run: belay trust",
+        )
+      : warning(
+          `${path} was trusted and is gone. What it denied or replaced stays off`,
+          "To end that, run: belay trust --revoke",
+        );
+  });
+};
+
+const checkPolicy = ({ policy, servers, skipped }: Config): ReadonlyArray<Finding> =>
+  policy.flatMap((rule) => {
+    const names = [...servers.keys(), ...skipped.keys()];
+    const doubt = doubtRule(rule, names);
+    if (doubt === undefined) return [];
+    return warning(
+      `The policy rule "${rule.tools}" seems to match nothing: ${doubt}`,
+      `Write its "tools" as server.tool, such as "${names[0] ?? "files"}.*", or take the rule out.`,
+    );
+  });
+
+export const checkConfiguration = (
+  loaded: Result.Result<Config, ConfigError>,
+  sources: Sources,
+): ReadonlyArray<Finding> => {
+  if (Result.isFailure(loaded))
+    return [
+      fault(
+        loaded.failure.message,
+        "Correct that file. Until then no server can run, or be checked.",
+      ),
+    ];
+  const config = loaded.success;
+  const { path, servers, skipped, files } = config;
+  const used = [path, ...(files.includes(projectPath(sources)) ? [projectPath(sources)] : [])];
+  const off = skipped.size === 0 ? "" : ` (turned off: ${nameSome([...skipped.keys()])})`;
+  return [
+    servers.size === 0
+      ? warning(
+          `No server is configured in ${path}${off}`,
+          "Add one with belay add, or to take your clients' servers, run: belay import",
+        )
+      : ok([...new Set(used)].filter(isPresent).join(" and ") + off),
+    ...checkWarnings(config, sources),
+    ...checkPolicy(config),
+    ...files.filter(isOrdinaryFile).flatMap((file) => checkMode(file, config, sources)),
+  ];
+};

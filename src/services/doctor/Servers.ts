@@ -1,0 +1,134 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { findCommand } from "../../native/CommandLookup.ts";
+import { redact } from "../../native/Tail.ts";
+import { LIST_KINDS, type Tool } from "../../protocol/Mcp.ts";
+import { shellWord } from "../../protocol/ShellWord.ts";
+import { type Config, namedPath, type Sources } from "../config/Config.ts";
+import type { LocalServer, ServerConfig } from "../config/ServerConfig.ts";
+import { isOrdinaryFile, isPresent } from "../config/TextFile.ts";
+import { openConfigured } from "../configured/ConfiguredView.ts";
+import { CatalogCache, type Known } from "../mcp/CatalogCache.ts";
+import { serverEnvironment } from "../mcp/Environment.ts";
+import { parseAddress } from "../remote/Address.ts";
+import * as Credentials from "../remote/oauth/Credentials.ts";
+import type { Runtime } from "../runtime/Runtime.ts";
+import { about, capitalized, type Finding } from "./Finding.ts";
+import { checkPins, checkSchemas } from "./Tools.ts";
+
+const checkCommand = (
+  name: string,
+  server: LocalServer,
+  sources: Sources,
+): Effect.Effect<Finding | undefined> => {
+  const { command, args, cwd } = server;
+  const env = serverEnvironment(sources.environment, server.env, server.inheritEnv === true);
+  const fixFor = (): string => {
+    if (!isPresent(cwd)) return `Correct its "cwd", or run: mkdir -p ${shellWord(cwd)}`;
+    return isOrdinaryFile(command) && command.includes("/")
+      ? `To allow it, run: chmod +x ${shellWord(command)}`
+      : 'Install the program, or put its full path, and nothing else, in "command".';
+  };
+  return Effect.match(findCommand({ command, args, cwd, env }), {
+    onSuccess: () => undefined,
+    onFailure: ({ reason }) =>
+      about("command", name).fault(
+        capitalized(redact(reason, server.secrets)),
+        redact(fixFor(), server.secrets),
+      ),
+  });
+};
+
+/** For a remote server: whether belay has signed in, and the words that a refusal for want of that ends with. */
+const readLogin = (
+  name: string,
+  server: ServerConfig,
+): Effect.Effect<{ signsIn: boolean; isSignedIn: boolean; remedy: string } | undefined> =>
+  "url" in server
+    ? Effect.gen(function* () {
+        const address = yield* parseAddress(server, {});
+        const { stored, remedy } = Credentials.make(name, address);
+        return { signsIn: address.signsIn, isSignedIn: (yield* stored) !== undefined, remedy };
+      }).pipe(Effect.orElseSucceed(() => undefined))
+    : Effect.undefined;
+
+/** Starts the server, takes its lists as it gives them, and stops it. */
+const visit = Effect.fnUntraced(function* (
+  name: string,
+  server: ServerConfig,
+  config: Config,
+  sources: Sources,
+) {
+  let known: Known = { lists: {} };
+  const alone = { ...config, servers: new Map([[name, Result.succeed(server)]]), preferences: {} };
+  const view = yield* Effect.provideService(openConfigured(alone, sources), CatalogCache, {
+    load: () => Effect.succeed(known),
+    save: (_definition, given) => Effect.sync(() => void (known = given)),
+  });
+  yield* view.list("tools", { capability: name });
+  yield* Effect.forEach(
+    LIST_KINDS,
+    (kind) => Effect.ignore(view.list(kind, { capability: name })),
+    {
+      concurrency: "unbounded",
+    },
+  );
+  const [info] = yield* view.capabilities;
+  const tools = (known.lists.tools ?? []) as unknown as ReadonlyArray<Tool>;
+  return { tools, instructions: known.instructions, ...info };
+}, Effect.scoped);
+
+export const checkServer = Effect.fnUntraced(function* (
+  name: string,
+  server: ServerConfig,
+  config: Config,
+  sources: Sources,
+): Effect.fn.Return<ReadonlyArray<Finding>, never, Runtime> {
+  const { ok, warning, fault } = about("server", name);
+  const named = sources.named === undefined ? undefined : namedPath(sources);
+  const belay = (verb: string): string =>
+    `belay ${verb} ${shellWord(name)}${named === undefined ? "" : ` --config ${shellWord(named)}`}`;
+  const missing = "url" in server ? undefined : yield* checkCommand(name, server, sources);
+  if (missing !== undefined) return [missing];
+
+  const visited = yield* Effect.result(visit(name, server, config, sources));
+  const login = yield* readLogin(name, server);
+  if (Result.isFailure(visited)) {
+    const { failure } = visited;
+    const reason = capitalized("reason" in failure ? failure.reason : failure.message).trimEnd();
+    if (login !== undefined && reason.endsWith(login.remedy)) {
+      const fix = login.signsIn ? `To sign in, run: ${belay("login")}` : `${login.remedy}.`;
+      return [
+        about("login", name).fault(reason.slice(0, -login.remedy.length).replace(/\. $/, ""), fix),
+      ];
+    }
+    const fix =
+      "url" in server
+        ? 'Check its "url", and that the server is up and can be reached from here.'
+        : 'Check its "args" and "env": it gets few of your variables unless "env" names them. If it is only slow, raise its "connectTimeoutMs".';
+    return [fault(reason, fix)];
+  }
+
+  const { tools, instructions, toolCount = 0, notes = [], listProblems = {} } = visited.success;
+  return [
+    ok(`${toolCount} ${toolCount === 1 ? "tool" : "tools"}`),
+    ...Object.entries(listProblems).map(([kind, problem]) =>
+      warning(
+        `Its ${kind} cannot be listed: ${problem}`,
+        "Update the server, or tell its makers. Its tools work all the same.",
+      ),
+    ),
+    ...(login?.isSignedIn === true ? [about("login", name).ok("Signed in")] : []),
+    ...(yield* checkSchemas(name, server, tools, notes)),
+    ...(config.preferences.pinTools === true
+      ? checkPins({
+          name,
+          server,
+          tools,
+          instructions,
+          folders: sources.folders,
+          refresh: `${belay("list")} --refresh`,
+        })
+      : []),
+  ];
+});

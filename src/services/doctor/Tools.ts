@@ -1,0 +1,86 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import type { UserFolders } from "../../native/UserFolders.ts";
+import type { Tool } from "../../protocol/Mcp.ts";
+import { unapproved, wordingsOf } from "../pins/Pin.ts";
+import { PinStore } from "../pins/PinStore.ts";
+import type { Exposure } from "../runtime/Capability.ts";
+import { exposes, type ToolNote } from "../runtime/Offer.ts";
+import { about, type Finding, nameSome } from "./Finding.ts";
+
+const excluding = (tools: ReadonlyArray<string>): string =>
+  `add ${nameSome(tools.map((tool) => JSON.stringify(tool)))} to its "excludeTools"`;
+
+export const checkSchemas = Effect.fnUntraced(function* (
+  name: string,
+  exposure: Exposure,
+  tools: ReadonlyArray<Tool>,
+  notes: ReadonlyArray<ToolNote>,
+): Effect.fn.Return<ReadonlyArray<Finding>> {
+  const { ok, warning, fault } = about("schemas", name);
+  const { canCompile } = yield* Effect.promise(() => import("../mcp/Validator.ts"));
+  const byReason = (wanted: ToolNote["action"]): ReadonlyArray<[string, Array<string>]> => {
+    const groups = new Map<string, Array<string>>();
+    for (const { tool, action, reason } of notes)
+      if (action === wanted) groups.set(reason, [...(groups.get(reason) ?? []), tool]);
+    return [...groups];
+  };
+  const isExposed = exposes(exposure);
+  const isWithheld = (tool: string): boolean =>
+    notes.some((note) => note.tool === tool && note.action === "withheld");
+  const unchecked: Array<string> = [];
+  for (const { name: tool, inputSchema } of tools) {
+    if (isExposed(tool) && !isWithheld(tool) && !canCompile(inputSchema)) unchecked.push(tool);
+    // One schema can take a second, and other servers' deadlines are running.
+    yield* Effect.yieldNow;
+  }
+  return [
+    ...byReason("repaired").map(([reason, names]) =>
+      ok(`Repaired for clients (${reason}): ${nameSome(names)}`),
+    ),
+    ...byReason("withheld").map(([reason, names]) =>
+      fault(
+        `Withheld, because ${reason}: ${nameSome(names)}`,
+        `Update the server, or ${excluding(names)}.`,
+      ),
+    ),
+    ...(unchecked.length === 0
+      ? []
+      : [
+          warning(
+            `The schema cannot be compiled, so only the server checks the arguments: ${nameSome(unchecked)}`,
+            `Update the server, or ${excluding(unchecked)}.`,
+          ),
+        ]),
+  ];
+});
+
+export const checkPins = (seen: {
+  readonly name: string;
+  readonly server: Exposure;
+  readonly tools: ReadonlyArray<Tool>;
+  readonly instructions: string | undefined;
+  readonly folders: UserFolders;
+  /** The command after which `belay approve` knows of the change. */
+  readonly refresh: string;
+}): ReadonlyArray<Finding> => {
+  const { ok, fault } = about("pins", seen.name);
+  const pins = new PinStore(seen.folders.state, seen.name).approved();
+  if (Result.isFailure(pins))
+    return [
+      fault(`All of its tools are withheld: ${pins.failure.problem}`, `${pins.failure.fix}.`),
+    ];
+  if (pins.success === undefined) return [ok("Not pinned yet; its first use approves it")];
+  const isExposed = exposes(seen.server);
+  const changed = unapproved(wordingsOf(seen.tools, seen.instructions), pins.success)
+    .filter(({ tool }) => tool === null || isExposed(tool))
+    .map(({ tool }) => tool ?? "its instructions");
+  return [
+    changed.length === 0
+      ? ok("As approved")
+      : fault(
+          `New or changed since it was approved, and so withheld: ${nameSome(changed)}`,
+          `To see the difference, run: ${seen.refresh} && belay approve`,
+        ),
+  ];
+};

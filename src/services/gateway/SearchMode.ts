@@ -1,0 +1,132 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { type CallError, InvalidArguments, type NotFound } from "../../protocol/Errors.ts";
+import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
+import type { RpcError } from "../../protocol/Link.ts";
+import type { CallToolResult, Tool } from "../../protocol/Mcp.ts";
+import type { CallOptions } from "../runtime/CallPath.ts";
+import type { ServedView } from "../runtime/View.ts";
+import { answerFailedCall, forRound, toErrorResult } from "./Outcome.ts";
+
+const SEARCH = "search_tools";
+const CALL = "call_tool";
+
+/** Of the 2 KB that the list may take. */
+const SERVER_NAMES_BYTES = 500;
+const MOST_SUGGESTIONS = 3;
+
+export const SEARCH_INSTRUCTIONS = `Find tools with ${SEARCH}, then use them with ${CALL}. Search before you conclude that something cannot be done.`;
+
+// Loaded at the first search, so that starting and listing do not pay for it.
+const searching = Effect.promise(() => import("./ToolSearch.ts"));
+
+const nameServers = (names: ReadonlyArray<string>): string => {
+  let room = SERVER_NAMES_BYTES;
+  const named = names.filter((name) => (room -= jsonBytes(name)) >= 0);
+  const rest = names.length - named.length;
+  return named.length === 0
+    ? ""
+    : ` Servers: ${named.join(", ")}${rest > 0 ? ` and ${rest} more` : ""}.`;
+};
+
+const listTools = (servers: ReadonlyArray<string>): ReadonlyArray<Tool> => [
+  {
+    name: SEARCH,
+    description: `Finds tools to use with ${CALL}. Gives the best matches with their input schemas, and the names of more: search for a name to get its schema.${nameServers(servers)}`,
+    inputSchema: {
+      type: "object",
+      properties: {
+        query: {
+          type: "string",
+          description: "A few words on what to do, or a tool's or server's name",
+        },
+      },
+      required: ["query"],
+    },
+    annotations: { readOnlyHint: true },
+  },
+  {
+    name: CALL,
+    description: `Calls a tool that ${SEARCH} has found.`,
+    inputSchema: {
+      type: "object",
+      properties: {
+        name: { type: "string", description: `As ${SEARCH} gave it` },
+        arguments: {
+          type: "object",
+          description: "As its input schema says",
+          additionalProperties: true,
+        },
+      },
+      required: ["name"],
+    },
+  },
+];
+
+const wrong = (tool: string, path: string, problem: string): InvalidArguments =>
+  new InvalidArguments({ tool, faults: [{ path, problem }] });
+
+const search = Effect.fnUntraced(function* (
+  view: ServedView,
+  { query }: JsonObject,
+): Effect.fn.Return<CallToolResult, CallError> {
+  if (typeof query !== "string") return yield* wrong(SEARCH, "query", "must be a string");
+  const found = yield* (yield* searching).searchTools(view, query);
+  return { content: [{ type: "text", text: JSON.stringify(found) }] };
+});
+
+/** A result, and not a protocol error, which many clients keep from their model. */
+const suggest = Effect.fnUntraced(function* (view: ServedView, error: NotFound) {
+  const { tools } = yield* (yield* searching).searchListed(view, error.wanted);
+  const names = new Set([...tools.slice(0, 1).map(({ definition }) => definition.name)]);
+  if (error.suggestion !== undefined) names.add(error.suggestion);
+  for (const { definition } of tools.slice(1, MOST_SUGGESTIONS - 1)) names.add(definition.name);
+  const hint = names.size === 0 ? "" : ` Did you mean "${[...names].join('" or "')}"?`;
+  const text = `There is no tool "${error.wanted.slice(0, 200)}".${hint} Nothing was sent. ${SEARCH} gives the names that ${CALL} takes.`;
+  return { ...toErrorResult(error), content: [{ type: "text" as const, text }] };
+});
+
+const call = Effect.fnUntraced(function* (
+  view: ServedView,
+  { name, arguments: given, ...stray }: JsonObject,
+  options: CallOptions,
+): Effect.fn.Return<CallToolResult, CallError> {
+  if (typeof name !== "string") return yield* wrong(CALL, "name", "must be a tool's name");
+  // Dropped in silence, it would leave the tool to run with its defaults.
+  const [misplaced] = Object.keys(stray);
+  if (misplaced !== undefined) return yield* wrong(CALL, misplaced, 'belongs inside "arguments"');
+  // Models often write an object that has no schema as a string.
+  const args: unknown =
+    typeof given === "string"
+      ? Result.merge(Result.try({ try: (): unknown => JSON.parse(given), catch: () => given }))
+      : (given ?? {});
+  if (!isObject(args)) return yield* wrong(CALL, "arguments", "must be an object");
+  return yield* Effect.catchTag(
+    view.call({ tool: name, arguments: args, ...options }),
+    "NotFound",
+    (error) => suggest(view, error),
+  );
+});
+
+/** The real tool of a request to `call_tool`. */
+export const calledThrough = ({ name, arguments: args }: JsonObject): unknown =>
+  name === CALL && isObject(args) ? args.name : undefined;
+
+/** Undefined for a request that is answered as in any mode, such as a call by a tool's own name. */
+export const answerInSearchMode = (
+  view: ServedView,
+  method: string,
+  params: JsonObject,
+  options: CallOptions,
+): Effect.Effect<object, RpcError> | undefined => {
+  if (method === "tools/list" && !params.cursor)
+    return Effect.map(view.capabilities, (all) => ({
+      tools: listTools(all.map(({ name }) => name)),
+    }));
+  if (method !== "tools/call" || (params.name !== SEARCH && params.name !== CALL)) return undefined;
+  const args = isObject(params.arguments) ? params.arguments : {};
+  return Effect.catch(
+    params.name === SEARCH ? search(view, args) : call(view, args, options),
+    (error) => answerFailedCall(forRound(params, error)),
+  );
+};

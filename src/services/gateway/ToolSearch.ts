@@ -1,0 +1,131 @@
+import * as Effect from "effect/Effect";
+import type { CallError } from "../../protocol/Errors.ts";
+import { jsonBytes } from "../../protocol/Json.ts";
+import type { Tool } from "../../protocol/Mcp.ts";
+import type { CapabilityInfo } from "../runtime/Entry.ts";
+import type { Listed } from "../runtime/Snapshot.ts";
+import type { ServedView } from "../runtime/View.ts";
+import { type Found, ToolIndex } from "./ToolIndex.ts";
+
+const MOST_TOOLS = 8;
+const MOST_NAMES = 24;
+const MOST_NOTES = 16;
+/** For the tools of one answer. The best is given whatever its size. */
+const TOOLS_BYTES = 24 * 1024;
+const LONGEST_DESCRIPTION = 8000;
+const LONGEST_INSTRUCTIONS = 4000;
+const MOST_INSTRUCTIONS = 3;
+const LONGEST_NOTE = 400;
+/** Many clients give a call up after a minute. */
+const LONGEST_WAIT = "30 seconds";
+
+interface Memory {
+  index?: ToolIndex;
+  /** Servers that a search has waited for in vain, with why. No other search waits for them. */
+  readonly absent: Map<string, string | undefined>;
+}
+
+const memories = new WeakMap<ServedView, Memory>();
+
+const memoryOf = (view: ServedView): Memory => {
+  const memory = memories.get(view) ?? { absent: new Map() };
+  memories.set(view, memory);
+  return memory;
+};
+
+const cut = (text: string, length: number): string =>
+  text.length > length ? `${text.slice(0, length)}…` : text;
+
+/** Searches what is listed now. The index is built again only when a list has changed. */
+export const searchListed = (view: ServedView, query: string): Effect.Effect<Found, CallError> =>
+  Effect.map(view.list("tools"), (tools) => {
+    const memory = memoryOf(view);
+    const { index } = memory;
+    const isCurrent =
+      index?.tools.length === tools.length && tools.every((tool, at) => tool === index.tools[at]);
+    return (memory.index = isCurrent ? index : new ToolIndex(tools)).search(query);
+  });
+
+/** What is sought may be on a server that is slow to start, unless it has plainly been found. */
+const searchAll = Effect.fnUntraced(function* (view: ServedView, query: string) {
+  const found = yield* searchListed(view, query);
+  const { absent } = memoryOf(view);
+  const late = (yield* view.capabilities).filter(
+    ({ name, listed }) => !listed.includes("tools") && !absent.has(name),
+  );
+  if (found.isSure || late.length === 0) return found;
+  const arrivals = late.map(({ name }) =>
+    view.list("tools", { capability: name }).pipe(
+      Effect.tapError((error) =>
+        Effect.sync(() => absent.set(name, "reason" in error ? error.reason : error.message)),
+      ),
+      Effect.andThen(searchListed(view, query)),
+      Effect.filterOrFail(({ isSure }) => isSure),
+    ),
+  );
+  const giveUp = Effect.sync(() => late.forEach(({ name }) => absent.set(name, absent.get(name))));
+  yield* Effect.timeoutOrElse(Effect.ignore(Effect.raceAll(arrivals)), {
+    duration: LONGEST_WAIT,
+    orElse: () => giveUp,
+  });
+  return yield* searchListed(view, query);
+});
+
+const noteOn = (info: CapabilityInfo, { absent }: Memory): string | undefined => {
+  const { name, listed, notes } = info;
+  const isListed = listed.includes("tools");
+  const problem =
+    info.error ?? info.listProblems.tools ?? (isListed ? undefined : absent.get(name));
+  if (problem !== undefined)
+    return `"${name}" has failed${isListed ? "" : ", so its tools were not searched"}: ${problem.trim()}`;
+  if (!isListed)
+    return `"${name}" has not answered yet, so its tools were not searched. Try again later.`;
+  // Not by name: nobody has approved those words either.
+  const held = notes.filter(({ action }) => action === "held").length;
+  return held === 0
+    ? undefined
+    : `"${name}" has tools that are withheld (${held}), until the user runs \`belay approve\`.`;
+};
+
+const describe = ({ definition }: Listed<Tool>): object => {
+  const { name, title, description, inputSchema, annotations } = definition;
+  return {
+    name,
+    title: title && cut(title, LONGEST_NOTE),
+    description: description && cut(description, LONGEST_DESCRIPTION),
+    inputSchema,
+    annotations,
+  };
+};
+
+/** The answer of `search_tools`. */
+export const searchTools = Effect.fnUntraced(function* (view: ServedView, query: string) {
+  const { tools } = yield* searchAll(view, query);
+  const servers = yield* view.capabilities;
+  let room = TOOLS_BYTES;
+  const shown = tools
+    .slice(0, MOST_TOOLS)
+    .filter((tool, at) => (room -= jsonBytes(describe(tool))) >= 0 || at === 0);
+  const more = tools.slice(shown.length, shown.length + MOST_NAMES);
+  const instructions = [...new Set(shown.map(({ capability }) => capability))]
+    .flatMap((server) => view.instructions().filter(({ capability }) => capability === server))
+    .slice(0, MOST_INSTRUCTIONS)
+    .map(({ capability, text }) => [capability, cut(text.trim(), LONGEST_INSTRUCTIONS)]);
+  const troubles = servers.flatMap((info) => noteOn(info, memoryOf(view)) ?? []);
+  const notes = [
+    ...(tools.length === 0 ? ["No tool matches. Try other words, or a server's name."] : []),
+    ...troubles.slice(0, MOST_NOTES).map((note) => cut(note, LONGEST_NOTE)),
+    ...(troubles.length > MOST_NOTES
+      ? [`So it is with ${troubles.length - MOST_NOTES} more servers.`]
+      : []),
+  ];
+  return {
+    tools: shown.map(describe),
+    ...(more.length > 0 && { more: more.map(({ definition }) => definition.name) }),
+    ...(instructions.length > 0 && { instructions: Object.fromEntries(instructions) }),
+    ...(tools.length === 0 && {
+      servers: Object.fromEntries(servers.map(({ name, toolCount }) => [name, toolCount])),
+    }),
+    ...(notes.length > 0 && { notes }),
+  };
+});
