@@ -23,11 +23,12 @@ const nameOf = ({ server, tool }: Change): string =>
   visible(tool === null ? `the instructions of ${server}` : `${server}.${tool}`);
 
 const describe = (change: Change): ReadonlyArray<string> => {
-  const { tool, before, after } = change;
+  const { tool, folder, before, after } = change;
   const [is, has] = tool === null ? ["are", "have"] : ["is", "has"];
   const heading = `${nameOf(change)} ${before === null ? `${is} new` : `${has} changed`}`;
   return [
-    styled("bold", tool === null ? heading.replace(/^t/, "T") : heading),
+    styled("bold", tool === null ? heading.replace(/^t/, "T") : heading) +
+      (folder === null ? "" : styled("dim", ` (in ${visible(folder)})`)),
     ...showDifference(before ?? {}, after).map((line) => `  ${line}`),
     "",
   ];

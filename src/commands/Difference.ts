@@ -3,6 +3,8 @@ import type { JsonObject } from "../protocol/Json.ts";
 import { styled } from "./Terminal.ts";
 
 const CONTEXT_LINES = 2;
+/** A longer one is compared sentence by sentence. */
+const LONG_LINE = 100;
 /** Beyond this the search takes long, and the whole of both is shown. */
 const MOST_EDITS = 2000;
 
@@ -27,7 +29,8 @@ const linesOf = (value: unknown): Array<string> => {
     .map(visible)
     .join("\n")
     .replace(/\n{4,}/g, (run) => `\n<${run.length - 1} empty lines>\n`)
-    .split("\n");
+    .split("\n")
+    .flatMap((line) => (line.length > LONG_LINE ? line.split(/(?<=[.!?]) (?=\S)/) : line));
 };
 
 const compare = (before: Array<string>, after: Array<string>): ReadonlyArray<string> => {
@@ -45,11 +48,20 @@ const compare = (before: Array<string>, after: Array<string>): ReadonlyArray<str
   });
 };
 
+const compareValues = (before: unknown, after: unknown): ReadonlyArray<string> => {
+  const [old, now] = [linesOf(before), linesOf(after)];
+  // Two texts can differ in no more than how they are broken into lines.
+  const asJson = (value: unknown): Array<string> => linesOf(JSON.stringify(value));
+  return old.join("\n") === now.join("\n")
+    ? compare(asJson(before), asJson(after))
+    : compare(old, now);
+};
+
 /** Each field that differs, line by line. Nothing that was added is left out. */
 export const showDifference = (before: JsonObject, after: JsonObject): ReadonlyArray<string> =>
   Object.keys({ ...before, ...after })
     .filter((field) => JSON.stringify(before[field]) !== JSON.stringify(after[field]))
     .flatMap((field) => [
       visible(field),
-      ...compare(linesOf(before[field]), linesOf(after[field])).map((line) => `  ${line}`),
+      ...compareValues(before[field], after[field]).map((line) => `  ${line}`),
     ]);

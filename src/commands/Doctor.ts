@@ -23,6 +23,18 @@ const wrap = (text: string, width: number): ReadonlyArray<string> =>
       return command === undefined ? rows : [...rows, command];
     });
 
+/** All that is well with a server goes on its first line. */
+const condense = (findings: ReadonlyArray<Finding>): ReadonlyArray<Finding> =>
+  findings.flatMap((finding) => {
+    if (finding.server === null || finding.status !== "ok") return finding;
+    const well = findings.filter(
+      ({ server, status }) => server === finding.server && status === "ok",
+    );
+    return well[0] === finding
+      ? { ...finding, message: well.map(({ message }) => message).join("; ") }
+      : [];
+  });
+
 const describe = (findings: ReadonlyArray<Finding>): ReadonlyArray<string> => {
   const column = Math.min(
     WIDEST_SUBJECT,
@@ -61,7 +73,7 @@ export const doctor = Command.make(
     const verdict = `${faults === 0 ? "No faults" : counted(faults, "fault")}${warnings === 0 ? "" : `, ${counted(warnings, "warning")}`}.`;
     yield* flags.json
       ? printJson({ faults, warnings, findings })
-      : printLines([...describe(findings), "", verdict]);
+      : printLines([...describe(condense(findings)), "", verdict]);
     if (faults > 0) return yield* new CommandFailed({ exitCode: ExitCode.toolError, message: "" });
   }),
 ).pipe(Command.withDescription("Check everything, and say how to fix each fault"));

@@ -100,7 +100,11 @@ export const checkDesktop = Effect.fnUntraced(function* (
   return [
     problem === undefined
       ? ok("The worker runs, and reaches the display and the accessibility bus")
-      : fault(problem, fixForDesktop(desktop, sources)),
+      : // The mark and the advice around a step's reason are for a model.
+        fault(
+          problem.replace(/^. windows — \w+: | Nothing was sent\.$/g, ""),
+          fixForDesktop(desktop, sources),
+        ),
   ];
 }, Effect.scoped);
 

@@ -58,22 +58,19 @@ const checkMode = (path: string, config: Config, sources: Sources): ReadonlyArra
   ];
 };
 
+/** What is said of a project's file that is not used. */
+const projectWarnings = ({ servers, skipped }: Config, sources: Sources): ReadonlyArray<string> => {
+  if (namedPath(sources) !== undefined) return [];
+  const names = [...servers.keys(), ...skipped.keys()];
+  const project = readProject(projectPath(sources), sources.folders, names, new Set());
+  return Result.getOrUndefined(project)?.warnings ?? [];
+};
+
 const checkWarnings = (config: Config, sources: Sources): ReadonlyArray<Finding> => {
   const path = projectPath(sources);
-  const project =
-    namedPath(sources) === undefined
-      ? Result.getOrUndefined(
-          readProject(
-            path,
-            sources.folders,
-            [...config.servers.keys(), ...config.skipped.keys()],
-            new Set(),
-          ),
-        )
-      : undefined;
+  const ofProject = projectWarnings(config, sources);
   return config.warnings.map((message) => {
-    if (project?.warnings.includes(message) !== true)
-      return warning(message, "Correct that, or take it out.");
+    if (!ofProject.includes(message)) return warning(message, "Correct that, or take it out.");
     return isPresent(path)
       ? warning(
           `${path} is not trusted as it is now, so it starts nothing`,
@@ -91,9 +88,14 @@ const checkPolicy = ({ policy, servers, skipped }: Config): ReadonlyArray<Findin
     const names = [...servers.keys(), ...skipped.keys()];
     const doubt = doubtRule(rule, names);
     if (doubt === undefined) return [];
+    const dotted = rule.tools.replace("__", ".");
+    const example =
+      doubtRule({ ...rule, tools: dotted }, names) === undefined
+        ? dotted
+        : `${names.at(-1) ?? "files"}.*`;
     return warning(
       `The policy rule "${rule.tools}" seems to match nothing: ${doubt}`,
-      `Write its "tools" as server.tool, such as "${names[0] ?? "files"}.*", or take the rule out.`,
+      `Write its "tools" as server.tool, such as "${example}", or take the rule out.`,
     );
   });
 
@@ -110,7 +112,9 @@ export const checkConfiguration = (
     ];
   const config = loaded.success;
   const { path, servers, skipped, files } = config;
-  const used = [path, ...(files.includes(projectPath(sources)) ? [projectPath(sources)] : [])];
+  const project = projectPath(sources);
+  const isTrusted = (): boolean => projectWarnings(config, sources).length === 0;
+  const used = [path, ...(files.includes(project) && isTrusted() ? [project] : [])];
   const off = skipped.size === 0 ? "" : ` (turned off: ${nameSome([...skipped.keys()])})`;
   return [
     servers.size === 0

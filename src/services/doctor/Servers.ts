@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { findCommand } from "../../native/CommandLookup.ts";
@@ -25,15 +26,18 @@ const checkCommand = (
   const env = serverEnvironment(sources.environment, server.env, server.inheritEnv === true);
   const fixFor = (): string => {
     if (!isPresent(cwd)) return `Correct its "cwd", or run: mkdir -p ${shellWord(cwd)}`;
-    return isOrdinaryFile(command) && command.includes("/")
-      ? `To allow it, run: chmod +x ${shellWord(command)}`
-      : 'Install the program, or put its full path, and nothing else, in "command".';
+    const path = resolve(cwd, command);
+    if (command.includes("/") && isOrdinaryFile(path))
+      return `To allow it, run: chmod +x ${shellWord(path)}`;
+    return /\s/.test(command)
+      ? 'Put the program alone in "command", and its arguments in "args".'
+      : 'Install the program, or put its full path in "command".';
   };
   return Effect.match(findCommand({ command, args, cwd, env }), {
     onSuccess: () => undefined,
     onFailure: ({ reason }) =>
       about("command", name).fault(
-        capitalized(redact(reason, server.secrets)),
+        capitalized(redact(reason, server.secrets)).replace(/\. (Install it|Put its)[^.]*$/, ""),
         redact(fixFor(), server.secrets),
       ),
   });
@@ -118,7 +122,7 @@ export const checkServer = Effect.fnUntraced(function* (
         "Update the server, or tell its makers. Its tools work all the same.",
       ),
     ),
-    ...(login?.isSignedIn === true ? [about("login", name).ok("Signed in")] : []),
+    ...(login?.isSignedIn === true ? [about("login", name).ok("signed in")] : []),
     ...(yield* checkSchemas(name, server, tools, notes)),
     ...(config.preferences.pinTools === true
       ? checkPins({

@@ -36,7 +36,7 @@ export const checkSchemas = Effect.fnUntraced(function* (
   }
   return [
     ...byReason("repaired").map(([reason, names]) =>
-      ok(`Repaired for clients (${reason}): ${nameSome(names)}`),
+      ok(`${names.length > 2 ? `${names.length} schemas` : nameSome(names)} repaired (${reason})`),
     ),
     ...byReason("withheld").map(([reason, names]) =>
       fault(
@@ -70,14 +70,14 @@ export const checkPins = (seen: {
     return [
       fault(`All of its tools are withheld: ${pins.failure.problem}`, `${pins.failure.fix}.`),
     ];
-  if (pins.success === undefined) return [ok("Not pinned yet; its first use approves it")];
+  if (pins.success === undefined) return [ok("not pinned yet")];
   const isExposed = exposes(seen.server);
   const changed = unapproved(wordingsOf(seen.tools, seen.instructions), pins.success)
     .filter(({ tool }) => tool === null || isExposed(tool))
     .map(({ tool }) => tool ?? "its instructions");
   return [
     changed.length === 0
-      ? ok("As approved")
+      ? ok("as approved")
       : fault(
           `New or changed since it was approved, and so withheld: ${nameSome(changed)}`,
           `To see the difference, run: ${seen.refresh} && belay approve`,

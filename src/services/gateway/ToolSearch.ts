@@ -21,14 +21,14 @@ const LONGEST_WAIT = "30 seconds";
 
 interface Memory {
   index?: ToolIndex;
-  /** Servers that a search has waited for in vain, with why. No other search waits for them. */
-  readonly absent: Map<string, string | undefined>;
+  /** Servers that a search has waited for in vain. No other search waits for them. */
+  readonly absent: Set<string>;
 }
 
 const memories = new WeakMap<ServedView, Memory>();
 
 const memoryOf = (view: ServedView): Memory => {
-  const memory = memories.get(view) ?? { absent: new Map() };
+  const memory = memories.get(view) ?? { absent: new Set() };
   memories.set(view, memory);
   return memory;
 };
@@ -46,24 +46,25 @@ export const searchListed = (view: ServedView, query: string): Effect.Effect<Fou
     return (memory.index = isCurrent ? index : new ToolIndex(tools)).search(query);
   });
 
+const problemOf = ({ error, earlierError, listProblems }: CapabilityInfo): string | undefined =>
+  error ?? earlierError ?? listProblems.tools;
+
 /** What is sought may be on a server that is slow to start, unless it has plainly been found. */
 const searchAll = Effect.fnUntraced(function* (view: ServedView, query: string) {
   const found = yield* searchListed(view, query);
   const { absent } = memoryOf(view);
   const late = (yield* view.capabilities).filter(
-    ({ name, listed }) => !listed.includes("tools") && !absent.has(name),
+    (info) =>
+      !info.listed.includes("tools") && problemOf(info) === undefined && !absent.has(info.name),
   );
   if (found.isSure || late.length === 0) return found;
   const arrivals = late.map(({ name }) =>
     view.list("tools", { capability: name }).pipe(
-      Effect.tapError((error) =>
-        Effect.sync(() => absent.set(name, "reason" in error ? error.reason : error.message)),
-      ),
       Effect.andThen(searchListed(view, query)),
       Effect.filterOrFail(({ isSure }) => isSure),
     ),
   );
-  const giveUp = Effect.sync(() => late.forEach(({ name }) => absent.set(name, absent.get(name))));
+  const giveUp = Effect.sync(() => late.forEach(({ name }) => absent.add(name)));
   yield* Effect.timeoutOrElse(Effect.ignore(Effect.raceAll(arrivals)), {
     duration: LONGEST_WAIT,
     orElse: () => giveUp,
@@ -71,11 +72,10 @@ const searchAll = Effect.fnUntraced(function* (view: ServedView, query: string) 
   return yield* searchListed(view, query);
 });
 
-const noteOn = (info: CapabilityInfo, { absent }: Memory): string | undefined => {
+const noteOn = (info: CapabilityInfo): string | undefined => {
   const { name, listed, notes } = info;
   const isListed = listed.includes("tools");
-  const problem =
-    info.error ?? info.listProblems.tools ?? (isListed ? undefined : absent.get(name));
+  const problem = problemOf(info);
   if (problem !== undefined)
     return `"${name}" has failed${isListed ? "" : ", so its tools were not searched"}: ${problem.trim()}`;
   if (!isListed)
@@ -111,7 +111,7 @@ export const searchTools = Effect.fnUntraced(function* (view: ServedView, query:
     .flatMap((server) => view.instructions().filter(({ capability }) => capability === server))
     .slice(0, MOST_INSTRUCTIONS)
     .map(({ capability, text }) => [capability, cut(text.trim(), LONGEST_INSTRUCTIONS)]);
-  const troubles = servers.flatMap((info) => noteOn(info, memoryOf(view)) ?? []);
+  const troubles = servers.flatMap((info) => noteOn(info) ?? []);
   const notes = [
     ...(tools.length === 0 ? ["No tool matches. Try other words, or a server's name."] : []),
     ...troubles.slice(0, MOST_NOTES).map((note) => cut(note, LONGEST_NOTE)),

@@ -5,7 +5,7 @@ import type { Tool } from "../../protocol/Mcp.ts";
 import { isPresent } from "../config/TextFile.ts";
 import type { Capability, Held, Host } from "../runtime/Capability.ts";
 import { exposes } from "../runtime/Offer.ts";
-import { firstOfEachName, type Pin, unapproved, wordingsOf } from "./Pin.ts";
+import { firstOfEachName, type Pin, type Place, unapproved, wordingsOf } from "./Pin.ts";
 import type { PinStore } from "./PinStore.ts";
 
 const TO_REVIEW = "The user can review it with `belay approve`";
@@ -18,7 +18,7 @@ export class Gate implements Host {
   readonly reportStatus: Host["reportStatus"];
   readonly #host: Host;
   readonly #store: PinStore;
-  readonly #place: string;
+  readonly #place: Place;
   readonly #isExposed: (tool: string) => boolean;
   #tools: ReadonlyMap<string, Tool> | undefined;
   #instructions: string | undefined;
@@ -27,7 +27,7 @@ export class Gate implements Host {
   /** Of the pins that were last judged by. */
   #stamp: string | undefined;
 
-  constructor(capability: Capability, host: Host, store: PinStore, place: string) {
+  constructor(capability: Capability, host: Host, store: PinStore, place: Place) {
     this.#host = host;
     this.#store = store;
     this.#place = place;
@@ -70,7 +70,7 @@ export class Gate implements Host {
     // Instructions come first, and wait for the tools: both belong to the first sight.
     if (this.#tools === undefined) return;
     const [store, place, tools] = [this.#store, this.#place, [...this.#tools.values()]];
-    const seen = wordingsOf(tools, this.#instructions).map((wording) => ({ ...wording, place }));
+    const seen = wordingsOf(tools, this.#instructions).map((wording) => ({ ...wording, ...place }));
     const stamp = store.stamp();
     const approved = Result.flatMap(store.approved(), (pins) =>
       pins === undefined

@@ -21,7 +21,11 @@ export const Wording = Schema.Struct({
 export type Wording = typeof Wording.Type;
 
 /** A place is a configuration, used in one folder. Each has one approved wording of a tool. */
-export const Pin = Schema.Struct({ ...Wording.fields, place: Schema.String });
+const Place = Schema.Struct({ place: Schema.String, folder: Schema.NullOr(Schema.String) });
+
+export type Place = typeof Place.Type;
+
+export const Pin = Schema.Struct({ ...Wording.fields, ...Place.fields });
 
 export type Pin = typeof Pin.Type;
 

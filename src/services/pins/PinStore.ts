@@ -8,7 +8,7 @@ import { createFile } from "../../native/CreateFile.ts";
 import { replaceFile } from "../../native/ReplaceFile.ts";
 import { sha256 } from "../../protocol/Digest.ts";
 import { describeFileError, isPresent } from "../config/TextFile.ts";
-import { Pin } from "./Pin.ts";
+import { Pin, type Place } from "./Pin.ts";
 
 const FORMAT_VERSION = 1;
 
@@ -87,7 +87,7 @@ export class PinStore {
     return `${this.#stem}.shown.json`;
   }
 
-  waitingPath(place: string): string {
+  waitingPath({ place }: Place): string {
     return `${this.#stem}.${place}.waiting.json`;
   }
 

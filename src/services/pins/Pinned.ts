@@ -40,12 +40,10 @@ export const pinned = (
   const open = Effect.fnUntraced(function* (host: Host) {
     const timing = yield* Timing;
     const { BELAY_SERVING: files } = yield* ClientEnvironment;
-    const place = sha256(JSON.stringify([files, server && "cwd" in server && server.cwd])).slice(
-      0,
-      16,
-    );
+    const folder = server !== undefined && "command" in server ? server.cwd : null;
+    const place = sha256(JSON.stringify([files, folder])).slice(0, 16);
     const store = new PinStore(userFolders().state, capability.name);
-    const gate = new Gate(capability, host, store, place);
+    const gate = new Gate(capability, host, store, { place, folder });
     const provider = yield* capability.open(gate);
     yield* gate.isHolding.await.pipe(
       Effect.andThen(Effect.sleep(timing.reload)),

@@ -15,6 +15,8 @@ export interface Change {
   readonly server: string;
   /** Null for the server's instructions. */
   readonly tool: string | null;
+  /** Where a local server was running. */
+  readonly folder: string | null;
   /** Null for what is new. */
   readonly before: Wording["fields"] | null;
   readonly after: Wording["fields"];
@@ -60,7 +62,13 @@ const asChanges = (
   Array.from(new Map(news.map((pin) => [digestOf(pin), pin])).values(), (pin) => {
     const old =
       pins.find((each) => isSameSpot(each, pin)) ?? pins.findLast(({ tool }) => tool === pin.tool);
-    return { server, tool: pin.tool, before: old?.fields ?? null, after: pin.fields };
+    return {
+      server,
+      tool: pin.tool,
+      folder: pin.folder,
+      before: old?.fields ?? null,
+      after: pin.fields,
+    };
   });
 
 const reviewServer = (

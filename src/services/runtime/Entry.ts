@@ -8,6 +8,8 @@ export interface CapabilityInfo extends Status {
   readonly name: string;
   readonly label: string | undefined;
   readonly description: string | undefined;
+  /** While it is starting again: why it failed before. */
+  readonly earlierError?: string | undefined;
   /** The lists that are known, from the cache or from the capability. */
   readonly listed: ReadonlyArray<ListKind>;
   readonly toolCount: number;
@@ -32,6 +34,7 @@ export class Entry implements Host {
   readonly #observer: Observer;
   readonly #listProblems: Partial<Record<ListKind, string>> = {};
   #status: Status = { state: "idle" };
+  #earlierError: string | undefined;
   #offer: Offer | undefined;
   #held: Held = new Map();
 
@@ -61,6 +64,7 @@ export class Entry implements Host {
       label,
       description,
       ...this.#status,
+      earlierError: this.#earlierError,
       listed,
       toolCount: tools.size,
       notes,
@@ -99,6 +103,8 @@ export class Entry implements Host {
   };
 
   readonly reportStatus: Host["reportStatus"] = (status) => {
+    this.#earlierError =
+      status.state === "starting" ? (this.#status.error ?? this.#earlierError) : undefined;
     this.#status = status;
     this.#observer.onStatus(status);
   };
