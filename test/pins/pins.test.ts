@@ -27,7 +27,7 @@ test("a tool from the cache is not called if its server, started for that call, 
 
   const refused = await workspace.run("call s.add");
   expect(refused).toMatchObject({ code: 3, stderr: expect.stringContaining("`belay approve`") });
-  expect(await workspace.run("call s.add")).toEqual(refused);
+  expect(await workspace.run("call s.add a=1")).toEqual(refused);
   expect(workspace.ledger("started")).toHaveLength(2);
   expect(workspace.ran()).toEqual([]);
   expect((await workspace.run("list")).stdout).toContain("add withheld: it has changed");

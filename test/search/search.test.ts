@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { agent, ERAS, FORM, named, overHttp } from "../support/Agent.ts";
+import { agent, ERAS, FORM, named, overHttp, rawModern } from "../support/Agent.ts";
 import { Workspace } from "../support/Workspace.ts";
 
 const SEARCHING = { toolMode: "search" };
@@ -91,6 +91,15 @@ test("call_tool is the real tool to policy, validation, progress and cancellatio
   await expect.poll(() => workspace.ledger("call").at(-1).tool).toBe("hang");
   client.send({ method: "notifications/cancelled", params: { requestId: client.lastId } });
   await expect.poll(() => workspace.ledger("cancelled")).toHaveLength(1);
+});
+
+test("a modern client searches over stdio, through the daemon", async () => {
+  const client = rawModern(Workspace.with({ s: {} }, SEARCHING).withDaemon());
+  expect(names((await client.ask("tools/list")).result)).toEqual(["search_tools", "call_tool"]);
+  const use = async (name, args) =>
+    JSON.parse((await client.ask("tools/call", { name, arguments: args })).result.content[0].text);
+  const [name] = names(await use("search_tools", { query: "echo" }));
+  expect(await use("call_tool", { name, arguments: { a: 1 } })).toEqual({ a: 1 });
 });
 
 test("clients of both eras search, call and answer questions over HTTP, with servers of both", async () => {

@@ -21,7 +21,7 @@ export const checkNode = (): Finding => {
 };
 
 /** Undefined if it cannot be had. */
-export const statOf = (path: string): fs.Stats | undefined =>
+const statOf = (path: string): fs.Stats | undefined =>
   Result.getOrUndefined(Result.try(() => fs.statSync(path)));
 
 /** On Windows a mode says nothing of who may use a file. */

@@ -13,7 +13,6 @@ const CALL = "call_tool";
 
 /** Of the 2 KB that the list may take. */
 const SERVER_NAMES_BYTES = 500;
-const MOST_SUGGESTIONS = 3;
 
 export const SEARCH_INSTRUCTIONS = `Find tools with ${SEARCH}, then use them with ${CALL}. Search before you conclude that something cannot be done.`;
 
@@ -78,9 +77,8 @@ const search = Effect.fnUntraced(function* (
 /** A result, and not a protocol error, which many clients keep from their model. */
 const suggest = Effect.fnUntraced(function* (view: ServedView, error: NotFound) {
   const { tools } = yield* (yield* searching).searchListed(view, error.wanted);
-  const names = new Set([...tools.slice(0, 1).map(({ definition }) => definition.name)]);
-  if (error.suggestion !== undefined) names.add(error.suggestion);
-  for (const { definition } of tools.slice(1, MOST_SUGGESTIONS - 1)) names.add(definition.name);
+  const [best, second] = tools.map(({ definition }) => definition.name);
+  const names = new Set([best, error.suggestion, second].filter((name) => name !== undefined));
   const hint = names.size === 0 ? "" : ` Did you mean "${[...names].join('" or "')}"?`;
   const text = `There is no tool "${error.wanted.slice(0, 200)}".${hint} Nothing was sent. ${SEARCH} gives the names that ${CALL} takes.`;
   return { ...toErrorResult(error), content: [{ type: "text" as const, text }] };

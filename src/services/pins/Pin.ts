@@ -37,7 +37,7 @@ const withSortedKeys = (value: unknown): unknown => {
 };
 
 /** Many servers give their keys in another order at each start, which is no change. */
-export const wordingOfTool = (tool: Tool): Wording => ({
+const wordingOfTool = (tool: Tool): Wording => ({
   tool: tool.name,
   fields: Object.fromEntries(
     PINNED_FIELDS.flatMap((key) =>
@@ -46,7 +46,7 @@ export const wordingOfTool = (tool: Tool): Wording => ({
   ),
 });
 
-export const wordingOfInstructions = (instructions: string): Wording => ({
+const wordingOfInstructions = (instructions: string): Wording => ({
   tool: null,
   fields: { instructions },
 });
