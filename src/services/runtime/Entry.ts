@@ -1,6 +1,6 @@
 import type { LimitValues } from "../../protocol/Limits.ts";
 import { LIST_KINDS, type ListKind, type Listing, LISTS } from "../../protocol/Mcp.ts";
-import type { Capability, Host, Status } from "./Capability.ts";
+import type { Capability, Held, Host, Status } from "./Capability.ts";
 import { type Offer, offerTools, type ToolNote } from "./Offer.ts";
 
 /** A capability as it is now. */
@@ -8,6 +8,8 @@ export interface CapabilityInfo extends Status {
   readonly name: string;
   readonly label: string | undefined;
   readonly description: string | undefined;
+  /** While it is starting again: why it failed before. */
+  readonly earlierError?: string | undefined;
   /** The lists that are known, from the cache or from the capability. */
   readonly listed: ReadonlyArray<ListKind>;
   readonly toolCount: number;
@@ -32,7 +34,9 @@ export class Entry implements Host {
   readonly #observer: Observer;
   readonly #listProblems: Partial<Record<ListKind, string>> = {};
   #status: Status = { state: "idle" };
+  #earlierError: string | undefined;
   #offer: Offer | undefined;
+  #held: Held = new Map();
 
   constructor(capability: Capability<unknown>, limits: LimitValues, observer: Observer) {
     this.capability = capability;
@@ -43,7 +47,12 @@ export class Entry implements Host {
   }
 
   get offer(): Offer {
-    return (this.#offer ??= offerTools(this.lists.tools ?? [], this.capability, this.#limits));
+    return (this.#offer ??= offerTools(
+      this.lists.tools ?? [],
+      this.capability,
+      this.#limits,
+      this.#held,
+    ));
   }
 
   get info(): CapabilityInfo {
@@ -55,6 +64,7 @@ export class Entry implements Host {
       label,
       description,
       ...this.#status,
+      earlierError: this.#earlierError,
       listed,
       toolCount: tools.size,
       notes,
@@ -66,8 +76,10 @@ export class Entry implements Host {
     return this.lists[kind] !== undefined;
   }
 
-  readonly publish: Host["publish"] = (lists) => {
-    const changed: Array<ListKind> = [];
+  readonly publish: Host["publish"] = (lists, held = this.#held) => {
+    const changed = new Set<ListKind>();
+    if (JSON.stringify([...held]) !== JSON.stringify([...this.#held])) changed.add("tools");
+    this.#held = held;
     for (const kind of LIST_KINDS) {
       const items = lists[kind];
       if (items === undefined) continue;
@@ -75,10 +87,10 @@ export class Entry implements Host {
       const sorted = sortBy(items, LISTS[kind].key);
       if (before !== undefined && JSON.stringify(before) === JSON.stringify(sorted)) continue;
       this.lists = { ...this.lists, [kind]: sorted };
-      if (kind === "tools") this.#offer = undefined;
-      if (before !== undefined || sorted.length > 0) changed.push(kind);
+      if (before !== undefined || sorted.length > 0) changed.add(kind);
     }
-    this.#observer.onLists(changed);
+    if (changed.has("tools")) this.#offer = undefined;
+    this.#observer.onLists([...changed]);
   };
 
   readonly reportList: Host["reportList"] = (kind, problem) => {
@@ -91,6 +103,8 @@ export class Entry implements Host {
   };
 
   readonly reportStatus: Host["reportStatus"] = (status) => {
+    this.#earlierError =
+      status.state === "starting" ? (this.#status.error ?? this.#earlierError) : undefined;
     this.#status = status;
     this.#observer.onStatus(status);
   };
