@@ -1,5 +1,148 @@
+import { open } from "node:fs/promises";
 import * as Command from "effect/cli/Command";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import * as Stream from "effect/Stream";
+import { EntryPoint } from "../native/DaemonProcess.ts";
+import type { CursorEvent } from "../protocol/cursor/Turn.ts";
+import { type CallError, Unavailable } from "../protocol/Errors.ts";
+import { Limits, limitsWith } from "../protocol/Limits.ts";
+import { describeFileError } from "../services/config/TextFile.ts";
+import { joinDaemon } from "../services/daemon/Client.ts";
+import { handOver } from "../services/daemon/Handover.ts";
+import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
+import { Belay } from "../services/runtime/Belay.ts";
+import { tryDaemon } from "./Attach.ts";
+import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
+import { DEFAULT_SESSION, optionalText, runtimeFlags } from "./Flags.ts";
+import { readConfig, runHere, Shutdown, unlessStopped } from "./Standalone.ts";
 
-export const cursor = Command.make("cursor").pipe(
+const { json: _json, ...placeFlags } = runtimeFlags;
+
+const parameters = {
+  events: optionalText("events", "FILE", "Write the turn's events here, as JSON lines"),
+  prompt: optionalText("prompt", "TEXT", "Start the turn with this message. Needs --model"),
+  model: optionalText("model", "ID", "The model to ask for. Needs --prompt"),
+  ...placeFlags,
+};
+
+type Log = (events: ReadonlyArray<CursorEvent>) => Effect.Effect<void, CommandFailed>;
+
+const openLog = Effect.fnUntraced(function* (
+  path: string | undefined,
+): Effect.fn.Return<Log, CommandFailed, Scope.Scope | Shutdown> {
+  if (path === undefined) return () => Effect.void;
+  if (path === "-" || path === "/dev/stdout")
+    return yield* wrongUsage("stdout carries the frames. Give --events a file, or /dev/stderr.");
+  const attempt = <A>(
+    exitCode: ExitCode,
+    work: () => Promise<A>,
+  ): Effect.Effect<A, CommandFailed> =>
+    Effect.tryPromise({
+      try: work,
+      catch: (error) => {
+        const message = `${path} cannot be written: ${describeFileError(error)}. Give --events another file.`;
+        return new CommandFailed({ exitCode, message });
+      },
+    });
+  const file = yield* unlessStopped(attempt(ExitCode.usage, () => open(path, "w", 0o600)));
+  yield* Effect.addFinalizer(() => Effect.ignore(Effect.tryPromise(() => file.close())));
+  return (events) =>
+    attempt(ExitCode.unknown, () =>
+      file.appendFile(events.map((event) => `${JSON.stringify(event)}\n`).join("")),
+    );
+});
+
+const toFailure = (event: Extract<CursorEvent, { type: "error" }>): CommandFailed => {
+  const { reason, message, safeToRetry } = event;
+  if (safeToRetry) {
+    const exitCode = reason === "server" ? ExitCode.toolError : ExitCode.notSent;
+    return new CommandFailed({ exitCode, message: `${message} Nothing was run here.` });
+  }
+  return new CommandFailed({
+    exitCode: ExitCode.unknown,
+    message: `${message} Its calls may have taken effect: check before repeating the turn.`,
+  });
+};
+
+/**
+ * The daemon cancels by connection, and an abort must stop one call alone. So each call has a
+ * connection of its own, which also finds a daemon that has been replaced.
+ */
+const connectingEachCall = (
+  first: CommandView,
+  connect: Effect.Effect<CommandView, CallError, Scope.Scope>,
+): CommandView => {
+  const using = <A, R>(
+    use: (view: CommandView) => Effect.Effect<A, CallError, R>,
+  ): Effect.Effect<A, CallError, R> => Effect.scoped(Effect.flatMap(connect, use));
+  return {
+    call: (request) => using((view) => view.call(request)),
+    readResource: (request) => using((view) => view.readResource(request)),
+    // Each new connection would wait afresh for a server that never lists.
+    list: (kind, options) =>
+      Effect.catchTag(first.list(kind, options), "ConnectionLost", () =>
+        using((view) => view.list(kind, options)),
+      ),
+    capabilities: Effect.orElseSucceed(
+      using((view) => view.capabilities),
+      () => [],
+    ),
+  };
+};
+
+export const cursor = Command.make(
+  "cursor",
+  parameters,
+  Effect.fnUntraced(function* (flags) {
+    const { prompt, model, session: sessionId = DEFAULT_SESSION } = flags;
+    const request = prompt && model ? { prompt, model } : undefined;
+    if (request === undefined && (prompt ?? model) !== undefined)
+      return yield* wrongUsage(
+        "Give both --prompt and --model, with some text in each, or neither.",
+      );
+    if (process.stdin.isTTY || process.stdout.isTTY)
+      return yield* wrongUsage(
+        "belay cursor reads and writes binary frames. Connect its stdin and stdout to pipes or files.",
+      );
+    const { config, sources } = yield* readConfig(flags);
+    const limits = limitsWith(config.limits);
+    const log = yield* openLog(flags.events);
+    const { asked: cancel } = yield* Shutdown;
+    // Protobuf is loaded for this command alone.
+    const { make } = yield* Effect.promise(() => import("../services/cursor/Cursor.ts"));
+
+    const answer = Effect.fnUntraced(function* (tools: CommandView) {
+      const { turn } = yield* Effect.provideService(make(tools), Limits, limits);
+      const transport = { input: process.stdin, output: process.stdout };
+      yield* Stream.runForEachArray(turn({ transport, sessionId, request, cancel }), (events) => {
+        const error = events.find((event) => event.type === "error");
+        return Effect.andThen(log(events), error === undefined ? Effect.void : toFailure(error));
+      });
+    });
+
+    const { state } = sources.folders;
+    const hello = {
+      intent: "command",
+      session: sessionId,
+      client: handOver(config, sources),
+    } as const;
+    // This connection keeps the session and the daemon for as long as the turn lasts.
+    const daemon = flags.standalone ? undefined : yield* tryDaemon(state, hello);
+    if (daemon === undefined) return yield* runHere(config, sources, Effect.flatMap(Belay, answer));
+    const connect = joinDaemon(state, hello).pipe(
+      Effect.provideService(EntryPoint, yield* EntryPoint),
+      Effect.mapError((error) => {
+        const reason = error._tag === "DaemonRefused" ? error.message : error.reason;
+        return new Unavailable({ capability: "the daemon", reason });
+      }),
+      Effect.flatMap((link) => viewOver(link, limits.jsonDepth)),
+    );
+    return yield* answer(connectingEachCall(yield* viewOver(daemon, limits.jsonDepth), connect));
+  }, Effect.scoped),
+).pipe(
   Command.withDescription("Answer a Cursor agent stream on stdio"),
+  Command.withExamples([
+    { command: "belay cursor --events events.jsonl < server.bin > client.bin" },
+  ]),
 );

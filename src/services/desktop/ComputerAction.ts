@@ -39,6 +39,16 @@ export const ComputerAction = Schema.Struct({
 });
 export type ComputerAction = typeof ComputerAction.Type;
 
+/** The key of `ComputerFacts` in a result's `_meta`. */
+export const COMPUTER_FACTS = "belay/computer";
+
+export const ComputerFacts = Schema.Struct({
+  cursorPosition: Schema.optional(Coordinate),
+  screenshotPath: Schema.optional(Schema.String),
+  durationMs: Schema.optional(Schema.Finite),
+});
+export type ComputerFacts = typeof ComputerFacts.Type;
+
 type Fields = ReadonlyArray<Exclude<keyof ComputerAction, "type">>;
 
 const FIELDS: Record<ComputerAction["type"], { needs?: Fields; allows?: Fields }> = {

@@ -11,7 +11,12 @@ import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { quote } from "../../verify/Quoting.ts";
 import { type Line, type StepEnded, toVerdict, type Verdict } from "../../verify/Report.ts";
 import { Consent, MAX_STEPS } from "../../verify/Step.ts";
-import { checkAction, ComputerAction } from "../ComputerAction.ts";
+import {
+  checkAction,
+  COMPUTER_FACTS,
+  ComputerAction,
+  type ComputerFacts,
+} from "../ComputerAction.ts";
 import { ACTS, verifiedTool, guardFor, report } from "../../verify/Tooling.ts";
 import type { Desk } from "../Desk.ts";
 import { runComputerUse } from "../Executors.ts";
@@ -51,6 +56,10 @@ const scaled = (action: ComputerAction, scale: number): ComputerAction => {
   };
 };
 
+/** What the report says in words, for a front door that has to answer in fields. */
+const withFacts = (facts: ComputerFacts): Output =>
+  Output.result({ content: [], _meta: { [COMPUTER_FACTS]: facts } });
+
 const runHere = Effect.fnUntraced(function* (
   desk: Desk,
   { actions, ...consent }: typeof Input.Type,
@@ -61,6 +70,7 @@ const runHere = Effect.fnUntraced(function* (
   const guard = guardFor(desk.patterns, own.accords, context);
   const lines: Array<Line> = [];
   let picture: Output | undefined;
+  let cursorPosition: Point | undefined;
 
   const send = Effect.fnUntraced(function* (group: Actions): Effect.fn.Return<Verdict, StepEnded> {
     const inputs = group.flatMap(inputsOf);
@@ -78,10 +88,8 @@ const runHere = Effect.fnUntraced(function* (
   }: ComputerAction): Effect.fn.Return<Verdict, WorkerError> {
     if (type === "cursorPosition") {
       const { x, y } = yield* ask("pointer", {});
-      return {
-        status: "completed",
-        note: `x ${Math.floor(x / own.screenScale)}, y ${Math.floor(y / own.screenScale)}`,
-      };
+      cursorPosition = { x: Math.floor(x / own.screenScale), y: Math.floor(y / own.screenScale) };
+      return { status: "completed", note: `x ${cursorPosition.x}, y ${cursorPosition.y}` };
     }
     const { png, width, height, scale } = yield* ask("capture", {});
     own.screenScale = scale;
@@ -110,7 +118,7 @@ const runHere = Effect.fnUntraced(function* (
         picture,
       );
   }
-  return report(lines, picture);
+  return report(lines, picture, cursorPosition && withFacts({ cursorPosition }));
 });
 
 const mediaTypeOf = (base64: string): string =>
@@ -147,6 +155,7 @@ const runExternally = Effect.fnUntraced(function* (
     log && `Its log: ${quote(log, 4000)}`,
     screenshotPath && `Its screenshot: ${quote(screenshotPath, 1000)}`,
     screenshot && Output.file(screenshot, mediaTypeOf(screenshot)),
+    withFacts({ screenshotPath, durationMs }),
   );
 });
 

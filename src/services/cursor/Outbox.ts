@@ -1,0 +1,70 @@
+import * as Deferred from "effect/Deferred";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import { Timing } from "../../actor/Timing.ts";
+import { type ClientMessage, encode } from "../../protocol/cursor/Messages.ts";
+import { CURSOR_LIMITS, TurnFailed } from "../../protocol/cursor/Turn.ts";
+import { formatMillis } from "../../protocol/Wording.ts";
+import { ENTRY_BYTES } from "./Budget.ts";
+import { lost, type Wire } from "./Wire.ts";
+
+export interface Outbox {
+  /** Waits only while the server is far behind in reading. */
+  readonly write: (frame: Uint8Array) => Effect.Effect<void>;
+  readonly send: (...messages: ReadonlyArray<ClientMessage>) => Effect.Effect<void>;
+  /** Ends when all has left this process, or never will. */
+  readonly flushed: Effect.Effect<void>;
+  /** Fails once frames can no longer be written. Later ones are dropped. */
+  readonly broken: Effect.Effect<never, TurnFailed>;
+}
+
+export const make = Effect.fnUntraced(function* ({
+  output,
+  isHalfOpen,
+}: Wire): Effect.fn.Return<Outbox> {
+  const { cursorSilence } = yield* Timing;
+  const broken = Deferred.makeUnsafe<never, TurnFailed>();
+  const progress = Latch.makeUnsafe(false);
+  let unreadBytes = 0;
+
+  const breakWith = (failure: TurnFailed): void => {
+    Deferred.doneUnsafe(broken, Effect.fail(failure));
+    progress.openUnsafe();
+  };
+  const stalled = Effect.sync(() => {
+    const message = `The server read nothing for ${formatMillis(Duration.toMillis(cursorSilence))}.`;
+    breakWith(new TurnFailed({ reason: "silent", message }));
+  });
+
+  /** Runs `then` in the same step that sees no more than `bytes` unread, so writers cannot overshoot together. */
+  const whenWithin = (bytes: number, then: () => void): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      if (Deferred.isDoneUnsafe(broken)) return Effect.void;
+      if (unreadBytes <= bytes) return Effect.succeed(then());
+      progress.closeUnsafe();
+      return Effect.andThen(
+        Effect.timeoutOrElse(progress.await, { duration: cursorSilence, orElse: () => stalled }),
+        whenWithin(bytes, then),
+      );
+    });
+
+  const write: Outbox["write"] = (frame) =>
+    whenWithin(CURSOR_LIMITS.unreadBytes, () => {
+      const bytes = ENTRY_BYTES + frame.length;
+      unreadBytes += bytes;
+      output.write(frame, (error) => {
+        unreadBytes -= bytes;
+        progress.openUnsafe();
+        // Where both directions end together, the input tells better why they did.
+        if (error && isHalfOpen) breakWith(lost(error));
+      });
+    });
+
+  return {
+    write,
+    send: (...messages) => Effect.suspend(() => write(Buffer.concat(messages.map(encode)))),
+    flushed: whenWithin(0, () => {}),
+    broken: Deferred.await(broken),
+  };
+});
