@@ -21,7 +21,7 @@ export const framed = (name) => Buffer.from(vector(name).framedHex, "hex");
 
 export const envelope = (payload, flag = 0) => {
   const header = Buffer.from([flag, 0, 0, 0, 0]);
-  header.writeUInt32BE(Buffer.byteLength(payload), 1);
+  header.writeUInt32BE(Buffer.from(payload).length, 1);
   return Buffer.concat([header, Buffer.from(payload)]);
 };
 
@@ -32,7 +32,7 @@ export const frame = (message) =>
     : envelope(toBinary(AgentServerMessageSchema, fromJson(AgentServerMessageSchema, message)));
 
 export const base64 = (text) => Buffer.from(text).toString("base64");
-export const valueOf = (json) => base64(toBinary(ValueSchema, fromJson(ValueSchema, json)));
+const valueOf = (json) => base64(toBinary(ValueSchema, fromJson(ValueSchema, json)));
 export const END = envelope("{}", 2);
 export const update = (interactionUpdate) => ({ interactionUpdate });
 export const TURN_ENDED = update({ turnEnded: {} });

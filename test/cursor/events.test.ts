@@ -263,6 +263,15 @@ test("the mapper's store copies both ways, and is bounded", () => {
   expect(get().value).toEqual(Uint8Array.of(1));
 });
 
+test("a call of the caller's tool after the end is thrown, and belay does not run it", async () => {
+  const server = embed().turn({ tools });
+  await server.end(TURN_ENDED, exec(1, { mcpArgs: own("a") })).last;
+  expect(server.heard).toMatchObject([
+    { execClientControlMessage: { throw: { id: 1 } } },
+    { execClientControlMessage: { streamClose: { id: 1 } } },
+  ]);
+});
+
 test("an interaction query gets its id back", async () => {
   const server = embed()
     .turn()

@@ -1,5 +1,5 @@
 import { PassThrough, Writable } from "node:stream";
-import { Effect, Latch, Layer, Schema } from "effect";
+import { Effect, Latch, Schema } from "effect";
 import { TestClock } from "effect/testing";
 import { expect, test } from "vitest";
 import { defineCapability, defineTool, Limits, Output, Timing } from "../../src/index.ts";

@@ -107,7 +107,7 @@ test.each([
     "bad ${headers.authorization}",
   ],
   ["an empty reply", (server) => server.end(), "closed", "before the server had sent"],
-  ["a reset", (_, stream) => stream.close(constants.NGHTTP2_REFUSED_STREAM), "closed", "REFUSED"],
+  ["a reset", (_, stream) => stream.close(constants.NGHTTP2_REFUSED_STREAM), "closed", "code 7"],
 ])("%s fails the turn, which is not tried again", async (_, script, reason, words) => {
   const { url, streams } = await serve(script);
   const transport = { url, headers: { authorization: "Bearer a-test-token" } };
@@ -117,6 +117,16 @@ test.each([
     safeToRetry: true,
   });
   expect(streams).toHaveLength(1);
+});
+
+test("a server that finishes and resets its stream at once loses none of its frames", async () => {
+  const { url } = await serve((server, stream) => {
+    const frames = Array.from({ length: 200 }, () => [framed("text_delta"), framed("kv_get")]);
+    server.end(...frames.flat());
+    stream.close(constants.NGHTTP2_NO_ERROR);
+  });
+  const client = embed().turn({ transport: { url } });
+  expect([await client.last, client.events.length]).toMatchObject([{ type: "done" }, 201]);
 });
 
 test("a connection that is lost after a tool has run is never tried again", async () => {

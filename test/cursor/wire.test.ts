@@ -4,7 +4,10 @@ import { fromBinary, fromJson, toBinary, toJson } from "@bufbuild/protobuf";
 import { Arbitrary, Schema } from "effect";
 import { expect, test } from "vitest";
 import { FrameReader, toFrame } from "../../src/protocol/cursor/Framing.ts";
-import * as wire from "../../src/protocol/cursor/generated/agent_pb.ts";
+import {
+  AgentClientMessageSchema,
+  AgentServerMessageSchema,
+} from "../../src/protocol/cursor/generated/agent_pb.ts";
 import { decodeValue, encodeValue, typeArguments } from "../../src/protocol/cursor/Values.ts";
 import { forAll, pick } from "../support/Property.ts";
 import { inProject, Workspace } from "../support/Workspace.ts";
@@ -13,7 +16,9 @@ import { embed, END, envelope, framed, VECTORS } from "./Server.ts";
 const hex = (bytes) => Buffer.from(bytes).toString("hex");
 
 test.each(VECTORS.vectors)("the vector $name decodes and encodes", (vector) => {
-  const schema = wire[`${vector.type.split(".").at(-1)}Schema`];
+  const schema = [AgentServerMessageSchema, AgentClientMessageSchema].find(
+    ({ typeName }) => typeName === vector.type,
+  );
   const [{ payload }, ...others] = new FrameReader().push(Buffer.from(vector.framedHex, "hex"));
   expect([hex(payload), others]).toEqual([vector.hex, []]);
   expect(toJson(schema, fromBinary(schema, payload))).toEqual(vector.json);

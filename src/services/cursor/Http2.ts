@@ -64,9 +64,10 @@ const connect = (
   );
 
 const disconnect = (session: http2.ClientHttp2Session): Effect.Effect<void> =>
-  Effect.callback<void>((resume) =>
-    session.destroyed ? resume(Effect.void) : session.close(() => resume(Effect.void)),
-  ).pipe(
+  Effect.callback<void>((resume) => {
+    if (session.destroyed) return resume(Effect.void);
+    session.once("close", () => resume(Effect.void)).close();
+  }).pipe(
     Effect.interruptible,
     Effect.timeoutOption(CLOSE_GRACE),
     Effect.map(() => session.destroy()),
@@ -106,7 +107,7 @@ export const overHttp2 = Effect.fnUntraced(function* (
     const { ":status": status = 200, "grpc-status": code = "0", "grpc-message": said = "" } = head;
     const why =
       Number(status) !== 200
-        ? `HTTP status ${status}. Check the address and the headers`
+        ? `HTTP status ${Number(status)}. Check the address and the headers`
         : code !== "0" && shown(`gRPC status ${String(code)} ${unescape(String(said))}`);
     if (why === false) return;
     failure ??= new TurnFailed({
@@ -122,9 +123,17 @@ export const overHttp2 = Effect.fnUntraced(function* (
     if (failure !== undefined) stream.destroy();
   });
 
+  // A server that has finished resets the stream with no error, which Node calls a premature close.
+  const afterBreak = (error: TurnFailed): Wire["input"] => {
+    if (failure !== undefined || stream.rstCode === http2.constants.NGHTTP2_NO_ERROR)
+      return Stream.empty;
+    return Stream.fail(
+      stream.rstCode ? lost(`it was reset, with HTTP/2 code ${stream.rstCode}`) : error,
+    );
+  };
   const verdict = Stream.suspend(() => (failure ? Stream.fail(failure) : Stream.empty));
   const input = bytesOf(stream).pipe(
-    Stream.mapError((error) => failure ?? error),
+    Stream.catchTag("TurnFailed", afterBreak),
     Stream.concat(verdict),
   );
   return { input, output: stream, isHalfOpen: false, quote: shown };

@@ -13,8 +13,8 @@ export interface Outbox {
   /** Waits only while the server is far behind in reading. */
   readonly write: (frame: Uint8Array) => Effect.Effect<void>;
   readonly send: (...messages: ReadonlyArray<ClientMessage>) => Effect.Effect<void>;
-  /** Ends when all has left this process, or never will. */
-  readonly flushed: Effect.Effect<void>;
+  /** Ends when all has left this process, and fails if it never will. */
+  readonly flushed: Effect.Effect<void, TurnFailed>;
   /** Fails once frames can no longer be written. Later ones are dropped. */
   readonly broken: Effect.Effect<never, TurnFailed>;
 }
@@ -51,20 +51,25 @@ export const make = Effect.fnUntraced(function* ({
 
   const write: Outbox["write"] = (frame) =>
     whenWithin(CURSOR_LIMITS.unreadBytes, () => {
+      // Where both directions end together, the input tells why, and an error here would hide that.
+      if (!isHalfOpen && !output.writable) return;
       const bytes = ENTRY_BYTES + frame.length;
       unreadBytes += bytes;
       output.write(frame, (error) => {
+        // First, or a flush would take the lost frame for a delivered one.
+        if (error && isHalfOpen) breakWith(lost(error));
         unreadBytes -= bytes;
         progress.openUnsafe();
-        // Where both directions end together, the input tells better why they did.
-        if (error && isHalfOpen) breakWith(lost(error));
       });
     });
 
   return {
     write,
     send: (...messages) => Effect.suspend(() => write(Buffer.concat(messages.map(encode)))),
-    flushed: whenWithin(0, () => {}),
+    flushed: Effect.andThen(
+      whenWithin(0, () => {}),
+      () => (Deferred.isDoneUnsafe(broken) ? Deferred.await(broken) : Effect.void),
+    ),
     broken: Deferred.await(broken),
   };
 });

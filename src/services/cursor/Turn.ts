@@ -4,7 +4,7 @@ import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import type { KvServerMessage } from "../../protocol/cursor/generated/agent_pb.ts";
-import type { ClientMessage } from "../../protocol/cursor/Messages.ts";
+import { type ClientMessage, thrown } from "../../protocol/cursor/Messages.ts";
 import { TurnFailed } from "../../protocol/cursor/Turn.ts";
 import type { BlobStore } from "./BlobStore.ts";
 import { Budget } from "./Budget.ts";
@@ -106,7 +106,9 @@ export const runTurn = Effect.fnUntraced(function* (
         return Effect.sync(() => value.abort && execs.abort(value.abort.id));
       case "execServerMessage": {
         const { message } = value;
-        if (message.case === "mcpArgs" && isCallers(message.value) && !reporter.hasEnded) {
+        if (message.case === "mcpArgs" && isCallers(message.value)) {
+          if (reporter.hasEnded)
+            return outbox.send(...thrown(value.id, "The turn has ended, and nothing was done."));
           isCallersMove = true;
           const id = message.value.toolCallId || `exec-${value.id}`;
           return reporter.say(...calls.complete(id, message.value, "exec"));
@@ -126,7 +128,7 @@ export const runTurn = Effect.fnUntraced(function* (
   const delivered = Effect.andThen(execs.answered, outbox.flushed);
   const giveUp = Effect.suspend(() => {
     execs.abortAll();
-    return Effect.timeoutOption(delivered, timing.drain);
+    return Effect.ignore(Effect.timeout(delivered, timing.drain));
   });
 
   const converse = Effect.gen(function* (): Effect.fn.Return<Ending, TurnFailed, Scope.Scope> {
