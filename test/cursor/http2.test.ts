@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { createServer as createOlderServer } from "node:http";
 import { constants, createServer } from "node:http2";
 import { Duration, Effect, Latch, Schema } from "effect";
 import { TestClock } from "effect/testing";
@@ -117,6 +118,16 @@ test.each([
     safeToRetry: true,
   });
   expect(streams).toHaveLength(1);
+});
+
+test("a server that speaks HTTP/1 is named as such", async () => {
+  const listener = createOlderServer().listen(0, "127.0.0.1");
+  onTestFinished(() => listener.close());
+  await once(listener, "listening");
+  const transport = { url: `http://127.0.0.1:${listener.address().port}` };
+  expect((await embed().turn({ transport, request }).last).message).toMatch(
+    /not answer in HTTP\/2/,
+  );
 });
 
 test("a server that finishes and resets its stream at once loses none of its frames", async () => {

@@ -102,6 +102,8 @@ export const overHttp2 = Effect.fnUntraced(function* (
     (opened) => Effect.sync(() => opened.close(http2.constants.NGHTTP2_CANCEL)),
   );
 
+  let hasSpoken = false;
+  session.once("remoteSettings", () => (hasSpoken = true));
   let failure: TurnFailed | undefined;
   const judge = (head: http2.IncomingHttpHeaders): void => {
     const { ":status": status = 200, "grpc-status": code = "0", "grpc-message": said = "" } = head;
@@ -127,6 +129,8 @@ export const overHttp2 = Effect.fnUntraced(function* (
   const afterBreak = (error: TurnFailed): Wire["input"] => {
     if (failure !== undefined || stream.rstCode === http2.constants.NGHTTP2_NO_ERROR)
       return Stream.empty;
+    if (!hasSpoken)
+      return Stream.fail(lost("the server did not answer in HTTP/2. Check the address"));
     return Stream.fail(
       stream.rstCode ? lost(`it was reset, with HTTP/2 code ${stream.rstCode}`) : error,
     );
