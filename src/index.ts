@@ -29,6 +29,8 @@ export { defineCapability } from "./services/code/CodeCapability.ts";
 export { Output } from "./services/code/Output.ts";
 export { defineTool, type ToolContext, type ToolDefinition } from "./services/code/Tool.ts";
 export { desktop } from "./services/desktop/DesktopCapability.ts";
+export { lend } from "./services/lend/provider/Lend.ts";
+export { LendFailed } from "./services/lend/provider/Options.ts";
 export { CatalogCache } from "./services/mcp/CatalogCache.ts";
 export { mcpServer } from "./services/mcp/McpServer.ts";
 export { login, LoginFailed, logout } from "./services/remote/oauth/Login.ts";

@@ -49,8 +49,14 @@ const DEFAULTS = {
   drain: Duration.millis(1500),
   /** For calls in flight when the HTTP server is told to stop. */
   httpDrain: Duration.seconds(10),
-  /** Between signs of life on an HTTP reply that has nothing to say yet. */
+  /** Between signs of life on an HTTP reply that has nothing to say yet, and on a lender's link. */
   keepAlive: Duration.seconds(15),
+  /** For a lender's hello. */
+  lenderHello: Duration.seconds(5),
+  /** For a lender to accept a call, which its policy may hold, and again for the result of one that is no belay. */
+  lenderAnswer: Duration.seconds(150),
+  /** For the result of a call that another belay has accepted. That belay's own deadline comes first. */
+  lentCall: Duration.hours(1),
   /** Between looks at the configuration's files. An edit is applied when two looks agree. */
   reload: Duration.millis(300),
   /** An HTTP session, or a named one that `serve` has left, is released when unused for this long. */

@@ -3,13 +3,15 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Result from "effect/Result";
+import { hasBrowser } from "../native/OpenBrowser.ts";
+import { userFolders } from "../native/UserFolders.ts";
 import type { Config } from "../services/config/Config.ts";
 import type { LoginFailed, RemoteServer } from "../services/remote/oauth/Login.ts";
 import { SignInPage } from "../services/remote/oauth/SignInPage.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
-import { runtimeFlags, toggle } from "./Flags.ts";
+import { optionalText, runtimeFlags, toggle } from "./Flags.ts";
 import { requireServer, Shutdown, standalone } from "./Standalone.ts";
-import { printJson, printLines } from "./Terminal.ts";
+import { printJson, printLines, warn } from "./Terminal.ts";
 
 const parameters = {
   server: Argument.String("server").pipe(Argument.withDescription("A remote server")),
@@ -18,6 +20,8 @@ const parameters = {
 };
 
 const noBrowser = toggle("no-browser", "Only print the address of the sign-in page");
+
+const lender = optionalText("lender", "NAME", "Show the page through this lender of serve --http");
 
 // Loaded only here, so that other commands start no slower.
 const accounts = Effect.promise(() => import("../services/remote/oauth/Login.ts"));
@@ -36,17 +40,42 @@ const findRemote = Effect.fnUntraced(function* (
   return yield* wrongUsage(`"${name}" is a local server. Only one with a "url" has a sign-in.`);
 });
 
-const login = Command.make("login", { ...parameters, noBrowser }, (input) =>
+/** A machine with no browser uses a lender's, if there is one. */
+const choosePresenter = Effect.fnUntraced(function* (input: {
+  readonly noBrowser: boolean;
+  readonly lender: string | undefined;
+}): Effect.fn.Return<Layer.Layer<never>, CommandFailed> {
+  const { lender: wanted } = input;
+  if (input.noBrowser && wanted !== undefined)
+    return yield* wrongUsage("Give either --no-browser or --lender.");
+  if (input.noBrowser) return SignInPage.layerPrinted;
+  if (wanted === undefined && hasBrowser()) return Layer.empty;
+  const { findPresenters, throughLender } = yield* Effect.promise(
+    () => import("../services/lend/LenderSignIn.ts"),
+  );
+  const all = yield* findPresenters(userFolders().state);
+  const [chosen, ...others] = all.filter(({ name }) => name === (wanted ?? name));
+  if (chosen !== undefined && others.length === 0) return throughLender(chosen, warn);
+  if (all.length === 0 && wanted === undefined) return Layer.empty;
+  return yield* wrongUsage(
+    all.length === 0
+      ? "No lender that shows sign-in pages is connected to a belay serve --http of yours."
+      : `Name exactly one of these lenders with --lender, or pass --no-browser: ${all.map(({ name }) => name).join(", ")}.`,
+  );
+});
+
+const login = Command.make("login", { ...parameters, noBrowser, lender }, (input) =>
   standalone(
     input,
     Effect.fnUntraced(function* (config) {
       const { server } = input;
       const { asked } = yield* Shutdown;
       const remote = yield* findRemote(config, server);
+      const presenter = yield* choosePresenter(input);
       yield* (yield* accounts)
         .login(remote)
         .pipe(
-          Effect.provide(input.noBrowser ? SignInPage.layerPrinted : Layer.empty),
+          Effect.provide(presenter),
           Effect.mapError(notDone),
           Effect.raceFirst(
             Effect.andThen(asked, notDone({ message: "Stopped before the sign-in had ended." })),

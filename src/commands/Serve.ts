@@ -51,8 +51,8 @@ export const serve = Command.make(
     const { asked } = yield* Shutdown;
     if (config.servers.size === 0) warn(describeServers(config));
     if (flags.http) return yield* serveHttp(config, sources, flags);
-    if ((flags.port ?? flags.host ?? flags.allowHost) !== undefined)
-      return yield* wrongUsage("--port, --host and --allow-host need --http.");
+    if ((flags.port ?? flags.host ?? flags.allowHost ?? flags.lenders) !== undefined)
+      return yield* wrongUsage("--port, --host, --allow-host and --lenders need --http.");
     if (process.stdin.isTTY)
       warn(
         "Waiting for an MCP client on stdin. To try a tool by hand, use belay list and belay call.",

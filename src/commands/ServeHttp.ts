@@ -32,12 +32,14 @@ export const httpFlags = {
     "NAMES",
     "With --http: host names that clients may use, separated by commas",
   ),
+  lenders: optionalText("lenders", "PATH", "With --http: take lenders on this private socket too"),
 };
 
 interface HttpFlags {
   readonly port: number | undefined;
   readonly host: string | undefined;
   readonly allowHost: string | undefined;
+  readonly lenders: string | undefined;
   readonly json: boolean;
 }
 
@@ -81,13 +83,21 @@ export const serveHttp = Effect.fnUntraced(
     // Node takes an empty host for every interface, and an unset shell variable is easily empty.
     if (host.trim() === "")
       return yield* wrongUsage("--host is empty. Give an address, or leave it out.");
+    if (flags.lenders?.trim() === "")
+      return yield* wrongUsage("--lenders is empty. Give a path, or leave it out.");
     const runtime = yield* Runtime;
     const { asked } = yield* Shutdown;
     const [tokens, token] = yield* withTokens((all) =>
       Result.map(all.default(), (secret) => [all, secret] as const),
     );
     const view = yield* openLive(config, sources, warn);
-    yield* Effect.forkScoped(followEdits(config, sources, { warn, apply: view.apply }));
+    const hosting = yield* Effect.promise(() => import("../services/lend/host/Host.ts"));
+    const lenders = yield* hosting.make(view, config);
+    yield* Effect.forkScoped(followEdits(config, sources, { warn, apply: lenders.apply }));
+    if (flags.lenders !== undefined)
+      yield* Effect.mapError(lenders.listenAt(flags.lenders), ({ reason }) =>
+        wrongUsage(`Cannot take lenders at ${flags.lenders}: ${reason}. Choose another --lenders.`),
+      );
     const { listen } = yield* Effect.promise(() => import("../services/http/HttpServer.ts"));
     const allowedHosts =
       flags.allowHost
@@ -101,6 +111,7 @@ export const serveHttp = Effect.fnUntraced(
       port,
       allowedHosts,
       tokens,
+      lending: { host: lenders, stateFolder: sources.folders.state },
     }).pipe(
       Effect.provideService(Limits, limitsWith(config.limits)),
       Effect.mapError(({ reason }) =>

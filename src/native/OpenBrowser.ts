@@ -9,6 +9,8 @@ const opener = (): ReadonlyArray<string> => {
   return DISPLAY || WAYLAND_DISPLAY ? ["xdg-open"] : [];
 };
 
+export const hasBrowser = (): boolean => opener().length > 0;
+
 /** Tells whether a browser was started. It is the user's, so it is left running when belay ends. */
 export const openBrowser = (url: URL): Effect.Effect<boolean> =>
   Effect.callback((resume) => {

@@ -31,8 +31,8 @@ test("importing the library installs no handler and starts nothing, and it expor
   expect(after).toBe(before);
   expect(names.join(" ")).toBe(
     "Belay CatalogCache ConnectionLost DeadlineExceeded Denied InputFailed Interrupted InvalidArguments InvalidDefinition " +
-      "InvalidResult LimitExceeded Limits LoginFailed NotAccepted NotFound Output ReleaseFailed RuntimeClosed ServerError " +
-      "SignInPage Timing ToolCrashed Unavailable UnsupportedOutput browser defineCapability defineTool desktop login logout mcpServer sessionResource",
+      "InvalidResult LendFailed LimitExceeded Limits LoginFailed NotAccepted NotApproved NotFound Output ReleaseFailed RuntimeClosed ServerError " +
+      "SignInPage Timing ToolCrashed Unavailable UnsupportedOutput browser defineCapability defineTool desktop lend login logout mcpServer sessionResource",
   );
 });
 

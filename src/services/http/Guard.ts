@@ -56,8 +56,8 @@ export const authenticate = (
   const secret = /^Bearer +(\S+)$/i.exec(authorization)?.[1];
   const token = secret === undefined ? undefined : tokens.find(secret);
   if (token === undefined) {
-    const message =
-      'Send the header "Authorization: Bearer TOKEN". For the token, run: belay token show';
+    const command = role === "client" ? "show" : `create NAME --role ${role}`;
+    const message = `Send the header "Authorization: Bearer TOKEN". For the token, run: belay token ${command}`;
     return Result.fail(reject(401, message, { "www-authenticate": 'Bearer realm="belay"' }));
   }
   return token.role === role

@@ -7,14 +7,19 @@ import * as FiberSet from "effect/FiberSet";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import { HOST_PATH } from "../../protocol/lending/Dialect.ts";
 import { asJson } from "../../protocol/Link.ts";
 import { describeCause } from "../../protocol/Wording.ts";
+import type { Host } from "../lend/host/Host.ts";
+import { SIGN_IN_PATH } from "../lend/HostRecord.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
 import type { ServedView } from "../runtime/View.ts";
 import { authenticate, checkSender, reject } from "./Guard.ts";
 import * as HttpSessions from "./HttpSessions.ts";
+import { lenderDoor, pathOf, Request } from "./LenderDoor.ts";
 import { answerMcp } from "./McpRoute.ts";
 import { sendJson } from "./Outlet.ts";
+import { SignInRoute } from "./SignInRoute.ts";
 import type { Tokens } from "./Tokens.ts";
 
 // Longer than clients keep an idle connection, so that none is closed under a request.
@@ -30,6 +35,8 @@ export interface Options {
   /** Names, besides localhost, by which clients may ask for it. */
   readonly allowedHosts: ReadonlyArray<string>;
   readonly tokens: Tokens;
+  /** Takes lenders, and lets the commands that use this state folder sign in through them. */
+  readonly lending: { readonly host: Host; readonly stateFolder: string };
 }
 
 export interface HttpServer {
@@ -45,14 +52,18 @@ export const listen = Effect.fnUntraced(function* (
   const sessions = yield* HttpSessions.make(options.view, options.cwd);
   const run = yield* FiberSet.makeRuntime();
   const allowedHosts = [options.host, ...options.allowedHosts].map((name) => name.toLowerCase());
+  const signIn = new SignInRoute(options.lending.host);
   let isDraining = false;
 
   const route = Effect.fnUntraced(function* (request: IncomingMessage, response: ServerResponse) {
     const stranger = checkSender(request.headers, allowedHosts);
     if (stranger !== undefined) return yield* stranger;
-    const path = request.url?.replace(/\/?(\?.*)?$/s, "");
+    const path = pathOf(request);
     if (path === "/health")
       return sendJson(response, isDraining ? 503 : 200, { status: isDraining ? "draining" : "ok" });
+    if (path === SIGN_IN_PATH) return yield* signIn.answer(request, response);
+    if (path === HOST_PATH)
+      return yield* reject(426, "Lenders connect here by WebSocket.", { upgrade: "websocket" });
     if (path !== "/mcp") return yield* reject(404, "MCP is served at /mcp.");
     const token = yield* Effect.fromResult(authenticate(request.headers, options.tokens, "client"));
     yield* answerMcp(request, response, {
@@ -82,9 +93,17 @@ export const listen = Effect.fnUntraced(function* (
     run(answered);
   };
 
+  const admitLender = lenderDoor(options.lending.host, options.tokens, ({ headers }) =>
+    isDraining ? reject(503, "belay is closing.") : checkSender(headers, allowedHosts),
+  );
+
   const server = yield* Effect.acquireRelease(
     Effect.callback<Server, ListenFailed>((resume) => {
-      const created = createServer({ keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS }, answer);
+      const created = createServer(
+        { keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: Request },
+        answer,
+      );
+      created.on("upgrade", admitLender);
       created.on("error", (error) =>
         resume(Effect.fail(new ListenFailed({ reason: error.message }))),
       );
@@ -92,6 +111,9 @@ export const listen = Effect.fnUntraced(function* (
     }),
     (created) => Effect.sync(() => created.close().closeAllConnections()),
   );
+
+  const address = server.address() as AddressInfo;
+  yield* signIn.publish(options.lending.stateFolder, address);
 
   const drain = Effect.gen(function* () {
     isDraining = true;
@@ -107,5 +129,5 @@ export const listen = Effect.fnUntraced(function* (
     );
   });
 
-  return { address: server.address() as AddressInfo, drain };
+  return { address, drain };
 });

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
@@ -15,10 +16,13 @@ export interface Callback {
   readonly url: string;
   readonly state: string;
   /** The first visit that brings `state` back. Its page stays blank until `reply`. */
-  readonly visited: Effect.Effect<{
-    readonly query: URLSearchParams;
-    readonly reply: (text: string) => Effect.Effect<void>;
-  }>;
+  readonly visited: Effect.Effect<
+    {
+      readonly query: URLSearchParams;
+      readonly reply: (text: string, isSignedIn: boolean) => Effect.Effect<void>;
+    },
+    { readonly reason: string }
+  >;
 }
 
 // Plain text, because an error's words come from whoever made the link.
@@ -73,3 +77,10 @@ export const listen = Effect.fnUntraced(function* (
   const url = `http://${HOST}:${(server.address() as AddressInfo).port}${PATH}`;
   return { url, state, visited: Deferred.await(visit) };
 });
+
+/** Who waits for the browser: by default this process. */
+export class Redirects extends Context.Reference<{
+  readonly listen: (
+    port: number,
+  ) => Effect.Effect<Callback, { readonly reason: string }, Scope.Scope>;
+}>("belay/Redirects", { defaultValue: () => ({ listen }) }) {}

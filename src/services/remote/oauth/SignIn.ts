@@ -14,7 +14,7 @@ import type { OAuthClient } from "../../../protocol/RemoteAddress.ts";
 import type { Address } from "../Address.ts";
 import * as Http from "../Http.ts";
 import { type Attempt, providerFor } from "./Attempt.ts";
-import * as Callback from "./Callback.ts";
+import { Redirects } from "./Callback.ts";
 import { askForChallenge } from "./Challenge.ts";
 import { type Grant, grantStore } from "./GrantStore.ts";
 import { askIssuer, toGrant } from "./Issuer.ts";
@@ -63,7 +63,7 @@ export const signIn = Effect.fnUntraced(function* (
     askForChallenge(address),
     orStop(timing.connect, "it does not answer"),
   );
-  const callback = yield* Callback.listen(client.callbackPort ?? 0);
+  const callback = yield* (yield* Redirects).listen(client.callbackPort ?? 0);
   const attempt: Attempt = {};
   const provider = providerFor(attempt, client, callback);
   const scope = scopesToAsk(client.scopes ?? [], splitScope(challenge.scope), scopes).join(" ");
@@ -127,9 +127,9 @@ export const signIn = Effect.fnUntraced(function* (
       store.write({ ...grant, signInId: randomUUID(), scopes: { ...scopes, asked } }),
     );
   }).pipe(
-    Effect.tap(() => reply(`You are signed in to "${server}". You can close this page.`)),
+    Effect.tap(() => reply(`You are signed in to "${server}". You can close this page.`, true)),
     Effect.tapError(() =>
-      reply(`The sign-in to "${server}" failed. belay says why where you started it.`),
+      reply(`The sign-in to "${server}" failed. belay says why where you started it.`, false),
     ),
   );
 }, Effect.scoped);

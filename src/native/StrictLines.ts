@@ -1,0 +1,54 @@
+import * as Result from "effect/Result";
+import { parseStrictly } from "../protocol/lending/Chunks.ts";
+import { Violation } from "../protocol/lending/Dialect.ts";
+import type { Received } from "../protocol/lending/Frames.ts";
+
+const NEWLINE = 0x0a;
+
+/** Splits bytes into lines of JSON. Unlike `Framer` it forgives nothing: the first fault is its last word. */
+export class StrictLines {
+  readonly #maxBytes: number;
+  readonly #emit: (line: Result.Result<Received, Violation>) => void;
+  #parts: Array<Buffer> = [];
+  #bytes = 0;
+  #isBroken = false;
+
+  /** `maxBytes` counts the newline. */
+  constructor(maxBytes: number, emit: (line: Result.Result<Received, Violation>) => void) {
+    this.#maxBytes = maxBytes;
+    this.#emit = emit;
+  }
+
+  push(chunk: Buffer): void {
+    for (let start = 0; start < chunk.length && !this.#isBroken;) {
+      const newline = chunk.indexOf(NEWLINE, start);
+      const end = newline === -1 ? chunk.length : newline + 1;
+      this.#parts.push(chunk.subarray(start, end));
+      this.#bytes += end - start;
+      start = end;
+      if (this.#bytes > this.#maxBytes)
+        this.#break(new Violation({ reason: `a frame is over ${this.#maxBytes} bytes` }));
+      else if (newline !== -1) this.#endLine();
+    }
+  }
+
+  end(): void {
+    if (this.#bytes > 0) this.#break(new Violation({ reason: "it stopped within a frame" }));
+  }
+
+  #endLine(): void {
+    const line = Buffer.concat(this.#parts, this.#bytes);
+    this.#parts = [];
+    this.#bytes = 0;
+    const parsed = parseStrictly("a frame", line);
+    if (Result.isFailure(parsed)) this.#break(parsed.failure);
+    else this.#emit(Result.succeed({ value: parsed.success, bytes: line.length }));
+  }
+
+  #break(violation: Violation): void {
+    this.#isBroken = true;
+    this.#parts = [];
+    this.#bytes = 0;
+    this.#emit(Result.fail(violation));
+  }
+}

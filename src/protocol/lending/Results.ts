@@ -1,0 +1,118 @@
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import { isObject, type JsonObject, jsonBytes } from "../Json.ts";
+import { cutTo, type Dialect, isBase64, isMakaJson, MAKA, type Violation } from "./Dialect.ts";
+import { check, text } from "./Values.ts";
+
+const { Literal, optionalKey, Struct } = Schema;
+
+const Base64 = Schema.String.check(
+  Schema.makeFilter((data) => isBase64(data) || "Expected base64"),
+);
+const Json = Schema.Unknown.check(
+  Schema.makeFilter((value) => isMakaJson(value) || "Expected JSON within the limits"),
+);
+const mimeType = optionalKey(text(256));
+
+const Block = Schema.Union([
+  Struct({ type: Literal("text"), text: Schema.String }),
+  Struct({
+    type: Literal("image"),
+    data: Base64,
+    mimeType: text(256).check(Schema.isPattern(/^image\/[A-Za-z0-9][\w!#$&^.+-]*$/)),
+  }),
+  Struct({ type: Literal("audio"), data: Base64, mimeType: text(256) }),
+  Struct({
+    type: Literal("resource"),
+    uri: text(4096),
+    mimeType,
+    text: optionalKey(Schema.String),
+    blob: optionalKey(Base64),
+  }),
+  Struct({
+    type: Literal("resource_link"),
+    uri: text(4096),
+    name: optionalKey(text(512)),
+    description: optionalKey(text(4096)),
+    mimeType,
+  }),
+  Struct({ type: Literal("unknown"), value: Json }),
+]);
+
+type Block = typeof Block.Type;
+
+const MakaResult = Struct({
+  content: Schema.Array(Block).check(Schema.isMaxLength(MAKA.blocks)),
+  structuredContent: optionalKey(Json),
+});
+
+/** Between belays a result is MCP's own, whole. */
+const McpResult = Schema.declare(
+  (value): value is JsonObject =>
+    isObject(value) && Array.isArray(value.content) && value.content.every(isObject),
+  { expected: "an object whose content is a list of objects" },
+);
+
+const asText = (value: unknown): Block => ({ type: "text", text: JSON.stringify(value) });
+
+const toMcpBlock = (block: Block): object => {
+  if (block.type === "unknown") return asText(block.value);
+  if (block.type === "resource_link") return { name: block.uri, ...block };
+  if (block.type !== "resource") return block;
+  const { type, ...resource } = block;
+  return { type, resource: resource.blob === undefined ? { text: "", ...resource } : resource };
+};
+
+/** A lender's result, as an MCP result. */
+export const readResult = (
+  dialect: Dialect,
+  value: unknown,
+): Result.Result<JsonObject, Violation> =>
+  dialect === "belay"
+    ? check("a result", McpResult, value)
+    : Result.map(check("a result", MakaResult, value), ({ content, structuredContent: data }) => ({
+        content: content.map(toMcpBlock),
+        ...(data !== undefined && { structuredContent: isObject(data) ? data : { result: data } }),
+      }));
+
+const MENDINGS: Readonly<Record<string, (value: string) => string>> = {
+  // Padding and line breaks are mended. Anything else is not base64, and is not made to look so.
+  data: (data) => (/[^\w\s+/=-]/.test(data) ? "" : Buffer.from(data, "base64").toString("base64")),
+  blob: (blob) => MENDINGS.data?.(blob) ?? "",
+  mimeType: (type) => type.replace(/\s*;.*/s, "").toLowerCase(),
+  name: (name) => cutTo(name, 512),
+  description: (description) => cutTo(description, 4096),
+};
+
+const toMakaBlock = (block: JsonObject): Block => {
+  const fields = isObject(block.resource) ? { ...block.resource, type: block.type } : block;
+  const mended = Object.entries(fields).flatMap(([key, value]) => {
+    if (typeof value !== "string" || !Object.hasOwn(MENDINGS, key)) return [[key, value]];
+    const made = MENDINGS[key]?.(value);
+    return made === "" ? [] : [[key, made]];
+  });
+  return Result.getOrElse(check("", Block, Object.fromEntries(mended), true), (): Block =>
+    isMakaJson(block) ? { type: "unknown", value: block } : asText(block),
+  );
+};
+
+/** An MCP result in the shape of epoch 39, or the message of the `failed` frame that stands for it. */
+export const toMakaResult = (result: JsonObject): Result.Result<object, string> => {
+  const { structuredContent, isError } = result;
+  const blocks = Array.isArray(result.content) ? result.content.filter(isObject) : [];
+  const content = blocks.map(toMakaBlock);
+  const words = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
+  if (isError === true)
+    return Result.fail(words.join("\n").trim() || "The tool reported an error.");
+  const isKept = structuredContent !== undefined && isMakaJson(structuredContent);
+  // Tools usually give it as text too.
+  if (structuredContent !== undefined && !isKept && words.length === 0)
+    content.push(asText(structuredContent));
+  const made = { content, ...(isKept && { structuredContent }) };
+  const excess =
+    (content.length > MAKA.blocks && `${MAKA.blocks} blocks`) ||
+    (jsonBytes(made) > MAKA.resultBytes && `${MAKA.resultBytes} bytes`);
+  return excess === false
+    ? Result.succeed(made)
+    : Result.fail(`The tool ran, but its result is over the host's ${excess}. Ask for less.`);
+};

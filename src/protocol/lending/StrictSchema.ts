@@ -1,0 +1,73 @@
+import * as Result from "effect/Result";
+import { isObject, isText, type JsonObject, listOf } from "../Json.ts";
+import { followRef, mapSubschemas } from "../SchemaRefs.ts";
+
+type Test = (value: unknown) => boolean;
+
+const TYPES = new Set(["array", "boolean", "integer", "null", "number", "object", "string"]);
+
+const isAnything: Test = () => true;
+const isSchema: Test = (value) => isObject(value) || typeof value === "boolean";
+const isCount: Test = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
+const isType: Test = (value) => TYPES.has(value as string);
+const isFilled: Test = (value) => Array.isArray(value) && value.length > 0;
+const isDistinct: Test = (value) => Array.isArray(value) && new Set(value).size === value.length;
+const areSchemas: Test = (value) => isFilled(value) && listOf(isSchema)(value);
+const namesSchemas: Test = (value) => isObject(value) && Object.values(value).every(isSchema);
+
+// With and without the Unicode flag, since a host may compile it either way.
+const isPattern: Test = (value) =>
+  typeof value === "string" &&
+  Result.isSuccess(Result.try(() => [new RegExp(value), new RegExp(value, "u")]));
+
+const each = (keywords: string, test: Test): ReadonlyArray<[string, Test]> =>
+  keywords.split(" ").map((keyword) => [keyword, test]);
+
+const KEYWORDS = new Map<string, Test>([
+  ...each("$defs definitions properties", namesSchemas),
+  ...each("additionalProperties propertyNames", isSchema),
+  ...each("allOf anyOf oneOf", areSchemas),
+  ...each("const default", isAnything),
+  ...each("description format title", isText),
+  ...each("exclusiveMaximum exclusiveMinimum maximum minimum", Number.isFinite),
+  ...each("maxItems maxLength maxProperties minItems minLength minProperties", isCount),
+  ["$ref", (value) => typeof value === "string" && /^#\/(\$defs|definitions)\/[^/]+$/.test(value)],
+  ["enum", isFilled],
+  ["examples", Array.isArray],
+  ["items", (value) => isSchema(value) || areSchemas(value)],
+  ["multipleOf", (value) => Number.isFinite(value) && (value as number) > 0],
+  ["pattern", isPattern],
+  ["required", (value) => isDistinct(value) && listOf(isText)(value)],
+  ["type", (v) => isType(v) || (isFilled(v) && isDistinct(v) && listOf(isType)(v))],
+  ["uniqueItems", (value) => typeof value === "boolean"],
+]);
+
+/** Leaves out what would turn good input away, once the keyword that it leans on has gone. */
+const loosen = (node: JsonObject): JsonObject => {
+  const loose = { ...node };
+  if ("patternProperties" in node) delete loose.additionalProperties;
+  if (Array.isArray(node.prefixItems)) loose.items = node.prefixItems;
+  for (const key of ["required", "type"])
+    if (Array.isArray(node[key])) loose[key] = [...new Set(node[key])];
+  return loose;
+};
+
+/** A schema with only what epoch 39 allows, and the keywords that went. The lender still checks calls against the original. */
+export const strictSchema = (root: JsonObject): { schema: JsonObject; dropped: Set<string> } => {
+  const dropped = new Set<string>();
+  const keptRoot = Object.fromEntries(
+    ["$defs", "definitions"].map((key) => [key, namesSchemas(root[key]) ? root[key] : {}]),
+  );
+  const clean = (node: JsonObject): JsonObject => {
+    const kept = Object.fromEntries(
+      Object.entries(loosen(node)).filter(
+        ([keyword, value]) =>
+          KEYWORDS.get(keyword)?.(value) === true &&
+          (keyword !== "$ref" || followRef(keptRoot, value) !== undefined),
+      ),
+    );
+    for (const keyword of Object.keys(node)) if (!(keyword in kept)) dropped.add(keyword);
+    return mapSubschemas(kept, clean);
+  };
+  return { schema: clean(root), dropped };
+};

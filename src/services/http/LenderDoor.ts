@@ -1,0 +1,73 @@
+import { IncomingMessage, STATUS_CODES } from "node:http";
+import type { Socket } from "node:net";
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import { WebSocketServer } from "ws";
+import { Timing } from "../../actor/Timing.ts";
+import { overWebSocket } from "../../native/Wire.ts";
+import { FRAME_BYTES, HOST_PATH } from "../../protocol/lending/Dialect.ts";
+import { LinkClosed } from "../../protocol/Link.ts";
+import type { Host } from "../lend/host/Host.ts";
+import { authenticate, type Rejection } from "./Guard.ts";
+import type { Tokens } from "./Tokens.ts";
+
+export const pathOf = ({ url }: IncomingMessage): string | undefined =>
+  url?.replace(/\/?(\?.*)?$/s, "");
+
+const askedToUpgrade = new WeakSet<object>();
+
+/**
+ * Once a server listens for upgrades, Node hands it every request that offers one. Some clients
+ * offer h2c with each POST, and those have to stay ordinary requests.
+ */
+export class Request extends IncomingMessage {
+  get upgrade(): boolean {
+    return askedToUpgrade.has(this) && pathOf(this) === HOST_PATH;
+  }
+
+  set upgrade(isAsked: boolean | null) {
+    if (isAsked) askedToUpgrade.add(this);
+    else askedToUpgrade.delete(this);
+  }
+}
+
+const turnAway = (socket: Socket, { status, error, headers }: Rejection): void => {
+  const fields = Object.entries({ ...headers, connection: "close", "content-type": "text/plain" });
+  const head = fields.map(([name, value]) => `${name}: ${value}\r\n`).join("");
+  socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${head}\r\n${error.message}\n`, () =>
+    socket.destroy(),
+  );
+};
+
+/** The listener for upgrades, which lets lenders in. `screen` comes before the token. */
+export const lenderDoor = (
+  host: Host,
+  tokens: Tokens,
+  screen: (request: IncomingMessage) => Rejection | undefined,
+): ((request: IncomingMessage, socket: Socket, head: Buffer) => void) => {
+  const server = new WebSocketServer({
+    noServer: true,
+    clientTracking: false,
+    maxPayload: FRAME_BYTES.belay,
+  });
+  return (request, socket, head) => {
+    socket.on("error", () => {});
+    const identify = (): ReturnType<typeof authenticate> =>
+      authenticate(request.headers, tokens, "lender");
+    const stranger = screen(request);
+    const token = stranger === undefined ? identify() : Result.fail(stranger);
+    if (Result.isFailure(token)) return turnAway(socket, token.failure);
+    const { name } = token.success;
+    const expulsion = Effect.gen(function* () {
+      const { keepAlive } = yield* Timing;
+      do yield* Effect.sleep(keepAlive);
+      while (Result.isSuccess(identify()));
+      return yield* new LinkClosed({ reason: "its token has been revoked" });
+    });
+    server.handleUpgrade(request, socket, head, (link) => {
+      link.on("error", () => {}).pause();
+      const principal = { key: `token:${name}`, name };
+      host.take({ principal, wire: overWebSocket(link, socket), expulsion });
+    });
+  };
+};

@@ -1,0 +1,97 @@
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import type * as Scope from "effect/Scope";
+import { sha256 } from "../../protocol/Digest.ts";
+import { SIGN_IN } from "../../protocol/lending/Dialect.ts";
+import { Limits } from "../../protocol/Limits.ts";
+import { describeFileError } from "../config/TextFile.ts";
+import type { Host } from "../lend/host/Host.ts";
+import { writeRecord } from "../lend/HostRecord.ts";
+import { reject, type Rejection } from "./Guard.ts";
+import { sendJson } from "./Outlet.ts";
+
+const LARGEST_BODY_BYTES = 32 * 1024;
+
+const Asked = Schema.Struct({
+  identity: Schema.optionalKey(Schema.String),
+  method: Schema.optionalKey(Schema.String),
+  input: Schema.optionalKey(Schema.Record(Schema.String, Schema.Unknown)),
+});
+
+/** The way from `belay login` to a lender. No token opens it, so an agent cannot put pages before the user. */
+export class SignInRoute {
+  readonly #host: Host;
+  readonly #secret = randomBytes(32).toString("base64url");
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** Lets this user's commands find the route, until the scope closes. */
+  publish(
+    stateFolder: string,
+    { address, port }: AddressInfo,
+  ): Effect.Effect<void, never, Scope.Scope> {
+    const host = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+    return Effect.acquireRelease(
+      Effect.try({
+        try: () => writeRecord(stateFolder, { host, port, secret: this.#secret }),
+        catch: (error) => `belay login will not find the lenders: ${describeFileError(error)}.`,
+      }),
+      (remove) => Effect.ignore(Effect.try(remove)),
+    ).pipe(Effect.catch(Effect.logWarning), Effect.asVoid);
+  }
+
+  answer(request: IncomingMessage, response: ServerResponse): Effect.Effect<void, Rejection> {
+    const { authorization = "", "content-length": length } = request.headers;
+    const digest = (text: string): Buffer => Buffer.from(sha256(text));
+    if (!timingSafeEqual(digest(authorization), digest(`Bearer ${this.#secret}`)))
+      return Effect.fail(reject(403, "This is for belay login alone."));
+    if (!(Number(length) <= LARGEST_BODY_BYTES))
+      return Effect.fail(reject(413, "The request is too large."));
+    const abandoned = Effect.callback<void>(
+      (resume) => void response.on("close", () => resume(Effect.void)),
+    );
+    return Effect.tryPromise(() => json(request)).pipe(
+      Effect.flatMap(Schema.decodeUnknownEffect(Asked)),
+      Effect.mapError(() => reject(400, "The request is invalid.")),
+      Effect.flatMap((asked) => relay(this.#host, asked)),
+      Effect.map((value) => sendJson(response, 200, value)),
+      Effect.raceFirst(abandoned),
+    );
+  }
+}
+
+const relay = Effect.fnUntraced(function* (host: Host, asked: typeof Asked.Type) {
+  const { identity, method, input = {} } = asked;
+  const presenters = host
+    .lenders()
+    .filter(({ manifest }) =>
+      manifest?.services?.some(
+        ({ serviceId, version }) => serviceId === SIGN_IN.serviceId && version === SIGN_IN.version,
+      ),
+    );
+  if (method === undefined)
+    return presenters.map((each) => ({
+      identity: each.identity,
+      name: each.principal.name,
+      canListen: each.dialect === "belay",
+    }));
+  const lender = presenters.find((each) => each.identity === identity);
+  if (lender === undefined) return yield* reject(404, "it is no longer connected");
+  const terms = { capability: lender.principal.name, limits: yield* Limits, onProgress: undefined };
+  const { structuredContent } = yield* lender
+    .invoke({ kind: "service_call", ...SIGN_IN, method, input }, terms)
+    .pipe(
+      Effect.flatMap(({ send }) => send),
+      // The advice in a call's error is for a model.
+      Effect.mapError((error) =>
+        reject(502, "reason" in error ? error.reason : String(error.cause ?? error.message)),
+      ),
+    );
+  return structuredContent ?? {};
+}, Effect.scoped);

@@ -1,0 +1,46 @@
+import * as Effect from "effect/Effect";
+import { Timing } from "../../actor/Timing.ts";
+import type { Wire, WireEnd } from "../../native/Wire.ts";
+import type { Dialect } from "../../protocol/lending/Dialect.ts";
+import { onWire } from "../../protocol/lending/Frames.ts";
+import { LinkClosed } from "../../protocol/Link.ts";
+
+const SILENT_ROUNDS = 3;
+
+/** Fails when the other end has gone silent. It counts rounds, so a machine that slept gets to ask first. */
+export const keepAlive = Effect.fnUntraced(function* (
+  wire: Wire,
+  dialect: Dialect,
+): Effect.fn.Return<never, LinkClosed> {
+  const timing = yield* Timing;
+  // Epoch 39 has no ping on a socket, where the system tells of a peer's death.
+  if (wire.ping === undefined && dialect === "maka") return yield* Effect.never;
+  const ping = wire.ping ?? (() => wire.write(onWire({ kind: "ping" })));
+  for (let silentRounds = 0; silentRounds < SILENT_ROUNDS;) {
+    const before = wire.bytesRead();
+    ping();
+    yield* Effect.sleep(timing.keepAlive);
+    silentRounds = wire.bytesRead() === before ? silentRounds + 1 : 0;
+  }
+  return yield* new LinkClosed({ reason: "it has stopped answering" });
+});
+
+export const describeEnd = (end: WireEnd): string =>
+  end._tag === "Violation" ? `it broke the protocol: ${end.reason}` : end.reason;
+
+const REMEMBERED_IDS = 1024;
+
+/** The ids of the latest invocations to have ended, whose frames may still be on their way. */
+export class RecentIds {
+  readonly #ids = new Set<string>();
+
+  has(id: string): boolean {
+    return this.#ids.has(id);
+  }
+
+  add(id: string): void {
+    this.#ids.add(id);
+    if (this.#ids.size > REMEMBERED_IDS)
+      this.#ids.delete(this.#ids.values().next().value as string);
+  }
+}

@@ -1,0 +1,114 @@
+import * as Effect from "effect/Effect";
+import { Timing } from "../../../actor/Timing.ts";
+import { sha256 } from "../../../protocol/Digest.ts";
+import { NotFound, Unavailable } from "../../../protocol/Errors.ts";
+import type { JsonObject } from "../../../protocol/Json.ts";
+import { definitionOf, type LentTool, type Offer } from "../../../protocol/lending/Manifest.ts";
+import { Limits } from "../../../protocol/Limits.ts";
+import type { Tool } from "../../../protocol/Mcp.ts";
+import { checkArguments } from "../../mcp/Arguments.ts";
+import { refuseContinuation } from "../../runtime/Caller.ts";
+import type { CallContext, Capability, Provider } from "../../runtime/Capability.ts";
+import type { Lender } from "./Lender.ts";
+import type { Roster } from "./Roster.ts";
+
+/** What the lenders of one principal offer under one `serverId`. */
+export interface Source {
+  readonly principal: Lender["principal"];
+  readonly serverId: string;
+}
+
+interface Offered {
+  readonly lender: Lender;
+  readonly offer: Offer;
+  readonly tool: LentTool;
+}
+
+export const offeredBy = (roster: Roster, { principal, serverId }: Source): Array<Offered> =>
+  roster.all
+    .filter((lender) => lender.principal.key === principal.key)
+    .flatMap((lender) =>
+      (lender.manifest?.offers ?? []).flatMap((offer) =>
+        offer.tools.flatMap((tool) => (tool.serverId === serverId ? { lender, offer, tool } : [])),
+      ),
+    );
+
+/** Where several lenders offer a tool, the first describes it. */
+export const toolsOf = (offered: ReadonlyArray<Offered>): ReadonlyArray<Tool> => {
+  const tools = new Map<string, Tool>();
+  for (const { tool } of offered)
+    if (!tools.has(tool.name)) tools.set(tool.name, definitionOf(tool) as Tool);
+  return [...tools.values()];
+};
+
+/** The protocol's ids have fewer characters to choose from than belay's. */
+const asId = (text: string): string => sha256(text).slice(0, 32);
+
+/** Lent tools as a capability. Its list is fixed, and each call finds its lender afresh. */
+export const lentCapability = (name: string, source: Source, roster: Roster): Capability => {
+  const offered = offeredBy(roster, source);
+  const tools = toolsOf(offered);
+  const isBelay = offered.every(({ lender }) => lender.dialect === "belay");
+  return {
+    name,
+    label: offered[0]?.offer.label,
+    description: offered[0]?.offer.description,
+    open: Effect.fnUntraced(function* (host): Effect.fn.Return<Provider> {
+      const timing = yield* Timing;
+      const limits = yield* Limits;
+      host.publish({ tools, resources: [], resourceTemplates: [], prompts: [] });
+      host.reportStatus({ state: "running" });
+
+      // All up to `accepted` is part of acquiring, so the runtime's one mark falls on `admitted`.
+      const acquire = Effect.fnUntraced(
+        function* (toolName: string, args: JsonObject, call: CallContext) {
+          yield* refuseContinuation(call.caller);
+          const visit = yield* call.use(roster.visit);
+          const turnId = asId(call.turnId === undefined ? `call ${call.callId}` : call.turnId);
+          const now = offeredBy(roster, source);
+          const chosen = visit.bindings.choose({
+            capability: `${source.principal.key} ${source.serverId}`,
+            turnId,
+            candidates: now.filter(({ tool }) => tool.name === toolName),
+            hasWithdrawn: (identity) =>
+              roster.all.some((lender) => lender.identity === identity && lender.hasRegistered) &&
+              !now.some(({ lender }) => lender.identity === identity),
+          });
+          const { lender, offer } = yield* Effect.mapError(
+            Effect.fromResult(chosen),
+            (reason) => new Unavailable({ capability: name, reason }),
+          );
+          visit.used.add(lender.identity);
+          return yield* lender.invoke(
+            {
+              kind: "call",
+              offerId: offer.offerId,
+              serverId: source.serverId,
+              toolName,
+              arguments: args,
+              sessionId: visit.id,
+              turnId,
+              toolCallId: asId(call.callId),
+              ...(offer.hostPathAccess === "cwd" && { cwd: call.cwd }),
+            },
+            { capability: name, limits, onProgress: call.onProgress },
+          );
+        },
+        Effect.provideService(Timing, timing),
+      );
+
+      return {
+        discover: () => Effect.void,
+        prepare: (request) => {
+          const { params } = request;
+          if (request.method !== "tools/call")
+            return Effect.fail(new NotFound({ kind: "resource", wanted: String(params.uri) }));
+          return Effect.as(checkArguments(name, request.tool, params.arguments), {
+            timeout: isBelay ? timing.lentCall : timing.lenderAnswer,
+            acquire: (call) => acquire(request.tool.name, params.arguments as JsonObject, call),
+          });
+        },
+      };
+    }),
+  };
+};

@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../../actor/Timing.ts";
+import type { Wire } from "../../../native/Wire.ts";
+import { type Dialect, KIND_PREFIX, quoted, Violation } from "../../../protocol/lending/Dialect.ts";
+import type { Reply } from "../../../protocol/lending/Frames.ts";
+import type { Manifest, Offer } from "../../../protocol/lending/Manifest.ts";
+import { LinkClosed } from "../../../protocol/Link.ts";
+import type { View } from "../../runtime/View.ts";
+import { type Offering, toOffers } from "./Offers.ts";
+import { LendFailed } from "./Options.ts";
+
+/** For a host that never releases them. */
+const KEPT_REGISTRATIONS = 64;
+
+const LASTING_REFUSALS = ["invalid_request", "operation_unavailable"];
+
+export interface Terms {
+  readonly dialect: Dialect;
+  readonly hostPathAccess: Offer["hostPathAccess"];
+  readonly services: NonNullable<Manifest["services"]>;
+  /** With what the host has said of it. */
+  readonly onRegistered: (offering: Offering, notes: ReadonlyArray<string>) => Effect.Effect<void>;
+}
+
+export interface Registrar {
+  /** Registers the catalog, and again at each change. */
+  readonly run: Effect.Effect<never, LinkClosed | LendFailed>;
+  readonly find: (registrationId: string) => Offering | undefined;
+  readonly forget: (registrationId: string) => void;
+  readonly onReply: (reply: Reply) => Violation | undefined;
+}
+
+export const make = Effect.fnUntraced(function* (
+  wire: Wire,
+  view: View,
+  { dialect, hostPathAccess, services, onRegistered }: Terms,
+): Effect.fn.Return<Registrar, never, Scope.Scope> {
+  const timing = yield* Timing;
+  const registrations = new Map<string, Offering>();
+  const isStale = Latch.makeUnsafe(true);
+  let awaited: { requestId: string; reply: Deferred.Deferred<Reply> } | undefined;
+  let current: string | undefined;
+  let registered: string | undefined;
+  yield* view.watchLists((kind) => kind === "tools" && isStale.openUnsafe());
+
+  const request = Effect.fnUntraced(function* (operation: string, input: object) {
+    const { requestId } = (awaited = { requestId: randomUUID(), reply: Deferred.makeUnsafe() });
+    const answered = Deferred.await(awaited.reply);
+    wire.write({ requestId, operation: KIND_PREFIX + operation, input });
+    const reply = yield* Effect.timeoutOrElse(answered, {
+      duration: timing.connect,
+      orElse: () => Effect.fail(new LinkClosed({ reason: "it does not answer a registration" })),
+    });
+    if (reply.ok) return reply.result.notes ?? [];
+    const reason = `the host refused the tools, saying ${quoted(reply.error.message)}`;
+    return yield* LASTING_REFUSALS.includes(reply.error.code)
+      ? Effect.fail<LendFailed | LinkClosed>(new LendFailed({ why: "refused", reason }))
+      : Effect.fail(new LinkClosed({ reason }));
+  });
+
+  const publish = Effect.fnUntraced(function* (offering: Offering) {
+    const { offers } = offering;
+    const previous = current;
+    if (offers.length + services.length === 0) {
+      current = undefined;
+      return previous ? yield* request("unregister", { registrationId: previous }) : [];
+    }
+    const registrationId = (current = randomUUID());
+    // A call may come before the reply.
+    registrations.set(registrationId, offering);
+    if (registrations.size > KEPT_REGISTRATIONS)
+      registrations.delete(registrations.keys().next().value as string);
+    return yield* request("replace", {
+      registrationId,
+      offers,
+      ...(services.length > 0 && { services }),
+    });
+  });
+
+  const register = Effect.gen(function* () {
+    yield* isStale.await;
+    isStale.closeUnsafe();
+    const tools = yield* Effect.orElseSucceed(view.list("tools"), () => []);
+    const offering = toOffers(dialect, yield* view.capabilities, tools, hostPathAccess);
+    const essence = JSON.stringify([offering.offers, [...offering.capabilities], offering.notes]);
+    if (essence === registered) return;
+    const notes = yield* publish(offering);
+    registered = essence;
+    yield* onRegistered(offering, notes);
+    yield* Effect.sleep(timing.relist);
+  });
+
+  return {
+    run: Effect.forever(register),
+    find: (registrationId) => registrations.get(registrationId),
+    forget: (registrationId) => void registrations.delete(registrationId),
+    onReply: (reply) => {
+      const asked = awaited;
+      if (reply.requestId !== asked?.requestId)
+        return new Violation({ reason: "a reply is to no request" });
+      awaited = undefined;
+      Deferred.doneUnsafe(asked.reply, Effect.succeed(reply));
+      return undefined;
+    },
+  };
+});
