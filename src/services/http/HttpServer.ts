@@ -36,7 +36,7 @@ export interface Options {
   readonly allowedHosts: ReadonlyArray<string>;
   readonly tokens: Tokens;
   /** Takes lenders, and lets the commands that use this state folder sign in through them. */
-  readonly lending: { readonly host: Host; readonly stateFolder: string };
+  readonly lending?: { readonly host: Host; readonly stateFolder: string };
 }
 
 export interface HttpServer {
@@ -52,7 +52,8 @@ export const listen = Effect.fnUntraced(function* (
   const sessions = yield* HttpSessions.make(options.view, options.cwd);
   const run = yield* FiberSet.makeRuntime();
   const allowedHosts = [options.host, ...options.allowedHosts].map((name) => name.toLowerCase());
-  const signIn = new SignInRoute(options.lending.host);
+  const { lending } = options;
+  const signIn = lending && new SignInRoute(lending.host, lending.stateFolder);
   let isDraining = false;
 
   const route = Effect.fnUntraced(function* (request: IncomingMessage, response: ServerResponse) {
@@ -61,8 +62,8 @@ export const listen = Effect.fnUntraced(function* (
     const path = pathOf(request);
     if (path === "/health")
       return sendJson(response, isDraining ? 503 : 200, { status: isDraining ? "draining" : "ok" });
-    if (path === SIGN_IN_PATH) return yield* signIn.answer(request, response);
-    if (path === HOST_PATH)
+    if (signIn && path === SIGN_IN_PATH) return yield* signIn.answer(request, response);
+    if (lending && path === HOST_PATH)
       return yield* reject(426, "Lenders connect here by WebSocket.", { upgrade: "websocket" });
     if (path !== "/mcp") return yield* reject(404, "MCP is served at /mcp.");
     const token = yield* Effect.fromResult(authenticate(request.headers, options.tokens, "client"));
@@ -93,9 +94,11 @@ export const listen = Effect.fnUntraced(function* (
     run(answered);
   };
 
-  const admitLender = lenderDoor(options.lending.host, options.tokens, ({ headers }) =>
-    isDraining ? reject(503, "belay is closing.") : checkSender(headers, allowedHosts),
-  );
+  const admitLender =
+    lending &&
+    lenderDoor(lending.host, options.tokens, ({ headers }) =>
+      isDraining ? reject(503, "belay is closing.") : checkSender(headers, allowedHosts),
+    );
 
   const server = yield* Effect.acquireRelease(
     Effect.callback<Server, ListenFailed>((resume) => {
@@ -103,7 +106,7 @@ export const listen = Effect.fnUntraced(function* (
         { keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: Request },
         answer,
       );
-      created.on("upgrade", admitLender);
+      if (admitLender) created.on("upgrade", admitLender);
       created.on("error", (error) =>
         resume(Effect.fail(new ListenFailed({ reason: error.message }))),
       );
@@ -113,7 +116,7 @@ export const listen = Effect.fnUntraced(function* (
   );
 
   const address = server.address() as AddressInfo;
-  yield* signIn.publish(options.lending.stateFolder, address);
+  if (signIn) yield* signIn.publish(address);
 
   const drain = Effect.gen(function* () {
     isDraining = true;

@@ -25,21 +25,20 @@ const Asked = Schema.Struct({
 /** The way from `belay login` to a lender. No token opens it, so an agent cannot put pages before the user. */
 export class SignInRoute {
   readonly #host: Host;
+  readonly #stateFolder: string;
   readonly #secret = randomBytes(32).toString("base64url");
 
-  constructor(host: Host) {
+  constructor(host: Host, stateFolder: string) {
+    this.#stateFolder = stateFolder;
     this.#host = host;
   }
 
   /** Lets this user's commands find the route, until the scope closes. */
-  publish(
-    stateFolder: string,
-    { address, port }: AddressInfo,
-  ): Effect.Effect<void, never, Scope.Scope> {
+  publish({ address, port }: AddressInfo): Effect.Effect<void, never, Scope.Scope> {
     const host = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
     return Effect.acquireRelease(
       Effect.try({
-        try: () => writeRecord(stateFolder, { host, port, secret: this.#secret }),
+        try: () => writeRecord(this.#stateFolder, { host, port, secret: this.#secret }),
         catch: (error) => `belay login will not find the lenders: ${describeFileError(error)}.`,
       }),
       (remove) => Effect.ignore(Effect.try(remove)),

@@ -12,19 +12,19 @@ import type { LiveView } from "../../configured/LiveView.ts";
 import { unavailableServer } from "../../mcp/McpServer.ts";
 import { LENDER_GONE } from "./Bindings.ts";
 import type { Principal } from "./Lender.ts";
-import { lentCapability, offeredBy, type Source, toolsOf } from "./LentCapability.ts";
+import { keyOf, lentCapability, offeredBy, type Source, toolsOf } from "./LentCapability.ts";
 import type { Roster } from "./Roster.ts";
 
 export interface Guests {
   /** Applies an edit to the configuration, and keeps the lent capabilities. */
   readonly apply: (edited: Settings) => Effect.Effect<void>;
-  /** Brings the view up to date with the roster. What `withdrawer` no longer offers is forgotten. */
-  readonly refresh: (withdrawer?: Principal) => Effect.Effect<void>;
+  /** Brings the view up to date with the roster. What was `withdrawn` on purpose gives its name up. */
+  readonly refresh: (withdrawn?: ReadonlyArray<Source>) => Effect.Effect<void>;
   /** What was renamed or left out. */
   readonly notesFor: (principal: Principal) => ReadonlyArray<string>;
 }
 
-const keyOf = ({ principal, serverId }: Source): string => `${principal.key} ${serverId}`;
+const MOST_NOTES = 64;
 
 const asWire = (text: string): string => text.replace(/[^A-Za-z0-9_-]/g, "_");
 
@@ -70,44 +70,50 @@ export const make = Effect.fnUntraced(function* (
       all.some((prefix) => prefix !== "" && `${name}__`.startsWith(prefix));
   });
 
-  const place = (isConfigured: (name: string) => boolean, withdrawer?: Principal): void => {
+  const place = (
+    isConfigured: (name: string) => boolean,
+    withdrawn: ReadonlyArray<Source>,
+  ): void => {
     const limits = limitsWith(settings.limits);
+    const room = Math.max(0, limits.servers - settings.servers.size);
     const present = new Map<string, Source>();
-    for (const { principal, manifest } of roster.all)
-      for (const { serverId } of manifest?.offers.flatMap(({ tools }) => tools) ?? [])
+    for (const { principal, offered } of roster.all)
+      for (const serverId of offered.keys())
         present.set(keyOf({ principal, serverId }), { principal, serverId });
     const said: Array<(typeof notes)[number]> = [];
-    const note = ({ principal, serverId }: Source, what: string): void =>
-      void said.push({ principal, text: `${quoted(serverId)} of "${principal.name}" ${what}.` });
+    const note = ({ principal, serverId }: Source, what: string): void => {
+      if (said.length < MOST_NOTES)
+        said.push({ principal, text: `${quoted(serverId)} of "${principal.name}" ${what}.` });
+    };
 
-    const next = new Map(
-      [...placed].filter(
-        ([key, { name, principal }]) =>
-          !isConfigured(name) && (present.has(key) || principal.key !== withdrawer?.key),
-      ),
-    );
-    const room = Math.max(0, limits.servers - settings.servers.size);
-    // Beyond the room there is, the work would be for nothing.
-    for (const [key, source] of [...present].slice(0, 2 * limits.servers)) {
+    const next = new Map([...placed].filter(([, { name }]) => !isConfigured(name)).slice(0, room));
+    for (const key of withdrawn.map(keyOf)) if (!present.has(key)) next.delete(key);
+
+    /** Says why not, if it cannot. */
+    const admit = (key: string, source: Source): string | undefined => {
+      const others = [...next].filter(([other]) => other !== key);
+      // Only a name of its own that is out of use makes room, or it could push another's out and take it.
+      const spare = others.find(
+        ([other, { principal }]) => principal.key === source.principal.key && !present.has(other),
+      );
+      if (others.length >= room && spare === undefined) return 'it passes "servers"';
       const passed = limitPassedBy(toolsOf(offeredBy(roster, source)), limits);
-      const taken = new Set(Array.from(next.values(), ({ name }) => name));
+      if (passed !== false) return `it passes "${passed}"`;
       const name =
         next.get(key)?.name ??
         [source.serverId, `${source.principal.name}-${source.serverId}`]
           .map(asNamePart)
-          .find((wanted) => !isConfigured(wanted) && !taken.has(wanted));
-      if (passed === false && name !== undefined) next.set(key, { ...source, name });
-      else {
-        next.delete(key);
-        note(source, `is left out: ${passed ? `it passes "${passed}"` : "its name is taken"}`);
-      }
-    }
-    // Those that are away make room first, and then the latest to come.
-    const leavers = [...next].filter(([key]) => !present.has(key));
-    const stayers = [...next].filter(([key]) => present.has(key)).toReversed();
-    for (const [key, source] of [...leavers, ...stayers].slice(0, Math.max(0, next.size - room))) {
+          .find((free) => !isConfigured(free) && others.every(([, other]) => other.name !== free));
+      if (name === undefined) return "its name is taken";
+      if (others.length >= room && spare !== undefined) next.delete(spare[0]);
+      next.set(key, { ...source, name });
+      return undefined;
+    };
+    for (const [key, source] of present) {
+      const why = admit(key, source);
+      if (why === undefined) continue;
       next.delete(key);
-      if (present.has(key)) note(source, 'is left out: it passes "servers"');
+      note(source, `is left out: ${why}`);
     }
     for (const source of next.values())
       if (source.name !== source.serverId) note(source, `is offered as "${source.name}"`);
@@ -115,9 +121,9 @@ export const make = Effect.fnUntraced(function* (
     notes = said;
   };
 
-  const refresh = Effect.fnUntraced(function* (withdrawer?: Principal) {
+  const refresh = Effect.fnUntraced(function* (withdrawn: ReadonlyArray<Source> = []) {
     const before = new Set(notes.map(({ text }) => text));
-    if (placed.size + roster.all.length > 0) place(yield* configuredNames, withdrawer);
+    if (placed.size + roster.all.length > 0) place(yield* configuredNames, withdrawn);
     for (const { text } of notes) if (!before.has(text)) yield* Effect.logWarning(text);
     const sources = Array.from(placed.values(), (source) => ({
       source,

@@ -89,15 +89,17 @@ export const make = Effect.fnUntraced(function* (
       wire.write({ kind: "draining", hostEpoch, compositionId, compositionRevision: "1" });
       return yield* new LinkClosed({ reason: `it passes the limit "servers" (${mostLinks})` });
     }
-    const connectionId = randomUUID();
+    const lender = new Lender(wire, dialect, principal, hello.clientInstanceId);
+    const connectionId = lender.linkId;
     wire.write({ kind: "accepted", rootId, connectionId, selectedProtocol: PROTOCOL, ...about });
-    return new Lender(wire, dialect, principal, hello.clientInstanceId);
+    return lender;
   });
 
   const answer = Effect.fnUntraced(function* (lender: Lender, request: Request) {
     const { requestId, operation, input } = request;
     const refuse = (code: string, message: string): void =>
       lender.wire.write({ requestId, operation, ok: false, error: { code, message } });
+    const { principal, offered: before } = lender;
     let registrationId: string;
     if (operation === `${KIND_PREFIX}replace`) {
       const manifest = yield* Effect.fromResult(readManifest(lender.dialect, input));
@@ -112,8 +114,8 @@ export const make = Effect.fnUntraced(function* (
       lender.register(undefined);
     } else return refuse("operation_unavailable", "This host only takes capabilities.");
     // The reply comes after, so that a lender that has it knows its tools to be listed.
-    yield* guests.refresh(lender.principal);
-    const notes = lender.dialect === "belay" && { notes: guests.notesFor(lender.principal) };
+    yield* guests.refresh(Array.from(before.keys(), (serverId) => ({ principal, serverId })));
+    const notes = lender.dialect === "belay" && { notes: guests.notesFor(principal) };
     const result = { registrationId, revision: ++revision, ...notes };
     lender.wire.write({ requestId, operation, ok: true, result });
   });

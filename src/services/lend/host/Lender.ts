@@ -13,7 +13,7 @@ import {
 import { jsonBytes } from "../../../protocol/Json.ts";
 import { type Dialect, MAKA, Violation } from "../../../protocol/lending/Dialect.ts";
 import { type HostFrame, onWire, readFromHost } from "../../../protocol/lending/Frames.ts";
-import type { Manifest } from "../../../protocol/lending/Manifest.ts";
+import type { LentTool, Manifest, Offer } from "../../../protocol/lending/Manifest.ts";
 import type { Channel } from "../../runtime/Capability.ts";
 import { RecentIds } from "../Link.ts";
 import { type Answer, Invocation, type Terms } from "./Invocation.ts";
@@ -27,6 +27,12 @@ export interface Principal {
 
 type Asked<Kind> = Omit<Extract<HostFrame, { kind: Kind }>, "invocationId" | "registrationId">;
 
+export interface Offered {
+  readonly lender: Lender;
+  readonly offer: Offer;
+  readonly tool: LentTool;
+}
+
 /** One link to a lender, as its host sees it. */
 export class Lender {
   readonly principal: Principal;
@@ -34,7 +40,10 @@ export class Lender {
   readonly identity: string;
   readonly dialect: Dialect;
   readonly wire: Wire;
+  readonly linkId = randomUUID();
   manifest: Manifest | undefined;
+  /** Its tools, by `serverId`. */
+  offered: ReadonlyMap<string, ReadonlyArray<Offered>> = new Map();
   hasRegistered = false;
   readonly #live = new Map<string, { invocation: Invocation; registrationId: string }>();
   readonly #ended = new RecentIds();
@@ -62,6 +71,13 @@ export class Lender {
     if (this.manifest !== undefined) this.#retired.add(this.manifest.registrationId);
     this.manifest = manifest;
     this.hasRegistered = true;
+    const offered = new Map<string, Array<Offered>>();
+    for (const offer of manifest?.offers ?? [])
+      for (const tool of offer.tools) {
+        if (!offered.has(tool.serverId)) offered.set(tool.serverId, []);
+        offered.get(tool.serverId)?.push({ lender: this, offer, tool });
+      }
+    this.offered = offered;
     this.#releaseRetired();
   }
 

@@ -3,13 +3,14 @@ import { Timing } from "../../../actor/Timing.ts";
 import { sha256 } from "../../../protocol/Digest.ts";
 import { NotFound, Unavailable } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
-import { definitionOf, type LentTool, type Offer } from "../../../protocol/lending/Manifest.ts";
+import { definitionOf } from "../../../protocol/lending/Manifest.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import type { Tool } from "../../../protocol/Mcp.ts";
 import { checkArguments } from "../../mcp/Arguments.ts";
+import { completed } from "../../mcp/Outline.ts";
 import { refuseContinuation } from "../../runtime/Caller.ts";
 import type { CallContext, Capability, Provider } from "../../runtime/Capability.ts";
-import type { Lender } from "./Lender.ts";
+import type { Lender, Offered } from "./Lender.ts";
 import type { Roster } from "./Roster.ts";
 
 /** What the lenders of one principal offer under one `serverId`. */
@@ -18,20 +19,12 @@ export interface Source {
   readonly serverId: string;
 }
 
-interface Offered {
-  readonly lender: Lender;
-  readonly offer: Offer;
-  readonly tool: LentTool;
-}
+export const keyOf = ({ principal, serverId }: Source): string => `${principal.key} ${serverId}`;
 
 export const offeredBy = (roster: Roster, { principal, serverId }: Source): Array<Offered> =>
-  roster.all
-    .filter((lender) => lender.principal.key === principal.key)
-    .flatMap((lender) =>
-      (lender.manifest?.offers ?? []).flatMap((offer) =>
-        offer.tools.flatMap((tool) => (tool.serverId === serverId ? { lender, offer, tool } : [])),
-      ),
-    );
+  roster.all.flatMap((lender) =>
+    lender.principal.key === principal.key ? (lender.offered.get(serverId) ?? []) : [],
+  );
 
 /** Where several lenders offer a tool, the first describes it. */
 export const toolsOf = (offered: ReadonlyArray<Offered>): ReadonlyArray<Tool> => {
@@ -67,7 +60,7 @@ export const lentCapability = (name: string, source: Source, roster: Roster): Ca
           const turnId = asId(call.turnId === undefined ? `call ${call.callId}` : call.turnId);
           const now = offeredBy(roster, source);
           const chosen = visit.bindings.choose({
-            capability: `${source.principal.key} ${source.serverId}`,
+            capability: keyOf(source),
             turnId,
             candidates: now.filter(({ tool }) => tool.name === toolName),
             hasWithdrawn: (identity) =>
@@ -79,7 +72,7 @@ export const lentCapability = (name: string, source: Source, roster: Roster): Ca
             (reason) => new Unavailable({ capability: name, reason }),
           );
           visit.used.add(lender.identity);
-          return yield* lender.invoke(
+          const { send } = yield* lender.invoke(
             {
               kind: "call",
               offerId: offer.offerId,
@@ -93,6 +86,18 @@ export const lentCapability = (name: string, source: Source, roster: Roster): Ca
             },
             { capability: name, limits, onProgress: call.onProgress },
           );
+          if (!visit.links.has(name)) visit.links.set(name, lender.linkId);
+          const withNote = (result: JsonObject): JsonObject => {
+            if (offer.affinity !== "session" || visit.links.get(name) === lender.linkId)
+              return result;
+            visit.links.set(name, lender.linkId);
+            const text = `[belay] The lender of "${name}" has connected anew since this session last used it. Whatever it held for this session may be gone.`;
+            return {
+              ...result,
+              content: [...(result.content as Array<unknown>), { type: "text", text }],
+            };
+          };
+          return { send: Effect.map(Effect.flatMap(send, completed), withNote) };
         },
         Effect.provideService(Timing, timing),
       );

@@ -18,7 +18,14 @@ export class Roster {
   /** Its freeing releases the session on every lender that it has used. */
   readonly visit = sessionResource("the lenders' sessions", () =>
     Effect.acquireRelease(
-      Effect.sync(() => ({ id: randomUUID(), bindings: new Bindings(), used: new Set<string>() })),
+      Effect.sync(() => ({
+        id: randomUUID(),
+        bindings: new Bindings(),
+        /** Lenders, by identity. */
+        used: new Set<string>(),
+        /** The link on which it last used each capability. */
+        links: new Map<string, string>(),
+      })),
       ({ id, used }) => Effect.sync(() => used.forEach((identity) => this.#release(identity, id))),
     ),
   );

@@ -8,7 +8,7 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { Wire } from "../../../native/Wire.ts";
-import { CallError } from "../../../protocol/Errors.ts";
+import { CallError, limitPassed } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { framesOf } from "../../../protocol/lending/Chunks.ts";
 import {
@@ -20,6 +20,7 @@ import {
 } from "../../../protocol/lending/Dialect.ts";
 import { onWire, type ProviderFrame } from "../../../protocol/lending/Frames.ts";
 import { toMakaResult } from "../../../protocol/lending/Results.ts";
+import { Limits } from "../../../protocol/Limits.ts";
 import type { Progress } from "../../../protocol/Mcp.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
 import { RecentIds } from "../Link.ts";
@@ -71,6 +72,7 @@ export const make = Effect.fnUntraced(function* (
   dialect: Dialect,
 ): Effect.fn.Return<Invocations, never, Scope.Scope> {
   const run = yield* FiberSet.makeRuntime<never, void, never>();
+  const limits = yield* Limits;
   const live = new Map<string, Invocation>();
   const ended = new RecentIds();
   /** Those that gave up waiting, so that their `admitted` may yet come. */
@@ -123,7 +125,11 @@ export const make = Effect.fnUntraced(function* (
       });
     };
 
-    return Effect.suspend(() => work(steps)).pipe(
+    return Effect.suspend(() =>
+      live.size > limits.callsInFlight
+        ? Effect.fail(limitPassed("callsInFlight", limits))
+        : work(steps),
+    ).pipe(
       Effect.flatMap(answer),
       Effect.catchCause((cause) => Effect.sync(() => refuse(Cause.squash(cause)))),
       Effect.ensuring(Effect.sync(() => forget(invocationId))),

@@ -40,7 +40,8 @@ export const keepLending = Effect.fnUntraced(function* (
     hostPathAccess: options.useHostFolder === true && !isConfined ? "cwd" : "none",
     services: options.signIn === false || isConfined ? [] : [SIGN_IN],
     onRegistered: Effect.fnUntraced(function* ({ offers, capabilities, notes: own }, ofHost) {
-      const notes = [...own, ...ofHost.map((note) => `The host says: ${cutTo(note, 400)}`)];
+      const heard = ofHost.slice(0, 64).map((note) => cutTo(note, 400).replace(/\s+/g, " "));
+      const notes = [...own, ...heard.map((note) => `The host says: ${note}`)];
       for (const note of notes) if (!lastNotes.includes(note)) yield* Effect.logWarning(note);
       lastNotes = notes;
       lastComplaint = undefined;
