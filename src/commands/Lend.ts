@@ -4,6 +4,7 @@ import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
 import { hostLayer } from "../layers/Host.ts";
 import { sha256 } from "../protocol/Digest.ts";
+import { Limits, limitsWith } from "../protocol/Limits.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { followEdits } from "../services/configured/ConfigWatch.ts";
 import { openLive } from "../services/configured/LiveView.ts";
@@ -38,6 +39,7 @@ const lendHere = Effect.fnUntraced(function* (
   yield* Effect.forkScoped(followEdits(config, sources, { warn, apply: view.apply }));
   yield* lendTools(options).pipe(
     Effect.provideService(Belay, joinView(view, runtime)),
+    Effect.provideService(Limits, limitsWith(config.limits)),
     Effect.mapError(
       ({ why, message }) =>
         new CommandFailed({

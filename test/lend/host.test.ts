@@ -80,7 +80,7 @@ test("a lender's place in a call decides its outcome, and its faults cost it alo
   const more = `${cancelled.name}__more`;
   expect((await host.call(more, { a: "x".repeat(50_000) })).outcome).toMatchObject(NOT_SENT);
   const eight = Array.from({ length: 8 }, () => host.call(more));
-  for (const _ of eight) await cancelled.next("call");
+  for (let taken = 0; taken < 8; taken++) await cancelled.next("call");
   expect((await host.call(more)).text).toContain("only 8 calls at a time");
   cancelled.close();
   await Promise.all(eight);

@@ -42,8 +42,8 @@ test("any bytes give the same frames and the same one error, wherever they are c
       const sound = [...lines, { length: Infinity }].findIndex(({ length }) => length > maxBytes);
       expect(got.slice(0, sound).map(({ value }) => line(value))).toEqual(lines.slice(0, sound));
       expect(got.slice(0, -1).filter((each) => each._tag === "Violation")).toEqual([]);
-      if (sound < lines.length || (tail.length > 0 && tail.at(-1) !== 10))
-        expect(got.at(-1)._tag).toBe("Violation");
+      const mustFail = sound < lines.length || (tail.length > 0 && tail.at(-1) !== 10);
+      expect(mustFail && got.at(-1)._tag !== "Violation").toBe(false);
     },
   ));
 
@@ -93,9 +93,9 @@ const farEnd = () => {
   const heard = [];
   const write = (chunk, _encoding, done) => (heard.push(JSON.parse(chunk)), done());
   const socket = new Duplex({ read: () => {}, write });
-  const hear = async (test) => {
-    while (!heard.some(test)) await turn();
-    return heard.find(test);
+  const hear = async (fits) => {
+    while (!heard.some(fits)) await turn();
+    return heard.find(fits);
   };
   return { socket, heard, hear, wire: overSocket(socket, 1e6) };
 };
@@ -132,7 +132,8 @@ test("whatever a lender sends, its call ends, and is not-sent only if it was nev
   const [accepted, result] = [["accepted"], ["result", { result: { content: [] } }]];
   const data = Buffer.from('{"content":[]}').toString("base64");
   const frames = [
-    ...[accepted, accepted, accepted, result, result],
+    ...Array(3).fill(accepted),
+    ...Array(2).fill(result),
     ...["rejected", "failed"].map((kind) => [kind, { message: "no" }]),
     ["progress", { current: 1, total: 2 }],
     ["result_start", { byteLength: 14, chunkCount: 1 }],

@@ -155,6 +155,17 @@ test("what epoch 39 does not take is cleaned, split or withheld, and the user is
   expect(await textOf(host.call(`many.${name}`, {}, { offerId: "many_4" }))).toContain(name);
 });
 
+test("the browser and the desktop are offered whole, under the ids that Maka knows", async () => {
+  const builtIns = { browser: { enabled: true }, desktop: { enabled: true } };
+  const workspace = new Workspace().configure(builtIns);
+  const host = await strictHost(workspace.path("host"));
+  const lender = await startLender(workspace, host.address, { flags: ["--maka", "--no-sign-in"] });
+  const { offers, services } = host.manifests[0];
+  expect(offers.map(({ offerId }) => offerId)).toEqual(["desktop_computer_use", "desktop_browser"]);
+  expect(services).toBeUndefined();
+  expect(lender.errorText).not.toContain("withheld");
+});
+
 test("a host of another kind or epoch ends the command with the cause", async () => {
   const workspace = Workspace.with({ s: {} });
   const hosts = [

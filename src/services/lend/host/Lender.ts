@@ -90,7 +90,7 @@ export class Lender {
 
   lose(reason: string): void {
     this.#lostBecause ??= reason;
-    for (const { invocation } of [...this.#live.values()]) invocation.lose(this.#lostBecause);
+    for (const { invocation } of this.#live.values()) invocation.lose(this.#lostBecause);
   }
 
   /** Ends when the lender has accepted. It does nothing until the channel's `send` admits the call. */
