@@ -5,7 +5,7 @@ import { agent } from "../support/Agent.ts";
 import { withRemote } from "../support/HttpFixture.ts";
 import { oauthFixture } from "../support/OAuthFixture.ts";
 import { descendantsOf, inProject, stillRunning, Workspace } from "../support/Workspace.ts";
-import { startHost, startLender } from "./support/Hosting.ts";
+import { scriptedLender, startHost, startLender } from "./support/Hosting.ts";
 
 const FILESYSTEM = inProject("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
 const NO_BROWSER = { BROWSER: "", DISPLAY: "", WAYLAND_DISPLAY: "" };
@@ -168,6 +168,20 @@ test("a host with no browser signs in through a lender, where the redirect arriv
     body: "{}",
   });
   expect(relay.status).toBe(403);
+
+  // A lender of epoch 39 only opens the page, and the redirect comes to the command itself.
+  const plain = await scriptedLender(host, "plain", { isManual: true });
+  const services = [{ serviceId: "oauth_presentation", version: "1" }];
+  await plain.request("replace", { registrationId: "r", offers: [], services });
+  expect(await server.run("login r")).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/--lender.*: laptop, local/),
+  });
+  const throughPlain = server.spawn(["login", "r", "--lender", "local"]);
+  const { method, input } = await plain.next("service_call");
+  expect(method).toBe("open_external");
+  expect(await (await fetch(input.url)).text()).toContain("You are signed in");
+  expect(await throughPlain.ended).toBe(0);
 
   const second = await begin("--lender", "laptop");
   lender.kill("SIGKILL");

@@ -1,5 +1,6 @@
 import { connect } from "node:net";
 import { Effect, Fiber, Schedule, Schema } from "effect";
+import { TestClock } from "effect/testing";
 import { expect, test } from "vitest";
 import {
   Belay,
@@ -8,6 +9,7 @@ import {
   lend,
   sessionResource,
   SignInPage,
+  Timing,
 } from "../../src/index.ts";
 import { LinkClosed } from "../../src/protocol/Link.ts";
 import { listen } from "../../src/services/http/HttpServer.ts";
@@ -153,6 +155,24 @@ test("each end notices that the other has gone silent, and a host that a token w
   await expect.poll(() => mute.isClosed).toBe(true);
   for (const reason of ["it has stopped answering", "has been revoked", "it sent no hello"])
     await expect.poll(() => logs.join()).toContain(reason);
+});
+
+test("a host outwaits an approval on its lender, and then gives up with nothing sent", async () => {
+  const { host, view, run } = await embeddedHost();
+  const socketPath = new Workspace().path("lenders");
+  await run(host.listenAt(socketPath));
+  const offers = [offerOf("slow")];
+  const lender = await scriptedLender({ socketPath }, "slow", { offers, isManual: true });
+  const failure = await Effect.gen(function* () {
+    const call = yield* Effect.forkChild(view.call({ sessionId: "s", tool: "slow__who" }));
+    yield* Effect.promise(() => lender.next("call"));
+    yield* TestClock.adjust((yield* Timing).approval);
+    expect(call.pollUnsafe()).toBeUndefined();
+    yield* TestClock.adjust("30 seconds");
+    return yield* Effect.flip(Fiber.join(call));
+  }).pipe(Effect.provide(TestClock.layer()), run);
+  expect(failure).toMatchObject({ _tag: "DeadlineExceeded", delivery: "not-sent" });
+  await lender.next("cancel");
 });
 
 // Parsing alone: nothing is dialled.

@@ -8,6 +8,7 @@ import type * as Scope from "effect/Scope";
 import { sha256 } from "../../protocol/Digest.ts";
 import { SIGN_IN } from "../../protocol/lending/Dialect.ts";
 import { Limits } from "../../protocol/Limits.ts";
+import { describeCause } from "../../protocol/Wording.ts";
 import { describeFileError } from "../config/TextFile.ts";
 import type { Host } from "../lend/host/Host.ts";
 import { writeRecord } from "../lend/HostRecord.ts";
@@ -89,7 +90,7 @@ const relay = Effect.fnUntraced(function* (host: Host, asked: typeof Asked.Type)
       Effect.flatMap(({ send }) => send),
       // The advice in a call's error is for a model.
       Effect.mapError((error) =>
-        reject(502, "reason" in error ? error.reason : String(error.cause ?? error.message)),
+        reject(502, "reason" in error ? error.reason : describeCause(error.cause ?? error)),
       ),
     );
   return structuredContent ?? {};
