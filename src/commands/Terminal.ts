@@ -2,6 +2,7 @@ import { styleText } from "node:util";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { redact } from "../native/KnownSecrets.ts";
 
 type Stream = NodeJS.WriteStream;
 
@@ -32,6 +33,12 @@ export const styled = (
 export const write = (text: string, stream: Stream = process.stdout): Effect.Effect<void> =>
   Effect.callback((resume) => void stream.write(text, () => resume(Effect.void)));
 
+/** For output that has no end of its own. False if the reader has gone. */
+export const writeIfRead = (text: string): Effect.Effect<boolean> =>
+  Effect.callback(
+    (resume) => void process.stdout.write(text, (error) => resume(Effect.succeed(!error))),
+  );
+
 export const printLines = (lines: ReadonlyArray<string>): Effect.Effect<void> =>
   write(lines.map((line) => `${line}\n`).join(""));
 
@@ -39,7 +46,7 @@ export const printJson = (value: unknown): Effect.Effect<void> =>
   write(`${asText(JSON.stringify(value, null, 2))}\n`);
 
 const notice = (style: "red" | "yellow", label: string, message: string): string =>
-  `${styled(style, `${label}:`, process.stderr)} ${asText(message)}\n`;
+  `${styled(style, `${label}:`, process.stderr)} ${asText(redact(message))}\n`;
 
 export const printError = (message: string): Effect.Effect<void> =>
   write(notice("red", "belay", message), process.stderr);
@@ -79,7 +86,7 @@ const showWait = Effect.fnUntraced(function* (
   if (!process.stderr.isTTY || process.env.TERM === "dumb") return;
   const startedMs = yield* Clock.currentTimeMillis;
   const draw = Effect.map(Clock.currentTimeMillis, (nowMs) => {
-    const line = `${Math.floor((nowMs - startedMs) / 1000)} s  ${asLine(status())}`;
+    const line = `${Math.floor((nowMs - startedMs) / 1000)} s  ${asLine(redact(status()))}`;
     process.stderr.write(
       CLEAR_LINE + styled("dim", line.slice(0, (process.stderr.columns || 80) - 1), process.stderr),
     );

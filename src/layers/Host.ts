@@ -3,9 +3,11 @@ import * as Layer from "effect/Layer";
 import type { UserFolders } from "../native/UserFolders.ts";
 import { BrowserPool } from "../services/browser/chromium/BrowserPool.ts";
 import { WorkerPool } from "../services/desktop/WorkerPool.ts";
+import { Journal } from "../services/journal/Journal.ts";
 import { CatalogCache } from "../services/mcp/CatalogCache.ts";
 import { ServerPool } from "../services/mcp/ServerPool.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
+import { Telemetry } from "../services/telemetry/Telemetry.ts";
 
 /** What a process needs to run configurations, be it the daemon or a standalone command. */
 export const hostLayer = (folders: UserFolders): Layer.Layer<Runtime | ServerPool> =>
@@ -15,4 +17,5 @@ export const hostLayer = (folders: UserFolders): Layer.Layer<Runtime | ServerPoo
     WorkerPool.layer,
     BrowserPool.layer,
     CatalogCache.layer(join(folders.cache, "catalogs")),
-  );
+    // These close last, so that they hear of the calls that closing cuts short.
+  ).pipe(Layer.provideMerge(Layer.merge(Journal.layer(folders.state), Telemetry.layer)));

@@ -1,24 +1,22 @@
+import { formsOf } from "../protocol/SecretForms.ts";
+import * as KnownSecrets from "./KnownSecrets.ts";
+
 const KEPT_BYTES = 16 * 1024;
 const SHOWN_LINES = 10;
 const SHOWN_CHARACTERS = 1500;
 
-/** Shorter values, such as `1` or `true`, would blot out ordinary text. */
-const SHORTEST_SECRET = 6;
-
 /** Values by the name to show in their place. */
 export type Secrets = Readonly<Record<string, string>>;
 
-export const redact = (text: string, secrets: Secrets): string =>
+const nameSecrets = (text: string, secrets: Secrets): string =>
   Object.entries(secrets)
-    .flatMap(([name, value]) =>
-      [value, JSON.stringify(value).slice(1, -1), ...value.split(/\r?\n/)].map((form) => ({
-        name,
-        form,
-      })),
-    )
-    .filter(({ form }) => form.length >= SHORTEST_SECRET)
+    .flatMap(([name, value]) => formsOf(value).map((form) => ({ name, form })))
     .toSorted((one, other) => other.form.length - one.form.length)
     .reduce((shown, { name, form }) => shown.replaceAll(form, () => `\${${name}}`), text);
+
+/** Hides these secrets behind their names, and any other that this process knows. */
+export const redact = (text: string, secrets: Secrets): string =>
+  KnownSecrets.redact(nameSecrets(text, secrets));
 
 /** The end of a stream of text, however much of it there was. */
 export class Tail {
@@ -28,17 +26,23 @@ export class Tail {
     this.#kept = Buffer.concat([this.#kept, chunk.subarray(-KEPT_BYTES)]).subarray(-KEPT_BYTES);
   }
 
-  /** All that is kept, but for a first line that was cut, which could hold half a secret. */
+  /** All that is kept, but for what was cut at either end and could be half a secret. */
   whole(secrets: Secrets): string {
-    const text = redact(this.#kept.toString(), secrets);
+    const text = this.#redacted(secrets);
     return this.#kept.length < KEPT_BYTES ? text : text.replace(/^.*\n?/, "");
   }
 
   /** Redacts before it cuts, so that no half of a secret is left. */
   text(secrets: Secrets): string {
-    const lines = redact(this.#kept.toString(), secrets).trim().split(/\r?\n/);
+    // Of one endless line, the end is still worth showing.
+    const kept = this.whole(secrets).trim() || this.#redacted(secrets).slice(-SHOWN_CHARACTERS);
+    const lines = kept.trim().split(/\r?\n/);
     // A stack trace would push the message that it belongs to out of sight.
     const telling = lines.filter((line) => line.trim() !== "" && !/^\s+at .*[):\d{]$/.test(line));
     return telling.slice(-SHOWN_LINES).join("\n").slice(-SHOWN_CHARACTERS);
+  }
+
+  #redacted(secrets: Secrets): string {
+    return KnownSecrets.redactCut(nameSecrets(this.#kept.toString(), secrets));
   }
 }

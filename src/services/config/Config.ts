@@ -1,6 +1,7 @@
 import { dirname, join, resolve } from "node:path";
 import * as Data from "effect/Data";
 import * as Result from "effect/Result";
+import { noteSecret } from "../../native/KnownSecrets.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import { sha256 } from "../../protocol/Digest.ts";
 import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
@@ -10,6 +11,12 @@ import { builtInWarnings, readBuiltIn } from "./BuiltInEntry.ts";
 import { BUILT_INS, type BuiltInConfig } from "./BuiltIns.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { type ConfigFile, FILE_NAME, type Preferences, readConfigFile } from "./ConfigFile.ts";
+import {
+  credentialsAmong,
+  credentialsInherited,
+  credentialsKeptApart,
+  credentialsOf,
+} from "./Credentials.ts";
 import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
 import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
 import { isPresent, realPath } from "./TextFile.ts";
@@ -39,6 +46,8 @@ export interface Config {
   readonly limits: Partial<LimitValues>;
   readonly preferences: Preferences;
   readonly warnings: ReadonlyArray<string>;
+  /** The values in it, and in the variables and files that it refers to, that no log may show. */
+  readonly secrets: ReadonlyArray<string>;
   /** For each server, equal as long as its entry is in the same file and turns the same things off. */
   readonly restrictions: ReadonlyMap<string, string>;
 }
@@ -76,7 +85,9 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
       ? yield* readProject(projectPath(sources), sources.folders, names, consulted)
       : NO_PROJECT;
     if (project.trusted !== undefined) files.push(yield* read(project.trusted));
-    return { ...merge(files, project, sources, consulted), path, isBlank, files: [...consulted] };
+    const merged = merge(files, project, sources, consulted);
+    [...credentialsInherited(sources.environment), ...merged.secrets].forEach(noteSecret);
+    return { ...merged, path, isBlank, files: [...consulted] };
   }).pipe(Result.mapError((problem) => new ConfigError({ message: asSentence(problem) })));
 
 /** A later file's server replaces an earlier one's. The earlier file's rules, limits and preferences come first. */
@@ -116,6 +127,7 @@ const merge = (
   const servers = new Map<string, Result.Result<CapabilityConfig, string>>();
   const skipped = new Map<string, string>();
   const restrictions = new Map<string, string>();
+  const secrets: Array<string> = [];
   const maxServers = limits.servers ?? DEFAULT_LIMITS.servers;
   for (const builtIn of BUILT_INS) {
     const { name } = builtIn;
@@ -123,6 +135,13 @@ const merge = (
     if (document === undefined) continue;
     const variables = new Variables(sources, dirname(document.path), consulted);
     const entry = readBuiltIn(builtIn, document, variables, sources.folders.state);
+    secrets.push(...credentialsKeptApart(variables.secrets));
+    if (entry?._tag === "Success" && entry.success.builtIn === "desktop") {
+      const { env, computerUseCommand, recordScreenCommand } = entry.success.options;
+      secrets.push(
+        ...[env, computerUseCommand?.env, recordScreenCommand?.env].flatMap(credentialsAmong),
+      );
+    }
     warnings.push(...builtInWarnings(builtIn, document));
     // All of this entry restricts, so an edit that breaks it turns the capability off.
     restrictions.set(name, JSON.stringify(document.valueAt([name])));
@@ -156,6 +175,8 @@ const merge = (
     const server = Result.flatMap(entry, (own) =>
       Result.mapError(resolveServer(own, variables, surroundings), explain),
     );
+    secrets.push(...credentialsKeptApart(variables.secrets));
+    if (Result.isSuccess(server)) secrets.push(...credentialsOf(server.success));
     const known = Result.getOrElse(server, () => Result.getOrUndefined(entry)) ?? {};
     const isItself =
       "command" in known && isBelayItself(known, { path, home: sources.folders.config });
@@ -165,5 +186,15 @@ const merge = (
     else servers.set(name, server);
   }
   const lineage = ancestors.size === 0 ? {} : { [ANCESTORS]: [...ancestors].join(",") };
-  return { servers, skipped, policy, limits, preferences, warnings, lineage, restrictions };
+  return {
+    servers,
+    skipped,
+    policy,
+    limits,
+    preferences,
+    warnings,
+    lineage,
+    restrictions,
+    secrets: [...new Set(secrets)],
+  };
 };

@@ -182,6 +182,10 @@ export const JournalEntry = Schema.Struct({
   enabled: key(Schema.Boolean, "False records no calls. By default true."),
   arguments: key(Schema.Boolean, "True records each call's arguments too."),
   results: key(Schema.Boolean, "True records each call's result too."),
+  maxBytes: key(
+    Schema.Int.check(Schema.isGreaterThanOrEqualTo(65_536)),
+    "The oldest calls are dropped to keep it to about this size. By default 33554432.",
+  ),
 });
 
 export type JournalEntry = typeof JournalEntry.Type;

@@ -114,6 +114,7 @@ export const resolveServer = (
         ),
         Result.orElse((why) => fault(["envFile"], why)),
       );
+      Object.assign(variables.secrets, env);
     }
     for (const [name, value] of Object.entries(entry.env ?? {}))
       env[name] = yield* expand(value, "env", name);

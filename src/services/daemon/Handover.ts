@@ -12,12 +12,20 @@ type Sent = Omit<Settings, "servers"> & {
 
 // The client reads its own files. In the daemon, one that blocks would hold up every client.
 
-export const packSettings = ({ servers, policy, limits, preferences, lineage }: Config): Sent => ({
+export const packSettings = ({
+  servers,
+  policy,
+  limits,
+  preferences,
+  lineage,
+  secrets,
+}: Config): Sent => ({
   servers: Array.from(servers, ([name, server]) => [name, Result.merge(server)]),
   policy,
   limits,
   preferences,
   lineage,
+  secrets,
 });
 
 /** Both ends are the same build, so what was packed needs no checking. */

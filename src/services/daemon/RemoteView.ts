@@ -22,11 +22,12 @@ export type CommandView = Pick<View, "call" | "readResource" | "list" | "capabil
 
 const Failure = Schema.toCodecJson(CallError);
 
-/** The daemon's half: answers one command from a view, until the command has gone. */
+/** The daemon's half: answers one command from a view, until the command has gone. `warnings` go with the next answer. */
 export const serveCommand = Effect.fnUntraced(function* (
   link: Link,
   view: View,
   caller: { readonly sessionId: string; readonly cwd: string },
+  warnings: Set<string>,
 ) {
   const cancelled = Latch.makeUnsafe(false);
 
@@ -57,6 +58,11 @@ export const serveCommand = Effect.fnUntraced(function* (
               failure,
             })),
         }),
+        Effect.map((answer) => {
+          const told = [...warnings];
+          warnings.clear();
+          return { ...answer, warnings: told };
+        }),
       ) ?? Effect.fail(methodNotFound(method)),
     onNotification: (method) => method === "cancel" && cancelled.openUnsafe(),
   });
@@ -80,6 +86,9 @@ export const viewOver = Effect.fnUntraced(function* (
       Effect.mapError(
         ({ message }) =>
           new ConnectionLost({ capability: "the daemon", reason: message, delivery: ifLost }),
+      ),
+      Effect.tap(({ warnings }) =>
+        Effect.forEach(warnings as ReadonlyArray<string>, (warning) => Effect.logWarning(warning)),
       ),
       Effect.flatMap(({ value, failure }) =>
         failure === undefined

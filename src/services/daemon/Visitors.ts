@@ -1,6 +1,8 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
+import { ClientWarning } from "../../native/ClientWarning.ts";
+import { redact } from "../../native/KnownSecrets.ts";
 import type { StreamLink } from "../../native/StreamLink.ts";
 import { CLOSING, EDITED, type Hello, WARNING } from "../../protocol/Daemon.ts";
 import { limitPassed } from "../../protocol/Errors.ts";
@@ -37,14 +39,20 @@ export const serveVisitor = Effect.fnUntraced(function* (
   const tenant = { session: sessionId, cwd, place, edition, variant, lease };
   link.write({});
   if (hello.intent === "command") {
-    const view = yield* leases.attach(tenant, openConfigured(config, client));
-    return yield* serveCommand(link, view, { sessionId, cwd });
+    const warnings = new Set<string>();
+    const view = yield* leases
+      .attach(tenant, openConfigured(config, client))
+      .pipe(Effect.provideService(ClientWarning, (message) => warnings.add(redact(message))));
+    return yield* serveCommand(link, view, { sessionId, cwd }, warnings);
   }
 
   const tellRelay = (method: string, params: object): void =>
     link.write({ jsonrpc: "2.0", method, params });
-  const warn = (message: string): unknown => link.isCongested() || tellRelay(WARNING, { message });
-  const view = yield* leases.attach(tenant, openLive(config, client, warn));
+  const warn = (message: string): unknown =>
+    link.isCongested() || tellRelay(WARNING, { message: redact(message) });
+  const view = yield* leases
+    .attach(tenant, openLive(config, client, warn))
+    .pipe(Effect.provideService(ClientWarning, warn));
   yield* Effect.forkScoped(
     Effect.map(stopping, () => tellRelay(CLOSING, {})),
     { startImmediately: true },

@@ -24,6 +24,7 @@ import type { Policy } from "./Policy.ts";
 import type { Route } from "./Router.ts";
 import type { Seat } from "./Session.ts";
 import type { Sessions } from "./Sessions.ts";
+import { type Account, stamp, type Witness } from "./Witness.ts";
 
 export interface CallOptions<R = never> {
   readonly sessionId: string;
@@ -75,6 +76,7 @@ interface Journey<R> {
   readonly startedAtMs: number;
   readonly target: Target;
   readonly options: CallOptions<R>;
+  readonly accounts: ReadonlyArray<Account>;
   route: Route | undefined;
 }
 
@@ -83,6 +85,7 @@ export const make = Effect.fnUntraced(function* (
   sessions: Sessions,
   events: Events,
   policy: Policy,
+  witnesses: ReadonlyArray<Witness>,
 ): Effect.fn.Return<CallPath> {
   const timing = yield* Timing;
   const limits = yield* Limits;
@@ -130,7 +133,7 @@ export const make = Effect.fnUntraced(function* (
     }
     const tenancy = yield* journey.seat.turn;
 
-    const route = (journey.route = yield* journey.target.resolve);
+    const route = (journey.route = stamp(yield* journey.target.resolve, journey.accounts));
     const { capability, name, request } = route;
     const oversized = checkSize(route);
     if (oversized !== undefined) return yield* oversized;
@@ -176,6 +179,7 @@ export const make = Effect.fnUntraced(function* (
       Effect.suspend(() => {
         const { method } = request;
         const { startedAtMs } = journey;
+        for (const account of journey.accounts) account.dispatching?.(route);
         events.emit({
           _tag: "CallDispatched",
           sessionId,
@@ -194,6 +198,7 @@ export const make = Effect.fnUntraced(function* (
   const announce = <R>(journey: Journey<R>, outcome: Outcome): void => {
     const { callId, target, options, route, startedAtMs } = journey;
     const error = Result.isFailure(outcome) ? outcome.failure : undefined;
+    for (const account of journey.accounts) account.settled(route, outcome);
     events.emit({
       _tag: "CallSettled",
       sessionId: options.sessionId,
@@ -230,13 +235,24 @@ export const make = Effect.fnUntraced(function* (
     restore: <A>(wait: Effect.Effect<A>) => Effect.Effect<A>,
   ) {
     const call = new Call();
+    const { sessionId, capability, meta } = options;
+    const { method, name } = target;
+    const startedAtMs = clock.currentTimeMillisUnsafe();
+    const accounts = witnesses.map((witness) =>
+      witness({ sessionId, method, capability, name, meta, startedAtMs }),
+    );
+    const seat = yield* Effect.mapError(sessions.admit(sessionId, call, limits), (refusal) => {
+      for (const account of accounts) account.settled(undefined, Result.fail(refusal));
+      return refusal;
+    });
     const journey: Journey<R> = {
       call,
       target,
       options,
-      seat: yield* sessions.admit(options.sessionId, call, limits),
+      seat,
+      accounts,
       callId: options.callId ?? `${callIdPrefix}-${++callCount}`,
-      startedAtMs: clock.currentTimeMillisUnsafe(),
+      startedAtMs,
       route: undefined,
     };
     const work = yield* Effect.forkDetach(travel(journey), { startImmediately: true });

@@ -10,15 +10,18 @@ import * as Approvals from "./Approvals.ts";
 import * as CallPath from "./CallPath.ts";
 import type { Capability, Status } from "./Capability.ts";
 import * as Catalog from "./Catalog.ts";
+import type { CapabilityInfo } from "./Entry.ts";
 import { type BelayEvent, Events } from "./Events.ts";
 import { compilePolicy, type PolicyRule } from "./Policy.ts";
 import * as Sessions from "./Sessions.ts";
 import * as View from "./View.ts";
+import type { Witness } from "./Witness.ts";
 
 export interface ViewOptions<R> {
   readonly capabilities: ReadonlyArray<Capability<R>>;
   readonly policy?: ReadonlyArray<PolicyRule> | undefined;
   readonly toolMode?: View.ToolMode | undefined;
+  readonly witnesses?: ReadonlyArray<Witness>;
   /** Ends when the view will get no new calls, though it stays open for those that it has. */
   readonly superseded?: Effect.Effect<void>;
   readonly onStatus?: (capability: string, status: Status) => void;
@@ -41,6 +44,8 @@ interface Service extends Lifecycle {
     options: ViewOptions<R>,
   ) => Effect.Effect<View.ServedView, InvalidDefinition, Scope.Scope | R>;
   readonly callCount: (sessionId: string) => number;
+  /** Those of every open view, so one that views share comes more than once. */
+  readonly capabilities: () => ReadonlyArray<CapabilityInfo>;
   readonly approvals: Approvals.Approvals;
   readonly observe: Events["observe"];
 }
@@ -113,6 +118,7 @@ const make = Effect.gen(function* () {
       sessions,
       events,
       compilePolicy(options.policy ?? [], approvals),
+      options.witnesses ?? [],
     );
     return yield* View.make(catalog, send, () => isClosing, options.toolMode ?? "all");
   }, Effect.uninterruptible);
@@ -122,6 +128,8 @@ const make = Effect.gen(function* () {
     approvals,
     observe: (listener) => events.observe(listener),
     callCount: sessions.callCount,
+    capabilities: () =>
+      [...catalogs].flatMap(({ members }) => members.map(({ entry }) => entry.info)),
     events: events.subscribe,
     abortSession: (sessionId) => Effect.asVoid(sessions.stop(sessionId, "abort")),
     releaseSession: (sessionId) => Effect.flatMap(sessions.stop(sessionId, "release"), failIfAny),

@@ -1,0 +1,87 @@
+import { unescape } from "node:querystring";
+import { isOrdinary } from "../../protocol/SecretForms.ts";
+import { holdsSecret, isSecretName, isSecretUnder } from "./SecretSigns.ts";
+import type { ServerConfig } from "./ServerConfig.ts";
+
+type Values = Readonly<Record<string, string | undefined>>;
+
+const PLAIN_NAME =
+  /(^|_)(host(name)?|port|user(name)?|region|level|env|mode|lang|locale|tz|dir|folder|name|version|model)$/i;
+const URL_IN_TEXT = /\b[a-z][a-z0-9+.-]{0,31}:\/\/[^\s"']+/gi;
+const USER_INFO = /:\/\/([^/:@]*)(?::(.*))?@/;
+const ASSIGNMENT = /(?<![\w-])([\w-]+)"?\s?[=:]\s?"?((?:Bearer |Basic )?[^\s"&;,]+)/g;
+const SCHEME = /^(bearer|basic|token) +/i;
+
+const inUrl = (url: string): ReadonlyArray<string> => {
+  const [, user = "", password] = USER_INFO.exec(url) ?? [];
+  const pair = `${unescape(user)}:${unescape(password ?? "")}`;
+  // With no password, the user is often a token.
+  const signIn = password ?? (holdsSecret(user) ? user : undefined);
+  const parts = url
+    .replace(USER_INFO, "://")
+    .split(/[/?&#=]/)
+    .slice(3);
+  return [
+    ...(signIn === undefined ? [] : [signIn, Buffer.from(pair).toString("base64")]),
+    ...parts.filter((part) => holdsSecret(`a://b/${part}`)),
+  ];
+};
+
+/** The parts of a value that are credentials by their own form, such as the password in a URL. */
+const within = (value: string): ReadonlyArray<string> =>
+  [
+    ...(value.match(URL_IN_TEXT) ?? []).flatMap(inUrl),
+    ...Array.from(value.matchAll(ASSIGNMENT)).flatMap(([, name = "", inner = ""]) =>
+      isSecretUnder(name, inner) && !inner.startsWith("//")
+        ? [inner, inner.replace(SCHEME, "")]
+        : [],
+    ),
+  ].flatMap((part) => [part, unescape(part)]);
+
+const whole = (value: string): ReadonlyArray<string> => [value, value.replace(SCHEME, "")];
+
+/** Of a URL or an assignment only the credentials are hidden, so that a message still says which it is. */
+const under = (name: string, value: string): ReadonlyArray<string> => {
+  const parts = within(value);
+  const isSecret = isSecretUnder(name, value) || (parts.length === 0 && holdsSecret(value));
+  return isSecret ? [...whole(value), ...parts] : parts;
+};
+
+const eachOf = (
+  values: Values | undefined,
+  find: (name: string, value: string) => ReadonlyArray<string>,
+): ReadonlyArray<string> =>
+  Object.entries(values ?? {}).flatMap(([name, value]) => (value ? find(name, value) : []));
+
+/** Of the values that were kept out of the file: all but those that are plainly something else. */
+export const credentialsKeptApart = (values: Values): ReadonlyArray<string> =>
+  eachOf(values, (name, value) =>
+    PLAIN_NAME.test(name) || /^https?:\/\//.test(value)
+      ? under(name, value)
+      : [...whole(value), ...within(value)],
+  );
+
+/** Of an environment that belay was only started in: what its names give away, and URLs' passwords. */
+export const credentialsInherited = (environment: Values): ReadonlyArray<string> =>
+  eachOf(environment, (name, value) => {
+    if (/^(OLD)?PWD$/.test(name) || isOrdinary(value)) return [];
+    if (isSecretName(name)) return under(name, value);
+    return /_(URL|URI|PROXY|ENDPOINT|HEADERS)$/i.test(name) ? within(value) : [];
+  });
+
+/** Of variables, headers and the like: those whose name or form is a secret's. */
+export const credentialsAmong = (values: Values | undefined): ReadonlyArray<string> =>
+  eachOf(values, under);
+
+export const credentialsOf = (server: ServerConfig): ReadonlyArray<string> => {
+  if ("command" in server) {
+    const inArguments = server.args.flatMap((argument, index) => {
+      const flag = server.args[index - 1] ?? "";
+      const isValue = /^-[\w-]+$/.test(flag) && !argument.startsWith("-");
+      return under(isValue ? flag : "", argument);
+    });
+    return [...credentialsAmong(server.env), ...inArguments];
+  }
+  const clientSecret = server.oauth ? server.oauth.clientSecret : undefined;
+  return [...within(server.url), ...credentialsAmong({ ...server.headers, clientSecret })];
+};

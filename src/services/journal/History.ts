@@ -1,0 +1,175 @@
+import { ownedName, ownerOf } from "../../native/Owner.ts";
+import { SegmentReader } from "../../native/SegmentReader.ts";
+import { listSegments, type Segment } from "../../native/Segments.ts";
+import {
+  type Dispatched,
+  isDispatched,
+  isSettled,
+  JOURNAL_VERSION,
+  type Settled,
+} from "../../protocol/JournalRecord.ts";
+import { isObject } from "../../protocol/Json.ts";
+
+/** Some file systems keep times to two seconds. */
+const COARSE_TIME_MS = 2000;
+const REMEMBERED_CALLS = 4096;
+
+/** A call as `belay calls --json` prints it. */
+export interface RecordedCall {
+  readonly id: string;
+  readonly tool: string;
+  readonly method: string;
+  readonly session: string;
+  readonly delivery: Settled["delivery"] | "running";
+  readonly isError: boolean;
+  /** The tag of the error, or `CutOff` if the belay that ran it ended first. */
+  readonly reason: string | null;
+  readonly startedAt: string;
+  readonly startedAtMs: number;
+  /** Null if no end was recorded. */
+  readonly durationMs: number | null;
+  readonly arguments?: unknown;
+  readonly result?: unknown;
+  readonly error?: string | undefined;
+}
+
+export interface Query {
+  readonly sinceMs: number;
+  /** By what is known when a call begins. */
+  readonly concerns: (call: Pick<RecordedCall, "tool" | "session">) => boolean;
+  readonly endedAs: (call: Pick<RecordedCall, "delivery" | "isError">) => boolean;
+}
+
+interface Pair {
+  dispatched?: Dispatched;
+  settled?: Settled;
+  /** The latest of the two. */
+  record: Dispatched | Settled;
+}
+
+const parse = (line: string): unknown => {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+};
+
+const describe = ({ record, dispatched, settled }: Pair, isCutOff: boolean): RecordedCall => ({
+  id: record.id,
+  tool: record.tool,
+  method: record.method ?? "tools/call",
+  session: record.session,
+  delivery: settled?.delivery ?? (isCutOff ? "unknown" : "running"),
+  isError: settled === undefined ? isCutOff : settled.isError === true,
+  reason: settled === undefined && isCutOff ? "CutOff" : (settled?.reason ?? null),
+  startedAt: new Date(record.at).toISOString(),
+  startedAtMs: record.at,
+  durationMs: settled?.ms ?? null,
+  arguments: dispatched?.arguments ?? settled?.arguments,
+  result: settled?.result,
+  error: settled?.error,
+});
+
+const machineOf = (owner: string): string | undefined => owner.split(".")[0];
+
+/** The calls in a journal. Its methods throw if the folder cannot be read. */
+export class History {
+  /** Some records were passed over, because a newer belay wrote them. */
+  hasNewerRecords = false;
+  readonly #folder: string;
+  readonly #query: Query;
+  readonly #reader = new SegmentReader();
+  readonly #machine = machineOf(ownedName());
+  /** Those that have been read, and not yet given out as ended. */
+  readonly #pairs = new Map<string, Pair>();
+  /** A call's end may be read before its beginning, which must not then bring it back. */
+  readonly #endedEarly = new Set<string>();
+
+  constructor(folder: string, query: Query) {
+    this.#folder = folder;
+    this.#query = query;
+  }
+
+  /** The calls that began last, oldest first. It reads no further back than it must. */
+  newest(count: number): ReadonlyArray<RecordedCall> {
+    for (const segment of listSegments(this.#folder).toReversed()) {
+      const latestMs = segment.stats.mtimeMs + COARSE_TIME_MS;
+      if (latestMs < this.#query.sinceMs || this.#countAfter(latestMs) >= count)
+        this.#reader.skip(segment);
+      else this.#read(segment);
+    }
+    const calls = this.#collect();
+    return calls.slice(Math.max(0, calls.length - count));
+  }
+
+  /** The calls that have ended since the last look. */
+  ended(): ReadonlyArray<RecordedCall> {
+    this.#catchUp();
+    return this.#collect().filter(({ delivery }) => delivery !== "running");
+  }
+
+  #countAfter(timeMs: number): number {
+    let count = 0;
+    for (const { settled } of this.#pairs.values()) {
+      if (settled === undefined || settled.at <= timeMs) continue;
+      if (this.#query.endedAs({ delivery: settled.delivery, isError: settled.isError === true }))
+        count++;
+    }
+    return count;
+  }
+
+  #collect(): ReadonlyArray<RecordedCall> {
+    const owners = new Set<string>();
+    for (const { dispatched, settled } of this.#pairs.values())
+      if (dispatched !== undefined && settled === undefined) owners.add(dispatched.owner);
+    const gone = new Set([...owners].filter((owner) => this.#isGone(owner)));
+    // One that has gone may have written its last lines after they were looked for.
+    if (gone.size > 0) this.#catchUp();
+
+    const calls = Array.from(this.#pairs, ([id, pair]) => {
+      const call = describe(pair, gone.has(pair.dispatched?.owner ?? ""));
+      if (call.delivery !== "running") this.#pairs.delete(id);
+      if (pair.dispatched === undefined) this.#endedEarly.add(id);
+      return call;
+    });
+    for (const id of this.#endedEarly) {
+      if (this.#endedEarly.size <= REMEMBERED_CALLS) break;
+      this.#endedEarly.delete(id);
+    }
+    return calls
+      .filter(this.#query.endedAs)
+      .toSorted((one, other) => one.startedAtMs - other.startedAtMs);
+  }
+
+  // Of a process on another machine nothing can be known, and so its call's outcome is unknown.
+  #isGone(owner: string): boolean {
+    return machineOf(owner) !== this.#machine || ownerOf(owner) === "dead";
+  }
+
+  #catchUp(): void {
+    const segments = listSegments(this.#folder);
+    this.#reader.retain(segments);
+    for (const segment of segments) this.#read(segment);
+  }
+
+  #read(segment: Segment): void {
+    this.#reader.read(segment, (line) => {
+      const record = parse(line);
+      if (!isObject(record)) return;
+      if (Number(record.v) > JOURNAL_VERSION) this.hasNewerRecords = true;
+      if ("delivery" in record ? isSettled(record) : isDispatched(record))
+        this.#note(record as Dispatched | Settled);
+    });
+  }
+
+  #note(record: Dispatched | Settled): void {
+    const { id, at } = record;
+    if (at < this.#query.sinceMs || !this.#query.concerns(record)) return;
+    if (this.#endedEarly.has(id)) return;
+    const pair = this.#pairs.get(id) ?? { record };
+    if ("delivery" in record) pair.record = pair.settled = record;
+    else pair.dispatched = record;
+    this.#pairs.set(id, pair);
+  }
+}

@@ -1,0 +1,40 @@
+import type { JsonObject } from "../../protocol/Json.ts";
+import type { Outcome } from "./Call.ts";
+import type { Request } from "./Capability.ts";
+import type { Route } from "./Router.ts";
+
+/** A call as it was asked for. */
+export interface Asked {
+  readonly sessionId: string;
+  readonly method: Request["method"];
+  readonly capability: string | undefined;
+  readonly name: string;
+  readonly meta: JsonObject | undefined;
+  readonly startedAtMs: number;
+}
+
+/** What a witness is told of one call, in this order. */
+export interface Account {
+  /** What it gives is added to the request's `_meta`. */
+  readonly resolved?: (route: Route) => JsonObject | undefined;
+  /** The call is sent when this returns. */
+  readonly dispatching?: (route: Route) => void;
+  /** Exactly once, before the caller hears. There is no route if the name was not found. */
+  readonly settled: (route: Route | undefined, outcome: Outcome) => void;
+}
+
+/**
+ * Follows each call of one view, also one that is not admitted. Unlike an event, it sees arguments
+ * and results. It must not block or throw.
+ */
+export type Witness = (call: Asked) => Account;
+
+/** The route, with what the witnesses add to its `_meta`. */
+export const stamp = (route: Route, accounts: ReadonlyArray<Account>): Route =>
+  accounts.reduce((stamped, account) => {
+    const added = account.resolved?.(stamped);
+    if (added === undefined) return stamped;
+    const { request } = stamped;
+    const _meta = { ...(request.params._meta as JsonObject | undefined), ...added };
+    return { ...stamped, request: { ...request, params: { ...request.params, _meta } } };
+  }, route);

@@ -1,0 +1,73 @@
+import * as Context from "effect/Context";
+import * as Exit from "effect/Exit";
+import * as Headers from "effect/http/Headers";
+import * as HttpTraceContext from "effect/http/HttpTraceContext";
+import * as Option from "effect/Option";
+import type * as Tracer from "effect/Tracer";
+import { redact, redactCut } from "../../native/KnownSecrets.ts";
+import type { Route } from "../runtime/Router.ts";
+import type { Witness } from "../runtime/Witness.ts";
+import { operationAttributes, outcomeAttributes } from "./Conventions.ts";
+
+const LONGEST_VALUE = 512;
+
+const shorten = (text: string): string =>
+  text.length > LONGEST_VALUE ? redactCut(text.slice(0, LONGEST_VALUE)) : redact(text);
+
+const parentOf = (traceparent: unknown): Option.Option<Tracer.ExternalSpan> =>
+  typeof traceparent === "string"
+    ? HttpTraceContext.w3c(Headers.fromRecordUnsafe({ traceparent }))
+    : Option.none();
+
+// Its type alone. An error's words may quote the arguments, and its stack says nothing of the call.
+const failure = (type: string): Exit.Exit<never, Error> =>
+  Exit.fail(Object.assign(new Error(type), { name: type, stack: type }));
+
+/** One span for each call, which the server's own spans are told to take as their parent. */
+export const traceCalls =
+  (tracer: Tracer.Tracer): Witness =>
+  (call) => {
+    const beganMs = performance.now();
+    const startTime = BigInt(Math.round(call.startedAtMs)) * 1_000_000n;
+    const now = (): bigint => startTime + BigInt(Math.round((performance.now() - beganMs) * 1e6));
+    let span: Tracer.Span | undefined;
+
+    // Its name is the tool's, so it cannot be made until that is known.
+    const open = (route: Route | undefined): Tracer.Span => {
+      const attributes = operationAttributes(call, route);
+      const target = attributes["gen_ai.tool.name"] ?? attributes["gen_ai.prompt.name"];
+      const parent = parentOf(call.meta?.traceparent);
+      const opened = tracer.span({
+        name: target === undefined ? call.method : `${call.method} ${target}`,
+        kind: "server",
+        parent,
+        root: Option.isNone(parent),
+        startTime,
+        sampled: true,
+        annotations: Context.empty(),
+        links: [],
+      });
+      for (const [key, value] of Object.entries(attributes)) opened.attribute(key, value);
+      opened.attribute("mcp.session.id", shorten(call.sessionId));
+      if (call.method.startsWith("resources/"))
+        opened.attribute("mcp.resource.uri", shorten(route?.name ?? call.name));
+      else if (call.method === "tools/call" && route === undefined)
+        opened.attribute("gen_ai.tool.name", shorten(call.name));
+      return opened;
+    };
+
+    return {
+      resolved: (route) => {
+        const { traceId, spanId, sampled } = (span ??= open(route));
+        return { traceparent: `00-${traceId}-${spanId}-${sampled ? "01" : "00"}` };
+      },
+      dispatching: () => span?.event("belay.dispatched", now()),
+      settled: (route, outcome) => {
+        span ??= open(route);
+        const attributes = outcomeAttributes(outcome);
+        for (const [key, value] of Object.entries(attributes)) span.attribute(key, value);
+        const type = attributes["error.type"];
+        span.end(now(), type === undefined ? Exit.void : failure(type));
+      },
+    };
+  };
