@@ -82,6 +82,12 @@ export const redact = (text: string): string => hide(text, false);
 /** For text whose end is missing: it also hides a secret of which only the beginning is there. */
 export const redactCut = (text: string): string => hide(text, true);
 
+/** Redacts the first `length` characters of a text, and says how many more there were. */
+export const shorten = (text: string, length: number): string =>
+  text.length <= length
+    ? redact(text)
+    : `${redactCut(text.slice(0, length))}… (${text.length - length} more characters)`;
+
 const redactBelow = (value: unknown, depth: number): unknown => {
   if (typeof value === "string") return redact(value);
   if (typeof value === "number") return redact(String(value)) === String(value) ? value : HIDDEN;

@@ -3,7 +3,7 @@ export const SHORTEST_SECRET = 6;
 
 const COMMON_WORD =
   /^(enabled|disabled|default|required|optional|undefined|production|development|staging|testing|verbose|warning|localhost|bearer|password|application\/json)$/i;
-const HOST_AND_PORT = /^(https?:\/\/)?(localhost|[\d.]{7,15}|\[::1?\])(:\d+)?\/?$/;
+const HOST_AND_PORT = /^(https?:\/\/)?(localhost|\d{1,3}(\.\d{1,3}){3}|\[::1?\])(:\d+)?\/?$/;
 // A key in base64 may begin with a slash too, but hardly with a folder's name.
 const PATH = /^(~|\.\.?|[A-Za-z]:|\/([a-z]{3,}|Users|Volumes|Library|Applications))([\\/]|$)/;
 const RANDOM_RUN = /(?=[A-Za-z]{0,64}\d)[A-Za-z0-9]{20}/;

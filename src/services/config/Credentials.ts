@@ -8,8 +8,8 @@ type Values = Readonly<Record<string, string | undefined>>;
 const PLAIN_NAME =
   /(^|_)(host(name)?|port|user(name)?|region|level|env|mode|lang|locale|tz|dir|folder|name|version|model)$/i;
 const URL_IN_TEXT = /\b[a-z][a-z0-9+.-]{0,31}:\/\/[^\s"']+/gi;
-const USER_INFO = /:\/\/([^/:@]*)(?::(.*))?@/;
-const ASSIGNMENT = /(?<![\w-])([\w-]+)"?\s?[=:]\s?"?((?:Bearer |Basic )?[^\s"&;,]+)/g;
+const USER_INFO = /:\/\/([^/:@]*)(?::(?!\d+\/)(.*))?@/;
+const ASSIGNMENT = /(?<![\w-])([\w-]+)(?="?\s?[=:]\s?"?((?:Bearer |Basic )?[^\s"&;,]{1,8192}))/g;
 const SCHEME = /^(bearer|basic|token) +/i;
 
 const inUrl = (url: string): ReadonlyArray<string> => {
@@ -23,7 +23,7 @@ const inUrl = (url: string): ReadonlyArray<string> => {
     .slice(3);
   return [
     ...(signIn === undefined ? [] : [signIn, Buffer.from(pair).toString("base64")]),
-    ...parts.filter((part) => holdsSecret(`a://b/${part}`)),
+    ...parts.filter((part) => holdsSecret(`https://host/${part}`)),
   ];
 };
 
@@ -78,7 +78,8 @@ export const credentialsOf = (server: ServerConfig): ReadonlyArray<string> => {
     const inArguments = server.args.flatMap((argument, index) => {
       const flag = server.args[index - 1] ?? "";
       const isValue = /^-[\w-]+$/.test(flag) && !argument.startsWith("-");
-      return under(isValue ? flag : "", argument);
+      const [, name = "", value = ""] = /^([\w-]+)=(.*)$/s.exec(argument) ?? [];
+      return [...under(isValue ? flag : "", argument), ...under(name, value)];
     });
     return [...credentialsAmong(server.env), ...inArguments];
   }

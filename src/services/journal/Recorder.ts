@@ -2,21 +2,19 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import { ClientWarning } from "../../native/ClientWarning.ts";
+import { shorten } from "../../native/KnownSecrets.ts";
 import type { CallError } from "../../protocol/Errors.ts";
-import type { Dispatched, Settled } from "../../protocol/JournalRecord.ts";
+import { type Dispatched, JOURNAL_VERSION, type Settled } from "../../protocol/JournalRecord.ts";
 import type { JournalEntry } from "../config/ConfigSchema.ts";
 import type { Route } from "../runtime/Router.ts";
 import type { Asked, Witness } from "../runtime/Witness.ts";
-import { excerpt, shorten, types } from "./Excerpt.ts";
+import { type Content, contentOf } from "./Content.ts";
 import { Journal } from "./Journal.ts";
 
 const DEFAULT_MAX_BYTES = 32 * 1024 * 1024;
 const LONGEST_NAME = 512;
-const LONGEST_ERROR = 2048;
 /** A failure that comes this long after the last is a new one, and worth a new warning. */
 const QUIET_MS = 10 * 60_000;
-
-const AFTER_TYPING = "[left out, for it may repeat what was typed]";
 
 /** A name that a server lists is no secret, though a password such as "postgres" may be part of it. */
 const labelOf = ({ capability, name, label, request }: Route): string =>
@@ -38,7 +36,6 @@ const record = (
   warn: (message: string) => void,
 ): Witness => {
   const { maxBytes = DEFAULT_MAX_BYTES } = settings;
-  const keepsContent = settings.arguments === true || settings.results === true;
   let failedAtMs = -Infinity;
 
   const write = (line: string): boolean => {
@@ -52,42 +49,35 @@ const record = (
     return false;
   };
 
-  const argumentsOf = (route: Route | undefined): ReturnType<typeof excerpt> | undefined =>
-    keepsContent && route?.request.params.arguments !== undefined
-      ? excerpt(route.request.params.arguments, types(route.label))
-      : undefined;
-
   return (call) => {
     const id = journal.newId();
     const beganMs = performance.now();
     const session = shorten(call.sessionId, LONGEST_NAME);
     const method = call.method === "tools/call" ? undefined : call.method;
-    let given: ReturnType<typeof argumentsOf>;
+    let content: Content | undefined;
+    const kept = (isWanted: boolean | undefined, route: Route | undefined): Content | undefined =>
+      isWanted ? (content ??= contentOf(route)) : undefined;
     let isRecorded = false;
     return {
       dispatching: (route) => {
-        given = argumentsOf(route);
         isRecorded = write(
           JSON.stringify({
-            v: 1,
+            v: JOURNAL_VERSION,
             id,
             at: call.startedAtMs,
             session,
             tool: labelOf(route),
             method,
             owner: journal.owner(),
-            arguments: settings.arguments ? given?.value : undefined,
+            arguments: kept(settings.arguments, route)?.arguments,
           } satisfies Dispatched),
         );
       },
       settled: (route, outcome) => {
-        given ??= argumentsOf(route);
         const error = Result.isFailure(outcome) ? outcome.failure : undefined;
         const result = Result.getOrUndefined(outcome);
-        const kept = <A>(content: () => A): A | string | undefined =>
-          settings.results ? (given?.hasTyping ? AFTER_TYPING : content()) : undefined;
         const line = JSON.stringify({
-          v: 1,
+          v: JOURNAL_VERSION,
           id,
           at: call.startedAtMs,
           session,
@@ -97,10 +87,10 @@ const record = (
           ms: Math.round((performance.now() - beganMs) * 100) / 100,
           isError: error !== undefined || result?.isError === true || undefined,
           reason: error?._tag,
-          arguments: settings.arguments && !isRecorded ? given?.value : undefined,
+          arguments: kept(settings.arguments && !isRecorded, route)?.arguments,
           // An error's words may quote the arguments, so they count as a result.
-          error: error && kept(() => shorten(error.message, LONGEST_ERROR)),
-          result: result && kept(() => excerpt(result).value),
+          error: error && kept(settings.results, route)?.error(error.message),
+          result: result && kept(settings.results, route)?.result(result),
         } satisfies Settled);
         if (!write(line)) journal.postpone(line, maxBytes);
       },

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { unescape } from "node:querystring";
-import * as Cause from "effect/Cause";
 import * as ConfigProvider from "effect/ConfigProvider";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
@@ -13,6 +12,7 @@ import * as OtlpSerialization from "effect/observability/OtlpSerialization";
 import * as OtlpTracer from "effect/observability/OtlpTracer";
 import * as Scope from "effect/Scope";
 import * as Tracer from "effect/Tracer";
+import { ClientWarning } from "../../native/ClientWarning.ts";
 import { noteSecret } from "../../native/KnownSecrets.ts";
 import { IMPLEMENTATION } from "../../protocol/Mcp.ts";
 import { asSentence, describeCause } from "../../protocol/Wording.ts";
@@ -32,10 +32,12 @@ const SERIALIZATIONS = new Map([
   ["http/json", OtlpSerialization.layerJson],
 ]);
 
+type Warn = (message: string) => void;
+
 export interface Exporters {
   readonly witnesses: ReadonlyArray<Witness>;
-  /** Tells a client what is wrong now. The client that came last also hears of what goes wrong later. */
-  readonly tell: (warn: (message: string) => void) => void;
+  /** Tells a client what is wrong now, and what goes wrong until the scope closes. */
+  readonly tell: (warn: Warn) => Effect.Effect<void, never, Scope.Scope>;
 }
 
 /** Effect reads the variables itself. These are the standard's defaults, where Effect has others or none. */
@@ -64,6 +66,12 @@ const withDefaults = (
 const noteHeaders = (headers = ""): void => {
   const pairs = headers.split(",").map((pair) => pair.split(/=(.*)/).map((part) => unescape(part)));
   credentialsAmong(Object.fromEntries(pairs)).forEach(noteSecret);
+};
+
+const describeWrongVariable = (defect: unknown): string => {
+  const said = describeCause(defect);
+  const [, expected, name] = /(Expected [^]*?)\s+at \["(OTEL_\w+)"/.exec(said) ?? [];
+  return name === undefined ? said : `${name} is not valid (${expected})`;
 };
 
 const start = Effect.fnUntraced(function* (
@@ -102,11 +110,7 @@ const start = Effect.fnUntraced(function* (
   );
   const exporter = (signal === "TRACES" ? OtlpTracer : OtlpMetrics).layerFromConfig();
   const built = yield* Layer.build(Layer.fresh(Layer.provide(exporter, surroundings))).pipe(
-    Effect.catchCause((cause) =>
-      Effect.fail(
-        `a variable is wrong: ${describeCause(Cause.squash(cause)).replace(/\s+/g, " ")}`,
-      ),
-    ),
+    Effect.catchDefect((defect) => Effect.fail(describeWrongVariable(defect))),
   );
   yield* Effect.addFinalizer(() => Effect.sync(() => (isClosing = true)));
   return signal === "TRACES"
@@ -121,14 +125,22 @@ export const startExporters = Effect.fnUntraced(function* (
   const instance = randomUUID();
   const witnesses: Array<Witness> = [];
   const problems = new Map<Signal, string>();
-  let warn: ((message: string) => void) | undefined;
+  const listeners = new Set<{ readonly warn: Warn }>();
+
+  const warnHere = yield* ClientWarning;
+  let isStarted = false;
+  const announce = (message: string): void => {
+    // The last flush comes after the last client has gone.
+    if (isStarted && listeners.size === 0) warnHere(message);
+    for (const { warn } of listeners) warn(message);
+  };
 
   for (const signal of wantedSignals(variables)) {
     const onProblem = (problem: string | undefined): void => {
       if (problem === undefined) return void problems.delete(signal);
       if (problems.has(signal)) return;
       const message = `Telemetry is not being exported: ${asSentence(problem)} Calls go on.`;
-      if (![...problems.values()].includes(message)) warn?.(message);
+      if (![...problems.values()].includes(message)) announce(message);
       problems.set(signal, message);
     };
     const scope = yield* Scope.fork(yield* Effect.scope);
@@ -137,11 +149,15 @@ export const startExporters = Effect.fnUntraced(function* (
       onFailure: onProblem,
     });
   }
+  isStarted = true;
   return {
     witnesses,
-    tell: (client) => {
-      warn = client;
-      for (const message of new Set(problems.values())) client(message);
-    },
+    tell: (warn) =>
+      Effect.suspend(() => {
+        const listener = { warn };
+        listeners.add(listener);
+        for (const message of new Set(problems.values())) warn(message);
+        return Effect.addFinalizer(() => Effect.sync(() => listeners.delete(listener)));
+      }),
   };
 });

@@ -4,15 +4,12 @@ import * as Headers from "effect/http/Headers";
 import * as HttpTraceContext from "effect/http/HttpTraceContext";
 import * as Option from "effect/Option";
 import type * as Tracer from "effect/Tracer";
-import { redact, redactCut } from "../../native/KnownSecrets.ts";
+import { shorten } from "../../native/KnownSecrets.ts";
 import type { Route } from "../runtime/Router.ts";
 import type { Witness } from "../runtime/Witness.ts";
 import { operationAttributes, outcomeAttributes } from "./Conventions.ts";
 
 const LONGEST_VALUE = 512;
-
-const shorten = (text: string): string =>
-  text.length > LONGEST_VALUE ? redactCut(text.slice(0, LONGEST_VALUE)) : redact(text);
 
 const parentOf = (traceparent: unknown): Option.Option<Tracer.ExternalSpan> =>
   typeof traceparent === "string"
@@ -48,11 +45,11 @@ export const traceCalls =
         links: [],
       });
       for (const [key, value] of Object.entries(attributes)) opened.attribute(key, value);
-      opened.attribute("mcp.session.id", shorten(call.sessionId));
+      opened.attribute("mcp.session.id", shorten(call.sessionId, LONGEST_VALUE));
       if (call.method.startsWith("resources/"))
-        opened.attribute("mcp.resource.uri", shorten(route?.name ?? call.name));
+        opened.attribute("mcp.resource.uri", shorten(route?.name ?? call.name, LONGEST_VALUE));
       else if (call.method === "tools/call" && route === undefined)
-        opened.attribute("gen_ai.tool.name", shorten(call.name));
+        opened.attribute("gen_ai.tool.name", shorten(call.name, LONGEST_VALUE));
       return opened;
     };
 

@@ -40,6 +40,6 @@ export const telemetryWitnesses = Effect.fnUntraced(function* (
   const variables = otelVariables(environment);
   if (Option.isNone(telemetry) || wantedSignals(variables).length === 0) return [];
   const { witnesses, tell } = yield* telemetry.value.hold(variables);
-  tell(yield* ClientWarning);
+  yield* tell(yield* ClientWarning);
   return witnesses;
 });
