@@ -14,13 +14,8 @@ const OWN_TOKEN = /belay_[\w-]{43}/g;
 const secrets = new Map<string, ReadonlyArray<string>>();
 let characters = 0;
 
-interface Index {
-  /** Finds where a form may begin, so that text is read once however many secrets there are. */
-  readonly heads: RegExp;
-  readonly byHead: ReadonlyMap<string, ReadonlyArray<string>>;
-}
-
-let index: Index | undefined;
+/** The forms by how they begin, so that text is read once however many secrets there are. */
+let index: ReadonlyMap<number, ReadonlyArray<string>> | undefined;
 
 const lengthOf = (forms: ReadonlyArray<string>): number =>
   forms.reduce((sum, form) => sum + form.length, 0);
@@ -42,26 +37,32 @@ export const noteSecret = (value: string): void => {
   }
 };
 
-const buildIndex = (): Index => {
-  const byHead = new Map<string, Array<string>>();
+/** A small integer, which a map finds quickly. */
+const headAt = (text: string, start: number): number => {
+  let hash = 0;
+  for (let at = start; at < start + SHORTEST_SECRET; at++)
+    hash = (hash * 31 + text.charCodeAt(at)) & 0xffffff;
+  return hash;
+};
+
+const buildIndex = (): NonNullable<typeof index> => {
+  const byHead = new Map<number, Array<string>>();
   for (const form of [...secrets.values()].flat()) {
-    const head = form.slice(0, SHORTEST_SECRET);
+    const head = headAt(form, 0);
     if (byHead.get(head)?.push(form) === undefined) byHead.set(head, [form]);
   }
-  const literals = Array.from(byHead.keys(), (head) => head.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"));
-  return { heads: new RegExp(literals.join("|") || "(?!)", "g"), byHead };
+  return byHead;
 };
 
 const hide = (text: string, isCut: boolean): string => {
-  const { heads, byHead } = (index ??= buildIndex());
+  const byHead = (index ??= buildIndex());
   let shown = "";
   let position = 0;
-  heads.lastIndex = 0;
-  for (let found = heads.exec(text); found !== null; found = heads.exec(text)) {
-    const start = found.index;
-    // Secrets may overlap.
-    heads.lastIndex = start + 1;
-    for (const form of byHead.get(found[0]) ?? []) {
+  // Every place is tried, also within a secret, for two may overlap.
+  for (let start = 0; start <= text.length - SHORTEST_SECRET; start++) {
+    const forms = byHead.get(headAt(text, start));
+    if (forms === undefined) continue;
+    for (const form of forms) {
       const end = start + form.length;
       const isHere =
         isCut && end > text.length

@@ -43,7 +43,11 @@ export class SegmentWriter {
   close(): void {
     const current = this.#current;
     this.#current = undefined;
-    if (current !== undefined) fs.close(current.descriptor, () => {});
+    try {
+      if (current !== undefined) fs.closeSync(current.descriptor);
+    } catch {
+      // A network file system may report here what it could not write. The descriptor is free all the same.
+    }
   }
 
   #descriptor(maxBytes: number): number {

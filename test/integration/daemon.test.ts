@@ -159,7 +159,7 @@ test("abandoned sessions are released when their leases end, and then the daemon
   const client = handOver(loadConfig(sources).success, sources);
   const stop = Latch.makeUnsafe(false);
   const layer = Layer.provideMerge(
-    hostLayer(cache),
+    hostLayer(sources.folders),
     Timing.layer({ commandLease: "2 seconds", linger: "3 seconds" }),
   );
   const daemon = Effect.runPromise(Effect.provide(runDaemon(state, stop.await), layer));

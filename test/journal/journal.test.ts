@@ -2,6 +2,8 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { createInterface } from "node:readline";
 import { expect, test } from "vitest";
+import { SegmentWriter } from "../../src/native/SegmentWriter.ts";
+import { History } from "../../src/services/journal/History.ts";
 import { agent, overHttp } from "../support/Agent.ts";
 import { Workspace } from "../support/Workspace.ts";
 
@@ -156,6 +158,27 @@ test("it rotates within its size, and --follow misses no call across that, nor o
   await expect
     .poll(async () => (await clients[1].call("s__pid"), fs.existsSync(folderOf(workspace))))
     .toBe(true);
+});
+
+test("thousands of writers that each write once stay within the size, and the newest calls are kept", () => {
+  const workspace = new Workspace();
+  for (let n = 0; n < 2000; n++) {
+    const writer = new SegmentWriter(folderOf(workspace));
+    const call = { v: 1, id: `${n}`, at: Date.now(), session: "cli", tool: "s.echo" };
+    writer.append(JSON.stringify({ ...call, delivery: "completed", ms: 1 }), 65_536);
+    writer.close();
+  }
+  const sizes = filesOf(workspace).map((file) => fs.statSync(file).size);
+  expect(sizes.length).toBeLessThanOrEqual(8);
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(65_536);
+  const history = new History(folderOf(workspace), {
+    sinceMs: 0,
+    concerns: () => true,
+    endedAs: () => true,
+  });
+  expect(history.newest(400).map(({ id }) => Number(id))).toEqual(
+    Array.from({ length: 400 }, (_, n) => 1600 + n),
+  );
 });
 
 test("in the daemon each client's configuration decides, and each is told if nothing can be written", async () => {

@@ -1,13 +1,15 @@
-import { it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
-import { expect } from "vitest";
+import { expect, test } from "vitest";
 import { mcpServer } from "../../src/services/mcp/McpServer.ts";
 import { Runtime } from "../../src/services/runtime/Runtime.ts";
 import { prometheusMetrics } from "../../src/services/telemetry/Prometheus.ts";
+import { boundedSeries } from "../../src/services/telemetry/Series.ts";
 import { Workspace } from "../support/Workspace.ts";
 
 const SAMPLE = /^[a-z_]+(\{([a-z_]+="([^"\\\n]|\\["\\n])*",?)+\})? [\d.e+-]+$/;
+
+const run = (work) => work.pipe(Effect.scoped, Effect.provide(Runtime.layer), Effect.runPromise);
 
 const open = (tools) =>
   Effect.gen(function* () {
@@ -21,7 +23,7 @@ const open = (tools) =>
     return { runtime, call, lines: Effect.map(text, (all) => all.trimEnd().split("\n")) };
   });
 
-it.live("the text has calls, durations, sessions and states, with labels escaped", () =>
+test("the text has calls, durations, sessions and states, with labels escaped", () =>
   Effect.gen(function* () {
     const odd = 'a"b\\c\nd';
     const { runtime, call, lines } = yield* open(["echo", "hang", "crash", odd]);
@@ -52,25 +54,14 @@ it.live("the text has calls, durations, sessions and states, with labels escaped
     expect(yield* lines).toEqual(
       expect.arrayContaining(["belay_sessions 1", "belay_calls_in_flight 0"]),
     );
-  }).pipe(Effect.scoped, Effect.provide(Runtime.layer)),
-);
+  }).pipe(run));
 
-it.live("past 2,000 series, more tools are counted together", () =>
-  Effect.gen(function* () {
-    const { text } = yield* prometheusMetrics;
-    const names = Array.from({ length: 700 }, (_, n) => `t${n}`);
-    const tools = names.map((name) => ({ name, inputSchema: { type: "object" } }));
-    const fixture = new Workspace().fixture("s", { lists: { tools }, ledger: undefined });
-    const servers = ["a", "b", "c"];
-    const view = yield* (yield* Runtime).open({
-      capabilities: servers.map((name) => mcpServer({ name, ...fixture })),
-      policy: [{ tools: "*", action: "deny" }],
-    });
-    for (const capability of servers)
-      for (const tool of names)
-        yield* Effect.ignore(view.call({ sessionId: "a", capability, tool }));
-    const series = (yield* text).split("\n").filter((line) => line.startsWith("belay_calls_total"));
-    expect(series).toHaveLength(2001);
-    expect(series.at(-1)).toMatch(/tool="\(other\)".* 100$/);
-  }).pipe(Effect.scoped, Effect.provide(Runtime.layer)),
-);
+test("past 2,000 series, more tools are counted together", () => {
+  const series = boundedSeries(
+    (attributes) => attributes,
+    () => ({ tool: "(other)" }),
+  );
+  const made = Array.from({ length: 2100 }, (_, n) => series({ tool: `t${n}` }));
+  expect(new Set(made).size).toBe(2001);
+  expect([series({ tool: "t0" }), made.at(-1)]).toEqual([{ tool: "t0" }, { tool: "(other)" }]);
+});

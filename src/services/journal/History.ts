@@ -10,8 +10,6 @@ import {
 } from "../../protocol/JournalRecord.ts";
 import { isObject } from "../../protocol/Json.ts";
 
-/** Some file systems keep times to two seconds. */
-const COARSE_TIME_MS = 2000;
 const REMEMBERED_CALLS = 4096;
 
 /** A call as `belay calls --json` prints it. */
@@ -71,6 +69,16 @@ const describe = ({ record, dispatched, settled }: Pair, isCutOff: boolean): Rec
   error: settled?.error,
 });
 
+/** No call in the segment began after this. File times are coarse: on some systems, to two seconds. */
+const lastWriteMs = ({ stats: { mtimeMs } }: Segment): number =>
+  mtimeMs + (mtimeMs % 1000 === 0 ? 2000 : 50);
+
+// An id ends in a count, which orders the calls that one process began in the same millisecond.
+const countIn = ({ id }: RecordedCall): number => Number(id.slice(id.indexOf("-") + 1));
+
+const byStart = (one: RecordedCall, other: RecordedCall): number =>
+  one.startedAtMs - other.startedAtMs || countIn(one) - countIn(other);
+
 const machineOf = (owner: string): string | undefined => owner.split(".")[0];
 
 /** The calls in a journal. Its methods throw if the folder cannot be read. */
@@ -93,8 +101,10 @@ export class History {
 
   /** The calls that began last, oldest first. It reads no further back than it must. */
   newest(count: number): ReadonlyArray<RecordedCall> {
-    for (const segment of listSegments(this.#folder).toReversed()) {
-      const latestMs = segment.stats.mtimeMs + COARSE_TIME_MS;
+    const segments = listSegments(this.#folder);
+    for (const [index, segment] of [...segments.entries()].toReversed()) {
+      // If an earlier one is read, so is this, which may hold the ends of its calls.
+      const latestMs = Math.max(...segments.slice(0, index + 1).map(lastWriteMs));
       if (latestMs < this.#query.sinceMs || this.#countAfter(latestMs) >= count)
         this.#reader.skip(segment);
       else this.#read(segment);
@@ -137,9 +147,7 @@ export class History {
       if (this.#endedEarly.size <= REMEMBERED_CALLS) break;
       this.#endedEarly.delete(id);
     }
-    return calls
-      .filter(this.#query.endedAs)
-      .toSorted((one, other) => one.startedAtMs - other.startedAtMs);
+    return calls.filter(this.#query.endedAs).toSorted(byStart);
   }
 
   // Of a process on another machine nothing can be known, and so its call's outcome is unknown.
