@@ -20,6 +20,7 @@ const PROBLEMS: Readonly<Record<string, string>> = {
   ENOENT: "it does not exist",
   EISDIR: "it is a folder",
   EACCES: "permission is denied",
+  ENOSPC: "the disk is full",
   EROFS: "the file system is read-only",
 };
 
