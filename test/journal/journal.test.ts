@@ -83,10 +83,20 @@ test("writers side by side lose nothing, a torn line costs only itself, and newe
   const [file] = filesOf(workspace);
   fs.appendFileSync(file, '{"v":2,"id":"x"}\n{"v":1,"at":"never"}\nnull\n{"v":1,"id":"to');
   expect(await workspace.json("calls")).toHaveLength(300);
+  // This call has only the one record, which comes straight after the torn line.
+  await clients[0].call("nothing");
   await round();
 
   const { stdout, stderr } = await workspace.run("calls --json");
   const calls = JSON.parse(stdout);
+  expect(
+    brief(
+      calls.splice(
+        calls.findIndex(({ isError }) => isError),
+        1,
+      ),
+    ),
+  ).toEqual(["nothing not-sent"]);
   expect(new Set(brief(calls))).toEqual(new Set(["s.echo completed"]));
   expect(names.map((name) => calls.filter(({ session }) => session === name).length)).toEqual([
     200, 200, 200,
