@@ -1,0 +1,108 @@
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Result from "effect/Result";
+import { ClientWarning } from "../../native/ClientWarning.ts";
+import { shorten } from "../../native/KnownSecrets.ts";
+import type { CallError } from "../../protocol/Errors.ts";
+import { type Dispatched, JOURNAL_VERSION, type Settled } from "../../protocol/JournalRecord.ts";
+import type { JournalEntry } from "../config/ConfigSchema.ts";
+import type { Route } from "../runtime/Router.ts";
+import type { Asked, Witness } from "../runtime/Witness.ts";
+import { type Content, contentOf } from "./Content.ts";
+import { Journal } from "./Journal.ts";
+
+const DEFAULT_MAX_BYTES = 32 * 1024 * 1024;
+const LONGEST_NAME = 512;
+/** A failure that comes this long after the last is a new one, and worth a new warning. */
+const QUIET_MS = 10 * 60_000;
+
+/** A name that a server lists is no secret, though a password such as "postgres" may be part of it. */
+const labelOf = ({ capability, name, label, request }: Route): string =>
+  "tool" in request && name.length <= LONGEST_NAME
+    ? label
+    : `${capability}.${shorten(name, LONGEST_NAME)}`;
+
+/** For a name that was not found, perhaps because its server would not start. */
+const guessLabel = ({ capability, name }: Asked, error: CallError | undefined): string => {
+  const server = capability ?? (error && "capability" in error ? error.capability : undefined);
+  if (server === undefined) return shorten(name, LONGEST_NAME);
+  const prefix = capability === undefined && name.startsWith(`${server}__`) ? `${server}__` : "";
+  return shorten(`${server}.${name.slice(prefix.length)}`, LONGEST_NAME);
+};
+
+const record = (
+  journal: Journal["Service"],
+  settings: JournalEntry,
+  warn: (message: string) => void,
+): Witness => {
+  const { maxBytes = DEFAULT_MAX_BYTES } = settings;
+  let failedAtMs = -Infinity;
+
+  const write = (line: string): boolean => {
+    const problem = journal.write(line, maxBytes);
+    if (problem === undefined) return true;
+    if (performance.now() - failedAtMs > QUIET_MS)
+      warn(
+        `The journal in ${journal.folder} cannot be written: ${problem}. Calls go on, and are recorded again once it can be.`,
+      );
+    failedAtMs = performance.now();
+    return false;
+  };
+
+  return (call) => {
+    const id = journal.newId();
+    const beganMs = performance.now();
+    const session = shorten(call.sessionId, LONGEST_NAME);
+    const method = call.method === "tools/call" ? undefined : call.method;
+    let content: Content | undefined;
+    const kept = (isWanted: boolean | undefined, route: Route | undefined): Content | undefined =>
+      isWanted ? (content ??= contentOf(route)) : undefined;
+    let isRecorded = false;
+    return {
+      dispatching: (route) => {
+        isRecorded = write(
+          JSON.stringify({
+            v: JOURNAL_VERSION,
+            id,
+            at: call.startedAtMs,
+            session,
+            tool: labelOf(route),
+            method,
+            owner: journal.owner(),
+            arguments: kept(settings.arguments, route)?.arguments,
+          } satisfies Dispatched),
+        );
+      },
+      settled: (route, outcome) => {
+        const error = Result.isFailure(outcome) ? outcome.failure : undefined;
+        const result = Result.getOrUndefined(outcome);
+        const line = JSON.stringify({
+          v: JOURNAL_VERSION,
+          id,
+          at: call.startedAtMs,
+          session,
+          tool: route === undefined ? guessLabel(call, error) : labelOf(route),
+          method,
+          delivery: error?.delivery ?? "completed",
+          ms: Math.round((performance.now() - beganMs) * 100) / 100,
+          isError: error !== undefined || result?.isError === true || undefined,
+          reason: error?._tag,
+          arguments: kept(settings.arguments && !isRecorded, route)?.arguments,
+          // An error's words may quote the arguments, so they count as a result.
+          error: error && kept(settings.results, route)?.error(error.message),
+          result: result && kept(settings.results, route)?.result(result),
+        } satisfies Settled);
+        if (!write(line)) journal.postpone(line, maxBytes);
+      },
+    };
+  };
+};
+
+/** What records a view's calls, if the configuration wants that and this process has a journal. */
+export const journalWitnesses = Effect.fnUntraced(function* (
+  settings: JournalEntry = {},
+): Effect.fn.Return<ReadonlyArray<Witness>> {
+  const journal = yield* Effect.serviceOption(Journal);
+  if (Option.isNone(journal) || settings.enabled === false) return [];
+  return [record(journal.value, settings, yield* ClientWarning)];
+});
