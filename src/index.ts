@@ -35,6 +35,7 @@ export { CatalogCache } from "./services/mcp/CatalogCache.ts";
 export { mcpServer } from "./services/mcp/McpServer.ts";
 export { login, LoginFailed, logout } from "./services/remote/oauth/Login.ts";
 export { SignInPage } from "./services/remote/oauth/SignInPage.ts";
+export { Approver } from "./services/runtime/Approvals.ts";
 export { Belay } from "./services/runtime/Belay.ts";
 export type { Capability } from "./services/runtime/Capability.ts";
 export type { BelayEvent } from "./services/runtime/Events.ts";

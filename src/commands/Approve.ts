@@ -2,35 +2,65 @@ import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import { runtimeFlags } from "./Flags.ts";
-import { printJson, printLines } from "./Terminal.ts";
+import { answerCall, describeCalls, waitingCalls } from "./ApproveCalls.ts";
+import { wrongUsage } from "./Failure.ts";
+import { runtimeFlags, toggle } from "./Flags.ts";
+import { asLine, printJson, printLines } from "./Terminal.ts";
+
+const CALL_ID = /^[0-9a-f]{8}$/;
 
 const parameters = {
-  target: Argument.String("server[.tool]").pipe(
-    Argument.withDescription("Approve its changes, as they were last shown"),
+  target: Argument.String("id|server[.tool]").pipe(
+    Argument.withDescription("A held call; or a server's changes, as they were last shown"),
     Argument.optional,
     Argument.map(Option.getOrUndefined),
   ),
+  deny: toggle("deny", "Refuse the held call"),
   ...runtimeFlags,
 };
 
 // Loaded only here, so that other commands start no slower.
 const pins = Effect.promise(() => import("./ApprovePins.ts"));
 
+const gone = (id: string): string =>
+  `The call ${id} no longer waits: it has been answered, or has ended. To see what does, run: belay approve`;
+
 export const approve = Command.make(
   "approve",
   parameters,
-  Effect.fnUntraced(function* ({ target, json }) {
-    const { data, lines, failure } = yield* (yield* pins).reviewPins(target);
+  Effect.fnUntraced(function* ({ target, deny, json }) {
+    const id = target !== undefined && CALL_ID.test(target) ? target : undefined;
+    const decided = id === undefined ? undefined : yield* answerCall(id, !deny);
+    if (decided !== undefined) {
+      const said = `${deny ? "Denied" : "Approved"} the call of ${decided.tool} by ${decided.session}.`;
+      return yield* json
+        ? printJson({ ...decided, isApproved: !deny })
+        : printLines([asLine(said)]);
+    }
+    if (deny) {
+      return yield* wrongUsage(
+        id === undefined
+          ? "--deny takes the id of a held call. A changed tool stays withheld until you approve it."
+          : gone(id),
+      );
+    }
+
+    const { data, lines: changes, failure } = yield* (yield* pins).reviewPins(target);
+    // A server may be named like an id.
+    if (id !== undefined && data.approved.length + data.changes.length === 0)
+      return yield* wrongUsage(gone(id));
+    const calls = target === undefined ? yield* waitingCalls : [];
+    const lines = [...(yield* describeCalls(calls)), ...changes];
     yield* json
-      ? printJson(data)
+      ? printJson({ calls, ...data })
       : printLines(lines.length > 0 || failure ? lines : ["Nothing waits for you."]);
     if (failure !== undefined) return yield* failure;
   }),
 ).pipe(
-  Command.withDescription("Show and answer what waits for you"),
+  Command.withDescription("Show and answer what waits for you: held calls and changed tools"),
   Command.withExamples([
     { command: "belay approve" },
+    { command: "belay approve 3fa85f64 --deny" },
     { command: "belay approve files.read_file" },
   ]),
 );

@@ -7,13 +7,14 @@ import type { CallToolResult, Progress } from "../protocol/Mcp.ts";
 import { nearest } from "../protocol/Wording.ts";
 import type { Config } from "../services/config/Config.ts";
 import { toErrorResult } from "../services/gateway/Outcome.ts";
+import { ruleFinder } from "../services/runtime/Policy.ts";
 import { Tools, withTools } from "./Attach.ts";
 import { parseArguments } from "./CallArguments.ts";
 import { prepareFolder, printBlocks } from "./Content.ts";
 import { CommandFailed, ExitCode, fromCallError, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, outFlag, runtimeFlags } from "./Flags.ts";
 import { describeServers, requireServer, unlessStopped } from "./Standalone.ts";
-import { printJson, waitingFor } from "./Terminal.ts";
+import { printJson, waitingFor, warn } from "./Terminal.ts";
 
 const parameters = {
   target: Argument.String("server.tool").pipe(Argument.withDescription("The tool to call")),
@@ -109,6 +110,8 @@ export const call = Command.make("call", parameters, (input) =>
         refuse,
       );
 
+      if (ruleFinder(config.policy)(input.target)?.action === "ask")
+        warn(`${input.target} needs the user's approval, in the dashboard or with: belay approve`);
       let progress = "";
       const result = yield* view
         .call({

@@ -1,7 +1,4 @@
-import type { AddressInfo } from "node:net";
-import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import { hostLayer } from "../layers/Host.ts";
 import { EntryPoint } from "../native/DaemonProcess.ts";
@@ -10,8 +7,9 @@ import type { Config, Sources } from "../services/config/Config.ts";
 import { followEdits } from "../services/configured/ConfigWatch.ts";
 import { openLive } from "../services/configured/LiveView.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
+import { describeDashboard } from "./DashboardLink.ts";
 import { wrongUsage } from "./Failure.ts";
-import { optionalText, toggle } from "./Flags.ts";
+import { optionalText, portFlag, toggle } from "./Flags.ts";
 import { Shutdown } from "./Standalone.ts";
 import { asText, printJson, printLines, warn } from "./Terminal.ts";
 import { withTokens } from "./Token.ts";
@@ -19,13 +17,11 @@ import { withTokens } from "./Token.ts";
 const DEFAULT_PORT = 7411;
 
 export const httpFlags = {
-  http: toggle("http", "Serve streamable HTTP at /mcp, from a runtime in this process"),
-  port: Flag.Int("port").pipe(
-    Flag.withMetavar("N"),
-    Flag.withDescription(`With --http: the port, or 0 for any (default: ${DEFAULT_PORT})`),
-    Flag.optional,
-    Flag.map(Option.getOrUndefined),
+  http: toggle(
+    "http",
+    "Serve streamable HTTP at /mcp and the dashboard at /, from a runtime in this process",
   ),
+  port: portFlag(`With --http: the port, or 0 for any (default: ${DEFAULT_PORT})`),
   host: optionalText("host", "ADDRESS", "With --http: where to listen (default: 127.0.0.1)"),
   allowHost: optionalText(
     "allow-host",
@@ -42,11 +38,6 @@ interface HttpFlags {
   readonly lenders: string | undefined;
   readonly json: boolean;
 }
-
-const urlOf = ({ address, port }: AddressInfo): string => {
-  const reachable = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
-  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}/mcp`;
-};
 
 const quoted = (word: string): string =>
   /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
@@ -78,8 +69,6 @@ const describeServing = (url: string, token: string, entryPoint: string): Readon
 export const serveHttp = Effect.fnUntraced(
   function* (config: Config, sources: Sources, flags: HttpFlags) {
     const { port = DEFAULT_PORT, host = "127.0.0.1" } = flags;
-    if (port < 0 || port > 65_535)
-      return yield* wrongUsage("--port takes a number from 0 to 65535.");
     // Node takes an empty host for every interface, and an unset shell variable is easily empty.
     if (host.trim() === "")
       return yield* wrongUsage("--host is empty. Give an address, or leave it out.");
@@ -91,42 +80,39 @@ export const serveHttp = Effect.fnUntraced(
       Result.map(all.default(), (secret) => [all, secret] as const),
     );
     const view = yield* openLive(config, sources, warn);
-    const hosting = yield* Effect.promise(() => import("../services/lend/host/Host.ts"));
-    const lenders = yield* hosting.make(view, config);
+    const http = yield* Effect.promise(() => import("../layers/Http.ts"));
+    const lenders = yield* http.hostLenders(view, config);
     yield* Effect.forkScoped(followEdits(config, sources, { warn, apply: lenders.apply }));
     if (flags.lenders !== undefined)
       yield* Effect.mapError(lenders.listenAt(flags.lenders), ({ reason }) =>
         wrongUsage(`Cannot take lenders at ${flags.lenders}: ${reason}. Choose another --lenders.`),
       );
-    const { listen } = yield* Effect.promise(() => import("../services/http/HttpServer.ts"));
     const allowedHosts =
       flags.allowHost
         ?.split(",")
         .map((name) => name.trim())
         .filter(Boolean) ?? [];
-    const { address, drain } = yield* listen({
-      view,
-      cwd: sources.cwd,
-      host,
-      port,
-      allowedHosts,
-      tokens,
-      lending: { host: lenders, stateFolder: sources.folders.state },
-    }).pipe(
-      Effect.provideService(Limits, limitsWith(config.limits)),
-      Effect.mapError(({ reason }) =>
-        wrongUsage(`Cannot listen (${reason}). Choose another --port or --host.`),
-      ),
-    );
+    const { address, origin, admission, drain } = yield* http
+      .openDoors({ view, sources, host, port, allowedHosts, tokens, lenders })
+      .pipe(
+        Effect.provideService(Limits, limitsWith(config.limits)),
+        Effect.mapError(({ reason }) =>
+          wrongUsage(`Cannot listen (${reason}). Choose another --port or --host.`),
+        ),
+      );
 
     if (!/^(127\.|::1$)/.test(address.address))
       warn(
         "Other machines can reach this address, and tokens travel in clear. Put TLS in front of it.",
       );
-    const url = urlOf(address);
+    const url = `${origin}/mcp`;
     yield* flags.json
       ? printJson({ url })
-      : printLines(describeServing(url, token, yield* EntryPoint));
+      : printLines([
+          ...describeServing(url, token, yield* EntryPoint),
+          "",
+          ...describeDashboard(origin, admission),
+        ]);
     yield* asked;
     yield* drain;
     yield* Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));

@@ -1,3 +1,4 @@
+import type { AddressInfo } from "node:net";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
@@ -80,7 +81,7 @@ export const ui = Command.make(
       listenAt({ host: "127.0.0.1", port: flags.port ?? 0, allowedHosts: [] }, route),
       ({ reason }) => wrongUsage(`Cannot listen (${reason}). Choose another --port.`),
     );
-    const origin = originOf(server);
+    const origin = originOf(server.address() as AddressInfo);
     yield* flags.json
       ? printJson({ url: `${origin}/` })
       : printLines([

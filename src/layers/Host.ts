@@ -2,6 +2,7 @@ import { join } from "node:path";
 import * as Layer from "effect/Layer";
 import type { UserFolders } from "../native/UserFolders.ts";
 import { BrowserPool } from "../services/browser/chromium/BrowserPool.ts";
+import { deskLayer } from "../services/control/Desk.ts";
 import { WorkerPool } from "../services/desktop/WorkerPool.ts";
 import { Journal } from "../services/journal/Journal.ts";
 import { CatalogCache } from "../services/mcp/CatalogCache.ts";
@@ -12,7 +13,7 @@ import { Telemetry } from "../services/telemetry/Telemetry.ts";
 /** What a process needs to run configurations, be it the daemon or a standalone command. */
 export const hostLayer = (folders: UserFolders): Layer.Layer<Runtime | ServerPool> =>
   Layer.mergeAll(
-    Runtime.layer,
+    Layer.provide(Runtime.layer, deskLayer(folders.state)),
     ServerPool.layer,
     WorkerPool.layer,
     BrowserPool.layer,

@@ -54,7 +54,7 @@ const REFUSALS = {
   unanswered:
     'Nobody answered in time. Nothing was sent. Tell the user, who can answer in the dashboard or with "belay approve", and call again.',
   unreachable:
-    "There is nobody to ask, since this belay runs standalone and its client takes no questions. Nothing was sent. Tell the user, who can change the policy or use the daemon.",
+    "There is nobody to ask. Nothing was sent. Do not try again unless the user changes the policy.",
 };
 
 export class NotApproved extends Schema.TaggedError<NotApproved>()("NotApproved", {

@@ -9,6 +9,7 @@ export interface Claim {
   readonly owner: string;
   readonly prefix: string;
   readonly name: string;
+  readonly isLent?: boolean | undefined;
 }
 
 const sanitize = (text: string): string => text.replace(/[^A-Za-z0-9_-]/g, "_");
@@ -19,9 +20,9 @@ const plainName = ({ prefix, name }: Claim): string => sanitize(prefix + name);
 export const couldOwn = (prefix: string, wireName: string): boolean =>
   wireName.startsWith(sanitize(prefix).slice(0, STEM_LENGTH));
 
-// The longer prefix ranks first, so a server with no prefix cannot take another's names.
+// The longer prefix ranks first, so a server with no prefix cannot take another's names. A lender ranks last.
 const rank = (claim: Claim): number =>
-  claim.prefix.length * 2 + (sanitize(claim.name) === claim.name ? 1 : 0);
+  claim.isLent ? -1 : claim.prefix.length * 2 + (sanitize(claim.name) === claim.name ? 1 : 0);
 
 /** Gives each claim a distinct, valid name that does not depend on the order of the claims. */
 export const assignWireNames = <C extends Claim>(claims: ReadonlyArray<C>): Map<string, C> => {

@@ -81,3 +81,22 @@ test("a call from a page that has gone is cancelled at its server", async () => 
   await expect.poll(() => workspace.ledger("cancelled")).toHaveLength(1);
   await page.getByText("The call may have taken effect").waitFor();
 });
+
+test.for([
+  ["belay ui", ["ui", "--no-open"]],
+  ["serve --http", ["serve", "--http", "--port", "0"]],
+])("%s gives an admin the metrics", async ([, args]) => {
+  const workspace = Workspace.with({ s: {} }).withDaemon();
+  const { origin, token, ask } = await serveDashboard(workspace, args);
+  const scrape = (secret) =>
+    fetch(`${origin}/metrics`, { headers: { authorization: `Bearer ${secret}` } });
+  await ask("tools");
+  expect((await scrape("")).status).toBe(401);
+  expect((await scrape(token)).headers.get("content-type")).toMatch(
+    /^text\/plain; version=0\.0\.4/,
+  );
+  await ask("call", { capability: "s", tool: "echo", arguments: {} });
+  expect(await (await scrape(token)).text()).toMatch(
+    /^belay_calls_total\{(?=.*tool="s\.echo")(?=.*delivery="completed").*\} 1$/m,
+  );
+});

@@ -18,6 +18,7 @@ import {
   Timing,
 } from "../../src/index.ts";
 import { listen } from "../../src/services/http/HttpServer.ts";
+import * as HttpSessions from "../../src/services/http/HttpSessions.ts";
 import { Tokens } from "../../src/services/http/Tokens.ts";
 import { Runtime } from "../../src/services/runtime/Runtime.ts";
 import { agent as connect, FORM, overHttp } from "../support/Agent.ts";
@@ -295,7 +296,7 @@ test("100 sessions that are abandoned leave no process, fiber or memory when the
     const tokens = new Tokens(workspace.folder, TOKEN);
     const { address } = yield* listen({
       view,
-      cwd: "/",
+      sessions: yield* HttpSessions.make(view, "/"),
       host: "127.0.0.1",
       port: 0,
       allowedHosts: [],

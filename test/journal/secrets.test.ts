@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { noteSecret, redact, redactJson, shorten } from "../../src/native/KnownSecrets.ts";
 import { Tail } from "../../src/native/Tail.ts";
 import { credentialsOf } from "../../src/services/config/Credentials.ts";
+import { logIn, oauthFixture } from "../support/OAuthFixture.ts";
 import { Workspace } from "../support/Workspace.ts";
 
 const AWKWARD = 'pa$$ "w/ö&rd\\';
@@ -122,4 +123,22 @@ test("no secret of a configuration reaches the journal, a log or a message, and 
     expect(text).not.toContain("hush");
     expect(text).toContain(`[secret] ${ordinary}`);
   }
+});
+
+test("OAuth tokens are known secrets", async () => {
+  const { mcp } = await oauthFixture();
+  const workspace = new Workspace().configure({
+    mcpServers: { r: { url: mcp.url } },
+    journal: { arguments: true },
+  });
+  await logIn(workspace);
+  const folder = workspace.path("home/state/oauth");
+  const file = fs.readdirSync(folder).find((name) => name.endsWith(".json"));
+  const { accessToken, refreshToken } = JSON.parse(
+    fs.readFileSync(`${folder}/${file}`, "utf8"),
+  ).grant;
+  await workspace.run(["call", "r.echo", "--args", JSON.stringify({ accessToken, refreshToken })]);
+  expect(await workspace.json("calls")).toMatchObject([
+    { arguments: { accessToken: "[secret]", refreshToken: "[secret]" } },
+  ]);
 });

@@ -35,3 +35,9 @@ test("advertised names are valid, distinct, and the same in any order", () =>
     }
     expect(assignWireNames(all.toReversed())).toEqual(names);
   }));
+
+test("a lent tool never takes a name from one of belay's own, whatever its prefix", () => {
+  const own = { owner: "bare", prefix: "", name: "far__read" };
+  const lent = { owner: "far", prefix: "far__", name: "read", isLent: true };
+  expect(assignWireNames([lent, own]).get("far__read")).toBe(own);
+});

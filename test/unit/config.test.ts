@@ -206,6 +206,25 @@ test.each([
   expect(config.warnings).toEqual([expect.stringContaining("not used except to deny")]);
 });
 
+test("a project's file that is not trusted may ask, but never in place of a denial", () => {
+  const ask = (tools) => ({ tools, action: "ask" });
+  const home = new Household({ "./belay.json": { policy: [deny("s.a"), ask("s.b")] } });
+  trustProject(home);
+  home.write("./belay.json", { policy: [{ ...ask("s.*"), timeoutMs: 1 }, deny("s.c")] });
+  expect(home.load().policy).toEqual([deny("s.c"), deny("s.a"), ask("s.b"), ask("s.*")]);
+});
+
+test.each([{ journal: { enabled: false } }, { pinTools: true }, { toolMode: "search" }])(
+  "a file with only %j is belay's own, and no map of servers",
+  (preferences) => {
+    expect(load(JSON.stringify(preferences))).toMatchObject({
+      preferences,
+      servers: new Map(),
+      warnings: [],
+    });
+  },
+);
+
 test.each([
   ["touched", (text) => `${text} `, ["s.a", "s.b"]],
   ["broken", () => "oops", ["s.a", "s.b"]],

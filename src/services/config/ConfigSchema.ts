@@ -176,6 +176,7 @@ export const PolicyRule = Schema.Struct({
   tools: Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }),
   action: Schema.Literals(["allow", "deny", "ask"]),
   timeoutMs: key(Positive, 'With "ask": for the answer. By default 120000.'),
+  askClient: key(Schema.Boolean, 'With "ask": false does not let the MCP client answer.'),
 });
 
 export const JournalEntry = Schema.Struct({

@@ -26,15 +26,19 @@ export interface ProjectFile {
 export const NO_PROJECT: ProjectFile = { policy: [], withheld: [], warnings: [] };
 
 /** Reads past every fault, so that a file that is not trusted cannot stop belay. */
-const denialsIn = (text: string): Rules => {
+const restraintsIn = (text: string): Rules => {
   const root = Result.getOrUndefined(Result.try((): unknown => parse(text)));
   const rules: ReadonlyArray<unknown> =
     isObject(root) && Array.isArray(root.policy) ? root.policy : [];
   return rules
     .filter(Schema.is(PolicyRule))
-    .filter(({ tools, action }) => action === "deny" && tools.length <= MAX_UNTRUSTED_GLOB)
+    .filter(({ tools, action }) => action !== "allow" && tools.length <= MAX_UNTRUSTED_GLOB)
     .slice(0, MAX_UNTRUSTED_RULES)
-    .map(({ tools, action }) => ({ tools, action }));
+    .map(({ tools, action, askClient }) => ({
+      tools,
+      action,
+      ...(askClient === false && { askClient }),
+    }));
 };
 
 /** Each file that is looked for is added to `consulted`. */
@@ -52,13 +56,16 @@ export const readProject = (
 
   const record = trust.record();
   const recorded = record?.policy ?? [];
-  // New denials come first, where no trusted rule can allow what they deny.
-  const added = denialsIn(file?.text ?? "").filter(
-    ({ tools }) => !recorded.some((rule) => rule.action === "deny" && rule.tools === tools),
-  );
-  const policy = [...added, ...recorded];
+  const added = (action: "deny" | "ask"): Rules =>
+    restraintsIn(file?.text ?? "").filter(
+      (rule) =>
+        rule.action === action &&
+        !recorded.some((old) => old.action === action && old.tools === rule.tools),
+    );
+  // New denials come first, where no trusted rule can allow what they deny. New questions come last, where they undo no denial.
+  const policy = [...added("deny"), ...recorded, ...added("ask")];
   const withheld = usersServers.filter((name) => record?.servers?.includes(name));
-  const denies = policy.some(({ action }) => action === "deny");
+  const denies = policy.some(({ action }) => action !== "allow");
 
   if (!isPresent(path)) {
     if (!denies && withheld.length === 0) return Result.succeed(NO_PROJECT);
@@ -69,6 +76,6 @@ export const readProject = (
     record === undefined
       ? "a file that was only found could run anything"
       : "it has changed since it was trusted";
-  const warning = `${path} is not used${denies ? " except to deny" : ""}, because ${why}. Read it, then run: belay trust`;
+  const warning = `${path} is not used${denies ? " except to deny or ask" : ""}, because ${why}. Read it, then run: belay trust`;
   return Result.succeed({ policy, withheld, warnings: [warning] });
 };

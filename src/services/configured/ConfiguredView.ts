@@ -52,8 +52,9 @@ export const openConfigured = (
       ? toCapability(name, server.success)
       : unavailableServer(name, server.failure),
   );
+  const guests = (config.guests ?? []).map((guest) => ({ ...guest, isLent: true }));
   const { toolMode, pinTools } = config.preferences;
-  const capabilities = [...configured, ...(config.guests ?? [])].map((capability) =>
+  const capabilities = [...configured, ...guests].map((capability) =>
     pinTools === true ? pinned(capability, config.servers.get(capability.name)) : capability,
   );
   return Effect.gen(function* () {

@@ -46,6 +46,13 @@ export const answerControl = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Control, never, Runtime | Scope.Scope> {
   const runtime = yield* Runtime;
   const activity = yield* followActivity;
+  // Nothing is counted until somebody asks.
+  const metrics = yield* Effect.promise(() => import("../telemetry/Prometheus.ts")).pipe(
+    Effect.flatMap(({ prometheusMetrics }) => prometheusMetrics),
+    Effect.provideContext(yield* Effect.context<Runtime | Scope.Scope>()),
+    Effect.uninterruptible,
+    Effect.cached,
+  );
   const pools: ReadonlyArray<Pick<Pool<Unit>, "held">> = [
     ...Option.toArray(yield* Effect.serviceOption(ServerPool)),
     ...Option.toArray(yield* Effect.serviceOption(BrowserPool)),
@@ -107,6 +114,8 @@ export const answerControl = Effect.fnUntraced(function* (
         return Effect.sync(overview);
       case "watch":
         return Effect.sync(() => ({ ...overview(), ...activity() }));
+      case "metrics":
+        return Effect.flatMap(metrics, ({ text }) => Effect.all({ text }));
       case "logs":
         return Effect.map(unitsMeant(params), (meant) => ({
           logs: meant.map(({ report, log }) => ({ cwd: report().cwd, text: log() })),

@@ -5,7 +5,7 @@ import { redact, redactJson } from "../../native/KnownSecrets.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { reject, type Rejection } from "../http/Guard.ts";
 import type { Route } from "../http/Listener.ts";
-import { sendJson } from "../http/Outlet.ts";
+import { sendJson, whenClosed } from "../http/Outlet.ts";
 import { readJson } from "../http/Posted.ts";
 import type { Tokens } from "../http/Tokens.ts";
 import { Admission } from "./Admission.ts";
@@ -13,6 +13,7 @@ import { makeApi } from "./Api.ts";
 import type { Source } from "./Source.ts";
 
 const API = "/api/";
+const METRICS = "/metrics";
 
 /** They hold nothing of the user's, so they need no token. */
 const FILES = new Map([
@@ -40,7 +41,7 @@ const sendFile = (response: ServerResponse, path: string): Effect.Effect<void, R
   if (file === undefined)
     return Effect.fail(reject(404, "The dashboard is at /, and with serve --http MCP is at /mcp."));
   return Effect.map(
-    Effect.promise(() => readFile(new URL(import.meta.resolve(`#dashboard/${file.name}`)))),
+    Effect.promise(() => readFile(new URL(file.name, import.meta.resolve("#dashboard")))),
     (content) =>
       void response
         .writeHead(200, {
@@ -52,11 +53,15 @@ const sendFile = (response: ServerResponse, path: string): Effect.Effect<void, R
   );
 };
 
-const closed = (response: ServerResponse): Effect.Effect<void> =>
-  Effect.callback((resume) => {
-    if (response.destroyed) resume(Effect.void);
-    else response.once("close", () => resume(Effect.void));
-  });
+const sendMetrics = Effect.fnUntraced(function* (response: ServerResponse, source: Source) {
+  const answer = (yield* Effect.mapError(source.control("metrics", {}), ({ message }) =>
+    reject(503, redact(message)),
+  )) as { readonly text: string } | undefined;
+  if (answer === undefined) return yield* reject(503, "The daemon is not running.");
+  response
+    .writeHead(200, { "content-type": "text/plain; version=0.0.4; charset=utf-8" })
+    .end(redact(answer.text));
+});
 
 export interface Dashboard {
   readonly route: Route;
@@ -73,17 +78,18 @@ export const makeDashboard = Effect.fnUntraced(function* (
 
   const route: Route = Effect.fnUntraced(function* (request, response, path) {
     const { method, headers } = request;
-    if (!path.startsWith(API))
+    if (!path.startsWith(API) && path !== METRICS)
       return yield* sendFile(response, method === "GET" || method === "HEAD" ? path : "/none");
     if (path === `${API}enter` && admission.spendTicket(headers))
       return sendJson(response, 200, { token: admission.token });
     const refusal = admission.refusal(headers);
     if (refusal !== undefined) return yield* refusal;
+    if (path === METRICS) return yield* sendMetrics(response, source);
     const verb = api.get(path.slice(API.length));
     if (verb === undefined || method !== "POST")
       return yield* reject(404, "The dashboard has no such request.");
     const { value } = yield* readJson(request, limits);
-    const answer = yield* Effect.mapError(verb(value, closed(response)), ({ message }) =>
+    const answer = yield* Effect.mapError(verb(value, whenClosed(response)), ({ message }) =>
       reject(400, redact(message)),
     );
     sendJson(response, 200, redactJson(answer) as object);

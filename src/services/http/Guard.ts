@@ -48,12 +48,15 @@ export const checkSender = (
   return isOwnPage ? undefined : reject(403, "Requests from other origins are not allowed.");
 };
 
+export const bearerOf = ({ authorization = "" }: IncomingHttpHeaders): string | undefined =>
+  /^Bearer +(\S+)$/i.exec(authorization)?.[1];
+
 export const authenticate = (
-  { authorization = "" }: IncomingHttpHeaders,
+  headers: IncomingHttpHeaders,
   tokens: Tokens,
   role: Token["role"],
 ): Result.Result<Token, Rejection> => {
-  const secret = /^Bearer +(\S+)$/i.exec(authorization)?.[1];
+  const secret = bearerOf(headers);
   const token = secret === undefined ? undefined : tokens.find(secret);
   if (token === undefined) {
     const command = role === "client" ? "show" : `create NAME --role ${role}`;

@@ -2,10 +2,12 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import type { SessionReport } from "../../protocol/Daemon.ts";
 import * as Gateway from "../gateway/Gateway.ts";
 import { Runtime } from "../runtime/Runtime.ts";
 import type { ServedView } from "../runtime/View.ts";
 import { HttpLink } from "./HttpLink.ts";
+import { DEFAULT_NAME } from "./Tokens.ts";
 
 interface HttpSession {
   readonly link: HttpLink;
@@ -16,7 +18,8 @@ interface HttpSession {
 export interface HttpSessions {
   readonly get: (key: string) => HttpSession | undefined;
   /** The session with this key, begun if there is none. */
-  readonly open: (key: string) => Effect.Effect<HttpSession>;
+  readonly open: (key: string, tokenName: string) => Effect.Effect<HttpSession>;
+  readonly report: () => ReadonlyArray<SessionReport>;
   readonly count: () => number;
   readonly hasCalls: () => boolean;
   readonly endAll: Effect.Effect<void>;
@@ -45,12 +48,12 @@ export const make = Effect.fnUntraced(function* (
   const keepAlive = Effect.sync(() => sessions.forEach(({ link }) => link.keepAlive()));
   yield* Effect.forkScoped(Effect.forever(Effect.delay(keepAlive, timing.keepAlive)));
 
-  const open: HttpSessions["open"] = (key) =>
+  const open: HttpSessions["open"] = (key, tokenName) =>
     Effect.suspend(() => {
       const known = sessions.get(key);
       if (known !== undefined) return Effect.succeed(known);
       // Handlers and events get this name. The key is a secret, as it lets its holder into the session.
-      const sessionId = `http-${++begun}`;
+      const sessionId = `http-${tokenName === DEFAULT_NAME ? "" : `${tokenName}-`}${++begun}`;
       const link = new HttpLink();
       const ending = Latch.makeUnsafe(false);
       const released = Latch.makeUnsafe(false);
@@ -81,6 +84,14 @@ export const make = Effect.fnUntraced(function* (
   return {
     open,
     get: (key) => sessions.get(key),
+    report: () =>
+      Array.from(sessions.values(), ({ sessionId, link }) => ({
+        name: sessionId,
+        cwd,
+        connections: Number(!link.isUnused.isOpen()),
+        calls: runtime.callCount(sessionId),
+        releasedInMs: null,
+      })),
     count: () => sessions.size,
     hasCalls: () =>
       [...sessions.values()].some(({ sessionId }) => runtime.callCount(sessionId) > 0),

@@ -1,35 +1,15 @@
-import { IncomingMessage, STATUS_CODES } from "node:http";
+import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { WebSocketServer } from "ws";
 import { Timing } from "../../actor/Timing.ts";
 import { overWebSocket } from "../../native/Wire.ts";
-import { FRAME_BYTES, HOST_PATH } from "../../protocol/lending/Dialect.ts";
+import { FRAME_BYTES } from "../../protocol/lending/Dialect.ts";
 import { LinkClosed } from "../../protocol/Link.ts";
 import type { Host } from "../lend/host/Host.ts";
 import { authenticate, type Rejection } from "./Guard.ts";
 import type { Tokens } from "./Tokens.ts";
-
-export const pathOf = ({ url }: IncomingMessage): string | undefined =>
-  url?.replace(/\/?(\?.*)?$/s, "");
-
-const askedToUpgrade = new WeakSet<object>();
-
-/**
- * Once a server listens for upgrades, Node hands it every request that offers one. Some clients
- * offer h2c with each POST, and those have to stay ordinary requests.
- */
-export class Request extends IncomingMessage {
-  get upgrade(): boolean {
-    return askedToUpgrade.has(this) && pathOf(this) === HOST_PATH;
-  }
-
-  set upgrade(isAsked: boolean | null) {
-    if (isAsked) askedToUpgrade.add(this);
-    else askedToUpgrade.delete(this);
-  }
-}
 
 const turnAway = (socket: Socket, { status, error, headers }: Rejection): void => {
   const fields = Object.entries({ ...headers, connection: "close", "content-type": "text/plain" });

@@ -1,4 +1,4 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import * as Cause from "effect/Cause";
 import * as Data from "effect/Data";
@@ -7,6 +7,7 @@ import * as FiberSet from "effect/FiberSet";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { redact } from "../../native/KnownSecrets.ts";
+import { HOST_PATH } from "../../protocol/lending/Dialect.ts";
 import { asJson } from "../../protocol/Link.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { checkSender, reject, type Rejection } from "./Guard.ts";
@@ -31,7 +32,24 @@ export type Route = (
   path: string,
 ) => Effect.Effect<void, Rejection>;
 
-export const pathOf = ({ url = "" }: IncomingMessage): string => url.replace(/\/?(\?.*)?$/s, "");
+const askedToUpgrade = new WeakSet<object>();
+
+/**
+ * Once a server listens for upgrades, Node hands it every request that offers one. Some clients
+ * offer h2c with each POST, and those have to stay ordinary requests.
+ */
+class Request extends IncomingMessage {
+  get upgrade(): boolean {
+    return askedToUpgrade.has(this) && pathOf(this) === HOST_PATH;
+  }
+
+  set upgrade(isAsked: boolean | null) {
+    if (isAsked) askedToUpgrade.add(this);
+    else askedToUpgrade.delete(this);
+  }
+}
+
+const pathOf = ({ url = "" }: IncomingMessage): string => url.replace(/\/?(\?.*)?$/s, "");
 
 export const senderFault = (request: IncomingMessage, place: Place): Rejection | undefined =>
   checkSender(
@@ -40,8 +58,7 @@ export const senderFault = (request: IncomingMessage, place: Place): Rejection |
   );
 
 /** The address at which this machine reaches a server. */
-export const originOf = (server: Server): string => {
-  const { address, port } = server.address() as AddressInfo;
+export const originOf = ({ address, port }: AddressInfo): string => {
   const reachable = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
   return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 };
@@ -72,7 +89,10 @@ export const listenAt = Effect.fnUntraced(function* (
 
   return yield* Effect.acquireRelease(
     Effect.callback<Server, ListenFailed>((resume) => {
-      const created = createServer({ keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS }, answer);
+      const created = createServer(
+        { keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: Request },
+        answer,
+      );
       created.on("error", (error) =>
         resume(Effect.fail(new ListenFailed({ reason: error.message }))),
       );

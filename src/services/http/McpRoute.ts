@@ -102,7 +102,7 @@ export const answerMcp = Effect.fnUntraced(function* (
     if (sessions.count() >= limits.sessions)
       return yield* reject(503, limitPassed("sessions", limits).message);
   }
-  const { link, end } = yield* sessions.open(key);
+  const { link, end } = yield* sessions.open(key, token.name);
 
   if (method === "DELETE") {
     yield* end;

@@ -1,4 +1,5 @@
 import type { ServerResponse } from "node:http";
+import * as Effect from "effect/Effect";
 import type { JsonObject } from "../../protocol/Json.ts";
 
 const BACKLOG_BYTES = 1024 * 1024;
@@ -80,3 +81,10 @@ export class Outlet {
     this.#untold.clear();
   }
 }
+
+/** Ends when the answer has been sent, or its client has gone. */
+export const whenClosed = (response: ServerResponse): Effect.Effect<void> =>
+  Effect.callback((resume) => {
+    if (response.destroyed) resume(Effect.void);
+    else response.once("close", () => resume(Effect.void));
+  });

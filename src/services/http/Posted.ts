@@ -30,15 +30,15 @@ const readBody = (
     request.on("error", () => resume(Effect.fail(reject(400, "The request broke off."))));
   });
 
-export const readMessage = Effect.fnUntraced(function* (
+export const readJson = Effect.fnUntraced(function* (
   request: IncomingMessage,
   limits: LimitValues,
-): Effect.fn.Return<Posted, Rejection> {
+): Effect.fn.Return<{ readonly value: unknown; readonly bytes: number }, Rejection> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? "")) {
     return yield* reject(415, 'Send the header "Content-Type: application/json".');
   }
   const body = yield* readBody(request, limits);
-  const message = yield* Effect.try({
+  const value = yield* Effect.try({
     try: (): unknown => JSON.parse(new TextDecoder().decode(body)),
     catch: () =>
       new Rejection({
@@ -46,6 +46,14 @@ export const readMessage = Effect.fnUntraced(function* (
         error: notJson(),
       }),
   });
+  return { value, bytes: body.length };
+});
+
+export const readMessage = Effect.fnUntraced(function* (
+  request: IncomingMessage,
+  limits: LimitValues,
+): Effect.fn.Return<Posted, Rejection> {
+  const { value: message, bytes } = yield* readJson(request, limits);
   const isWellFormed =
     isObject(message) &&
     message.jsonrpc === "2.0" &&
@@ -53,6 +61,6 @@ export const readMessage = Effect.fnUntraced(function* (
       ? message.id === undefined || isRequestId(message.id)
       : message.method === undefined && ("result" in message || "error" in message));
   return isWellFormed
-    ? { message, bytes: body.length }
+    ? { message, bytes }
     : yield* reject(400, "The body must be one JSON-RPC 2.0 message. Batches are not supported.");
 });

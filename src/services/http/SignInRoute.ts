@@ -13,7 +13,7 @@ import { describeFileError } from "../config/TextFile.ts";
 import type { Host } from "../lend/host/Host.ts";
 import { writeRecord } from "../lend/HostRecord.ts";
 import { reject, type Rejection } from "./Guard.ts";
-import { sendJson } from "./Outlet.ts";
+import { sendJson, whenClosed } from "./Outlet.ts";
 
 const LARGEST_BODY_BYTES = 32 * 1024;
 
@@ -53,15 +53,12 @@ export class SignInRoute {
       return Effect.fail(reject(403, "This is for belay login alone."));
     if (!(Number(length) <= LARGEST_BODY_BYTES))
       return Effect.fail(reject(413, "The request is too large."));
-    const abandoned = Effect.callback<void>(
-      (resume) => void response.on("close", () => resume(Effect.void)),
-    );
     return Effect.tryPromise(() => json(request)).pipe(
       Effect.flatMap(Schema.decodeUnknownEffect(Asked)),
       Effect.mapError(() => reject(400, "The request is invalid.")),
       Effect.flatMap((asked) => relay(this.#host, asked)),
       Effect.map((value) => sendJson(response, 200, value)),
-      Effect.raceFirst(abandoned),
+      Effect.raceFirst(whenClosed(response)),
     );
   }
 }

@@ -27,6 +27,8 @@ export type Token = typeof Stored.Type & { readonly name: string };
 
 const decode = Schema.decodeOption(Schema.fromJsonString(Stored));
 
+export const newSecret = (): string => `belay_${randomBytes(32).toString("base64url")}`;
+
 const record = (role: Token["role"], secret: string): typeof Stored.Type => ({
   version: 1,
   role,
@@ -75,7 +77,7 @@ export class Tokens {
 
   create(name: string, role: Token["role"]): Result.Result<string, string> {
     if (!NAME.test(name)) return Result.fail("A token's name takes up to 64 of a-z, 0-9, _ and -.");
-    const secret = `belay_${randomBytes(32).toString("base64url")}`;
+    const secret = newSecret();
     const content = JSON.stringify({
       ...record(role, secret),
       ...(name === DEFAULT_NAME && { secret }),

@@ -22,6 +22,8 @@ export interface Capability<R = never> extends Exposure {
   readonly name: string;
   readonly label?: string | undefined;
   readonly description?: string | undefined;
+  /** Another machine offers it, so it never gets a name that one of this belay's own wants. */
+  readonly isLent?: boolean | undefined;
   /** It has nothing to offer, and never will. */
   readonly isEmpty?: boolean | undefined;
   /** For belay alone; it may change in any release. It starts nothing. */

@@ -10,6 +10,7 @@ export interface CapabilityInfo extends Status {
   readonly description: string | undefined;
   /** While it is starting again: why it failed before. */
   readonly earlierError?: string | undefined;
+  readonly isLent: boolean;
   /** The lists that are known, from the cache or from the capability. */
   readonly listed: ReadonlyArray<ListKind>;
   readonly toolCount: number;
@@ -63,6 +64,7 @@ export class Entry implements Host {
       name,
       label,
       description,
+      isLent: this.capability.isLent === true,
       ...this.#status,
       earlierError: this.#earlierError,
       listed,

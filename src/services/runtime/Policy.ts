@@ -21,11 +21,18 @@ export type Policy = (
 ) => Effect.Effect<void, Denied | NotApproved> | undefined;
 
 /** The first rule that matches decides. With none, the call is allowed. */
+export const ruleFinder = (
+  rules: ReadonlyArray<PolicyRule>,
+): ((tool: string) => PolicyRule | undefined) => {
+  const compiled = rules.map((rule) => ({ rule, matches: matchesAnyOf([rule.tools]) }));
+  return (tool) => compiled.find(({ matches }) => matches(tool))?.rule;
+};
+
 export const compilePolicy = (rules: ReadonlyArray<PolicyRule>, approvals: Approvals): Policy => {
-  const compiled = rules.map((rule) => ({ ...rule, matches: matchesAnyOf([rule.tools]) }));
+  const ruleFor = ruleFinder(rules);
   return ({ caller, ...call }) => {
     const { tool } = call;
-    const rule = compiled.find(({ matches }) => matches(tool));
+    const rule = ruleFor(tool);
     if (rule === undefined || rule.action === "allow") return undefined;
     return rule.action === "ask"
       ? approvals.hold(

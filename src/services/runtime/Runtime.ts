@@ -46,7 +46,6 @@ interface Service extends Lifecycle {
   readonly callCount: (sessionId: string) => number;
   /** Those of every open view, so one that views share comes more than once. */
   readonly capabilities: () => ReadonlyArray<CapabilityInfo>;
-  readonly approvals: Approvals.Approvals;
   readonly observe: Events["observe"];
 }
 
@@ -125,7 +124,6 @@ const make = Effect.gen(function* () {
 
   return {
     open,
-    approvals,
     observe: (listener) => events.observe(listener),
     callCount: sessions.callCount,
     capabilities: () =>

@@ -39,6 +39,7 @@ const byWireName = <T extends { readonly name: string }>(
       owner: entry.name,
       prefix: entry.prefix,
       name: item.name,
+      isLent: entry.capability.isLent,
       item,
     })),
   );

@@ -22,7 +22,14 @@ export const embed = async (layer, timing = {}) => {
 /** A host in this process, with no capability of its own. */
 export const embeddedHost = async (timing) => {
   const app = await embed(Runtime.layer, timing);
-  const settings = { servers: new Map(), policy: [], limits: {}, preferences: {}, lineage: {} };
+  const settings = {
+    servers: new Map(),
+    policy: [],
+    limits: {},
+    preferences: {},
+    lineage: {},
+    secrets: [],
+  };
   const view = await app.run(openLive(settings, { environment: {} }, () => {}));
   return { ...app, view, host: await app.run(Host.make(view, settings)) };
 };

@@ -3,10 +3,12 @@ import { join } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { noteSecret } from "../../../native/KnownSecrets.ts";
 import { replaceFile } from "../../../native/ReplaceFile.ts";
 import { holdLock } from "../../../native/TicketLock.ts";
 import { userFolders } from "../../../native/UserFolders.ts";
 import { sha256 } from "../../../protocol/Digest.ts";
+import { isObject } from "../../../protocol/Json.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
 import { Scopes } from "./Scopes.ts";
 
@@ -39,6 +41,17 @@ const decodeFile = Schema.decodeUnknownSync(
   ),
 );
 
+const withSecretsNoted = (grant: Grant): Grant => {
+  const { accessToken, refreshToken, issuer } = grant;
+  for (const secret of [
+    accessToken,
+    refreshToken,
+    isObject(issuer.client) && issuer.client.client_secret,
+  ])
+    if (typeof secret === "string") noteSecret(secret);
+  return grant;
+};
+
 export class StoreFailed extends Data.TaggedError("StoreFailed")<{ readonly reason: string }> {}
 
 export interface GrantStore {
@@ -69,10 +82,15 @@ export const grantStore = (url: URL): GrantStore => {
   return {
     read: Effect.try(() => {
       const file = fs.existsSync(path) ? decodeFile(fs.readFileSync(path, "utf8")) : undefined;
-      return file?.server === server ? file.grant : undefined;
+      return file?.server === server ? withSecretsNoted(file.grant) : undefined;
     }).pipe(Effect.orElseSucceed(() => undefined)),
     write: (grant) =>
-      attempt(() => replaceFile(path, JSON.stringify({ version: FORMAT_VERSION, server, grant }))),
+      attempt(() =>
+        replaceFile(
+          path,
+          JSON.stringify({ version: FORMAT_VERSION, server, grant: withSecretsNoted(grant) }),
+        ),
+      ),
     remove: attempt(() => fs.rmSync(path, { force: true })),
     locked: (work) =>
       makeFolder.pipe(

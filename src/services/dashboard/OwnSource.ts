@@ -1,0 +1,41 @@
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import { Timing } from "../../actor/Timing.ts";
+import type { Sources } from "../config/Config.ts";
+import { answerControl } from "../control/Control.ts";
+import * as Leases from "../daemon/Leases.ts";
+import type { HttpSessions } from "../http/HttpSessions.ts";
+import type { Runtime } from "../runtime/Runtime.ts";
+import type { View } from "../runtime/View.ts";
+import { DASHBOARD_SESSION, type Source } from "./Source.ts";
+
+/** The runtime of `serve --http`, for the dashboard in its process. */
+export const ownSource = Effect.fnUntraced(function* (
+  view: View,
+  sessions: HttpSessions,
+  { cwd, folders }: Sources,
+): Effect.fn.Return<Source, never, Runtime | Scope.Scope> {
+  const timing = yield* Timing;
+  const leases = yield* Leases.make;
+  const control = yield* answerControl(
+    { report: () => [...sessions.report(), ...leases.report()], release: leases.release },
+    () => true,
+  );
+  // So that the counts are from the start, and not from the first scrape.
+  yield* Effect.orDie(control("metrics", {}));
+  const tenant = { session: DASHBOARD_SESSION, cwd, place: "", edition: "", variant: "" };
+  return {
+    host: "http",
+    stateFolder: folders.state,
+    control,
+    offered: Effect.map(view.capabilities, (all) =>
+      all.map(({ name, state, error, isLent }) => ({
+        name,
+        state,
+        error,
+        kind: isLent ? "lent" : "server",
+      })),
+    ),
+    view: leases.attach({ ...tenant, lease: timing.commandLease }, Effect.succeed(view)),
+  };
+});
