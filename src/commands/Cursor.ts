@@ -1,10 +1,12 @@
+import { fstatSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { EntryPoint } from "../native/DaemonProcess.ts";
-import type { CursorEvent } from "../protocol/cursor/Turn.ts";
+import type { CursorEvent, TurnFailed } from "../protocol/cursor/Turn.ts";
 import { type CallError, Unavailable } from "../protocol/Errors.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import { describeFileError } from "../services/config/TextFile.ts";
@@ -28,12 +30,23 @@ const parameters = {
 
 type Log = (events: ReadonlyArray<CursorEvent>) => Effect.Effect<void, CommandFailed>;
 
+/** By any of its names. /dev/null may well be both. */
+const isStdinOrStdout = (path: string): boolean =>
+  Result.try(() => {
+    const file = statSync(path, { bigint: true });
+    const standard = [0, 1].map((descriptor) => fstatSync(descriptor, { bigint: true }));
+    return (
+      !file.isCharacterDevice() &&
+      standard.some(({ dev, ino }) => dev === file.dev && ino === file.ino)
+    );
+  }).pipe(Result.getOrElse(() => false));
+
 const openLog = Effect.fnUntraced(function* (
   path: string | undefined,
 ): Effect.fn.Return<Log, CommandFailed, Scope.Scope | Shutdown> {
   if (path === undefined) return () => Effect.void;
-  if (path === "-" || path === "/dev/stdout")
-    return yield* wrongUsage("stdout carries the frames. Give --events a file, or /dev/stderr.");
+  if (path === "-" || isStdinOrStdout(path))
+    return yield* wrongUsage("stdin and stdout carry the frames. Give --events a file of its own.");
   const attempt = <A>(
     exitCode: ExitCode,
     work: () => Promise<A>,
@@ -53,7 +66,7 @@ const openLog = Effect.fnUntraced(function* (
     );
 });
 
-const toFailure = (event: Extract<CursorEvent, { type: "error" }>): CommandFailed => {
+const toFailure = (event: Omit<Extract<CursorEvent, { type: "error" }>, "type">): CommandFailed => {
   const { reason, message, safeToRetry } = event;
   if (safeToRetry) {
     const exitCode = reason === "server" ? ExitCode.toolError : ExitCode.notSent;
@@ -110,15 +123,25 @@ export const cursor = Command.make(
     const log = yield* openLog(flags.events);
     const { asked: cancel } = yield* Shutdown;
     // Protobuf is loaded for this command alone.
-    const { make } = yield* Effect.promise(() => import("../services/cursor/Cursor.ts"));
+    const { make, warnOfLate } = yield* Effect.promise(
+      () => import("../services/cursor/Cursor.ts"),
+    );
 
     const answer = Effect.fnUntraced(function* (tools: CommandView) {
-      const { turn } = yield* Effect.provideService(make(tools), Limits, limits);
+      let undelivered: TurnFailed | undefined;
+      const onLate = (failure: TurnFailed): Effect.Effect<void> =>
+        failure.isUndelivered
+          ? Effect.sync(() => void (undelivered = failure))
+          : warnOfLate(failure);
+      const { turn } = yield* Effect.provideService(make(tools, onLate), Limits, limits);
       const transport = { input: process.stdin, output: process.stdout };
       yield* Stream.runForEachArray(turn({ transport, sessionId, request, cancel }), (events) => {
         const error = events.find((event) => event.type === "error");
         return Effect.andThen(log(events), error === undefined ? Effect.void : toFailure(error));
       });
+      if (undelivered === undefined) return;
+      const { reason, message } = undelivered;
+      return yield* toFailure({ reason, message, safeToRetry: false });
     });
 
     const { state } = sources.folders;

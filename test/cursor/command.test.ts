@@ -99,6 +99,26 @@ test.each([
   });
 });
 
+test("answers that are lost after the turn has ended give exit code 4", async () => {
+  const server = command(Workspace.with({}), "--standalone");
+  server.child.stdout.destroy();
+  server.end(TURN_ENDED, call(1, "none"));
+  expect([await server.code, server.events().at(-1).type]).toEqual([4, "done"]);
+  expect(server.child.errorText).toMatch(/stream broke.*check before repeating/);
+});
+
+test("--events does not overwrite the input", async () => {
+  const workspace = Workspace.with({});
+  const path = workspace.path("frames");
+  writeFileSync(path, framed("turn_ended"));
+  const line = `"$0" "$1" cursor --standalone --events "$2" < "$2"`;
+  const { code } = await workspace.run(
+    ["-c", line, process.execPath, inProject("dist/cli.js"), path],
+    { command: ["sh"] },
+  );
+  expect([code, readFileSync(path)]).toEqual([2, framed("turn_ended")]);
+});
+
 const node = (...args) =>
   new Workspace().run(args, { command: [process.execPath], cwd: inProject("") });
 

@@ -100,3 +100,8 @@ test("a desktop without raw input does not support computer use", async () => {
   const { computerUseResult } = await withDesktop(new Workspace()).ask(use(1, { screenshot: {} }));
   expect(computerUseResult.error.error).toMatch(/not supported.*"rawInput"/);
 });
+
+test("a desktop is no MCP server, so it gives no empty list of resources", async () => {
+  const answer = await withDesktop(new Workspace()).ask(exec(1, { listMcpResourcesExecArgs: {} }));
+  expect(answer.listMcpResourcesExecResult.error.error).toMatch(/no MCP servers/);
+});

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { PassThrough, Readable } from "node:stream";
 import { Result } from "effect";
 import { TestClock } from "effect/testing";
 import { expect, test } from "vitest";
@@ -50,6 +51,9 @@ test("updates become events, with usage, and nothing follows the end", async () 
     { type: "thinking_delta", thinking: "weighing it" },
     { type: "text_delta", text: "Héllo ✓" },
     { type: "heartbeat" },
+    { type: "tool_call_start", id: "call-1", name: "pantry_count" },
+    { type: "tool_call_delta", id: "call-1", arguments: '{"item":"rice"}' },
+    { type: "tool_call_end", id: "call-1" },
     { type: "done", usage: { inputTokens: 4021, outputTokens: 300, totalTokens: 4321 } },
   ]);
   expect(server.heard).toEqual([vector("kv_get_miss").json]);
@@ -100,6 +104,40 @@ test("the caller's tool calls surface whole and once, and then it is the caller'
 });
 
 test.each([
+  ["demo", {}, true],
+  ["", { request }, true],
+  ["demo", { tools }, false],
+  ["belay", {}, false],
+])(
+  "a call under %j (%#) is answered once, and shown once or never",
+  async (providerIdentifier, options, isShown) => {
+    const args = (given) => ({ ...own("a", given), providerIdentifier });
+    const toolCall = { mcpToolCall: { args: args({}) } };
+    const server = embed().turn(options);
+    await server.end(
+      update({ toolCallStarted: { callId: "a", toolCall } }),
+      exec(1, { mcpArgs: args({ n: 1 }) }),
+      update({ toolCallCompleted: { callId: "a", toolCall } }),
+      TURN_ENDED,
+    ).last;
+    expect(server.events.filter(({ type }) => type !== "heartbeat")).toMatchObject([
+      ...(isShown ? whole("a", '{"n":1}') : []),
+      { type: "done" },
+    ]);
+    expect(server.answers(1)).toEqual([{ mcpResult: { toolNotFound: { name: "count" } } }]);
+  },
+);
+
+test("a call whose update and request have different ids surfaces once", async () => {
+  const server = embed().turn({ tools });
+  await server.end(
+    about("toolCallCompleted", "a", { n: 1 }, { callId: "other" }),
+    exec(1, { mcpArgs: own("a", { n: 1 }) }),
+  ).last;
+  expect(server.events).toMatchObject([...whole("other", '{"n":1}'), { type: "done" }]);
+});
+
+test.each([
   ["an undeclared tool", () => [exec(1, { mcpArgs: own("a", {}, "other") })], "protocol"],
   ["an end within a call", () => [about("toolCallStarted", "a"), TURN_ENDED], "protocol"],
   ["huge arguments", () => [partial("a", "x".repeat(2 * MIB + 1))], "limit"],
@@ -118,11 +156,14 @@ test.each([
   { request: { prompt: "", model: "m" } },
   { request: { ...request, history: [1n] } },
   { tools: Array.from({ length: 331 }, () => tools[0]) },
+  { tools: [{ name: "", inputSchema: {} }] },
   { transport: { url: "localhost" } },
+  { transport: { input: Readable.from(["text"]), output: new PassThrough() } },
 ])("wrong options (%#) start nothing", async (options) => {
   const server = embed().turn(options);
   expect(await server.last).toMatchObject({ reason: "invalid-options", safeToRetry: true });
   expect(server.heard).toEqual([]);
+  if (!options.transport) expect(server.output.writableEnded).toBe(true);
 });
 
 test("an ended turn is left even if its server goes on with heartbeats", async () => {

@@ -34,6 +34,8 @@ export type FailureReason =
 export class TurnFailed extends Data.TaggedError("TurnFailed")<{
   readonly reason: FailureReason;
   readonly message: string;
+  /** belay had frames for the server that never reached it. */
+  readonly isUndelivered?: boolean;
 }> {}
 
 export interface Usage {

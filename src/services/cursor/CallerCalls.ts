@@ -7,8 +7,9 @@ import {
   PROVIDER,
 } from "../../protocol/cursor/Turn.ts";
 import { decodeArguments, typeArguments } from "../../protocol/cursor/Values.ts";
+import { isObject } from "../../protocol/Json.ts";
 import { type Budget, ENTRY_BYTES, OVER_BUDGET } from "./Budget.ts";
-import type { CallerTool } from "./Options.ts";
+import type { TurnOptions } from "./Options.ts";
 
 type Said = ReadonlyArray<PlainMessage>;
 
@@ -29,25 +30,26 @@ const tooLarge = fail(
 
 const isWhole = (text: string): boolean => {
   try {
-    return typeof JSON.parse(text) === "object";
+    return isObject(JSON.parse(text));
   } catch {
     return false;
   }
 };
 
-export const isCallers = (args: McpArgs | undefined): args is McpArgs =>
+export const isCallers = (args: McpArgs | undefined): boolean =>
   args?.providerIdentifier === PROVIDER.caller;
 
-/** Gathers the calls of the caller's own tools, and reports each once, when it is whole. */
+/** Gathers the calls of tools that are not belay's, and reports each once, when it is whole. */
 export class CallerCalls {
   readonly #open = new Map<string, OpenCall>();
   readonly #reported = new Set<string>();
-  readonly #declared: ReadonlyArray<CallerTool> | undefined;
+  /** An update names a call by `call_id`, and its exec request by `tool_call_id`. */
+  readonly #idsByToolCallId = new Map<string, string>();
+  readonly #options: Pick<TurnOptions, "tools" | "request">;
   readonly #budget: Budget;
 
-  /** With `declared` undefined, someone else has told the server of the tools, and any name passes. */
-  constructor(declared: ReadonlyArray<CallerTool> | undefined, budget: Budget) {
-    this.#declared = declared;
+  constructor(options: Pick<TurnOptions, "tools" | "request">, budget: Budget) {
+    this.#options = options;
     this.#budget = budget;
   }
 
@@ -58,15 +60,16 @@ export class CallerCalls {
   /** `text` is all of the arguments so far, though the wire calls it a delta. */
   note(id: string, args: McpArgs | undefined, text = ""): Said {
     if (this.#reported.has(id)) return [];
-    if (!this.#open.has(id) && isCallers(args)) {
+    if (!this.#open.has(id) && args !== undefined && this.#isShown(args)) {
       const name = args.toolName || args.name;
-      if (this.#declared?.every((tool) => tool.name !== name) === true) {
+      if (isCallers(args) && !this.#mayBeCallers(name)) {
         const shown = JSON.stringify(name.slice(0, LONGEST_NAME));
         return fail("protocol", `The server called ${shown}, which the caller did not declare.`);
       }
-      if (!this.#budget.take(ENTRY_BYTES + Buffer.byteLength(id + name)))
+      if (!this.#budget.take(ENTRY_BYTES + Buffer.byteLength(id + args.toolCallId + name)))
         return fail("limit", OVER_BUDGET);
       this.#open.set(id, { name, text: "" });
+      if (args.toolCallId !== "") this.#idsByToolCallId.set(args.toolCallId, id);
     }
     const call = this.#open.get(id);
     if (call === undefined || text.length <= call.text.length) return [];
@@ -77,8 +80,33 @@ export class CallerCalls {
     return [];
   }
 
-  /** A call whose arguments are not known yet stays open, unless this is its `exec` request. */
-  complete(id: string, args: McpArgs | undefined, by: "update" | "exec"): Said {
+  /** A call whose arguments are not known yet stays open, if its exec request is still to come. */
+  complete(id: string, args: McpArgs | undefined): Said {
+    return this.#close(id, args, this.#open.has(id) || isCallers(args));
+  }
+
+  /** An exec request is a call of the caller's tool, or else at most ends one that updates began. */
+  requested(execId: number, args: McpArgs): Said {
+    const id = this.#idsByToolCallId.get(args.toolCallId) ?? (args.toolCallId || `exec-${execId}`);
+    return isCallers(args) || this.#open.has(id) ? this.#close(id, args, false) : [];
+  }
+
+  /** A caller with tools runs each call that it is shown, so it is shown no one else's. */
+  #isShown(args: McpArgs): boolean {
+    if (isCallers(args)) return true;
+    const isNamed = (args.toolName || args.name) !== "";
+    return (
+      isNamed && args.providerIdentifier !== PROVIDER.belay && this.#options.tools === undefined
+    );
+  }
+
+  /** With neither tools nor a request, someone else has told the server of them, and any name passes. */
+  #mayBeCallers(name: string): boolean {
+    const { tools, request } = this.#options;
+    return tools?.some((tool) => tool.name === name) ?? request === undefined;
+  }
+
+  #close(id: string, args: McpArgs | undefined, mayWait: boolean): Said {
     const failure = this.note(id, args);
     const call = this.#open.get(id);
     if (call === undefined) return failure;
@@ -89,9 +117,9 @@ export class CallerCalls {
     );
     if (bytes > CURSOR_LIMITS.argumentBytes) return tooLarge;
     const buffered = bytes === 0 && isWhole(call.text) ? call.text : undefined;
-    if (bytes === 0 && buffered === undefined && by === "update") return [];
+    if (bytes === 0 && buffered === undefined && mayWait) return [];
     const { name } = call;
-    const schema = this.#declared?.find((tool) => tool.name === name)?.inputSchema;
+    const schema = this.#options.tools?.find((tool) => tool.name === name)?.inputSchema;
     const text = buffered ?? JSON.stringify(typeArguments(decodeArguments(given), schema));
     this.#budget.giveBack(Buffer.byteLength(call.text));
     this.#open.delete(id);

@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer";
 import * as Queue from "effect/Queue";
 import * as Stream from "effect/Stream";
 import { Timing } from "../../actor/Timing.ts";
-import type { CursorEvent } from "../../protocol/cursor/Turn.ts";
+import type { CursorEvent, TurnFailed } from "../../protocol/cursor/Turn.ts";
 import { sha256 } from "../../protocol/Digest.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { Belay } from "../runtime/Belay.ts";
@@ -23,7 +23,14 @@ interface Service {
   readonly turn: (options: TurnOptions) => Stream.Stream<CursorEvent>;
 }
 
-export const make = Effect.fnUntraced(function* (tools: Tools): Effect.fn.Return<Service> {
+export const warnOfLate = ({ message }: TurnFailed): Effect.Effect<void> =>
+  Effect.logWarning(`After the turn had ended: ${message}`);
+
+/** `onLate` hears of a failure that comes after `done`, which no event can tell of. */
+export const make = Effect.fnUntraced(function* (
+  tools: Tools,
+  onLate: typeof warnOfLate = warnOfLate,
+): Effect.fn.Return<Service> {
   const timing = yield* Timing;
   const limits = yield* Limits;
   const clock = yield* Clock.Clock;
@@ -53,7 +60,9 @@ export const make = Effect.fnUntraced(function* (tools: Tools): Effect.fn.Return
           const reporter = new Reporter((event) => Queue.offer(queue, event));
           return runTurn(shared, options, reporter).pipe(
             Effect.scoped,
-            Effect.catch((failure) => reporter.fail(failure)),
+            Effect.catch((failure) =>
+              reporter.hasEnded ? onLate(failure) : reporter.fail(failure),
+            ),
             Effect.provideService(Timing, timing),
             Effect.provideService(Limits, limits),
             Queue.into(queue),
@@ -68,6 +77,6 @@ export const make = Effect.fnUntraced(function* (tools: Tools): Effect.fn.Return
 export class Cursor extends Context.Service<Cursor, Service>()("belay/Cursor") {
   static readonly layer: Layer.Layer<Cursor, never, Belay> = Layer.effect(
     this,
-    Effect.flatMap(Belay, make),
+    Belay.use((belay) => make(belay)),
   );
 }

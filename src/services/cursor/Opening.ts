@@ -4,7 +4,7 @@ import { HEADER_BYTES } from "../../protocol/cursor/Framing.ts";
 import type { McpToolDefinition } from "../../protocol/cursor/generated/agent_pb.ts";
 import { encode } from "../../protocol/cursor/Messages.ts";
 import { CURSOR_LIMITS, formatBytes, PROVIDER, TurnFailed } from "../../protocol/cursor/Turn.ts";
-import { jsonBytes } from "../../protocol/Json.ts";
+import { isObject, jsonBytes } from "../../protocol/Json.ts";
 import { asSentence, describeCause } from "../../protocol/Wording.ts";
 import type { RunRequest, TurnOptions } from "./Options.ts";
 import { defineOnWire } from "./ToolExecs.ts";
@@ -47,6 +47,8 @@ const open = ({ request, tools = [] }: TurnOptions, pin: Pin): Result.Result<Ope
       return yield* Result.fail(
         `Declare at most ${most} tools, of ${callerToolBytes} bytes in all`,
       );
+    if (!tools.every(({ name, inputSchema }) => name && isObject(inputSchema)))
+      return yield* Result.fail('Give each tool a "name", and an object as its "inputSchema"');
     const callerTools = tools.map((tool) => defineOnWire(tool, PROVIDER.caller));
     if (request === undefined) return { callerTools, frame: undefined, requestTokens: 0 };
     if (!request.prompt || !request.model)

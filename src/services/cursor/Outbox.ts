@@ -28,7 +28,8 @@ export const make = Effect.fnUntraced(function* ({
   const progress = Latch.makeUnsafe(false);
   let unreadBytes = 0;
 
-  const breakWith = (failure: TurnFailed): void => {
+  const breakWith = ({ reason, message }: TurnFailed): void => {
+    const failure = new TurnFailed({ reason, message, isUndelivered: true });
     Deferred.doneUnsafe(broken, Effect.fail(failure));
     progress.openUnsafe();
   };

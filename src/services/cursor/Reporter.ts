@@ -36,9 +36,7 @@ export class Reporter {
   }
 
   fail({ reason, message }: TurnFailed): Effect.Effect<unknown> {
-    return this.hasEnded
-      ? Effect.logWarning(`After the turn had ended: ${message}`)
-      : this.#report({ type: "error", reason, message });
+    return this.#report({ type: "error", reason, message });
   }
 
   #report(message: PlainMessage): Effect.Effect<unknown> {

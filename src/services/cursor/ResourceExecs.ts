@@ -13,11 +13,14 @@ import { type Exec, textOrNothing, unlessCancelled } from "./Exec.ts";
 
 const NO_SERVERS = "belay has no MCP servers configured, so there are no resources.";
 
+/** These are no MCP servers, and have no resources. */
+const BUILT_IN = new Set(["desktop", "browser"]);
+
 const needingServers = ({ run, failed }: Exec): Exec => ({
   failed,
   run: (context) =>
-    Effect.flatMap(unlessCancelled(context.tools.capabilities, context), ({ length }) =>
-      length > 0
+    Effect.flatMap(unlessCancelled(context.tools.capabilities, context), (capabilities) =>
+      capabilities.some(({ name }) => !BUILT_IN.has(name))
         ? run(context)
         : // A daemon that cannot be reached has no capabilities either, and the list says so.
           Effect.as(context.tools.list("resources"), failed(NO_SERVERS)),

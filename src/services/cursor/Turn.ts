@@ -70,18 +70,19 @@ export const runTurn = Effect.fnUntraced(function* (
     Effect.fail(new TurnFailed({ reason: "cancelled", message: "The turn was cancelled." })),
   );
 
+  // First, so that its output is ended even if the options are wrong.
+  const connect =
+    "url" in transport ? overHttp2(transport) : Effect.succeed(yield* overBytes(transport));
+
   const turn = {};
   yield* Effect.addFinalizer(() => Effect.sync(() => blobs.unpinAll(turn)));
   const { callerTools, frame, requestTokens } = yield* Effect.fromResult(
     prepare(options, (data) => blobs.pin(data, turn)),
   );
-  const wire = yield* Effect.raceFirst(
-    cancelled,
-    "url" in transport ? overHttp2(transport) : overBytes(transport),
-  );
+  const wire = yield* Effect.raceFirst(cancelled, connect);
 
   const budget = new Budget();
-  const calls = new CallerCalls(options.tools ?? (request && []), budget);
+  const calls = new CallerCalls(options, budget);
   const conversationId = request?.conversationId;
   const earlierTokens = conversationId === undefined ? undefined : contextOf(conversationId);
   const updates = new Updates(calls, { earlierTokens, requestTokens });
@@ -106,15 +107,16 @@ export const runTurn = Effect.fnUntraced(function* (
         return Effect.sync(() => value.abort && execs.abort(value.abort.id));
       case "execServerMessage": {
         const { message } = value;
-        if (message.case === "mcpArgs" && isCallers(message.value)) {
+        const args = message.case === "mcpArgs" ? message.value : undefined;
+        const said = args && !reporter.hasEnded ? calls.requested(value.id, args) : [];
+        if (isCallers(args)) {
           if (reporter.hasEnded)
             return outbox.send(...thrown(value.id, "The turn has ended, and nothing was done."));
           isCallersMove = true;
-          const id = message.value.toolCallId || `exec-${value.id}`;
-          return reporter.say(...calls.complete(id, message.value, "exec"));
+          return reporter.say(...said);
         }
         return Effect.andThen(
-          reporter.say({ type: "local_side_effect" }),
+          reporter.say(...said, { type: "local_side_effect" }),
           execs.serve(value, bytes),
         );
       }

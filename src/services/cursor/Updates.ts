@@ -61,7 +61,7 @@ export class Updates {
       case "toolCallDelta":
         return [{ type: "heartbeat" }];
       case "toolCallCompleted":
-        return this.#calls.complete(value.callId, value.toolCall?.mcpToolCall?.args, "update");
+        return this.#calls.complete(value.callId, value.toolCall?.mcpToolCall?.args);
       case "tokenDelta":
         this.#outputTokens += Math.max(0, value.tokens);
         return [];

@@ -2,7 +2,7 @@ import type { Readable, Writable } from "node:stream";
 import * as NodeStream from "@effect/platform-node/NodeStream";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type * as Stream from "effect/Stream";
+import * as Stream from "effect/Stream";
 import { TurnFailed } from "../../protocol/cursor/Turn.ts";
 import { asSentence, describeCause } from "../../protocol/Wording.ts";
 import { quote } from "../remote/Address.ts";
@@ -32,6 +32,16 @@ export const bytesOf = (input: Readable): Wire["input"] =>
     chunkSize: 1,
   });
 
+const NOT_BYTES =
+  'The transport\'s "input" gives text or objects. Give a stream of bytes, with no encoding set.';
+
+const onlyBytes = (input: Readable): Wire["input"] =>
+  Stream.tap(bytesOf(input), (chunk: unknown) =>
+    ArrayBuffer.isView(chunk)
+      ? Effect.void
+      : Effect.fail(new TurnFailed({ reason: "invalid-options", message: NOT_BYTES })),
+  );
+
 export const overBytes = ({
   input,
   output,
@@ -40,7 +50,12 @@ export const overBytes = ({
     Effect.sync(() => {
       // Errors are met where they happen, and one that comes after the turn must not end the process.
       for (const stream of [input, output]) stream.on("error", () => {});
-      return { input: bytesOf(input), output, isHalfOpen: true, quote: (text) => quote(text, {}) };
+      return {
+        input: onlyBytes(input),
+        output,
+        isHalfOpen: true,
+        quote: (text) => quote(text, {}),
+      };
     }),
     () => Effect.sync(() => output.end()),
   );
