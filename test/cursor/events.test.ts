@@ -163,7 +163,7 @@ test.each([
   const server = embed().turn(options);
   expect(await server.last).toMatchObject({ reason: "invalid-options", safeToRetry: true });
   expect(server.heard).toEqual([]);
-  if (!options.transport) expect(server.output.writableEnded).toBe(true);
+  expect(server.output.writableEnded).toBe(options.transport === undefined);
 });
 
 test("an ended turn is left even if its server goes on with heartbeats", async () => {
