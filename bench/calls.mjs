@@ -1,92 +1,65 @@
-// Latency and throughput of tool calls over stdio: direct, through a bare relay, and through belay.
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+// Latency and throughput of tool calls, for each subject in turn.
 import { join } from "node:path";
-import { beside, format, percentile, printMachine, printRow, start, timeEach } from "./harness.mjs";
+import { beside, inTurns, percentile, timeEach } from "./harness.mjs";
 
-const isQuick = process.argv.includes("--quick");
-const ROUNDS = isQuick ? 1 : 5;
-const CALLS = isQuick ? 200 : 4000;
-const LARGE_CALLS = isQuick ? 2 : 10;
 const IN_FLIGHT = 32;
 const MIB = 1024 * 1024;
 
-const server = beside("echo-server.mjs");
-const home = mkdtempSync(join(tmpdir(), "belay-bench-"));
-const entry = { command: process.execPath, args: [server], toolPrefix: "" };
-writeFileSync(join(home, "belay.json"), JSON.stringify({ mcpServers: { echo: entry } }));
-
-const cli = beside("../dist/cli.js");
-const serve = [cli, "serve", "--config", join(home, "belay.json")];
-const env = { ...process.env, BELAY_HOME: home };
-
-const SUBJECTS = {
-  direct: [server],
-  "bare relay": [beside("bare-relay.mjs"), server],
-  standalone: [...serve, "--standalone"],
-  daemon: serve,
+/** An error is quick too, so every answer is checked. */
+export const callChecked = async ({ request }, name, args, length) => {
+  const answer = await request("tools/call", { name, arguments: args });
+  if (answer.result?.content[0].text.length !== length)
+    throw new Error(`Wrong answer: ${JSON.stringify(answer).slice(0, 300)}`);
 };
 
-const connect = async (commandLine) => {
-  const { request, close } = await start(commandLine, env);
-  // An error is quick too, so every answer is checked.
-  const call = async (name, args, length) => {
-    const answer = await request("tools/call", { name, arguments: args });
-    if (answer.result?.content[0].text.length !== length)
-      throw new Error(`Wrong answer: ${JSON.stringify(answer).slice(0, 300)}`);
-  };
-  return {
-    echo: () => call("echo", { text: "hello" }, 5),
-    fill: (bytes) => call("fill", { bytes }, bytes),
-    close,
-  };
-};
-
-const measure = async ({ echo, fill }) => {
-  const latencies = await timeEach(CALLS, echo);
-  let left = 2 * CALLS;
+/** Small calls for `forMs` one after another, and as long again with 32 in flight. */
+export const measureSmall = async (echo, forMs) => {
+  const latencies = [];
+  for (const endMs = performance.now() + forMs; performance.now() < endMs;)
+    latencies.push(...(await timeEach(10, echo)));
+  const startMs = performance.now();
+  let count = 0;
   const keepCalling = async () => {
-    while (left-- > 0) await echo();
+    for (; performance.now() < startMs + forMs; count++) await echo();
   };
-  const [elapsedMs] = await timeEach(1, () =>
-    Promise.all(Array.from({ length: IN_FLIGHT }, keepCalling)),
-  );
+  await Promise.all(Array.from({ length: IN_FLIGHT }, keepCalling));
   return {
-    "echo p50, µs": percentile(latencies, 0.5) * 1000,
-    "echo p99, µs": percentile(latencies, 0.99) * 1000,
-    [`calls/s, ${IN_FLIGHT} in flight`]: (2 * CALLS * 1000) / elapsedMs,
-    "1 MiB result, ms": percentile(await timeEach(LARGE_CALLS, () => fill(MIB)), 0.5),
-    "6 MiB result, ms": percentile(await timeEach(LARGE_CALLS, () => fill(6 * MIB)), 0.5),
+    p50: percentile(latencies, 0.5) * 1000,
+    p99: percentile(latencies, 0.99) * 1000,
+    rate: (count * 1000) / (performance.now() - startMs),
   };
 };
 
-const subjects = [];
-for (const [name, args] of Object.entries(SUBJECTS))
-  subjects.push({ name, client: await connect(args), rounds: [] });
-// The subjects take turns, so that a busy moment on the machine does not fall on one alone.
-for (let round = 0; round <= ROUNDS; round++) {
-  for (const { client, rounds } of subjects) {
-    const figures = await measure(client);
-    const isWarmUp = round === 0;
-    if (!isWarmUp) rounds.push(figures);
-  }
-}
-await Promise.all(subjects.map(({ client }) => client.close()));
-spawnSync(process.execPath, [cli, "daemon", "stop"], { env });
-rmSync(home, { recursive: true });
-
-printMachine(ROUNDS);
-printRow(["", ...subjects.map(({ name }) => name)]);
-for (const label of Object.keys(subjects[0].rounds[0])) {
-  const medians = subjects.map(({ rounds }) =>
+const measurer = async (client, { isQuick }) => {
+  const { tools } = (await client.request("tools/list")).result;
+  const named = (own) => tools.find(({ name }) => name.endsWith(own)).name;
+  const [echo, fill] = [named("echo"), named("fill")];
+  const large = async (bytes) =>
     percentile(
-      rounds.map((figures) => figures[label]),
+      await timeEach(isQuick ? 1 : 7, () => callChecked(client, fill, { bytes }, bytes)),
       0.5,
-    ),
-  );
-  const [, relay] = medians;
-  const ratio = (value, column) => (column < 2 ? "" : ` (${(value / relay).toFixed(2)}×)`);
-  printRow([label, ...medians.map((value, column) => format(value) + ratio(value, column))]);
-}
-console.log("\nIn brackets: belay's figure over the bare relay's.");
+    );
+  return async () => ({
+    ...(await measureSmall(
+      () => callChecked(client, echo, { text: "hello" }, 5),
+      isQuick ? 50 : 1000,
+    )),
+    oneMib: await large(MIB),
+    sixMib: await large(6 * MIB),
+  });
+};
+
+/** Each subject's medians, by its name. */
+export const measureCalls = async (subjects, settings) => {
+  const clients = [];
+  const measures = {};
+  try {
+    for (const [name, open] of Object.entries(subjects)) {
+      clients.push(await open(join(settings.scratch, name), { s: [beside("echo-server.mjs")] }));
+      measures[name] = await measurer(clients.at(-1), settings);
+    }
+    return await inTurns(measures, settings.rounds);
+  } finally {
+    await Promise.all(clients.map(({ close }) => close()));
+  }
+};

@@ -6,6 +6,12 @@ import { readMessages, writeMessage } from "./lines.mjs";
 
 export const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 
+export const HELLO = {
+  protocolVersion: "2025-11-25",
+  capabilities: {},
+  clientInfo: { name: "bench", version: "1" },
+};
+
 /** Starts a Node program that serves MCP on stdio, and shakes hands. */
 export const start = async (commandLine, env, cwd) => {
   const child = spawn(process.execPath, commandLine, {
@@ -24,11 +30,8 @@ export const start = async (commandLine, env, cwd) => {
       waiting.set(++lastId, resolve);
       writeMessage(child.stdin, { jsonrpc: "2.0", id: lastId, method, params });
     });
-  await request("initialize", {
-    protocolVersion: "2025-11-25",
-    capabilities: {},
-    clientInfo: { name: "bench", version: "1" },
-  });
+  await request("initialize", HELLO);
+  writeMessage(child.stdin, { jsonrpc: "2.0", method: "notifications/initialized" });
 
   return { request, pid: child.pid, close: () => once(child.stdin.end() && child, "exit") };
 };
@@ -55,3 +58,24 @@ export const printMachine = (rounds) =>
   console.log(
     `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}; median of ${rounds} rounds\n`,
   );
+
+/**
+ * The median of each figure of each measure, after a round to warm up. They take turns, so that a
+ * busy moment on the machine does not fall on one alone.
+ */
+export const inTurns = async (measures, rounds) => {
+  const taken = Object.entries(measures).map(([name, measure]) => ({ name, measure, all: [] }));
+  for (let round = 0; round <= rounds; round++)
+    for (const { measure, all } of taken) all.push(await measure());
+  const medians = ([, ...counted]) =>
+    Object.fromEntries(
+      Object.keys(counted[0]).map((key) => [
+        key,
+        percentile(
+          counted.map((figures) => figures[key]),
+          0.5,
+        ),
+      ]),
+    );
+  return Object.fromEntries(taken.map(({ name, all }) => [name, medians(all)]));
+};
