@@ -15,7 +15,7 @@ const FAULTS = [
     "1. every",
     "a call has no deadline",
     `${RUNTIME}/CallPath.ts`,
-    "yield* startDeadline(call, prepared.timeout ?? timing.call);",
+    "startDeadline(call, prepared.timeout ?? timing.call);",
     "",
   ],
   [
@@ -24,7 +24,7 @@ const FAULTS = [
     "an interrupted call is announced twice",
     `${RUNTIME}/CallPath.ts`,
     "work.interruptUnsafe();",
-    "work.interruptUnsafe(); announce(journey, yield* journey.call.ended);",
+    "work.interruptUnsafe(); announce(journey, outcome);",
   ],
   [
     "calls",

@@ -142,14 +142,16 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
     news: Extract<Message<A, E>, { _tag: "Report" }>["report"],
   ): Effect.Effect<void> => actor.tell({ _tag: "Report", generation: id, report: news });
 
-  const lease = Effect.suspend(() => {
+  // Not `acquireRelease`, whose finalizer copies the fiber's whole context, for every call.
+  const lease = Effect.flatMap(Effect.scope, (holder) => {
     const wanted = Deferred.makeUnsafe<A, E>();
-    return Effect.andThen(
-      Effect.acquireRelease(actor.tell({ _tag: "Acquire", lease: wanted }), () =>
-        actor.tell({ _tag: "Return", lease: wanted, nowMs: nowMs() }),
-      ),
-      Deferred.await(wanted),
+    const giveBack = (): Effect.Effect<void> =>
+      actor.tell({ _tag: "Return", lease: wanted, nowMs: nowMs() });
+    const take = Effect.andThen(
+      actor.tell({ _tag: "Acquire", lease: wanted }),
+      Scope.addFinalizerExit(holder, giveBack),
     );
+    return Effect.andThen(Effect.uninterruptible(take), Deferred.await(wanted));
   });
 
   return {

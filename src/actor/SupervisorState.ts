@@ -55,12 +55,19 @@ export const step = <A, E>(
   message: Message<A, E>,
   idleMs: number,
 ): Next<A, E> => {
+  // These two come with every call, and a spread takes several times as long as a literal.
+  const { phase, generation, leases, waiting, lastUsedMs } = state;
   switch (message._tag) {
     case "Acquire":
-      return acquire({ ...state, leases: state.leases + 1 }, message.lease);
+      return acquire({ phase, generation, leases: leases + 1, waiting, lastUsedMs }, message.lease);
     case "Return": {
-      const waiting = state.waiting.filter((lease) => lease !== message.lease);
-      const returned = { ...state, waiting, leases: state.leases - 1, lastUsedMs: message.nowMs };
+      const returned = {
+        phase,
+        generation,
+        leases: leases - 1,
+        waiting: waiting.filter((lease) => lease !== message.lease),
+        lastUsedMs: message.nowMs,
+      };
       return watchIdleness(returned, idleMs);
     }
     case "Reconsider":

@@ -12,6 +12,8 @@ export interface Posted {
   readonly bytes: number;
 }
 
+const utf8 = new TextDecoder();
+
 const readBody = (
   request: IncomingMessage,
   limits: LimitValues,
@@ -39,7 +41,7 @@ export const readJson = Effect.fnUntraced(function* (
   }
   const body = yield* readBody(request, limits);
   const value = yield* Effect.try({
-    try: (): unknown => JSON.parse(new TextDecoder().decode(body)),
+    try: (): unknown => JSON.parse(utf8.decode(body)),
     catch: () =>
       new Rejection({
         status: 400,

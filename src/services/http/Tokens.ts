@@ -1,4 +1,4 @@
-import { randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Option from "effect/Option";
@@ -40,39 +40,43 @@ const record = (role: Token["role"], secret: string): typeof Stored.Type => ({
 export class Tokens {
   readonly #folder: string;
   readonly #given: string | undefined;
+  readonly #givenToken: Token | undefined;
+  /** Those that have been presented, by their hashes. */
+  readonly #known = new Map<string, { readonly token: Token; readonly stamp: string }>();
 
   /** A `given` token, from `BELAY_TOKEN`, takes the place of the default one. */
   constructor(stateFolder: string, given: string | undefined) {
     this.#folder = join(stateFolder, "tokens");
     this.#given = given;
+    this.#givenToken =
+      given === undefined ? undefined : { ...record("client", given), name: DEFAULT_NAME };
   }
 
-  /** A file that is damaged, or of another version, lets nobody in. */
   list(): ReadonlyArray<Token> {
     const files = Result.getOrElse(
       Result.try(() => fs.readdirSync(this.#folder).toSorted()),
       () => [],
     );
-    return files.flatMap((file) => {
-      const name = file.replace(/\.json$/, "");
-      const text = NAME.test(name)
-        ? Result.getOrUndefined(Result.try(() => fs.readFileSync(this.#pathOf(name), "utf8")))
-        : undefined;
-      return Option.toArray(decode(text ?? "")).map((stored) => ({ ...stored, name }));
-    });
+    return files.flatMap((file) => this.#read(file.replace(/\.json$/, "")) ?? []);
   }
 
-  /** Reads the files each time, so a token that is revoked fails at its next request. */
+  /** Looks at the token's file each time, so one that is revoked fails at its next request. */
   find(secret: string): Token | undefined {
-    const given =
-      this.#given === undefined ? [] : [{ ...record("client", this.#given), name: DEFAULT_NAME }];
-    const stored = this.list().filter(
-      ({ name }) => this.#given === undefined || name !== DEFAULT_NAME,
-    );
-    const presented = Buffer.from(sha256(secret));
-    return [...given, ...stored].find((token) =>
-      timingSafeEqual(presented, Buffer.from(token.sha256)),
-    );
+    // Only hashes are compared, so the time that it takes tells nothing of a secret.
+    const presented = sha256(secret);
+    if (presented === this.#givenToken?.sha256) return this.#givenToken;
+    const known = this.#known.get(presented);
+    if (known !== undefined && known.stamp === this.#stampOf(known.token.name)) return known.token;
+    this.#known.delete(presented);
+    const name = this.list().find((token) => token.sha256 === presented)?.name;
+    if (name === undefined || (name === DEFAULT_NAME && this.#given !== undefined))
+      return undefined;
+    // It is read again after its stamp is taken, in case it was replaced in between.
+    const stamp = this.#stampOf(name);
+    const token = this.#read(name);
+    if (stamp === undefined || token?.sha256 !== presented) return undefined;
+    this.#known.set(presented, { token, stamp });
+    return token;
   }
 
   create(name: string, role: Token["role"]): Result.Result<string, string> {
@@ -123,6 +127,20 @@ export class Tokens {
       try: () => fs.rmSync(this.#pathOf(name)),
       catch: (error) => `The token cannot be removed: ${describeFileError(error)}.`,
     });
+  }
+
+  /** A file that is damaged, or of another version, lets nobody in. */
+  #read(name: string): Token | undefined {
+    if (!NAME.test(name)) return undefined;
+    const text = Result.try(() => fs.readFileSync(this.#pathOf(name), "utf8"));
+    const stored = Option.getOrUndefined(decode(Result.getOrElse(text, () => "")));
+    return stored && { ...stored, name };
+  }
+
+  /** Changes when the file does. */
+  #stampOf(name: string): string | undefined {
+    const entry = Result.getOrUndefined(Result.try(() => fs.statSync(this.#pathOf(name))));
+    return entry && `${entry.ino} ${entry.ctimeMs}`;
   }
 
   #pathOf(name: string): string {

@@ -11,18 +11,21 @@ let compiler: Promise<typeof import("./Validator.ts")> | undefined;
 const loadCompiler = Effect.promise(() => (compiler ??= import("./Validator.ts")));
 
 /** Checks against the schema as the server wrote it, not as it was repaired. */
-export const checkArguments = Effect.fnUntraced(function* (
+export const checkArguments = (
   capability: string,
   tool: Tool,
   args: unknown,
-) {
-  let validator = validators.get(tool);
-  if (validator === undefined) {
-    const { compile } = yield* loadCompiler;
-    validator = validators.get(tool) ?? compile(tool.inputSchema);
-    validators.set(tool, validator);
-  }
-  const faults = isObject(args) ? validator(args) : [{ path: "", problem: "must be an object" }];
-  if (faults.length > 0)
-    return yield* new InvalidArguments({ tool: `${capability}.${tool.name}`, faults });
-});
+): Effect.Effect<void, InvalidArguments> =>
+  Effect.suspend(() => {
+    const validator = validators.get(tool);
+    if (validator === undefined) {
+      return Effect.flatMap(loadCompiler, ({ compile }) => {
+        if (!validators.has(tool)) validators.set(tool, compile(tool.inputSchema));
+        return checkArguments(capability, tool, args);
+      });
+    }
+    const faults = isObject(args) ? validator(args) : [{ path: "", problem: "must be an object" }];
+    return faults.length === 0
+      ? Effect.void
+      : Effect.fail(new InvalidArguments({ tool: `${capability}.${tool.name}`, faults }));
+  });

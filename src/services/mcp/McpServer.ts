@@ -97,14 +97,18 @@ const open = Effect.fnUntraced(function* (
   });
 
   /** A connection that will take a request now. Nothing has been sent, so one that ends is replaced. */
-  const leaseReady = Effect.fnUntraced(function* (instance: SharedServer.Instance) {
-    const connection = yield* instance.lease;
-    if (connection.isReady()) return connection;
-    return yield* Effect.as(connection.ready, connection).pipe(
-      Effect.catch(() => Effect.tap(instance.lease, (next) => next.ready)),
-      beforeSending,
+  const leaseReady = (
+    instance: SharedServer.Instance,
+  ): Effect.Effect<Connection, CallError, Scope.Scope> =>
+    Effect.filterOrElse(
+      instance.lease,
+      (connection) => connection.isReady(),
+      (connection) =>
+        Effect.as(connection.ready, connection).pipe(
+          Effect.catch(() => Effect.tap(instance.lease, (next) => next.ready)),
+          beforeSending,
+        ),
     );
-  });
 
   /** To a client all servers are one, so a log says which wrote it. */
   const signed = (caller: Caller): Caller => ({

@@ -21,6 +21,7 @@ export type Outcome = Result.Result<JsonObject, CallError>;
 export class Call {
   #isDispatched = false;
   #outcome: Outcome | undefined;
+  readonly #endListeners: Array<() => void> = [];
   readonly #ending = Deferred.makeUnsafe<Outcome>();
 
   readonly ended: Effect.Effect<Outcome> = Deferred.await(this.#ending);
@@ -41,20 +42,25 @@ export class Call {
     });
   }
 
-  /** Ends the call from outside, whatever its work is doing. */
-  cut(error: (delivery: Undelivered) => CallError): void {
-    if (this.#outcome === undefined) {
-      this.#end(Result.fail(error(this.#isDispatched ? "unknown" : "not-sent")));
-    }
+  onEnd(listener: () => void): void {
+    if (this.#outcome === undefined) this.#endListeners.push(listener);
+    else listener();
   }
 
-  interrupt(by: Interrupted["by"]): void {
-    this.cut((delivery) => new Interrupted({ by, delivery }));
+  /** Ends the call from outside, whatever its work is doing, unless it has ended. Gives how it has. */
+  cut(error: (delivery: Undelivered) => CallError): Outcome {
+    return (
+      this.#outcome ?? this.#end(Result.fail(error(this.#isDispatched ? "unknown" : "not-sent")))
+    );
+  }
+
+  interrupt(by: Interrupted["by"]): Outcome {
+    return this.cut((delivery) => new Interrupted({ by, delivery }));
   }
 
   /** Ends the call as its work did. */
   finish(exit: Exit.Exit<JsonObject, CallError>): void {
-    if (Exit.isSuccess(exit)) return this.#end(Result.succeed(exit.value));
+    if (Exit.isSuccess(exit)) return void (this.#outcome ?? this.#end(Result.succeed(exit.value)));
     this.cut((delivery) =>
       Option.getOrElse(
         Cause.findErrorOption(exit.cause),
@@ -63,8 +69,10 @@ export class Call {
     );
   }
 
-  #end(outcome: Outcome): void {
-    this.#outcome ??= outcome;
-    Deferred.doneUnsafe(this.#ending, Effect.succeed(this.#outcome));
+  #end(outcome: Outcome): Outcome {
+    this.#outcome = outcome;
+    for (const listener of this.#endListeners) listener();
+    Deferred.doneUnsafe(this.#ending, Effect.succeed(outcome));
+    return outcome;
   }
 }

@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Result from "effect/Result";
+import type { Deadlines } from "../../actor/Deadlines.ts";
 import { Timing } from "../../actor/Timing.ts";
 import {
   type CallError,
@@ -84,6 +85,7 @@ interface Journey<R> {
 export const make = Effect.fnUntraced(function* (
   sessions: Sessions,
   events: Events,
+  deadlines: Deadlines,
   policy: Policy,
   witnesses: ReadonlyArray<Witness>,
 ): Effect.fn.Return<CallPath> {
@@ -94,18 +96,14 @@ export const make = Effect.fnUntraced(function* (
   let callCount = 0;
 
   // It cuts the call from outside, so it holds even when the work cannot be interrupted.
-  const startDeadline = (
-    call: Call,
-    duration: Duration.Duration,
-  ): Effect.Effect<Fiber.Fiber<void>> =>
-    Effect.forkChild(
-      Effect.map(clock.sleep(duration), () =>
-        call.cut(
-          (delivery) => new DeadlineExceeded({ delivery, afterMs: Duration.toMillis(duration) }),
-        ),
-      ),
-      { startImmediately: true },
+  const startDeadline = (call: Call, duration: Duration.Duration): (() => void) => {
+    const afterMs = Duration.toMillis(duration);
+    const withdraw = deadlines.set(afterMs, () =>
+      call.cut((delivery) => new DeadlineExceeded({ delivery, afterMs })),
     );
+    call.onEnd(withdraw);
+    return withdraw;
+  };
 
   const checkSize = ({ label, request: { params } }: Route): CallError | undefined => {
     if (nestsDeeperThan(params, limits.jsonDepth + 1)) return limitPassed("jsonDepth", limits);
@@ -124,7 +122,7 @@ export const make = Effect.fnUntraced(function* (
     const { call, callId, options } = journey;
     const { sessionId, turnId, accept } = options;
     if (options.timeout !== undefined)
-      yield* startDeadline(call, Duration.fromInputUnsafe(options.timeout));
+      startDeadline(call, Duration.fromInputUnsafe(options.timeout));
     if (options.cancel !== undefined) {
       yield* Effect.forkChild(
         Effect.map(options.cancel, () => call.interrupt("cancel")),
@@ -151,14 +149,14 @@ export const make = Effect.fnUntraced(function* (
     if (verdict !== undefined) yield* verdict;
 
     if (accept !== undefined) {
-      const deadline = yield* startDeadline(call, timing.accept);
+      const withdraw = startDeadline(call, timing.accept);
       yield* call
         .unlessEnded(() => accept({ callId, capability, name }))
         .pipe(
           Effect.catchDefect(Effect.fail),
           Effect.mapError((cause) => new NotAccepted({ cause })),
         );
-      yield* Fiber.interrupt(deadline);
+      withdraw();
     }
 
     const channel = yield* call.unlessEnded(() => {
@@ -174,7 +172,7 @@ export const make = Effect.fnUntraced(function* (
         stoppedBy: () => (call.outcome?._tag === "Failure" ? call.outcome.failure : undefined),
       });
     });
-    yield* startDeadline(call, prepared.timeout ?? timing.call);
+    startDeadline(call, prepared.timeout ?? timing.call);
     return yield* call.dispatch(
       Effect.suspend(() => {
         const { method } = request;
@@ -215,18 +213,22 @@ export const make = Effect.fnUntraced(function* (
     });
   };
 
-  const settle = Effect.fnUntraced(function* <R>(
+  const settle = <R>(
     journey: Journey<R>,
     work: Fiber.Fiber<unknown, unknown>,
-  ) {
-    journey.call.interrupt("cancel");
-    if (work.pollUnsafe() === undefined) {
-      work.interruptUnsafe();
-      yield* Effect.raceFirst(Fiber.await(work), clock.sleep(timing.interrupt));
-    }
-    announce(journey, yield* journey.call.ended);
-    yield* journey.seat.leave;
-  });
+  ): Effect.Effect<void> => {
+    const outcome = journey.call.interrupt("cancel");
+    const leave = (): Effect.Effect<void> => {
+      announce(journey, outcome);
+      return journey.seat.leave;
+    };
+    if (work.pollUnsafe() !== undefined) return leave();
+    work.interruptUnsafe();
+    return Effect.flatMap(
+      Effect.raceFirst(Fiber.await(work), clock.sleep(timing.interrupt)),
+      leave,
+    );
+  };
 
   // The caller's fiber only supervises. The work has a fiber of its own, which can be left behind.
   const supervise = Effect.fnUntraced(function* <R>(
@@ -257,7 +259,7 @@ export const make = Effect.fnUntraced(function* (
     };
     const work = yield* Effect.forkDetach(travel(journey), { startImmediately: true });
     work.addObserver((exit) => call.finish(exit));
-    const outcome = yield* Effect.ensuring(restore(call.ended), settle(journey, work));
+    const outcome = yield* Effect.onExit(restore(call.ended), () => settle(journey, work));
     if (Result.isFailure(outcome)) return yield* outcome.failure;
     if (journey.route !== undefined) target.onResult?.(journey.route, outcome.success);
     return outcome.success;

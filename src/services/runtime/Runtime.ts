@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
+import * as Deadlines from "../../actor/Deadlines.ts";
 import { Processes } from "../../native/Processes.ts";
 import { type FreeFailure, type InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
 import * as Approvals from "./Approvals.ts";
@@ -58,6 +59,7 @@ const make = Effect.gen(function* () {
   const context = yield* Effect.context<never>();
   const processes = yield* Processes;
   const events = new Events();
+  const deadlines = yield* Deadlines.make;
   const approvals = yield* Approvals.make;
   const sessions = yield* Sessions.make(events);
   const catalogs = new Set<Catalog.Catalog>();
@@ -69,6 +71,7 @@ const make = Effect.gen(function* () {
     const ofCatalogs = yield* Effect.forEach([...catalogs], (catalog) => catalog.close, {
       concurrency: "unbounded",
     });
+    deadlines.stop();
     events.end();
     return [...ofSessions, ...ofCatalogs.flat()];
   }).pipe(Deferred.into(closed), Effect.setContext(context));
@@ -116,6 +119,7 @@ const make = Effect.gen(function* () {
     const send = yield* CallPath.make(
       sessions,
       events,
+      deadlines,
       compilePolicy(options.policy ?? [], approvals),
       options.witnesses ?? [],
     );

@@ -37,7 +37,12 @@ export class SessionResources {
   }
 
   readonly use = <A, E, R>(resource: SessionResource<A, E, R>): Effect.Effect<A, E, R> =>
-    Effect.flatMap(Effect.uninterruptible(this.#hold(resource)), Deferred.await);
+    Effect.suspend(() => {
+      const known = this.#isSurrendered ? undefined : this.#held.get(resource);
+      return known === undefined
+        ? Effect.flatMap(Effect.uninterruptible(this.#hold(resource)), Deferred.await)
+        : Deferred.await(known.value as Deferred.Deferred<A, E>);
+    });
 
   /** Hands over everything for freeing. */
   surrender(): ReadonlyArray<Freeable> {

@@ -47,8 +47,9 @@ export const step = (state: State, message: Message): Step<State, Command> => {
   switch (message._tag) {
     case "Arrived": {
       const { call } = message;
+      const { phase, running, held, stoppers } = state;
       return state.phase === "open"
-        ? [{ ...state, running: [...state.running, call] }, [{ _tag: "Begin", call }]]
+        ? [{ phase, running: running.concat(call), held, stoppers }, [{ _tag: "Begin", call }]]
         : [{ ...state, held: [...state.held, call] }, []];
     }
     case "Left": {
@@ -59,7 +60,12 @@ export const step = (state: State, message: Message): Step<State, Command> => {
         calls: without(stopper.calls),
       }));
       return advance(
-        { ...state, running: without(state.running), held: without(state.held), stoppers },
+        {
+          phase: state.phase,
+          running: without(state.running),
+          held: without(state.held),
+          stoppers,
+        },
         [],
       );
     }

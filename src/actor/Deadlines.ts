@@ -1,0 +1,50 @@
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+
+/** So that a timer for deadlines that were met does not keep an app's process alive for long. */
+const LONGEST_SLEEP_MS = 1000;
+
+interface Deadline {
+  readonly atMs: number;
+  readonly onMissed: () => void;
+}
+
+export interface Deadlines {
+  /** Gives the function that withdraws it. `onMissed` must not throw. */
+  readonly set: (afterMs: number, onMissed: () => void) => () => void;
+  readonly stop: () => void;
+}
+
+/** Many deadlines on one timer. Nearly all are met, and a fiber and a timer for each would cost a tenth of a call. */
+export const make: Effect.Effect<Deadlines> = Effect.gen(function* () {
+  const clock = yield* Clock.Clock;
+  const nowMs = (): number => Number(clock.monotonicTimeNanosUnsafe() / 1000n) / 1000;
+  const pending = new Set<Deadline>();
+  const hasSooner = Latch.makeUnsafe(false);
+  let wakeAtMs = Infinity;
+
+  const look = Effect.suspend(() => {
+    const lookedAtMs = nowMs();
+    wakeAtMs = pending.size === 0 ? Infinity : lookedAtMs + LONGEST_SLEEP_MS;
+    for (const deadline of pending) {
+      if (deadline.atMs > lookedAtMs) wakeAtMs = Math.min(wakeAtMs, deadline.atMs);
+      else if (pending.delete(deadline)) deadline.onMissed();
+    }
+    hasSooner.closeUnsafe();
+    return Effect.timeoutOption(hasSooner.await, wakeAtMs - lookedAtMs);
+  });
+  const timer = yield* Effect.forkDetach(Effect.forever(look, { disableYield: true }), {
+    startImmediately: true,
+  });
+
+  return {
+    set: (afterMs, onMissed) => {
+      const deadline = { atMs: nowMs() + afterMs, onMissed };
+      pending.add(deadline);
+      if (deadline.atMs < wakeAtMs) hasSooner.openUnsafe();
+      return () => void pending.delete(deadline);
+    },
+    stop: () => timer.interruptUnsafe(),
+  };
+});
