@@ -43,6 +43,10 @@ export class Conversation {
     return this.#retiredBecause !== undefined;
   }
 
+  get isIdle(): boolean {
+    return [...this.#waiting.values()].every(({ method }) => UNAWAITED.has(method));
+  }
+
   /** The result ends when the request has been answered, has failed or has been forgotten. */
   expect({ id, method }: JsonObject): Effect.Effect<void> {
     const ended = Latch.makeUnsafe(false);
@@ -114,8 +118,6 @@ export class Conversation {
   }
 
   #closeIfDone(): void {
-    if (this.#retiredBecause === undefined) return;
-    if ([...this.#waiting.values()].every(({ method }) => UNAWAITED.has(method)))
-      this.close(this.#retiredBecause);
+    if (this.#retiredBecause !== undefined && this.isIdle) this.close(this.#retiredBecause);
   }
 }

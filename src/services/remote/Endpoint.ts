@@ -14,7 +14,7 @@ import { scopesIn } from "./oauth/Scopes.ts";
 
 const ERROR_BODY_BYTES = 64 * 1024;
 const ERROR_BODY_WAIT = "1 second";
-const SIGNED_IN_ANEW =
+export const SIGNED_IN_ANEW =
   "its session was from before the last sign-in. The next call begins a new one";
 
 /** The server answered with an HTTP error, which does not tell whether it acted. */
@@ -39,6 +39,8 @@ export interface Endpoint {
   ) => Replied;
   readonly openStream: (lastEventId?: string) => Replied;
   readonly endSession: Effect.Effect<void>;
+  /** Whether the user has signed in again since the last request. */
+  readonly isSignedInAnew: () => boolean;
   readonly hideSecrets: (text: string) => string;
 }
 
@@ -59,12 +61,11 @@ export const make = Effect.fnUntraced(function* (
 
   // A session stays with the sign-in that it began under, since the next may be another account's.
   let owner: Grant | undefined;
+  const isAnothers = (grant: Grant | undefined): boolean =>
+    grant !== undefined && owner !== undefined && grant.signInId !== owner.signInId;
   const isForeign = (grant: Grant | undefined, { url }: Http.HttpRequest): boolean =>
     // With the older transport, the address for messages stands for the session.
-    (SESSION_HEADER in sessionHeaders || url !== address.url) &&
-    grant !== undefined &&
-    owner !== undefined &&
-    grant.signInId !== owner.signInId;
+    (SESSION_HEADER in sessionHeaders || url !== address.url) && isAnothers(grant);
 
   const sendWith = (grant: Grant | undefined, request: Http.HttpRequest): ReturnType<Http.Send> =>
     send({
@@ -123,6 +124,7 @@ export const make = Effect.fnUntraced(function* (
 
   return {
     sessionHeaders,
+    isSignedInAnew: () => owner !== undefined && isAnothers(credentials.peek()),
     hideSecrets: (text) => redact(text, secrets()),
     post: (message, { url = address.url, headers } = {}) =>
       request(

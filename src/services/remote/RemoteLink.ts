@@ -142,7 +142,12 @@ export const make = Effect.fnUntraced(function* (
   return {
     read: conversation.read,
     write: (message, routing) => write(message as JsonObject, routing),
-    isCongested: () => conversation.isRetired || !room.isOpen(),
+    isCongested: () => {
+      // A call asks this before it is sent, and so can still be given a new session.
+      if (transport.hasSession() && conversation.isIdle && endpoint.isSignedInAnew())
+        conversation.retire(Endpoint.SIGNED_IN_ANEW);
+      return conversation.isRetired || !room.isOpen();
+    },
     drained: Effect.suspend(() => (conversation.isRetired ? Effect.never : room.await)),
   };
 });

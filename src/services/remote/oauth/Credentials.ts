@@ -13,6 +13,8 @@ type Lookup = Effect.Effect<Grant | undefined, RequestFailed>;
 /** The tokens that a connection uses. It never signs in by itself. */
 export interface Credentials {
   readonly stored: Effect.Effect<Grant | undefined>;
+  /** `stored`, for a caller that cannot wait. */
+  readonly peek: () => Grant | undefined;
   /** The stored grant, refreshed first if it is due. */
   readonly fresh: Lookup;
   /** Another grant than the one that the server has refused, if there is one to be had. */
@@ -32,6 +34,7 @@ const CHECK_ENTRY = 'Check the credentials in its "headers" or "url"';
 
 const WITHOUT_OAUTH: Credentials = {
   stored: none,
+  peek: () => undefined,
   fresh: none,
   replace: () => none,
   settled: Effect.void,
@@ -118,6 +121,7 @@ export const make = (name: string, address: Address): Credentials => {
 
   return {
     stored,
+    peek: store.peek,
     replace,
     remedy,
     demand,

@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { noteSecret } from "../../../native/KnownSecrets.ts";
 import { replaceFile } from "../../../native/ReplaceFile.ts";
@@ -57,6 +58,8 @@ export class StoreFailed extends Data.TaggedError("StoreFailed")<{ readonly reas
 export interface GrantStore {
   /** From the disk each time. A file that is damaged, or of another version, counts as none. */
   readonly read: Effect.Effect<Grant | undefined>;
+  /** `read`, for a caller that cannot wait. */
+  readonly peek: () => Grant | undefined;
   readonly write: (grant: Grant) => Effect.Effect<void, StoreFailed>;
   readonly remove: Effect.Effect<void, StoreFailed>;
   /** Keeps every other writer out, in this process and in others. */
@@ -79,11 +82,16 @@ export const grantStore = (url: URL): GrantStore => {
     fs.chmodSync(folder, 0o700);
   });
 
+  const peek = (): Grant | undefined => {
+    const file = fs.existsSync(path)
+      ? Result.getOrUndefined(Result.try(() => decodeFile(fs.readFileSync(path, "utf8"))))
+      : undefined;
+    return file?.server === server ? withSecretsNoted(file.grant) : undefined;
+  };
+
   return {
-    read: Effect.try(() => {
-      const file = fs.existsSync(path) ? decodeFile(fs.readFileSync(path, "utf8")) : undefined;
-      return file?.server === server ? withSecretsNoted(file.grant) : undefined;
-    }).pipe(Effect.orElseSucceed(() => undefined)),
+    peek,
+    read: Effect.sync(peek),
     write: (grant) =>
       attempt(() =>
         replaceFile(
