@@ -131,6 +131,39 @@ test("results, errors and sessions cross whole, and a host that is killed mid-ca
   expect(lender.errorText).toContain("has taken its place");
 });
 
+test("the lender's approvals, the host's pins and dashboard, and both journals take in a lent call", async () => {
+  const describing = (description) => ({ lists: { tools: [{ name: "a", description }] } });
+  const rest = { policy: [{ tools: "s.a", action: "ask" }], toolMode: "search" };
+  const laptop = Workspace.with({ s: describing("one") }, rest);
+  const server = new Workspace().configure({ pinTools: true });
+  const host = await startHost(server);
+  await startLender(laptop, host.socketPath);
+  await expect.poll(host.toolNames).toEqual(["s__a"]);
+
+  const held = host.call("s__a");
+  let calls;
+  await expect.poll(async () => ({ calls } = await laptop.json("approve")).calls).toHaveLength(1);
+  expect(laptop.ledger("call")).toEqual([]);
+  await laptop.run(`approve ${calls[0].id}`);
+  expect((await held).text).toBe("s a {}");
+
+  const headers = { authorization: `Bearer ${host.tokenFor("boss", "admin")}` };
+  const state = await fetch(host.url.replace("mcp", "api/state"), {
+    method: "POST",
+    headers: { ...headers, "content-type": "application/json" },
+    body: "{}",
+  });
+  expect((await state.json()).branches).toMatchObject([
+    { names: ["s"], kind: "lent", state: "running" },
+  ]);
+  for (const { stdout } of await Promise.all([laptop, server].map((end) => end.run("calls"))))
+    expect(stdout).toMatch(/s\.a .* completed/);
+
+  laptop.configure({ mcpServers: { s: laptop.fixture("s", describing("two")) } });
+  await expect.poll(async () => (await host.toolNames()).length).toBe(0);
+  await expect.poll(async () => (await host.call("s__a")).text).toContain("has changed since");
+});
+
 test("a host with no browser signs in through a lender, where the redirect arrives", async () => {
   const { issuer, mcp } = await oauthFixture();
   const server = withRemote({ url: mcp.url });
@@ -182,6 +215,12 @@ test("a host with no browser signs in through a lender, where the redirect arriv
   expect(method).toBe("open_external");
   expect(await (await fetch(input.url)).text()).toContain("You are signed in");
   expect(await throughPlain.ended).toBe(0);
+
+  const unshown = server.spawn(["login", "r", "--lender", "local"]);
+  const { invocationId } = await plain.next("service_call");
+  plain.send("accepted", { invocationId });
+  plain.send("failed", { invocationId, message: "no screen" });
+  await expect.poll(() => unshown.errorText).toContain("could not help: no screen");
 
   const second = await begin("--lender", "laptop");
   lender.kill("SIGKILL");

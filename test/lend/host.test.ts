@@ -7,6 +7,7 @@ import { offerOf, scriptedLender, startHost } from "./support/Hosting.ts";
 
 const NOT_SENT = { delivery: "not-sent" };
 const UNKNOWN = { delivery: "unknown" };
+const AS_BELAY = { hello: { compositionId: "belay" } };
 
 test("a lender's place in a call decides its outcome, and its faults cost it alone", async () => {
   const host = await startHost(new Workspace().configure({}));
@@ -34,20 +35,44 @@ test("a lender's place in a call decides its outcome, and its faults cost it alo
     ["dispatched", (it) => it.close(), NOT_SENT],
     ["admitted", (it) => it.close(), UNKNOWN],
     ["dispatched", (it) => it.say("rejected", { message: "no" }), NOT_SENT],
-    ["chunks", (it) => it.say("failed", { message: "no" }), UNKNOWN],
+    ["chunks", (it) => it.say("failed", { message: "no" }), UNKNOWN, AS_BELAY],
   ];
-  for (const [stage, end, outcome] of endings) {
-    const call = await reach(stage);
+  for (const [stage, end, outcome, options] of endings) {
+    const call = await reach(stage, options);
     end(call);
     expect((await call.answer).outcome).toMatchObject(outcome);
   }
 
+  const failing = await reach("admitted");
+  failing.say("failed", { message: "no such file" });
+  expect((await failing.answer).result).toEqual({
+    content: [{ type: "text", text: "no such file" }],
+    isError: true,
+  });
+  expect(await failing.offer([offerOf("x", "call", ["a b", "_a_b"])])).toMatchObject({
+    error: { code: "invalid_request" },
+  });
+  expect(await failing.offer([offerOf("x", "call", ["a_b", "a__b"])])).toMatchObject({ ok: true });
+
+  // One that calls itself belay, but knows only epoch 39, meets nothing new in a plain call.
+  const plain = await reach("admitted", AS_BELAY);
+  expect(plain.heard).toEqual([]);
+  plain.say("result", { result: { content: [{ type: "resource", uri: "a:b", text: "t" }] } });
+  expect((await plain.answer).result.content).toEqual([
+    { type: "resource", resource: { uri: "a:b", text: "t" } },
+  ]);
+
+  const foreign = offerOf("y");
+  foreign.tools[0].inputSchema.properties = { if: { not: {} } };
+  const input = { registrationId: "y", offers: [foreign] };
+  const replace = { requestId: "y", operation: "client.capability.replace", input };
   const result = { content: [] };
   const faults = [
     ["dispatched", (it) => it.say("result", { result }), '"result" frame is out of turn'],
     ["dispatched", (it) => it.say("accepted", { more: 1 }), '"accepted" frame is invalid'],
     ["dispatched", (it) => it.raw("\n"), "is not JSON"],
     ["dispatched", (it) => it.raw(Buffer.from("{}")), "is binary", { token }],
+    ["dispatched", (it) => it.write(replace), 'the keyword "not"'],
     ["dispatched", (it) => it.send("ping"), "unknown kind"],
     ["dispatched", (it) => it.write({ a: "x".repeat(8e5) }), "over 786432 bytes", { token }],
     ["admitted", (it) => it.say("accepted", { invocationId: "other" }), "is for no call"],
@@ -136,8 +161,7 @@ test("affinity chooses the lender, and no lender takes a name or an identity tha
   await expect.poll(() => who("kept")).toContain("not connected");
   await back.offer([offerOf("other")]);
   const flood = Array.from({ length: 200 }, (_, index) => offerOf(`n${index}`));
-  const hello = { compositionId: "belay" };
-  const flooder = await scriptedLender(host, "flooder", { token, hello, offers: flood });
+  const flooder = await scriptedLender(host, "flooder", { token, ...AS_BELAY, offers: flood });
   await flooder.offer([offerOf("kept")]);
   expect(await who("kept")).toContain("not connected");
   expect(await who("eve-kept")).toBe("flooder");

@@ -81,6 +81,14 @@ test("an app can take the host's folder and show its pages", async () => {
   expect(shown).toEqual(["https://example.com/in"]);
 });
 
+test("in belay's own dialect, what epoch 39 can say is said in its way", async () => {
+  const host = await strictHost(new Workspace().path("host"), { compositionId: "belay" });
+  await (await counter()).start({ to: host.address });
+  await host.registered();
+  expect(host.manifests[0].offers[0].tools).toMatchObject([{ description: "Counts" }]);
+  expect((await counted(host)).calls).toBe(1);
+});
+
 test("a call that is admitted too late has failed, and the link goes on", async () => {
   const host = await strictHost(new Workspace().path("host"));
   const app = await counter({ accept: "20 millis" });

@@ -1,7 +1,9 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import { sha256 } from "../Digest.ts";
 import { type JsonObject, jsonBytes } from "../Json.ts";
-import { type Dialect, MAKA, Violation } from "./Dialect.ts";
+import { type Dialect, MAKA, quoted, Violation } from "./Dialect.ts";
+import { foreignKeywords } from "./StrictSchema.ts";
 import { check, extra, Id, jsonObject, perDialect, text } from "./Values.ts";
 
 export const HINTS = [
@@ -13,6 +15,11 @@ export const HINTS = [
 
 const ACTIVITIES = "computer read search websearch webfetch edit command explore browser tool";
 
+const Annotations: Schema.Codec<JsonObject> = Schema.Struct({
+  title: Schema.optionalKey(text(128)),
+  ...Object.fromEntries(HINTS.map((hint) => [hint, Schema.optionalKey(Schema.Boolean)])),
+});
+
 const MANIFESTS = perDialect((dialect) => {
   const inMaka = (most: number): number => (dialect === "maka" ? most : Number.MAX_SAFE_INTEGER);
   const Tool = Schema.Struct({
@@ -21,13 +28,8 @@ const MANIFESTS = perDialect((dialect) => {
     inputSchema: jsonObject(dialect, MAKA.schemaBytes).check(
       Schema.makeFilter(({ type }) => type === "object" || 'Expected the type "object"'),
     ),
-    description: Schema.optionalKey(text(8192)),
-    annotations: Schema.optionalKey(
-      Schema.Struct({
-        title: Schema.optionalKey(text(128)),
-        ...Object.fromEntries(HINTS.map((hint) => [hint, Schema.optionalKey(Schema.Boolean)])),
-      }),
-    ),
+    description: Schema.optionalKey(text(inMaka(8192))),
+    annotations: Schema.optionalKey(dialect === "maka" ? Annotations : jsonObject(dialect, 0)),
     activityKind: Schema.optionalKey(Schema.Literals(ACTIVITIES.split(" "))),
     /** The rest of the tool's MCP definition. */
     details: extra(dialect, jsonObject(dialect, 0)),
@@ -63,10 +65,31 @@ export const Unregistration = Schema.Struct({ registrationId: Id });
 
 const repeats = (keys: ReadonlyArray<string>): boolean => new Set(keys).size < keys.length;
 
+/** What a host of epoch 39 calls a tool before its model. */
+export const modelName = ({ serverId, name }: LentTool): string => {
+  const parts = [serverId, name].map(
+    (part) =>
+      part
+        .normalize("NFKD")
+        .replace(/[^\w-]+/g, "_")
+        .replace(/^_+|_+$/g, "") || "unnamed",
+  );
+  const whole = `mcp__${parts.join("__")}`;
+  return whole.length <= 64
+    ? whole
+    : `${whole.slice(0, 52)}__${sha256(`${serverId}\0${name}`).slice(0, 10)}`;
+};
+
+export const hasNameCollision = ({ offers }: Manifest): boolean =>
+  repeats(offers.flatMap(({ tools }) => tools.map(modelName)));
+
 const faultOf = (dialect: Dialect, manifest: Manifest): string | false => {
   const { offers, services = [] } = manifest;
   const tools = offers.flatMap((offer) => offer.tools);
+  const [keyword] =
+    dialect === "maka" ? tools.flatMap(({ inputSchema }) => foreignKeywords(inputSchema)) : [];
   return (
+    (keyword !== undefined && `has the keyword ${quoted(keyword)} in a schema`) ||
     (offers.length + services.length === 0 && "offers nothing") ||
     (repeats(offers.map(({ offerId }) => offerId)) && "has an offer twice") ||
     (repeats(tools.map(({ serverId, name }) => JSON.stringify([serverId, name]))) &&

@@ -48,7 +48,7 @@ const MakaResult = Struct({
 
 /** Between belays a result is MCP's own, whole. */
 const McpResult = Schema.declare(
-  (value): value is JsonObject =>
+  (value): value is JsonObject & { readonly content: ReadonlyArray<JsonObject> } =>
     isObject(value) && Array.isArray(value.content) && value.content.every(isObject),
   { expected: "an object whose content is a list of objects" },
 );
@@ -63,13 +63,22 @@ const toMcpBlock = (block: Block): object => {
   return { type, resource: resource.blob === undefined ? { text: "", ...resource } : resource };
 };
 
+/** Between belays the blocks of epoch 39 are good too. Those that MCP has are the same in both. */
+const fromEitherShape = (block: JsonObject): object =>
+  block.type === "unknown" || (block.type === "resource" && "uri" in block)
+    ? Result.match(check("", Block, block), { onSuccess: toMcpBlock, onFailure: () => block })
+    : block;
+
 /** A lender's result, as an MCP result. */
 export const readResult = (
   dialect: Dialect,
   value: unknown,
 ): Result.Result<JsonObject, Violation> =>
   dialect === "belay"
-    ? check("a result", McpResult, value)
+    ? Result.map(check("a result", McpResult, value), (result) => ({
+        ...result,
+        content: result.content.map(fromEitherShape),
+      }))
     : Result.map(check("a result", MakaResult, value), ({ content, structuredContent: data }) => ({
         content: content.map(toMcpBlock),
         ...(data !== undefined && { structuredContent: isObject(data) ? data : { result: data } }),

@@ -71,3 +71,7 @@ export const strictSchema = (root: JsonObject): { schema: JsonObject; dropped: S
   };
   return { schema: clean(root), dropped };
 };
+
+/** Those that epoch 39 does not allow, whatever their values. */
+export const foreignKeywords = (root: JsonObject): ReadonlyArray<string> =>
+  [...strictSchema(root).dropped].filter((keyword) => !KEYWORDS.has(keyword));

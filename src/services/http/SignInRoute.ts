@@ -81,7 +81,7 @@ const relay = Effect.fnUntraced(function* (host: Host, asked: typeof Asked.Type)
   const lender = presenters.find((each) => each.identity === identity);
   if (lender === undefined) return yield* reject(404, "it is no longer connected");
   const terms = { capability: lender.principal.name, limits: yield* Limits, onProgress: undefined };
-  const { structuredContent } = yield* lender
+  const { structuredContent, isError, content } = yield* lender
     .invoke({ kind: "service_call", ...SIGN_IN, method, input }, terms)
     .pipe(
       Effect.flatMap(({ send }) => send),
@@ -89,6 +89,11 @@ const relay = Effect.fnUntraced(function* (host: Host, asked: typeof Asked.Type)
       Effect.mapError((error) =>
         reject(502, "reason" in error ? error.reason : describeCause(error.cause ?? error)),
       ),
+    );
+  if (isError === true)
+    return yield* reject(
+      502,
+      (content as ReadonlyArray<{ text?: string }>)[0]?.text ?? "it failed",
     );
   return structuredContent ?? {};
 }, Effect.scoped);

@@ -18,9 +18,9 @@ export const keepAlive = Effect.fnUntraced(function* (
   const ping = wire.ping ?? (() => wire.write(onWire({ kind: "ping" })));
   for (let silentRounds = 0; silentRounds < SILENT_ROUNDS;) {
     const before = wire.bytesRead();
-    ping();
     yield* Effect.sleep(timing.keepAlive);
     silentRounds = wire.bytesRead() === before ? silentRounds + 1 : 0;
+    ping();
   }
   return yield* new LinkClosed({ reason: "it has stopped answering" });
 });

@@ -32,7 +32,7 @@ export const startHost = async (workspace, port = 0) => {
     child,
     url,
     socketPath,
-    tokenFor: (name) => tokens.create(name, "lender").success,
+    tokenFor: (name, role = "lender") => tokens.create(name, role).success,
     toolNames: async () => (await request("list", "tools/list")).result.tools.map((t) => t.name),
     call: async (name, args = {}, session = "ann", signal = undefined) => {
       const params = { name, arguments: args };

@@ -131,7 +131,7 @@ const hello = closed({
 });
 
 /** On the socket `path`, or with none on a WebSocket. The test fails if it has found a fault. */
-export const strictHost = async (path, { epoch = 39 } = {}) => {
+export const strictHost = async (path, { epoch = 39, compositionId = "maka.interactive" } = {}) => {
   const host = { faults: [], manifests: [], links: [], hostEpoch: randomUUID() };
   const calls = new Map();
   const send = (kind, fields) => host.links.at(-1).write({ kind: P + kind, ...fields });
@@ -176,13 +176,13 @@ export const strictHost = async (path, { epoch = 39 } = {}) => {
     const frame = JSON.parse(line);
     if (link.hello === undefined) {
       hello((link.hello = frame));
-      const fits = epoch === 39 && frame.compositionId === "maka.interactive";
+      const fits = epoch === 39 && frame.compositionId === compositionId;
       link.write({
         kind: fits ? "accepted" : "incompatible",
         hostEpoch: host.hostEpoch,
         ...(fits && { rootId: "0".repeat(64), connectionId: "c", selectedProtocol: 0 }),
         compatibilityEpoch: epoch,
-        compositionId: "maka.interactive",
+        compositionId,
         compositionRevision: "3",
         state: "ready",
       });

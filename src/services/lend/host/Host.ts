@@ -16,7 +16,11 @@ import {
 } from "../../../protocol/lending/Dialect.ts";
 import { readFromProvider, type Request } from "../../../protocol/lending/Frames.ts";
 import { Hello } from "../../../protocol/lending/Handshake.ts";
-import { readManifest, Unregistration } from "../../../protocol/lending/Manifest.ts";
+import {
+  hasNameCollision,
+  readManifest,
+  Unregistration,
+} from "../../../protocol/lending/Manifest.ts";
 import { check } from "../../../protocol/lending/Values.ts";
 import { limitsWith } from "../../../protocol/Limits.ts";
 import { LinkClosed } from "../../../protocol/Link.ts";
@@ -106,6 +110,8 @@ export const make = Effect.fnUntraced(function* (
       ({ registrationId } = manifest);
       if (lender.holds(manifest.registrationId))
         return refuse("invalid_request", "That registration's id is still in use.");
+      if (lender.dialect === "maka" && hasNameCollision(manifest))
+        return refuse("invalid_request", "Two of its tools would have the same name.");
       lender.register(manifest);
     } else if (operation === `${KIND_PREFIX}unregister`) {
       ({ registrationId } = yield* Effect.fromResult(check("a request", Unregistration, input)));
@@ -115,8 +121,8 @@ export const make = Effect.fnUntraced(function* (
     } else return refuse("operation_unavailable", "This host only takes capabilities.");
     // The reply comes after, so that a lender that has it knows its tools to be listed.
     yield* guests.refresh(Array.from(before.keys(), (serverId) => ({ principal, serverId })));
-    const notes = lender.dialect === "belay" && { notes: guests.notesFor(principal) };
-    const result = { registrationId, revision: ++revision, ...notes };
+    const notes = lender.dialect === "belay" ? guests.notesFor(principal) : [];
+    const result = { registrationId, revision: ++revision, ...(notes.length > 0 && { notes }) };
     lender.wire.write({ requestId, operation, ok: true, result });
   });
 

@@ -22,12 +22,11 @@ const decodeError = Schema.decodeUnknownOption(Schema.toCodecJson(CallError));
 
 export type Answer = Extract<ProviderFrame, { invocationId: string }>;
 
-type Phase = "dispatched" | "accepted" | "admitted" | "chunks" | "over";
+type Phase = "dispatched" | "accepted" | "chunks" | "over";
 
 const EXPECTED: Readonly<Record<Phase, ReadonlyArray<Answer["kind"]>>> = {
   dispatched: ["accepted", "rejected"],
-  accepted: ["failed", "progress"],
-  admitted: ["failed", "progress", "result", "result_start"],
+  accepted: ["failed", "progress", "result", "result_start"],
   chunks: ["failed", "progress", "result_chunk"],
   over: [],
 };
@@ -58,11 +57,8 @@ export class Invocation {
     this.#terms = terms;
   }
 
-  /** False if it has ended meanwhile, and `admitted` must not be sent. */
-  admit(): boolean {
-    if (this.#phase !== "accepted") return false;
-    this.#phase = "admitted";
-    return true;
+  get isOver(): boolean {
+    return this.#phase === "over";
   }
 
   lose(reason: string): void {
@@ -81,7 +77,10 @@ export class Invocation {
       case "rejected":
       case "failed":
         this.isAnswered = true;
-        return this.#fail(errorOf(frame));
+        // Epoch 39 has no other way for a tool to answer with an error.
+        return frame.kind === "failed" && this.#dialect === "maka"
+          ? this.#succeed({ content: [{ type: "text", text: frame.message }], isError: true })
+          : this.#fail(errorOf(frame));
       case "progress":
         return this.#report({
           progress: frame.current,
@@ -139,9 +138,12 @@ export class Invocation {
     if (nestsDeeperThan(value, limits.jsonDepth))
       return this.#fail(limitPassed("jsonDepth", limits, "unknown"));
     const result = readResult(this.#dialect, value);
-    if (Result.isFailure(result)) return result.failure;
+    return Result.isFailure(result) ? result.failure : this.#succeed(result.success);
+  }
+
+  #succeed(result: JsonObject): void {
     this.#phase = "over";
-    Deferred.doneUnsafe(this.#outcome, Effect.succeed(result.success));
+    Deferred.doneUnsafe(this.#outcome, Effect.succeed(result));
   }
 
   #fail(error: CallError): void {

@@ -130,7 +130,7 @@ export class Lender {
         );
       return {
         send: Effect.suspend(() => {
-          if (invocation.admit()) this.#send({ kind: "admitted", invocationId });
+          if (!invocation.isOver) this.#send({ kind: "admitted", invocationId });
           return invocation.outcome;
         }),
       };

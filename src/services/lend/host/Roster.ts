@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import { LinkClosed } from "../../../protocol/Link.ts";
 import { sessionResource } from "../../runtime/SessionResources.ts";
@@ -19,7 +19,7 @@ export class Roster {
   readonly visit = sessionResource("the lenders' sessions", () =>
     Effect.acquireRelease(
       Effect.sync(() => ({
-        id: randomUUID(),
+        id: randomBytes(8).toString("hex"),
         bindings: new Bindings(),
         /** Lenders, by identity. */
         used: new Set<string>(),

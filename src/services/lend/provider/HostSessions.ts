@@ -1,13 +1,16 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import type { Lifecycle } from "../../runtime/Runtime.ts";
+
+// Short, since people read these ids in tables and approvals.
+const newSpace = (): string => randomBytes(6).toString("hex");
 
 /** A host's sessions as sessions of this runtime. */
 export class HostSessions {
   readonly #runtime: Pick<Lifecycle, "releaseSession">;
   readonly #begun = new Set<string>();
   // Nobody can guess it, so no id of the host's choosing names a local session or another host's.
-  #space = randomUUID();
+  #space = newSpace();
   #hostEpoch: string | undefined;
 
   constructor(runtime: Pick<Lifecycle, "releaseSession">) {
@@ -32,7 +35,7 @@ export class HostSessions {
   }
 
   readonly releaseAll: Effect.Effect<void> = Effect.suspend(() => {
-    this.#space = randomUUID();
+    this.#space = newSpace();
     return Effect.forEach([...this.#begun], (localId) => this.release(localId), {
       concurrency: "unbounded",
       discard: true,

@@ -9,7 +9,7 @@ import {
   isMakaJson,
   MAKA,
 } from "../../../protocol/lending/Dialect.ts";
-import { HINTS, type LentTool, type Offer } from "../../../protocol/lending/Manifest.ts";
+import { HINTS, type LentTool, modelName, type Offer } from "../../../protocol/lending/Manifest.ts";
 import { strictSchema } from "../../../protocol/lending/StrictSchema.ts";
 import type { Tool } from "../../../protocol/Mcp.ts";
 import type { CapabilityInfo } from "../../runtime/Entry.ts";
@@ -40,10 +40,17 @@ export interface Offering {
 type Described = Result.Result<{ tool: LentTool; dropped: Iterable<string> }, string>;
 
 const forBelay = (serverId: string, { name, definition }: Listed<Tool>): Described => {
-  const { name: _wireName, inputSchema, ...details } = definition;
-  return name === ""
-    ? Result.fail("a tool needs a name")
-    : Result.succeed({ tool: { serverId, name, inputSchema, details }, dropped: [] });
+  if (name === "") return Result.fail("a tool needs a name");
+  const { name: _wireName, inputSchema, description, annotations, ...details } = definition;
+  const tool = {
+    serverId,
+    name,
+    inputSchema,
+    ...(description && { description }),
+    ...(annotations && { annotations }),
+    ...(Object.keys(details).length > 0 && { details }),
+  };
+  return Result.succeed({ tool, dropped: [] });
 };
 
 const forMaka = (serverId: string, { name, definition }: Listed<Tool>): Described => {
@@ -65,10 +72,6 @@ const forMaka = (serverId: string, { name, definition }: Listed<Tool>): Describe
   };
   return Result.succeed({ tool, dropped });
 };
-
-/** No two tools may be the same in this, or the host refuses the whole manifest. */
-const modelName = ({ serverId, name }: LentTool): string =>
-  [serverId, name].map((part) => asNamePart(part)).join("__");
 
 /** The catalog as offers that a host of this dialect takes. */
 export const toOffers = (
@@ -110,6 +113,7 @@ export const toOffers = (
       const last = parts.at(-1);
       const open = last !== undefined && last.tools.length < room.toolsPerOffer ? last : undefined;
       const cost = jsonBytes(tool) + 1 + (open ? 0 : jsonBytes(heading) + 32);
+      // Over two that are the same in this, the host would refuse the whole manifest.
       const name = dialect === "maka" ? modelName(tool) : `${serverId} ${tool.name}`;
       if (names.has(name)) return "the host would give another tool the same name";
       const excess =
