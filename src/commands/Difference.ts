@@ -1,5 +1,6 @@
 import { diffArrays } from "diff";
 import type { JsonObject } from "../protocol/Json.ts";
+import { revealUnseen } from "../protocol/Unseen.ts";
 import { styled } from "./Terminal.ts";
 
 const CONTEXT_LINES = 2;
@@ -8,17 +9,14 @@ const LONG_LINE = 100;
 /** Beyond this the search takes long, and the whole of both is shown. */
 const MOST_EDITS = 2000;
 
-// Whatever shows as nothing or as a plain space, and marks that are piled on one letter.
-const UNSEEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|(?<=\p{M}{2})\p{M}/gu;
+const asCodePoint = (character: string): string =>
+  `<U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}>`;
 
-/** A model reads every character, so the user has to see every one. */
 export const visible = (text: string): string =>
-  text
-    .replace(
-      UNSEEN,
-      (mark) => `<U+${mark.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}>`,
-    )
-    .replace(/(?<=\S) {16,}| {80,}|(?<! ) +$/g, (run) => `<${run.length} × space>`);
+  revealUnseen(text, asCodePoint).replace(
+    /(?<=\S) {16,}| {80,}|(?<! ) +$/g,
+    (run) => `<${run.length} × space>`,
+  );
 
 const linesOf = (value: unknown): Array<string> => {
   if (value === undefined) return [];

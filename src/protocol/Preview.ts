@@ -1,25 +1,59 @@
-const LONGEST_VALUE = 4000;
+import { isObject } from "./Json.ts";
+import { revealUnseen } from "./Unseen.ts";
 
-// Controls, and marks that are invisible or that reorder text. JSON has already escaped line ends in values.
-const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+const CUT_WARNING = "Too long to show whole. Deny what you cannot read.";
+const LEAST_SHARE = 40;
+/** Of an argument's line, for its quotes, its indent and a note of what is missing. */
+const LINE_OVERHEAD = 50;
 
-const escape = (mark: string): string =>
-  mark
+const asEscape = (character: string): string =>
+  character
     .split("")
     .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
     .join("");
 
-/** Keeps both ends, and says how much it has left out. */
-const shorten = (text: string, longest: number): string =>
-  text.length <= longest
-    ? text
-    : `${text.slice(0, longest / 2)}[… ${text.length - longest} characters not shown …]${text.slice(-longest / 2)}`;
+/** A long run of spaces could push what is before it off the screen. */
+const reveal = (line: string): string =>
+  revealUnseen(line, asEscape).replace(/(?<=\S) {80,}/g, (run) => `[… ${run.length} spaces …]`);
 
-/** JSON for a person who must judge it. Long values are cut first, so that one cannot hide the others. */
+/** Keeps both ends, and says how much it has left out. */
+const shorten = (text: string, longest: number): string => {
+  if (text.length <= longest) return text;
+  const half = Math.floor(longest / 2);
+  return `${text.slice(0, half)}[… ${text.length - 2 * half} characters not shown …]${text.slice(-half)}`;
+};
+
+/** The most that any one may take, so that the short ones are whole and all fit in `room`. */
+const fairShare = (lengths: ReadonlyArray<number>, room: number): number => {
+  let left = room;
+  for (const [index, length] of lengths.toSorted((one, other) => one - other).entries()) {
+    const share = left / (lengths.length - index);
+    if (length > share) return Math.max(LEAST_SHARE, share);
+    left -= length;
+  }
+  return Infinity;
+};
+
+/** One line for each argument, so that a large one cannot hide the others. */
+const abridge = (value: unknown, longest: number): string => {
+  const entries = isObject(value) ? Object.entries(value) : [["", value]];
+  const lines = entries.flatMap(([key, each]) =>
+    each === undefined ? [] : `${JSON.stringify(key)}: ${JSON.stringify(each)}`,
+  );
+  const share = fairShare(
+    lines.map(({ length }) => length),
+    longest - lines.length * LINE_OVERHEAD,
+  );
+  const whole = (shown: ReadonlyArray<string>): string => `{\n  ${shown.join(",\n  ")}\n}`;
+  if (whole(lines).length <= longest) return whole(lines);
+  return `${CUT_WARNING}\n${shorten(whole(lines.map((line) => shorten(line, share))), longest)}`;
+};
+
+/** A call's arguments as JSON, for a person who must judge them. */
 export const previewJson = (value: unknown, longest: number): string => {
-  const whole = JSON.stringify(value, null, 2);
-  const cutValue = (_key: string, each: unknown): unknown =>
-    typeof each === "string" ? shorten(each, Math.min(LONGEST_VALUE, longest / 4)) : each;
-  const text = whole.length <= longest ? whole : JSON.stringify(value, cutValue, 2);
-  return shorten(text, longest).replace(UNSEEN, escape);
+  // Indenting makes what is deeply nested hundreds of times as long.
+  const indented =
+    JSON.stringify(value).length <= longest ? JSON.stringify(value, null, 2) : undefined;
+  const fits = indented !== undefined && indented.length <= longest;
+  return (fits ? indented : abridge(value, longest)).split("\n").map(reveal).join("\n");
 };

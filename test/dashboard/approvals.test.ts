@@ -125,7 +125,7 @@ test.each(ERAS)(
       expect((await callAnswering(answer))._meta["belay/outcome"]).toEqual(REFUSED);
     expect(workspace.ledger("call")).toEqual([]);
     expect(asked[0]).toMatch(
-      /^Allow this call of "s.echo"\?[^]*49000 characters not shown[^]*"to": "eve"/,
+      /^Allow this call of "s.echo"\?\s+Too long[^]*46\d{3} characters not shown[^]*"to": "eve"/,
     );
     expect(
       (await callAnswering({ action: "accept", content: { approve: true } })).isError,
