@@ -72,6 +72,22 @@ test("each broken server gets a fix that mends it, and nothing is left, stored o
   });
 });
 
+test("a rule that protects none of its server's tools", async () => {
+  const rules = {
+    "s.ecko": "ask",
+    "s.e*": "allow",
+    "s.env": "deny",
+    "s.*": "ask",
+    "s.t.pid": "deny",
+  };
+  const policy = Object.entries(rules).map(([tools, action]) => ({ tools, action }));
+  const { bad } = await examine(Workspace.with({ s: {}, "s.t": {} }, { policy }));
+  expect(bad.map(({ message, fix }) => `${message}. ${fix}`)).toEqual([
+    expect.stringMatching(/"s.ecko" matches none.*perhaps to "s.echo"/),
+    expect.stringMatching(/"s.env" never applies, because "s.e\*" comes first/),
+  ]);
+});
+
 test("the configuration, its files and belay's folders", async () => {
   const home = new Household({ "./belay.json": {}, "home/key": SECRET });
   const entry = home.fixture("s", { entry: { env: { API_KEY: "${file:key}" } } });

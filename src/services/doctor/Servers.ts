@@ -15,6 +15,7 @@ import { parseAddress } from "../remote/Address.ts";
 import * as Credentials from "../remote/oauth/Credentials.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
 import { about, capitalized, type Finding } from "./Finding.ts";
+import { checkRules } from "./Rules.ts";
 import { checkPins, checkSchemas } from "./Tools.ts";
 
 const checkCommand = (
@@ -124,6 +125,11 @@ export const checkServer = Effect.fnUntraced(function* (
     ),
     ...(login?.isSignedIn === true ? [about("login", name).ok("signed in")] : []),
     ...(yield* checkSchemas(name, server, tools, notes)),
+    ...checkRules(
+      name,
+      tools.map((tool) => tool.name),
+      config,
+    ),
     ...(config.preferences.pinTools === true
       ? checkPins({
           name,

@@ -1,0 +1,38 @@
+import { matchesAnyOf } from "../../protocol/NameGlob.ts";
+import { nearest } from "../../protocol/Wording.ts";
+import type { Config } from "../config/Config.ts";
+import { doubtRule, ruleFinder } from "../runtime/Policy.ts";
+import { about, type Finding } from "./Finding.ts";
+
+/** The rules for one server that protect nothing, which only its list of tools can show. */
+export const checkRules = (
+  server: string,
+  tools: ReadonlyArray<string>,
+  { policy, servers, skipped }: Config,
+): ReadonlyArray<Finding> => {
+  const { warning } = about("configuration", server);
+  const labels = tools.map((tool) => `${server}.${tool}`);
+  const ruleFor = ruleFinder(policy);
+  // A server's name may have a dot in it.
+  const names = [...servers.keys(), ...skipped.keys()].toSorted((a, b) => b.length - a.length);
+  return policy.flatMap((rule) => {
+    const owner = names.find((name) => rule.tools.startsWith(`${name}.`));
+    if (owner !== server || rule.action === "allow" || doubtRule(rule, names) !== undefined)
+      return [];
+    const matched = labels.filter(matchesAnyOf([rule.tools]));
+    const [first] = matched;
+    if (first === undefined) {
+      const near = nearest(rule.tools, labels);
+      return warning(
+        `The policy rule "${rule.tools}" matches none of its tools`,
+        `Correct the rule${near === undefined ? "" : `, perhaps to "${near}"`}, or take it out.`,
+      );
+    }
+    return matched.every((label) => ruleFor(label)?.action === "allow")
+      ? warning(
+          `The policy rule "${rule.tools}" never applies, because "${ruleFor(first)?.tools}" comes first and allows`,
+          "Move it up: the first rule that matches decides.",
+        )
+      : [];
+  });
+};
