@@ -24,6 +24,7 @@ test("the tree, the sessions and the calls follow the daemon, and each button do
   await textOf(page.card("What is running")).toMatch(
     /not running[^]*bad\s*failed[^]*args[^]*s\s*idle/,
   );
+  await textOf(page.row("bad")).not.toContain("Starts when");
   expect((await workspace.json("daemon status")).running).toBe(false);
 
   const ann = await workspace.serve({ flags: ["--session", "ann"] });
@@ -44,7 +45,7 @@ test("the tree, the sessions and the calls follow the daemon, and each button do
   await expect.poll(() => page.card("Calls").locator("tbody tr, .mark").count()).toBe(2);
 
   await page.button("Restart s").click();
-  await textOf(page.row("s")).toContain("1 restart");
+  await textOf(page.row("s")).toMatch(/running[^]*2 starts/);
   expect(workspace.survivors().map((each) => each.pid)).toEqual([
     workspace.ledger("started")[1].pid,
   ]);
@@ -273,8 +274,9 @@ test("it can be read in light and in dark, and fits a phone", async () => {
   const ann = await workspace.serve();
   for (const tool of ["echo", "fail", "env", "crash"]) await ann.call(`s__${tool}`);
   void ann.call("s__hang");
-  void ann.call("s__pid");
+  void ann.call("s__pid", { text: "A long letter. ".repeat(900) });
   await page.button("Approve s.pid").click({ trial: true });
+  await textOf(page.card("Waiting for your approval")).toContain("scroll to read them all");
   await page.button("Emergency stop").click();
   await textOf(page.card("Calls")).toMatch(/running[^]*unknown[^]*not sent[^]*error[^]*completed/);
   for (const colorScheme of ["light", "dark"]) {
@@ -283,4 +285,8 @@ test("it can be read in light and in dark, and fits a phone", async () => {
   }
   await page.setViewportSize({ width: 390, height: 800 });
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
+  const tables = await page
+    .locator(".scroller")
+    .evaluateAll((all) => all.map((each) => each.scrollWidth - each.clientWidth));
+  expect(tables).toEqual([0, 0]);
 });

@@ -22,7 +22,7 @@ const clip = (name: string): string =>
   name.length <= LONGEST_NAME ? name : Buffer.from(redact(name).slice(0, LONGEST_NAME)).toString();
 
 const describe = (event: Dispatched | Settled, nowMs: number): CallReport => ({
-  id: event.callId,
+  id: clip(event.callId),
   tool: clip(labelOf(event)),
   session: clip(event.sessionId),
   startedAtMs: event.startedAtMs,

@@ -14,6 +14,12 @@ import { useSight } from "./Watching.ts";
 
 const NOTICE_MS = 6000;
 
+/** Changes when the tools may have. Undefined without a runtime, since to list them would start one. */
+const tickOf = ({ runtime, branches }: DashboardState): string | undefined =>
+  runtime === null
+    ? undefined
+    : branches.map(({ names, state }) => `${names.join()} ${state === "running"}`).join();
+
 const Overview = ({ state }: { readonly state: DashboardState }): JSX.Element => (
   <div class="columns">
     <div class="stack">
@@ -110,18 +116,27 @@ export const App = (): JSX.Element => {
             them. MCP servers are not affected.
           </p>
         )}
-        {state && <Approvals held={state.held} nowMs={state.nowMs} />}
-        {state && !isTrying && <Overview state={state} />}
-        {state && isTrying && (
-          <Trial
-            tick={state.branches
-              .flatMap((branch) => (branch.state === "running" ? branch.names : []))
-              .join()}
+        {state && (
+          <Approvals
+            held={state.held}
+            nowMs={state.nowMs}
+            above={`${state.isStopped} ${sight.problem}`}
           />
         )}
+        {state && !isTrying && <Overview state={state} />}
+        {state && <Trial isShown={isTrying} tick={tickOf(state)} />}
       </main>
       <div role="status" aria-label="Notices">
-        {notice && <p class={`notice ${notice.isBad ? "bad" : ""}`}>{notice.text}</p>}
+        {notice && (
+          <div class={`notice ${notice.isBad ? "bad" : ""}`}>
+            <p>{notice.text}</p>
+            {notice.isBad && (
+              <button type="button" onClick={() => setNotice(undefined)}>
+                Dismiss
+              </button>
+            )}
+          </div>
+        )}
         {heldCount > 0 && <p class="unseen">Calls waiting for your approval: {heldCount}</p>}
       </div>
     </Steering.Provider>

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { HeldReport } from "../../../protocol/Desk.ts";
 import { duration } from "./Format.ts";
 import { Action, Card } from "./Parts.tsx";
@@ -9,6 +9,12 @@ const SETTLING_MS = 600;
 
 const Held = (props: { readonly call: HeldReport; readonly nowMs: number }): JSX.Element => {
   const { id, tool, session, expiresAtMs } = props.call;
+  const pane = useRef<HTMLPreElement>(null);
+  const [isClipped, setClipped] = useState(false);
+  // Some systems draw no scroll bar, and the top would then pass for the whole.
+  useLayoutEffect(() => {
+    if (pane.current !== null) setClipped(pane.current.scrollHeight > pane.current.clientHeight);
+  }, [props.nowMs]);
   return (
     <>
       <div class="held-what">
@@ -18,8 +24,9 @@ const Held = (props: { readonly call: HeldReport; readonly nowMs: number }): JSX
         <p class="muted">
           {id} · refused in {duration(Math.max(0, expiresAtMs - props.nowMs))}
         </p>
+        {isClipped && <p class="caution">Its arguments go on: scroll to read them all.</p>}
       </div>
-      <pre tabIndex={0} role="group" aria-label={`Arguments of ${id}`}>
+      <pre ref={pane} tabIndex={0} role="group" aria-label={`Arguments of ${id}`}>
         {props.call.arguments}
       </pre>
     </>
@@ -31,9 +38,9 @@ const Answers = ({
   place,
 }: {
   readonly call: HeldReport;
-  readonly place: number;
+  readonly place: string;
 }): JSX.Element => {
-  const [settledAt, setSettledAt] = useState<number>();
+  const [settledAt, setSettledAt] = useState<string>();
   useEffect(() => {
     const timer = setTimeout(() => setSettledAt(place), SETTLING_MS);
     return () => clearTimeout(timer);
@@ -64,14 +71,16 @@ const Answers = ({
 export const Approvals = (props: {
   readonly held: ReadonlyArray<HeldReport>;
   readonly nowMs: number;
+  /** Changes when what is above the list does. */
+  readonly above: string;
 }): JSX.Element | null =>
   props.held.length === 0 ? null : (
     <Card title="Waiting for your approval" class="approvals">
       <ul class="rows">
-        {props.held.map((call, place) => (
+        {props.held.map((call, index) => (
           <li key={call.id} class="held">
             <Held call={call} nowMs={props.nowMs} />
-            <Answers call={call} place={place} />
+            <Answers call={call} place={`${index} ${props.above}`} />
           </li>
         ))}
       </ul>

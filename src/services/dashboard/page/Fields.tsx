@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { JsonObject } from "../../../protocol/Json.ts";
+import { asObject, sketch } from "./Sketch.ts";
 
 export interface Field {
   readonly name: string;
@@ -9,9 +10,6 @@ export interface Field {
   readonly kind: "text" | "number" | "json" | { readonly choices: ReadonlyArray<unknown> };
   readonly hint: string;
 }
-
-const asObject = (value: unknown): JsonObject =>
-  typeof value === "object" && value !== null ? (value as JsonObject) : {};
 
 const kindOf = (schema: JsonObject): Field["kind"] => {
   if (Array.isArray(schema.enum)) return { choices: schema.enum };
@@ -24,7 +22,8 @@ export const fieldsOf = ({ properties, required }: JsonObject): ReadonlyArray<Fi
   Object.entries(asObject(properties)).map(([name, property]) => {
     const schema = asObject(property);
     const kind = kindOf(schema);
-    const usual = kind === "json" ? "JSON" : "";
+    const shape = kind === "json" ? JSON.stringify(sketch(schema) ?? undefined) : undefined;
+    const usual = kind === "json" ? `JSON${shape === undefined ? "" : `, like ${shape}`}` : "";
     return {
       name,
       kind,

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { CallReport } from "../../../protocol/Daemon.ts";
-import { duration, outcomeOf } from "./Format.ts";
+import { counted, duration, outcomeOf } from "./Format.ts";
 
 const SPANS_MS = [15_000, 30_000, 60_000, 300_000, 900_000, 3_600_000];
 const SHOWN_LANES = 6;
@@ -17,7 +17,8 @@ export const Timeline = (props: {
   const calls = props.calls.filter(
     ({ startedAtMs, durationMs }) => startedAtMs + durationMs > fromMs,
   );
-  const lanes = [...new Set(calls.map(({ session }) => session))].slice(0, SHOWN_LANES).toSorted();
+  const sessions = [...new Set(calls.map(({ session }) => session))];
+  const lanes = sessions.slice(0, SHOWN_LANES).toSorted();
   const share = (ms: number): string => `${(100 * Math.min(spanMs, Math.max(0, ms))) / spanMs}%`;
   if (lanes.length === 0) return null;
   return (
@@ -28,7 +29,7 @@ export const Timeline = (props: {
     >
       {lanes.map((lane) => (
         <div key={lane} class="lane">
-          <bdi>{lane}</bdi>
+          <bdi title={lane}>{lane}</bdi>
           <div class="track">
             {calls
               .filter(({ session }) => session === lane)
@@ -48,6 +49,9 @@ export const Timeline = (props: {
       ))}
       <div class="axis muted">
         <span>{duration(spanMs)} ago</span>
+        {sessions.length > lanes.length && (
+          <span>{counted(sessions.length - lanes.length, "more session")} below</span>
+        )}
         <span>now</span>
       </div>
     </div>

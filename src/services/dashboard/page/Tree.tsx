@@ -12,15 +12,24 @@ const TONES: Record<Branch["state"], Tone> = {
   idle: "quiet",
 };
 
-const factsOf = ({ kind, processes, starts, sessions }: Branch): string =>
+const bytesOf = (processes: Branch["processes"]): number =>
+  processes.reduce((sum, { memoryBytes }) => sum + (memoryBytes ?? 0), 0);
+
+const describeProcesses = (processes: Branch["processes"]): ReadonlyArray<string> =>
+  processes.length > 1
+    ? [`${processes.length} processes`, mebibytes(bytesOf(processes) || null)]
+    : processes.map(({ pid, memoryBytes }) => `pid ${pid} · ${mebibytes(memoryBytes)}`);
+
+const factsOf = ({ kind, state, processes, starts, sessions }: Branch): string =>
   [
     kind === "lent" && "lent",
-    ...processes.map(({ pid, memoryBytes }) => `pid ${pid} · ${mebibytes(memoryBytes)}`),
-    starts > 1 && counted(starts - 1, "restart"),
+    ...describeProcesses(processes),
+    // Not all are restarts: a session, or a client's roots, may have a process of its own.
+    starts > 1 && counted(starts, "start"),
     sessions.length > 0 && counted(sessions.length, "session"),
   ]
     .filter(Boolean)
-    .join(" · ");
+    .join(" · ") || (state === "idle" ? "Starts when it is needed" : "");
 
 const Limb = (props: {
   readonly branch: Branch;
@@ -56,7 +65,7 @@ const Limb = (props: {
               subject={name}
               verb="restart"
               params={{ id }}
-              done={`Started ${name}.`}
+              done={`Started ${name}. It stops again when it is not needed.`}
             />
             <Action
               label="Stop"
@@ -70,7 +79,7 @@ const Limb = (props: {
           </div>
         )}
       </div>
-      <p class="muted">{factsOf(branch) || "Starts when it is needed"}</p>
+      <p class="muted">{factsOf(branch)}</p>
       {props.isNamesake && <p class="muted">{branch.cwd}</p>}
       {lastError !== null && (
         <details class="last-error" open={state === "failed"}>
@@ -85,9 +94,8 @@ const Limb = (props: {
 export const Tree = ({ state }: { readonly state: DashboardState }): JSX.Element => {
   const { runtime, branches, nowMs } = state;
   const [logs, setLogs] = useState<LogSource>();
-  const allBytes = branches
-    .flatMap(({ processes }) => processes)
-    .reduce((sum, { memoryBytes }) => sum + (memoryBytes ?? 0), runtime?.memoryBytes ?? 0);
+  const allBytes =
+    (runtime?.memoryBytes ?? 0) + bytesOf(branches.flatMap(({ processes }) => processes));
   return (
     <Card
       title="What is running"

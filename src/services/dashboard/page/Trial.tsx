@@ -59,6 +59,10 @@ const Form = ({ tool }: { readonly tool: ToolReport }): JSX.Element => {
       <form onSubmit={submit}>
         {tool.description && <p class="description">{tool.description}</p>}
         <Fields fields={fields} />
+        <details>
+          <summary>Input schema</summary>
+          <pre tabIndex={0}>{JSON.stringify(tool.inputSchema, null, 2)}</pre>
+        </details>
         <div class="actions">
           <button class="primary" aria-disabled={isRunning}>
             Call
@@ -80,12 +84,28 @@ const Form = ({ tool }: { readonly tool: ToolReport }): JSX.Element => {
   );
 };
 
-export const Trial = ({ tick }: { readonly tick: string }): JSX.Element => {
+const adviceFor = (tools: ReadonlyArray<ToolReport> | undefined): string => {
+  if (tools === undefined) return "Listing the tools…";
+  return tools.length === 0
+    ? "There are no tools. The overview shows which servers are configured, and which have failed."
+    : "Choose a tool to try.";
+};
+
+/** It is hidden and not removed, so that a call goes on while the user watches it in the overview. */
+export const Trial = (props: {
+  readonly isShown: boolean;
+  readonly tick: string | undefined;
+}): JSX.Element => {
+  const { isShown, tick } = props;
+  const wasShown = useRef(false);
   const [tools, setTools] = useState<ReadonlyArray<ToolReport>>();
   const [problem, setProblem] = useState<string>();
   const [filter, setFilter] = useState("");
   const [chosen, setChosen] = useState<string>();
   useEffect(() => {
+    const isOpening = isShown && !wasShown.current;
+    wasShown.current = isShown;
+    if (!isOpening && (!isShown || tick === undefined)) return;
     ask<{ tools: ReadonlyArray<ToolReport> }>("tools").then(
       (answer) => {
         setTools(answer.tools);
@@ -93,16 +113,17 @@ export const Trial = ({ tick }: { readonly tick: string }): JSX.Element => {
       },
       (error) => setProblem(explain(error)),
     );
-  }, [tick]);
+  }, [isShown, tick]);
 
   const shown = (tools ?? [])
     .map(labelOf)
     .filter((label) => label.toLowerCase().includes(filter.trim().toLowerCase()))
     .slice(0, SHOWN_TOOLS);
+  const count = tools && (shown.length < tools.length ? `${shown.length} of ` : "") + tools.length;
   const tool = tools?.find((each) => labelOf(each) === chosen);
   return (
-    <div class="columns">
-      <Card title="Tools" aside={<span class="muted">{tools?.length}</span>}>
+    <div class="columns" hidden={!isShown}>
+      <Card title="Tools" aside={<span class="muted">{count}</span>}>
         <div class="picker">
           <input
             type="search"
@@ -126,9 +147,7 @@ export const Trial = ({ tick }: { readonly tick: string }): JSX.Element => {
       </Card>
       {tool === undefined ? (
         <div class="card">
-          <Empty>
-            {problem ?? (tools === undefined ? "Listing the tools…" : "Choose a tool to try.")}
-          </Empty>
+          <Empty>{problem ?? adviceFor(tools)}</Empty>
         </div>
       ) : (
         <Form key={chosen} tool={tool} />
