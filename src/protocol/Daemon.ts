@@ -68,6 +68,8 @@ export interface ServerReport {
   /** Those that have used it. */
   readonly sessions: ReadonlyArray<string>;
   readonly starts: number;
+  /** The starts that replaced a process. A session's own first one is not among them. */
+  readonly restarts: number;
   readonly lastError: string | null;
 }
 

@@ -16,7 +16,14 @@ export const HeldReport = Schema.Struct({
 export type HeldReport = typeof HeldReport.Type;
 
 export const DeskRequest = Schema.Struct({
-  answer: Schema.optionalKey(Schema.Struct({ id: Schema.String, isApproved: Schema.Boolean })),
+  answer: Schema.optionalKey(
+    Schema.Struct({
+      id: Schema.String,
+      isApproved: Schema.Boolean,
+      /** A belay that was suspended reads the answer after its sender has been told that it failed. */
+      validUntilMs: Schema.Finite,
+    }),
+  ),
 });
 
 export type DeskRequest = typeof DeskRequest.Type;

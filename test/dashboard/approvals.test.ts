@@ -165,3 +165,15 @@ test("with askClient false, a client over HTTP has no way to answer for itself",
   await workspace.run(`approve ${id}`);
   expect(await call).toEqual({ n: 1 });
 });
+
+test("an answer that a suspended belay did not take in time is not taken later", async () => {
+  const workspace = asking();
+  const client = await workspace.serve();
+  void client.call("s__echo");
+  const [{ id }] = await held(workspace);
+  client.child.kill("SIGSTOP");
+  expect((await workspace.run(`approve ${id}`)).code).toBe(2);
+  client.child.kill("SIGCONT");
+  expect(await held(workspace)).toMatchObject([{ id }]);
+  expect(workspace.ledger("call")).toEqual([]);
+});

@@ -23,7 +23,7 @@ test("the desktop's worker is in the tree, and can be restarted and stopped", as
 
   await answer("restart", { id });
   const second = await branch();
-  expect(second).toMatchObject({ state: "running", starts: 2 });
+  expect(second).toMatchObject({ state: "running", restarts: 1 });
   await answer("stop", { id });
   expect(await branch()).toMatchObject({ state: "idle", pids: [] });
   await expect.poll(() => stillRunning([...pids, ...second.pids])).toEqual([]);

@@ -45,7 +45,7 @@ test("the tree, the sessions and the calls follow the daemon, and each button do
   await expect.poll(() => page.card("Calls").locator("tbody tr, .mark").count()).toBe(2);
 
   await page.button("Restart s").click();
-  await textOf(page.row("s")).toMatch(/running[^]*2 starts/);
+  await textOf(page.row("s")).toMatch(/running[^]*1 restart/);
   expect(workspace.survivors().map((each) => each.pid)).toEqual([
     workspace.ledger("started")[1].pid,
   ]);

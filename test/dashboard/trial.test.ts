@@ -32,7 +32,7 @@ test("a tried call outlasts a look at the overview, and the open form revives no
   await go("Overview");
   await textOf(page.card("Calls")).toMatch(/s\.hang\s+dashboard\s+running/);
   // Its process for the list and its process for the session are no restart.
-  await textOf(page.row("s")).toContain("2 starts · 1 session");
+  await textOf(page.row("s")).toContain("MiB · 1 session");
   await page.button("Stop s").click();
   await expect.poll(() => workspace.survivors()).toEqual([]);
   await textOf(page.row("s")).toContain("idle");

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import * as Clock from "effect/Clock";
 import * as Deferred from "effect/Deferred";
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import * as Layer from "effect/Layer";
@@ -50,6 +51,7 @@ const makeDesk = Effect.fnUntraced(function* (
   stateFolder: string,
 ): Effect.fn.Return<Approve, never, Scope.Scope> {
   const scope = yield* Effect.scope;
+  const clock = yield* Clock.Clock;
   const run = yield* FiberSet.makeRuntime();
   const waiting = new Map<string, { report: HeldReport; answer: Deferred.Deferred<boolean> }>();
   let isOpen = false;
@@ -57,7 +59,8 @@ const makeDesk = Effect.fnUntraced(function* (
   const serve = ({ answer }: DeskRequest): ReadonlyArray<HeldReport> => {
     if (answer === undefined)
       return Array.from(waiting.values(), ({ report }) => report).slice(0, SHOWN_CALLS);
-    const held = waiting.get(answer.id);
+    const held =
+      clock.currentTimeMillisUnsafe() < answer.validUntilMs ? waiting.get(answer.id) : undefined;
     return held !== undefined && Deferred.doneUnsafe(held.answer, Effect.succeed(answer.isApproved))
       ? [held.report]
       : [];
@@ -85,7 +88,7 @@ const makeDesk = Effect.fnUntraced(function* (
   );
 
   return Effect.fnUntraced(function* (call) {
-    const heldAtMs = yield* Clock.currentTimeMillis;
+    const heldAtMs = clock.currentTimeMillisUnsafe();
     const report: HeldReport = {
       id: randomBytes(4).toString("hex"),
       tool: call.tool,
@@ -129,4 +132,9 @@ export const answerHeld = (
   id: string,
   isApproved: boolean,
 ): Effect.Effect<HeldReport | undefined, DaemonUnreachable> =>
-  Effect.map(askDesks(stateFolder, { answer: { id, isApproved } }), ([decided]) => decided);
+  Effect.gen(function* () {
+    const validUntilMs =
+      (yield* Clock.currentTimeMillis) + Duration.toMillis((yield* Timing).drain);
+    const [decided] = yield* askDesks(stateFolder, { answer: { id, isApproved, validUntilMs } });
+    return decided;
+  });

@@ -17,6 +17,7 @@ const unopened = ({ name, kind, state, error }: Offered): Branch => ({
   processes: [],
   sessions: [],
   starts: 0,
+  restarts: 0,
   lastError: error ?? null,
 });
 

@@ -164,7 +164,7 @@ const make = Effect.fnUntraced(function* (
     // What a worker writes there may quote the screen.
     log: () => "",
     stop: workers.stop,
-    restart: Effect.mapError(workers.restart(supervisor), ({ reason }) => ({ message: reason })),
+    restart: workers.restart(supervisor),
   };
 });
 

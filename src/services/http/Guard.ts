@@ -65,5 +65,10 @@ export const authenticate = (
   }
   return token.role === role
     ? Result.succeed(token)
-    : Result.fail(reject(403, `This needs a token with the role ${role}, and yours has the role ${token.role}.`));
+    : Result.fail(
+        reject(
+          403,
+          `This needs a token with the role ${role}, and yours has the role ${token.role}.`,
+        ),
+      );
 };

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import * as Supervisor from "../../actor/Supervisor.ts";
 import type { ServerReport } from "../../protocol/Daemon.ts";
+import { asSentence } from "../../protocol/Wording.ts";
 import type { Status } from "./Capability.ts";
 
 /** A branch of the supervision tree, as the user sees and steers it: a server, a browser or a worker. */
@@ -27,6 +28,7 @@ export class Supervisors<A extends Process<E>, E> {
   readonly #explain: (error: E) => string;
   readonly #onStatus: (status: Status) => void;
   #starts = 0;
+  #restarts = 0;
   #lastError: string | undefined;
 
   constructor(explain: (error: E) => string, onStatus: (status: Status) => void = () => {}) {
@@ -53,6 +55,7 @@ export class Supervisors<A extends Process<E>, E> {
       state: this.status.state,
       pids: [...this.#statuses.values()].flatMap(({ pid }) => pid ?? []),
       starts: this.#starts,
+      restarts: this.#restarts,
       lastError: this.#lastError ?? null,
     };
   }
@@ -73,6 +76,7 @@ export class Supervisors<A extends Process<E>, E> {
         onChange: (change) => {
           const status = this.#toStatus(change);
           if (status.state === "starting") this.#starts++;
+          if (status.state === "starting" && this.#statuses.has(supervisor)) this.#restarts++;
           this.#lastError = status.error ?? this.#lastError;
           this.#statuses.set(supervisor, status);
           this.#onStatus(this.status);
@@ -83,11 +87,12 @@ export class Supervisors<A extends Process<E>, E> {
   }
 
   /** Stops all, and starts the process of `supervisor`. */
-  restart(supervisor: Supervisor.Supervisor<A, E> | undefined): Effect.Effect<void, E> {
-    return Effect.andThen(
-      this.stop,
-      Effect.asVoid(Effect.scoped(supervisor?.lease ?? Effect.void)),
-    );
+  restart(supervisor: Supervisor.Supervisor<A, E> | undefined): Unit["restart"] {
+    const start = Effect.scoped(supervisor?.lease ?? Effect.void);
+    return Effect.mapBoth(Effect.andThen(this.stop, start), {
+      onSuccess: () => {},
+      onFailure: (error) => ({ message: `It did not start: ${asSentence(this.#explain(error))}` }),
+    });
   }
 
   #toStatus(change: Supervisor.Change<A, E>): Status {

@@ -72,7 +72,7 @@ export const make = Effect.fnUntraced(function* (
     stop: browsers.stop,
     restart: Effect.suspend(() =>
       browsers.restart(profileFolder === undefined ? common : browsers.all[0]),
-    ).pipe(Effect.mapError(({ reason }) => ({ message: reason }))),
+    ),
     // It ends with its session or with this browser, whichever is first, and keeps no caller's context.
     visit: sessionResource("browser", (sessionId) =>
       Effect.flatMap(

@@ -20,12 +20,11 @@ const describeProcesses = (processes: Branch["processes"]): ReadonlyArray<string
     ? [`${processes.length} processes`, mebibytes(bytesOf(processes) || null)]
     : processes.map(({ pid, memoryBytes }) => `pid ${pid} · ${mebibytes(memoryBytes)}`);
 
-const factsOf = ({ kind, state, processes, starts, sessions }: Branch): string =>
+const factsOf = ({ kind, state, processes, restarts, sessions }: Branch): string =>
   [
     kind === "lent" && "lent",
     ...describeProcesses(processes),
-    // Not all are restarts: a session, or a client's roots, may have a process of its own.
-    starts > 1 && counted(starts, "start"),
+    restarts > 0 && counted(restarts, "restart"),
     sessions.length > 0 && counted(sessions.length, "session"),
   ]
     .filter(Boolean)
