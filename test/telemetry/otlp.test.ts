@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
+import { readSettings } from "../../src/services/telemetry/Settings.ts";
 import { CLI, Workspace } from "../support/Workspace.ts";
 
 const TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
@@ -37,10 +38,11 @@ test("each call is a span between the client's and the server's, and all is flus
   const otlp = await collector();
   const workspace = Workspace.with({ s: { entry: { env: { API_KEY: "hush-hush" } } } });
   Object.assign(workspace.env, {
-    OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url,
+    OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url.replace("//", "//ann:p%40ss@"),
     OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
-    OTEL_EXPORTER_OTLP_HEADERS: "x-api-key=for%20the%20collector",
-    OTEL_RESOURCE_ATTRIBUTES: "team=tools,service.name=gateway",
+    OTEL_EXPORTER_OTLP_HEADERS: "x-api-key=for%20the%20collector, X-Other = 100%==,",
+    OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE: "Cumulative",
+    OTEL_RESOURCE_ATTRIBUTES: "team=100% tools, service.name=gateway",
     OTEL_BSP_SCHEDULE_DELAY: "600000",
   });
   const client = await workspace.serve({ flags: ["--session", "ann"] });
@@ -83,13 +85,20 @@ test("each call is a span between the client's and the server's, and all is flus
   ]);
 
   const [{ resource, scopeMetrics }] = otlp.sent("/v1/metrics").at(-1).resourceMetrics;
-  expect(flat(resource.attributes)).toMatchObject({ "service.name": "gateway", team: "tools" });
+  expect(flat(resource.attributes)).toMatchObject({
+    "service.name": "gateway",
+    team: "100% tools",
+  });
   const { unit, histogram } = scopeMetrics[0].metrics.find(
     ({ name }) => name === "mcp.server.operation.duration",
   );
   expect([unit, ...histogram.dataPoints.map(({ count }) => count)]).toEqual(["s", 2, 1, 1, 1]);
   for (const { headers, body } of otlp.requests) {
-    expect(headers["x-api-key"]).toBe("for the collector");
+    expect(headers).toMatchObject({
+      "x-api-key": "for the collector",
+      "x-other": "100%==",
+      authorization: `Basic ${btoa("ann:p@ss")}`,
+    });
     expect(String(body)).not.toMatch(/hush|private|it broke/);
   }
 });
@@ -125,6 +134,14 @@ test("in the daemon, a client's own variables decide where its calls go, if anyw
   expect(grpc).toMatchObject({ code: 0, stderr: expect.stringMatching(/^.*"grpc".*\n$/) });
   expect(wrong.stderr).toContain("OTEL_BSP_SCHEDULE_DELAY is not valid");
 });
+
+test.each(["Authorization: Bearer hush", '"Authorization=Bearer hush"', "key=hush%0A1"])(
+  "the headers %s are refused, and not quoted",
+  (headers) =>
+    expect(readSettings({ OTEL_EXPORTER_OTLP_HEADERS: headers }, "TRACES", "1").failure).toBe(
+      "OTEL_EXPORTER_OTLP_HEADERS must be like name=value,other=value, with no quotes",
+    ),
+);
 
 test("a collector that never answers holds up no call and no exit, and one that is down gets a warning", async () => {
   const [silent, down] = await Promise.all([collector({ answers: false }), collector()]);
