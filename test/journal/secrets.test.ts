@@ -2,7 +2,12 @@ import * as fs from "node:fs";
 import { expect, test } from "vitest";
 import { noteSecret, redact, redactJson, shorten } from "../../src/native/KnownSecrets.ts";
 import { Tail } from "../../src/native/Tail.ts";
-import { credentialsOf } from "../../src/services/config/Credentials.ts";
+import {
+  credentialsAmong,
+  credentialsInherited,
+  credentialsKeptApart,
+  credentialsOf,
+} from "../../src/services/config/Credentials.ts";
 import { logIn, oauthFixture } from "../support/OAuthFixture.ts";
 import { Workspace } from "../support/Workspace.ts";
 
@@ -65,6 +70,14 @@ test("credentials are found in a remote server's address, headers and client", (
     ]),
   );
   expect(found.join(" ")).not.toMatch(/platform|public-id|example/);
+});
+
+test("a quoted password is found whole, and the choice of a provider is no secret", () => {
+  expect(credentialsAmong({ A: '{"password": "open sesame"}', B: "pwd='let me in'" })).toEqual(
+    expect.arrayContaining(["open sesame", "let me in"]),
+  );
+  for (const find of [credentialsAmong, credentialsInherited, credentialsKeptApart])
+    expect(find({ AUTH_PROVIDER: "github", AUTH_MODE: "browser" })).toEqual([]);
 });
 
 test("no secret of a configuration reaches the journal, a log or a message, and the agent gets them whole", async () => {

@@ -10,7 +10,13 @@ const PLAIN_NAME =
 const URL_IN_TEXT = /\b[a-z][a-z0-9+.-]{0,31}:\/\/[^\s"']+/gi;
 const USER_INFO = /:\/\/([^/:@]*)(?::(?!\d+\/)(.*))?@/;
 const ASSIGNMENT = /(?<![\w-])([\w-]+)(?="?\s?[=:]\s?"?((?:Bearer |Basic )?[^\s"&;,]{1,8192}))/g;
+const QUOTED_ASSIGNMENT = /(?<![\w-])([\w-]+)(?=["']?\s?[=:]\s?["']([^"']{1,8192})["'])/g;
+/** `AUTH_PROVIDER=github` would blot out that word everywhere. */
+const CHOICE_NAME = /[_-](provider|type|method|mode|scheme|backend|algorithm)$/i;
 const SCHEME = /^(bearer|basic|token) +/i;
+
+const isCredential = (name: string, value: string): boolean =>
+  isSecretUnder(name, value) && !CHOICE_NAME.test(name);
 
 const inUrl = (url: string): ReadonlyArray<string> => {
   const [, user = "", password] = USER_INFO.exec(url) ?? [];
@@ -31,10 +37,11 @@ const inUrl = (url: string): ReadonlyArray<string> => {
 const within = (value: string): ReadonlyArray<string> =>
   [
     ...(value.match(URL_IN_TEXT) ?? []).flatMap(inUrl),
-    ...Array.from(value.matchAll(ASSIGNMENT)).flatMap(([, name = "", inner = ""]) =>
-      isSecretUnder(name, inner) && !inner.startsWith("//")
-        ? [inner, inner.replace(SCHEME, "")]
-        : [],
+    ...[...value.matchAll(ASSIGNMENT), ...value.matchAll(QUOTED_ASSIGNMENT)].flatMap(
+      ([, name = "", inner = ""]) =>
+        isCredential(name, inner) && !inner.startsWith("//")
+          ? [inner, inner.replace(SCHEME, "")]
+          : [],
     ),
   ].flatMap((part) => [part, unescape(part)]);
 
@@ -43,7 +50,7 @@ const whole = (value: string): ReadonlyArray<string> => [value, value.replace(SC
 /** Of a URL or an assignment only the credentials are hidden, so that a message still says which it is. */
 const under = (name: string, value: string): ReadonlyArray<string> => {
   const parts = within(value);
-  const isSecret = isSecretUnder(name, value) || (parts.length === 0 && holdsSecret(value));
+  const isSecret = isCredential(name, value) || (parts.length === 0 && holdsSecret(value));
   return isSecret ? [...whole(value), ...parts] : parts;
 };
 
@@ -56,7 +63,7 @@ const eachOf = (
 /** Of the values that were kept out of the file: all but those that are plainly something else. */
 export const credentialsKeptApart = (values: Values): ReadonlyArray<string> =>
   eachOf(values, (name, value) =>
-    PLAIN_NAME.test(name) || /^https?:\/\//.test(value)
+    PLAIN_NAME.test(name) || CHOICE_NAME.test(name) || /^https?:\/\//.test(value)
       ? under(name, value)
       : [...whole(value), ...within(value)],
   );

@@ -1,9 +1,10 @@
 import { HIDDEN, shorten } from "../../native/KnownSecrets.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
-import { formsOf } from "../../protocol/SecretForms.ts";
+import { formsOf, isOrdinary } from "../../protocol/SecretForms.ts";
 import { holdsSecret, isSecretUnder } from "../config/SecretSigns.ts";
 import type { Route } from "../runtime/Router.ts";
 import { excerpt } from "./Excerpt.ts";
+import { isTyped, isTypingTool } from "./Typing.ts";
 
 const LONGEST_ERROR = 2048;
 /** Looking for more than this in an answer would hold up other calls. */
@@ -12,15 +13,7 @@ const LONGEST_WITHHELD = 16 * 1024;
 
 const LEFT_OUT = "[left out, for it may repeat what the arguments do not show]";
 
-/** belay's own, also behind another belay, and those of other makers that are named alike. */
-const TYPING_TOOL = /(^|[._])(desktop|browser)[._]/;
-/** What is typed, and what a step then expects to find in the field. */
-const TYPED_FIELD = /^(text|value|equals|includes)$/;
 const KEY_AS_SECRET = /(api|access|private|license|ssh|signing|encryption)[_-]?keys?$/i;
-
-// Which field has the focus is not known here, so all typing is taken for a password's.
-const isTyped = (text: string, key: string): boolean =>
-  TYPED_FIELD.test(key) || (key === "key" && /^(shift\+)?.$/iu.test(text));
 
 // Among arguments, a key is as a rule a map's, a ticket's or a keyboard's.
 const isSecretField = (text: string, key: string): boolean =>
@@ -28,6 +21,14 @@ const isSecretField = (text: string, key: string): boolean =>
   (KEY_AS_SECRET.test(key) ||
     isSecretUnder(key.replace(/keys?$/i, ""), text) ||
     holdsSecret(text.slice(0, LONGEST_WITHHELD)));
+
+/** One such as a PIN is looked for only as a word, or it would blot out parts of other numbers. */
+const hide = (text: string, form: string): string =>
+  text.replaceAll(form, (_, at: number) =>
+    isOrdinary(form) && /\w/.test(text.charAt(at - 1) + text.charAt(at + form.length))
+      ? form
+      : HIDDEN,
+  );
 
 /** What may be stored of one call. What is withheld from its arguments is kept out of its answer too. */
 export interface Content {
@@ -38,19 +39,21 @@ export interface Content {
 
 export const contentOf = (route: Route | undefined): Content => {
   const given = route?.request.params.arguments;
-  const mayType = route !== undefined && TYPING_TOOL.test(route.label);
+  const mayType = route !== undefined && isTypingTool(route.label);
   const withheld = new Set<string>();
   let hasTyped = false;
 
-  const { value, isWhole } = excerpt(given, (text, key) => {
-    if (mayType && isTyped(text, key)) {
+  const censor = (value: string | number, key: string): string => {
+    const text = String(value);
+    if (mayType && isTyped(value, key)) {
       hasTyped = true;
       return "[typed]";
     }
     if (!isSecretField(text, key)) return text;
     withheld.add(text);
     return HIDDEN;
-  });
+  };
+  const { value, isWhole } = excerpt(given, censor);
 
   // A page shows typed text in pieces and abbreviated, so that it cannot be looked for.
   const isLeftOut =
@@ -58,19 +61,20 @@ export const contentOf = (route: Route | undefined): Content => {
     (mayType && !isWhole) ||
     withheld.size > MAX_WITHHELD ||
     [...withheld].some(({ length }) => length > LONGEST_WITHHELD);
-  const forms = isLeftOut
-    ? []
-    : [...withheld].flatMap(formsOf).toSorted((one, other) => other.length - one.length);
-  const withhold = (text: string): string =>
-    forms.reduce((shown, form) => shown.replaceAll(form, HIDDEN), text);
+  const forms = (isLeftOut ? [] : [...withheld])
+    .flatMap((each) => (isOrdinary(each) ? each : formsOf(each)))
+    .toSorted((one, other) => other.length - one.length);
+  const withhold = (text: string): string => forms.reduce(hide, text);
+  const censorAnswer = (each: string | number, key: string): string =>
+    isSecretField(String(each), key) ? HIDDEN : withhold(String(each));
+
+  // One argument may repeat another's secret, as a command line does.
+  const kept =
+    forms.length === 0 ? value : excerpt(given, (each, key) => withhold(censor(each, key))).value;
 
   return {
-    arguments: given === undefined ? undefined : value,
-    result: (result) =>
-      isLeftOut
-        ? LEFT_OUT
-        : excerpt(result, (text, key) => (isSecretField(text, key) ? HIDDEN : withhold(text)))
-            .value,
+    arguments: given === undefined ? undefined : kept,
+    result: (result) => (isLeftOut ? LEFT_OUT : excerpt(result, censorAnswer).value),
     error: (message) => (isLeftOut ? LEFT_OUT : shorten(withhold(message), LONGEST_ERROR)),
   };
 };

@@ -5,9 +5,11 @@ const MAX_DEPTH = 32;
 /** What a value costs besides its text, so that a million empty ones are bounded too. */
 const VALUE_CHARACTERS = 4;
 const SHORTEST_BINARY = 256;
+/** All that is below such a key counts as standing under it. */
+const GROUP_OF_SECRETS = /(secret|password|credential|cookie)s?$/i;
 
 /** What to store in place of a string or a number, which stands under `key`. */
-export type Censor = (text: string, key: string) => string;
+export type Censor = (value: string | number, key: string) => string;
 
 export interface Excerpt {
   readonly value: unknown;
@@ -43,7 +45,7 @@ export const excerpt = (whole: unknown, censor: Censor): Excerpt => {
         isBinary(value, key) ? `[${value.length} characters of base64]` : censor(value, key),
       );
     if (typeof value === "number")
-      return censor(String(value), key) === String(value) ? redactJson(value) : HIDDEN;
+      return censor(value, key) === String(value) ? redactJson(value) : HIDDEN;
     if (typeof value !== "object" || value === null)
       return typeof value === "boolean" ? value : null;
     if (depth >= MAX_DEPTH) return cut();
@@ -56,7 +58,8 @@ export const excerpt = (whole: unknown, censor: Censor): Excerpt => {
         break;
       }
       const name = typeof inner === "string" ? spend(inner) : key;
-      kept.push([name, copy(Reflect.get(value, inner), name, depth + 1)]);
+      const under = GROUP_OF_SECRETS.test(key) ? key : name;
+      kept.push([name, copy(Reflect.get(value, inner), under, depth + 1)]);
     }
     return isList ? kept.map(([, item]) => item) : Object.fromEntries(kept);
   };
