@@ -6,6 +6,7 @@ const MAX_SECRETS = 4096;
 const MAX_CHARACTERS = 8 * 1024 * 1024;
 const LONGEST_SECRET = 64 * 1024;
 const MAX_DEPTH = 256;
+const ROW_DEPTH = 2;
 
 // Of a named token belay keeps only a hash, so it knows them by their look.
 const OWN_TOKEN = /belay_[\w-]{43}/g;
@@ -89,16 +90,20 @@ export const shorten = (text: string, length: number): string =>
     ? redact(text)
     : `${redactCut(text.slice(0, length))}… (${text.length - length} more characters)`;
 
-const redactBelow = (value: unknown, depth: number): unknown => {
+const redactBelow = (value: unknown, depth: number, spared: ReadonlyArray<string>): unknown => {
   if (typeof value === "string") return redact(value);
   if (typeof value === "number") return redact(String(value)) === String(value) ? value : HIDDEN;
   if (typeof value !== "object" || value === null) return value;
   if (depth > MAX_DEPTH) return "[too deep]";
-  if (Array.isArray(value)) return value.map((item) => redactBelow(item, depth + 1));
+  if (Array.isArray(value)) return value.map((item) => redactBelow(item, depth + 1, spared));
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [redact(key), redactBelow(item, depth + 1)]),
+    Object.entries(value).map(([key, item]) => [
+      redact(key),
+      depth === ROW_DEPTH && spared.includes(key) ? item : redactBelow(item, depth + 1, spared),
+    ]),
   );
 };
 
-/** A copy of a JSON value, with its keys, strings and numbers redacted. */
-export const redactJson = (value: unknown): unknown => redactBelow(value, 0);
+/** A copy of a JSON value, with its keys, strings and numbers redacted, but for the `spared` fields of `{ list: [row] }`. */
+export const redactJson = (value: unknown, spared: ReadonlyArray<string> = []): unknown =>
+  redactBelow(value, 0, spared);

@@ -15,6 +15,12 @@ import type { Source } from "./Source.ts";
 const API = "/api/";
 const METRICS = "/metrics";
 
+/** Names that servers have or list. A password such as "postgres" would blot them out, and the page acts by them. */
+const LISTED_NAMES = new Map([
+  [`${API}state`, ["names"]],
+  [`${API}tools`, ["capability", "name"]],
+]);
+
 /** They hold nothing of the user's, so they need no token. */
 const FILES = new Map([
   ["", { name: "index.html", type: "text/html; charset=utf-8" }],
@@ -60,7 +66,7 @@ const sendMetrics = Effect.fnUntraced(function* (response: ServerResponse, sourc
   if (answer === undefined) return yield* reject(503, "The daemon is not running.");
   response
     .writeHead(200, { "content-type": "text/plain; version=0.0.4; charset=utf-8" })
-    .end(redact(answer.text));
+    .end(answer.text);
 });
 
 export interface Dashboard {
@@ -92,7 +98,7 @@ export const makeDashboard = Effect.fnUntraced(function* (
     const answer = yield* Effect.mapError(verb(value, whenClosed(response)), ({ message }) =>
       reject(400, redact(message)),
     );
-    sendJson(response, 200, redactJson(answer) as object);
+    sendJson(response, 200, redactJson(answer, LISTED_NAMES.get(path)) as object);
   });
 
   return { route, admission };

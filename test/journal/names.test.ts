@@ -1,0 +1,22 @@
+import { expect, test } from "vitest";
+import { serveDashboard } from "../support/Dashboard.ts";
+import { Workspace } from "../support/Workspace.ts";
+
+test("a password that is also a server's name leaves the dashboard and the metrics whole", async () => {
+  const workspace = Workspace.with({ postgres: { entry: { env: { PGPASSWORD: "postgres" } } } });
+  const { origin, token, ask } = await serveDashboard(workspace, [
+    "serve",
+    "--http",
+    "--port",
+    "0",
+  ]);
+  const json = async (...request) => (await ask(...request)).json();
+  const [{ capability }] = (await json("tools")).tools;
+  const { result } = await json("call", { capability, tool: "echo", arguments: { a: "postgres" } });
+  expect(result.content[0].text).toBe('{"a":"[secret]"}');
+  expect((await json("state")).branches[0].names).toEqual(["postgres"]);
+  const metrics = await fetch(`${origin}/metrics`, {
+    headers: { authorization: `Bearer ${token}` },
+  });
+  expect(await metrics.text()).toContain('belay_calls_total{tool="postgres.echo"');
+});
