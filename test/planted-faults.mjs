@@ -186,6 +186,70 @@ const FAULTS = [
     "reading.isComplete && reading.front.length > 1",
     "true",
   ],
+  [
+    "../cursor/wire",
+    "frames come back",
+    "a frame's parts overwrite each other",
+    "protocol/cursor/Framing.ts",
+    "this.#filling.set(part, this.#filled);",
+    "this.#filling.set(part);",
+  ],
+  [
+    "../cursor/wire",
+    "broken streams",
+    "reading goes on after the end",
+    "protocol/cursor/Framing.ts",
+    "let offset = 0;",
+    "let offset = 0; this.#isOver = false;",
+  ],
+  [
+    "../cursor/wire",
+    "any bytes",
+    "a message that cannot be decoded is a crash",
+    "services/cursor/Reading.ts",
+    "yield* Effect.fromResult(decode(frame.payload))",
+    "yield* Effect.orDie(Effect.fromResult(decode(frame.payload)))",
+  ],
+  [
+    "../lend/properties",
+    "any bytes",
+    "a line is measured by its last part",
+    "native/StrictLines.ts",
+    "this.#bytes += end - start;",
+    "this.#bytes = end - start;",
+  ],
+  [
+    "../lend/properties",
+    "a result of any size",
+    "each piece lacks a byte",
+    "protocol/lending/Chunks.ts",
+    "(index + 1) * PIECE_BYTES)",
+    "(index + 1) * PIECE_BYTES - 1)",
+  ],
+  [
+    "../lend/properties",
+    "any MCP result",
+    "a block of an unknown kind goes out as it is",
+    "protocol/lending/Results.ts",
+    '{ type: "unknown", value: block }',
+    "(block as Block)",
+  ],
+  [
+    "../lend/properties",
+    "whatever a lender",
+    "a lost call is always not-sent",
+    "services/lend/host/Invocation.ts",
+    'this.#phase === "dispatched" ? "not-sent" : "unknown"',
+    '"not-sent"',
+  ],
+  [
+    "../lend/properties",
+    "whatever a host",
+    "a call runs before it is admitted",
+    "services/lend/provider/Invocations.ts",
+    "return own.isAdmitted.await;",
+    "return Effect.void;",
+  ],
 ];
 
 // This fault leaves real processes behind, so that copy's server ends itself after the check.
@@ -233,7 +297,7 @@ for (const [suite, title, fault, file, sound, faulty] of FAULTS) {
   );
   const runs = /Property falsified after (\d+) run/.exec(stdout + stderr)?.[1];
   console.log(
-    `${title.split(" ")[0].padStart(3)} ${fault}: ${runs === undefined ? "NOT NOTICED" : `falsified at run ${runs}`}`,
+    `${(/^\d+\./.exec(title)?.[0] ?? "").padStart(3)} ${fault}: ${runs === undefined ? "NOT NOTICED" : `falsified at run ${runs}`}`,
   );
   if (runs === undefined) process.exitCode = 1;
   writeFileSync(path, source);
