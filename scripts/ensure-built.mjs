@@ -12,8 +12,11 @@ const isInstalled = Object.entries({ ...dependencies, ...devDependencies }).ever
 
 if (!isInstalled) {
   console.error("Installing dependencies...");
-  const args = ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"];
-  runOrExit("npm", args, { shell: process.platform === "win32" });
+  // As `prepare`, this inherits the flags of the npm that runs it, and must not be run again by this one.
+  const here = ["--global=false", "--location=project", "--dry-run=false", "--ignore-scripts"];
+  const all = ["--include=dev", "--include=optional"];
+  const quietly = ["--no-audit", "--no-fund", "--loglevel=error"];
+  runOrExit("npm", ["ci", ...here, ...all, ...quietly], { shell: process.platform === "win32" });
 }
 if (read(stampPath) !== hashSources()) {
   console.error("Building...");

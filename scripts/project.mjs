@@ -18,6 +18,7 @@ export const hashSources = () => {
     ...sources.toSorted(),
     "package.json",
     "tsconfig.json",
+    "tsconfig.build.json",
     "scripts/build.mjs",
   ]) {
     if (statSync(join(root, name)).isFile())
@@ -30,4 +31,14 @@ export const hashSources = () => {
 export const runOrExit = (command, args, options = {}) => {
   const { status } = spawnSync(command, args, { cwd: root, stdio: ["ignore", 2, 2], ...options });
   if (status !== 0) process.exit(status ?? 1);
+};
+
+/** The packages that the files under `folder` import, of those whose names match `files`. */
+export const packagesImportedIn = (folder, files) => {
+  const imports = /(?:^(?:import|export) [^;"]*from |^import |import\()"((?:@[^/"]+\/)?\w[^/"]*)/gm;
+  const names = readdirSync(folder, { recursive: true })
+    .filter((name) => files.test(name))
+    .flatMap((name) => [...readFileSync(join(folder, name), "utf8").matchAll(imports)])
+    .map((match) => match[1]);
+  return [...new Set(names)].filter((name) => !name.startsWith("node:")).toSorted();
 };
