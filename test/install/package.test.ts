@@ -1,0 +1,70 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { packagesImportedIn } from "../../scripts/project.mjs";
+import { inProject } from "../support/Workspace.ts";
+import { PLAIN_CHECKS } from "./Checks.mjs";
+import { Installation } from "./Installation.mjs";
+
+const folder = mkdtempSync(join(tmpdir(), "belay-package-"));
+const installed = new Installation(folder);
+const unpacked = join(installed.app, "node_modules/belay-runtime");
+const read = (path) => readFileSync(join(unpacked, path), "utf8");
+const filesLike = (pattern) =>
+  readdirSync(unpacked, { recursive: true }).filter((path) => pattern.test(path));
+let declared;
+
+const link = (target, name) => {
+  const path = join(installed.app, "node_modules", name);
+  mkdirSync(dirname(path), { recursive: true });
+  symlinkSync(target, path);
+};
+
+// Linking what the package declares needs no registry. `npm run test:install` has npm install it.
+beforeAll(async () => {
+  const tarball = await installed.run(["npm", "pack", "--silent", inProject("")]);
+  mkdirSync(unpacked, { recursive: true });
+  execFileSync("tar", ["-xzf", join(installed.app, tarball), "--strip-components=1", "-C", unpacked]);
+  const manifest = JSON.parse(read("package.json"));
+  const { dependencies, peerDependencies, optionalDependencies } = manifest;
+  declared = Object.keys({ ...dependencies, ...peerDependencies, ...optionalDependencies });
+  for (const name of declared) link(inProject(`node_modules/${name}`), name);
+  link(join(unpacked, manifest.bin.belay), ".bin/belay");
+}, 90_000);
+
+afterAll(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+
+test("the package declares exactly what its code imports", () => {
+  expect(packagesImportedIn(join(unpacked, "dist"), /\.js$/)).toEqual(declared.toSorted());
+});
+
+test("it holds no sources or tests, and all else that its docs link to", () => {
+  expect(readdirSync(unpacked).toSorted().join(" ")).toBe(
+    "LICENSE README.md belay.schema.json dist docs examples package.json proto",
+  );
+  const links = filesLike(/\.md$/).flatMap((page) =>
+    Array.from(read(page).matchAll(/(?:\]\(|src(?:set)?=")([\w./-]+)[#)"]/g), ([, target]) =>
+      join(dirname(page), target),
+    ),
+  );
+  expect(links).toContain("proto/agent.proto");
+  const inCheckout = /^(src|test|bench|scripts)\/|^\./;
+  expect(links.filter((path) => !inCheckout.test(path) && !existsSync(join(unpacked, path)))).toEqual([]);
+});
+
+test("the licences of bundled packages travel with them", () => {
+  const notices = read("dist/THIRD-PARTY-LICENSES.txt");
+  // The bundler names each module's file in a comment, unless it minifies.
+  const named = filesLike(/^dist\/.*\.js$/).flatMap((path) =>
+    Array.from(read(path).matchAll(/^\s*\/\/.*node_modules\/((?:@[^/]+\/)?[^/]+)\//gm), (match) => match[1]),
+  );
+  const bundled = [...new Set(["effect", "preact", "fast-uri", ...named])];
+  expect(bundled.filter((name) => !notices.includes(`=\n${name} `))).toEqual([]);
+  expect(notices).toContain(readFileSync(inProject("node_modules/preact/LICENSE"), "utf8").trim());
+});
+
+test.for(Object.keys(PLAIN_CHECKS))("outside the checkout: %s", async (name) => {
+  await expect(PLAIN_CHECKS[name](installed)).resolves.toBeUndefined();
+});
