@@ -142,7 +142,13 @@ const typesAndCursor = async (installed) => {
     ["nodenext", "nodenext"],
   ]) {
     const nodeTypes = { types: ["node"], typeRoots: [join(root, "node_modules/@types")] };
-    const compilerOptions = { module, moduleResolution, strict: true, skipLibCheck: false, ...nodeTypes };
+    const compilerOptions = {
+      module,
+      moduleResolution,
+      strict: true,
+      skipLibCheck: false,
+      ...nodeTypes,
+    };
     installed.write("tsconfig.json", { compilerOptions, files: CONSUMERS });
     await installed.run(["node", join(root, "node_modules/typescript/bin/tsc")]);
   }

@@ -10,7 +10,9 @@ import { root } from "../../scripts/project.mjs";
 const outside = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^(npm_|BELAY_|NODE_|INIT_CWD$)/.test(name)),
 );
-const outsidePath = process.env.PATH.split(delimiter).filter((path) => !path.includes("node_modules"));
+const outsidePath = process.env.PATH.split(delimiter).filter(
+  (path) => !path.includes("node_modules"),
+);
 
 /** An empty app outside the checkout, with its own belay home and global prefix, on one Node. */
 export class Installation {

@@ -45,7 +45,8 @@ const WAYS = {
   "git-local": (installed) => installed.run(["npm", "install", repository(installed)]),
   "git-global": async (installed) => {
     const { stderr } = await installed.attempt(["npm", "install", "-g", repository(installed)]);
-    const [advice] = /npm install --global ".*/.exec(stderr) ?? assert.fail(`No advice:\n${stderr}`);
+    const [advice] =
+      /npm install --global ".*/.exec(stderr) ?? assert.fail(`No advice:\n${stderr}`);
     await installed.run(["sh", "-c", advice]);
     linkLibrary(installed);
   },
@@ -55,7 +56,10 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { way: { type: "string", multiple: true, default: Object.keys(WAYS) } },
 });
-const nodes = [process.execPath, ...positionals.map((path) => resolve(process.env.INIT_CWD ?? ".", path))];
+const nodes = [
+  process.execPath,
+  ...positionals.map((path) => resolve(process.env.INIT_CWD ?? ".", path)),
+];
 const refuse = (message) => {
   console.error(message);
   process.exit(2);

@@ -1,5 +1,13 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -26,7 +34,13 @@ const link = (target, name) => {
 beforeAll(async () => {
   const tarball = await installed.run(["npm", "pack", "--silent", inProject("")]);
   mkdirSync(unpacked, { recursive: true });
-  execFileSync("tar", ["-xzf", join(installed.app, tarball), "--strip-components=1", "-C", unpacked]);
+  execFileSync("tar", [
+    "-xzf",
+    join(installed.app, tarball),
+    "--strip-components=1",
+    "-C",
+    unpacked,
+  ]);
   const manifest = JSON.parse(read("package.json"));
   const { dependencies, peerDependencies, optionalDependencies } = manifest;
   declared = Object.keys({ ...dependencies, ...peerDependencies, ...optionalDependencies });
@@ -51,14 +65,19 @@ test("it holds no sources or tests, and all else that its docs link to", () => {
   );
   expect(links).toContain("proto/agent.proto");
   const inCheckout = /^(src|test|bench|scripts)\/|^\./;
-  expect(links.filter((path) => !inCheckout.test(path) && !existsSync(join(unpacked, path)))).toEqual([]);
+  expect(
+    links.filter((path) => !inCheckout.test(path) && !existsSync(join(unpacked, path))),
+  ).toEqual([]);
 });
 
 test("the licences of bundled packages travel with them", () => {
   const notices = read("dist/THIRD-PARTY-LICENSES.txt");
   // The bundler names each module's file in a comment, unless it minifies.
   const named = filesLike(/^dist\/.*\.js$/).flatMap((path) =>
-    Array.from(read(path).matchAll(/^\s*\/\/.*node_modules\/((?:@[^/]+\/)?[^/]+)\//gm), (match) => match[1]),
+    Array.from(
+      read(path).matchAll(/^\s*\/\/.*node_modules\/((?:@[^/]+\/)?[^/]+)\//gm),
+      (match) => match[1],
+    ),
   );
   const bundled = [...new Set(["effect", "preact", "fast-uri", ...named])];
   expect(bundled.filter((name) => !notices.includes(`=\n${name} `))).toEqual([]);
