@@ -195,6 +195,15 @@ export const FailureFields = Schema.Struct({
 
 export class WorkerFailure extends Data.TaggedError("WorkerFailure")<typeof FailureFields.Type> {}
 
+export const refused = (reason: string): WorkerFailure =>
+  new WorkerFailure({ failure: "refused", reason });
+
+export const notApplicable = (reason: string): WorkerFailure =>
+  new WorkerFailure({ failure: "not-applicable", reason });
+
+export const afterInput = (reason: string): WorkerFailure =>
+  new WorkerFailure({ failure: "after-input", reason });
+
 const CHARACTER_MS = 30;
 
 /** What an input adds to the deadline of its request. */

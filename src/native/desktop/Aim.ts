@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import { contains, type Point } from "../../protocol/Elements.ts";
-import type { Window } from "../../protocol/Worker.ts";
+import { refused, type Window } from "../../protocol/Worker.ts";
 import type { Attempt } from "./Backend.ts";
-import { eventually, type Job, refused } from "./Job.ts";
+import { eventually, type Job } from "./Job.ts";
 import { belongsTo, EXCLUDED, findWindow, sortWindows } from "./Windows.ts";
 
 const RAISE_MS = 500;

@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { describeCause } from "../../protocol/Wording.ts";
-import type { WorkerFailure } from "../../protocol/Worker.ts";
+import { refused, type WorkerFailure } from "../../protocol/Worker.ts";
 import type { Backend } from "./Backend.ts";
-import { refused } from "./Job.ts";
 import { isWayland } from "./Session.ts";
 
 export type OpenBackend = Effect.Effect<Backend, WorkerFailure, Scope.Scope>;

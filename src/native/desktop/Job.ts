@@ -1,7 +1,13 @@
-import { existsSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import { describeCause } from "../../protocol/Wording.ts";
-import { type RequestHead, type Window, WorkerFailure } from "../../protocol/Worker.ts";
+import {
+  afterInput,
+  refused,
+  type RequestHead,
+  type Window,
+  WorkerFailure,
+} from "../../protocol/Worker.ts";
+import { isStopped } from "../StopFile.ts";
 import type { Attempt, Backend } from "./Backend.ts";
 import type { LastAction } from "./Focus.ts";
 
@@ -24,12 +30,9 @@ export interface Job extends RequestHead {
   maySend: boolean;
 }
 
-export const refused = (reason: string): WorkerFailure =>
-  new WorkerFailure({ failure: "refused", reason });
-
 export const checkStop = (job: Job): Attempt<void> =>
   Effect.suspend(() =>
-    job.memory.isStopped === true || existsSync(job.stopFile)
+    job.memory.isStopped === true || isStopped(job.stopFile)
       ? new WorkerFailure({
           failure: "stopped",
           reason: "the emergency stop is on, until the user runs `belay resume`",
@@ -42,7 +45,7 @@ export const within =
   (job: Job, deadlineMs: number) =>
   <A>(work: Attempt<A>): Attempt<A> => {
     const broken = (reason: string): Attempt<never> =>
-      Effect.fail(new WorkerFailure({ failure: job.maySend ? "after-input" : "refused", reason }));
+      Effect.fail(job.maySend ? afterInput(reason) : refused(reason));
     return work.pipe(
       Effect.catchDefect((defect) => broken(`the worker failed: ${describeCause(defect)}`)),
       Effect.timeoutOrElse({

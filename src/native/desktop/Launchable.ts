@@ -2,12 +2,11 @@ import { readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
-import type { ArgsOf, WorkerFailure } from "../../protocol/Worker.ts";
+import { type ArgsOf, refused, type WorkerFailure } from "../../protocol/Worker.ts";
 import { findCommand } from "../CommandLookup.ts";
 import type { Attempt } from "./Backend.ts";
 import { type DesktopEntry, desktopEntries } from "./DesktopEntries.ts";
 import { isGraphicalProgram, isOnlyShown } from "./FileKinds.ts";
-import { refused } from "./Job.ts";
 import { orNothing, printed } from "./Programs.ts";
 
 type Request = ArgsOf<"launch">;

@@ -5,15 +5,16 @@ import * as Effect from "effect/Effect";
 import {
   type ArgsOf,
   type Launched,
+  refused,
   type Window,
   WORKER_MS,
   type WorkerFailure,
 } from "../../protocol/Worker.ts";
 import type { Attempt } from "./Backend.ts";
 import { beginAction, giveBack } from "./Focus.ts";
-import { checkStop, type Job, refused, within } from "./Job.ts";
+import { checkStop, type Job, within } from "./Job.ts";
 import { findLaunchable, type Launchable } from "./Launchable.ts";
-import { lineageOf, orNothing, programFiles } from "./Programs.ts";
+import { originOf, orNothing, programFiles } from "./Programs.ts";
 import { EXCLUDED, isExcludedName, listWindows, sortWindows } from "./Windows.ts";
 
 const POLL_MS = 50;
@@ -48,7 +49,7 @@ const start = (
     const started: Started = {
       pid: child.pid,
       program: orNothing(() => realpathSync(program)) ?? program,
-      startTicks: lineageOf(child.pid)?.startTicks,
+      startTicks: originOf(child.pid)?.startTicks,
       hasEnded: false,
     };
     child.on("exit", (code, signal) => {
@@ -65,12 +66,11 @@ const prove = Effect.fnUntraced(function* (
   window: Window,
 ): Effect.fn.Return<typeof Launched.Type> {
   if (window.pid === started.pid) return { window, proof: "process" };
-  const lineage = lineageOf(window.pid);
+  const origin = originOf(window.pid);
   const isRight =
-    lineage !== undefined &&
-    lineage.startTicks >= (started.startTicks ?? Infinity) &&
-    (lineage.session === started.pid ||
-      (yield* programFiles(window.pid)).includes(started.program));
+    origin !== undefined &&
+    origin.startTicks >= (started.startTicks ?? Infinity) &&
+    (origin.session === started.pid || (yield* programFiles(window.pid)).includes(started.program));
   return { window, proof: isRight ? "application" : "candidate" };
 });
 

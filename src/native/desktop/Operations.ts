@@ -1,11 +1,13 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { jsonBytes } from "../../protocol/Json.ts";
 import {
   type ArgsOf,
   type Identity,
   MAX_REPLY_BYTES,
   type Operation,
   OPERATIONS,
+  refused,
   type ResultOf,
   type Tree,
   type Window,
@@ -13,7 +15,7 @@ import {
 } from "../../protocol/Worker.ts";
 import type { Attempt } from "./Backend.ts";
 import { beginAction, giveBack, restore } from "./Focus.ts";
-import { checkStop, type Job, refused, within } from "./Job.ts";
+import { checkStop, type Job, within } from "./Job.ts";
 import { launch } from "./Launching.ts";
 import { revisionOf } from "./Programs.ts";
 import { input, release } from "./RealInput.ts";
@@ -29,9 +31,7 @@ const timed =
 /** Each element follows its parent, so any beginning of a tree is a tree. */
 const fitted = (tree: Tree): Tree => {
   let room = MAX_REPLY_BYTES - 1024;
-  const end = tree.elements.findIndex(
-    (element) => (room -= Buffer.byteLength(JSON.stringify(element)) + 1) < 0,
-  );
+  const end = tree.elements.findIndex((element) => (room -= jsonBytes(element) + 1) < 0);
   return end === -1 ? tree : { elements: tree.elements.slice(0, end), isComplete: false };
 };
 

@@ -71,7 +71,7 @@ export const programNames = Effect.fnUntraced(function* (pid: number, app: strin
 });
 
 /** On Linux: the session that a process is in, and when it started, in ticks since the boot. */
-export const lineageOf = (
+export const originOf = (
   pid: number,
 ): { readonly session: number; readonly startTicks: number } | undefined => {
   const stat = proc(pid, "stat");

@@ -8,13 +8,14 @@ import {
   type Input,
   inputMs,
   QUIET_MS,
+  refused,
   WORKER_MS,
   WorkerFailure,
 } from "../../protocol/Worker.ts";
 import { type Aim, aimAtScreen, aimAtWindow } from "./Aim.ts";
 import type { Attempt } from "./Backend.ts";
 import { beginAction, giveBack, hasUserActedSince, type LastAction } from "./Focus.ts";
-import { checkStop, eventually, type Job, refused, within } from "./Job.ts";
+import { checkStop, eventually, type Job, within } from "./Job.ts";
 import { tryToken } from "./Token.ts";
 import { findWindow } from "./Windows.ts";
 

@@ -1,5 +1,3 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
@@ -12,13 +10,15 @@ import { describeCause } from "../../protocol/Wording.ts";
 import {
   MAX_REPLY_BYTES,
   MAX_REQUEST_BYTES,
+  refused,
   RequestHead,
   type WorkerFailure,
 } from "../../protocol/Worker.ts";
 import { Framer } from "../Framer.ts";
+import { setStopped } from "../StopFile.ts";
 import type { Backend } from "./Backend.ts";
 import type { OpenBackend } from "./Backends.ts";
-import { type Memory, refused } from "./Job.ts";
+import type { Memory } from "./Job.ts";
 import { decode, prepare } from "./Operations.ts";
 
 const START_MS = 8000;
@@ -60,8 +60,7 @@ export const serve = Effect.fnUntraced(function* (
   const onHotkey = (): void => {
     if (stopFile === undefined) return;
     try {
-      mkdirSync(dirname(stopFile), { recursive: true, mode: 0o700 });
-      writeFileSync(stopFile, "", { flag: "a" });
+      setStopped(stopFile, true);
     } catch {
       memory.isStopped = true;
     }

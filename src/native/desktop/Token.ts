@@ -4,9 +4,8 @@ import { userInfo } from "node:os";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { sha256 } from "../../protocol/Digest.ts";
-import type { WorkerFailure } from "../../protocol/Worker.ts";
+import { refused, type WorkerFailure } from "../../protocol/Worker.ts";
 import type { Attempt } from "./Backend.ts";
-import { refused } from "./Job.ts";
 
 const O_EXLOCK = 0x20;
 

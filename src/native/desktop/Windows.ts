@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
-import type { Identity, Window } from "../../protocol/Worker.ts";
+import { type Identity, refused, type Window } from "../../protocol/Worker.ts";
 import type { Attempt } from "./Backend.ts";
-import { type Job, refused } from "./Job.ts";
+import type { Job } from "./Job.ts";
 import { programNames } from "./Programs.ts";
 
 export const EXCLUDED = "that application is excluded from the desktop tools";

@@ -13,8 +13,6 @@ import { BrowserPool } from "./chromium/BrowserPool.ts";
 import * as SharedBrowser from "./chromium/SharedBrowser.ts";
 import { BrowserUnavailable } from "./chromium/Unavailable.ts";
 
-export { BrowserUnavailable };
-
 const OF_THE_SYSTEM = /^(CHROME_DEVEL_SANDBOX|PROGRAMFILES\(X86\))$/i;
 const OF_THE_DISPLAY = /^(DISPLAY|XAUTHORITY|WAYLAND_DISPLAY|XDG_SESSION_TYPE)$/;
 

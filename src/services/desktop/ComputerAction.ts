@@ -1,5 +1,8 @@
 import * as Schema from "effect/Schema";
+import { Button } from "../../protocol/Worker.ts";
 import { between } from "../verify/Step.ts";
+
+export const DEFAULT_SCROLL_CLICKS = 3;
 
 const text = (longest: number): Schema.String =>
   Schema.String.check(Schema.isMinLength(1), Schema.isMaxLength(longest));
@@ -24,7 +27,7 @@ export const ComputerAction = Schema.Struct({
     "cursorPosition",
   ]),
   coordinate: Schema.optionalKey(Coordinate),
-  button: Schema.optionalKey(Schema.Literals(["left", "right", "middle", "back", "forward"])),
+  button: Schema.optionalKey(Button),
   count: Schema.optionalKey(between(1, 3)),
   modifierKeys: Schema.optionalKey(text(100)),
   path: Schema.optionalKey(

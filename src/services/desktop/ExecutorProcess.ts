@@ -6,7 +6,7 @@ import { Processes } from "../../native/Processes.ts";
 import { throughShell } from "../../native/Shell.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { asSentence, formatMillis } from "../../protocol/Wording.ts";
-import { secretsOf } from "./Secrets.ts";
+import { lastWords } from "./Secrets.ts";
 
 export interface ExecutorOptions {
   /** A line for the platform's shell. */
@@ -64,11 +64,8 @@ export const exchange = Effect.fnUntraced(function* (
     fix: string,
   ): Effect.Effect<never, ExecutorFailed> =>
     Effect.suspend(() => {
-      const said = child.stderr.text(secretsOf(env));
-      const quoted = said === "" ? "" : `, saying ${JSON.stringify(said)}`;
-      return Effect.fail(
-        new ExecutorFailed({ setting, kind, reason: `${cause}${quoted}. ${fix}` }),
-      );
+      const reason = `${cause}${lastWords(child, env)}. ${fix}`;
+      return Effect.fail(new ExecutorFailed({ setting, kind, reason }));
     });
   const oversized = fail(
     "oversized",

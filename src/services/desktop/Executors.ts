@@ -2,15 +2,17 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { Processes } from "../../native/Processes.ts";
 import { redact } from "../../native/Tail.ts";
+import type { ExecutorCommand } from "../../protocol/DesktopOptions.ts";
 import { isObject } from "../../protocol/Json.ts";
-import type { ComputerAction } from "./ComputerAction.ts";
+import { StepEnded } from "../verify/Report.ts";
+import { type ComputerAction, DEFAULT_SCROLL_CLICKS } from "./ComputerAction.ts";
+import type { Desk } from "./Desk.ts";
 import { exchange, ExecutorFailed, type ExecutorOptions } from "./ExecutorProcess.ts";
 import { secretsOf } from "./Secrets.ts";
 
-export { ExecutorFailed, type ExecutorOptions };
-
 type Setting = ExecutorFailed["setting"];
 
+const DEFAULT_TIMEOUT_MS = 30_000;
 const LONGEST_ERROR = 1500;
 
 const BUTTONS = { left: 1, right: 2, middle: 3, back: 4, forward: 5 };
@@ -23,7 +25,7 @@ const DEFAULTS: Partial<Record<ComputerAction["type"], object>> = {
   mouseDown: { button: BUTTONS.left },
   mouseUp: { button: BUTTONS.left },
   drag: { button: BUTTONS.left },
-  scroll: { amount: 3 },
+  scroll: { amount: DEFAULT_SCROLL_CLICKS },
 };
 
 const toWire = ({ type, button, direction, ...rest }: ComputerAction): unknown => ({
@@ -130,3 +132,22 @@ export const runRecordScreen = Effect.fnUntraced(function* (
   if (mode === "discard" && discardSuccess) return { mode };
   return yield* unfit();
 });
+
+export const executorOptions = (
+  desk: Desk,
+  executor: ExecutorCommand,
+  cwd: string,
+): ExecutorOptions => ({
+  command: executor.command,
+  cwd: executor.cwd ?? cwd,
+  env: { ...desk.env, ...executor.env },
+  timeoutMs: executor.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+});
+
+/** Once an executor has started, only it knows what it has done. */
+export const executorEnding = ({ kind, message }: ExecutorFailed): StepEnded =>
+  new StepEnded({
+    status: kind === "not-started" ? "refused" : "unknown",
+    technique: "external",
+    note: message,
+  });

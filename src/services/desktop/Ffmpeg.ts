@@ -6,10 +6,10 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { type OwnedProcess, Processes } from "../../native/Processes.ts";
+import { Processes } from "../../native/Processes.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import { describeFileError } from "../config/TextFile.ts";
-import { secretsOf } from "./Secrets.ts";
+import { lastWords } from "./Secrets.ts";
 
 export class RecordingFailed extends Schema.TaggedError<RecordingFailed>()("RecordingFailed", {
   operation: Schema.Literals(["start", "save"]),
@@ -68,11 +68,6 @@ const spawn = Effect.fnUntraced(function* (
   );
 });
 
-const lastWords = (ffmpeg: OwnedProcess, { env }: Place): string => {
-  const said = ffmpeg.stderr.text(secretsOf(env));
-  return said === "" ? "" : `, saying ${JSON.stringify(said)}`;
-};
-
 const chooseEncoder = Effect.fnUntraced(function* (place: Place) {
   const ffmpeg = yield* spawn("start", place, ["-encoders"]);
   const names = new Set<string | undefined>();
@@ -113,7 +108,7 @@ export const capture = Effect.fnUntraced(
     });
     yield* Effect.raceFirst(Deferred.await(firstFrame), ffmpeg.silent);
     if (!(yield* Deferred.isDone(firstFrame))) {
-      const reason = `ffmpeg ${yield* ffmpeg.exited}${lastWords(ffmpeg, place)}. Check that the display is running and that belay may read it`;
+      const reason = `ffmpeg ${yield* ffmpeg.exited}${lastWords(ffmpeg, place.env)}. Check that the display is running and that belay may read it`;
       return yield* new RecordingFailed({ operation: "start", reason });
     }
     const ended = Effect.timeoutOption(ffmpeg.exited, FINISH_SECONDS * 1000);
@@ -169,7 +164,7 @@ export const repack = Effect.fnUntraced(function* (place: Place) {
   );
   if (ending !== "exited with code 0") {
     return yield* failed(
-      `ffmpeg ${ending}${lastWords(ffmpeg, place)}. If the disk is full, make room and save again; otherwise start a new recording`,
+      `ffmpeg ${ending}${lastWords(ffmpeg, place.env)}. If the disk is full, make room and save again; otherwise start a new recording`,
     );
   }
   const path = join(place.draft, REPACKED);

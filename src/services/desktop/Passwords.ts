@@ -3,17 +3,17 @@ import type { Chord } from "../verify/Chord.ts";
 import { type Gesture, type Means, targetOf } from "../verify/Gesture.ts";
 import { is, isShown, type Node, type Reading } from "../verify/Node.ts";
 import { refuse, type StepEnded } from "../verify/Report.ts";
-import { focusedIn, mayMoveFocus, typedInto } from "../verify/Triggers.ts";
+import { focusedIn, isCommand, mayMoveFocus, typedInto } from "../verify/Triggers.ts";
 
 const isPassword = (node: Node | undefined): boolean => node !== undefined && is(node, "password");
 
-const edits = (chord: Chord): boolean => {
-  const hasCommand = chord.slice(0, -1).some((modifier) => !modifier.startsWith("Shift"));
-  return (hasCommand ? /^(v|x|BackSpace|Delete)$/ : /^(.|space|BackSpace|Delete|Insert)$/u).test(
-    chord.at(-1) ?? "",
-  );
-};
+const EDITING_COMMAND = /^(v|x|BackSpace|Delete)$/;
+const EDITING_KEY = /^(.|space|BackSpace|Delete|Insert)$/u;
 
+const edits = (chord: Chord): boolean =>
+  (isCommand(chord) ? EDITING_COMMAND : EDITING_KEY).test(chord.at(-1) ?? "");
+
+/** The elements that a gesture is known to reach, and whether it may edit others. */
 const reach = (
   gesture: Gesture,
   means: Means,

@@ -11,8 +11,6 @@ import { describeFileError } from "../config/TextFile.ts";
 import { type Capture, capture, RecordingFailed, repack } from "./Ffmpeg.ts";
 import { makeDraft, publish, removeDraft, sweepDrafts, usableStem } from "./RecordingFiles.ts";
 
-export { RecordingFailed };
-
 const LONGEST_MS = 30 * 60 * 1000;
 
 interface Saved {

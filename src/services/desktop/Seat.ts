@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import { sessionResource } from "../runtime/SessionResources.ts";
 import type { Accords } from "../verify/Guard.ts";
-import { refuse, type StepEnded } from "../verify/Report.ts";
+import { orRefuse, refuse, type StepEnded } from "../verify/Report.ts";
 import { Sight } from "../verify/Sight.ts";
 import { Binding } from "./Binding.ts";
 import { asRefusal } from "./Failures.ts";
@@ -43,13 +43,10 @@ class Seat {
     // Or a failed look would leave the next act to the window before.
     this.bindTo(undefined);
     return Effect.flatMap(Effect.mapError(ask("windows", {}), asRefusal), ({ windows }) =>
-      Effect.mapBoth(Effect.fromResult(findWindow(windows, name)), {
-        onFailure: refuse,
-        onSuccess: (window) => {
-          const binding = new Binding(windows, window);
-          this.bindTo(binding);
-          return { binding, sight: this.#sight };
-        },
+      Effect.map(orRefuse(findWindow(windows, name)), (window) => {
+        const binding = new Binding(windows, window);
+        this.bindTo(binding);
+        return { binding, sight: this.#sight };
       }),
     );
   }

@@ -1,3 +1,4 @@
+import type { OwnedProcess } from "../../native/Processes.ts";
 import type { Secrets } from "../../native/Tail.ts";
 import { holdsSecret, isSecretUnder } from "../config/SecretSigns.ts";
 
@@ -9,3 +10,12 @@ export const secretsOf = (env: Readonly<Record<string, string>>): Secrets =>
       ([name, value]) => (name !== "PWD" && isSecretUnder(name, value)) || holdsSecret(value),
     ),
   );
+
+/** The end of a program's stderr, without its secrets, as a clause to follow how it ended. */
+export const lastWords = (
+  { stderr }: OwnedProcess,
+  env: Readonly<Record<string, string>>,
+): string => {
+  const said = stderr.text(secretsOf(env));
+  return said === "" ? "" : `, saying ${JSON.stringify(said)}`;
+};

@@ -4,7 +4,7 @@ import type { Foreground, ResultOf, Technique } from "../../protocol/Worker.ts";
 import { Gesture, targetOf } from "../verify/Gesture.ts";
 import { is, type Node } from "../verify/Node.ts";
 import { nameNode } from "../verify/Quoting.ts";
-import { refuse, StepEnded } from "../verify/Report.ts";
+import { orRefuse, StepEnded } from "../verify/Report.ts";
 import type { Surface } from "../verify/Surface.ts";
 import type { Binding } from "./Binding.ts";
 import { asEnding, describeError } from "./Failures.ts";
@@ -96,7 +96,7 @@ export const windowSurface = (ask: Ask, binding: Binding): Surface => {
     }
     if (means === "background")
       return yield* new StepEnded({ status: "refused", isNotApplicable: true });
-    const inputs = yield* Effect.mapError(Effect.fromResult(withDevices(gesture)), refuse);
+    const inputs = yield* orRefuse(withDevices(gesture));
     const focus = gesture._tag === "Type" || gesture._tag === "SetValue" ? handle : undefined;
     acted = yield* Effect.mapError(ask("input", { window, focus, inputs }), (error) =>
       asEnding(error, inputs),

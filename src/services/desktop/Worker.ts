@@ -16,10 +16,11 @@ import {
   MAX_REQUEST_BYTES,
   type Operation,
   OPERATIONS,
+  refused,
   type RequestHead,
   type ResultOf,
-  WorkerFailure,
   workerDeadlineMs,
+  WorkerFailure,
 } from "../../protocol/Worker.ts";
 import { Supervisors, type Unit } from "../runtime/Unit.ts";
 import { WorkerPool } from "./WorkerPool.ts";
@@ -69,9 +70,6 @@ const readReply = <Name extends Operation>(
     ? Effect.succeed(fields as ResultOf<Name>)
     : lost("its reply is malformed");
 };
-
-const refused = (reason: string): WorkerFailure =>
-  new WorkerFailure({ failure: "refused", reason });
 
 /** Runs a worker on demand, one request at a time. A request is written once, whatever becomes of it. */
 const make = Effect.fnUntraced(function* (

@@ -2,9 +2,10 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { asSentence } from "../../protocol/Wording.ts";
 import type { Output } from "../code/Output.ts";
-import { runSteps, type Stage } from "./Engine.ts";
+import { runSteps } from "./Engine.ts";
 import { oneLine } from "./Quoting.ts";
 import type { Line } from "./Report.ts";
+import type { Stage } from "./Sending.ts";
 import type { Observation, Sight } from "./Sight.ts";
 import type { Step } from "./Step.ts";
 

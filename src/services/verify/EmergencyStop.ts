@@ -1,26 +1,8 @@
-import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
+import { isStopped } from "../../native/StopFile.ts";
 import { StepEnded } from "./Report.ts";
 
-// A file, so that it holds for every belay process of the user, those that start later included.
-
-export const stopFileIn = (stateFolder: string): string => join(stateFolder, "stopped");
-
-/** If that cannot be told, it is taken to be so. */
-export const isStopped = (stopFile: string): boolean =>
-  Result.getOrElse(
-    Result.try(() => lstatSync(stopFile, { throwIfNoEntry: false }) !== undefined),
-    () => true,
-  );
-
-/** @throws if the folder cannot be written. */
-export const setStopped = (stopFile: string, isSet: boolean): void => {
-  if (!isSet) return rmSync(stopFile, { force: true });
-  mkdirSync(dirname(stopFile), { recursive: true, mode: 0o700 });
-  writeFileSync(stopFile, "", { mode: 0o600 });
-};
+export { isStopped, setStopped, stopFileIn } from "../../native/StopFile.ts";
 
 export const unlessStopped = (stopFile: string): Effect.Effect<void, StepEnded> =>
   Effect.suspend(() =>

@@ -12,8 +12,6 @@ import { sendStep, type Stage, type Trace } from "./Sending.ts";
 import { DEFAULT_TIMEOUT_MS, type Step } from "./Step.ts";
 import type { Unreadable } from "./Surface.ts";
 
-export type { Stage };
-
 export interface Outcome {
   readonly lines: ReadonlyArray<Line>;
   /** A reading from after the last input, if one was made. */

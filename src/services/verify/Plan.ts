@@ -58,7 +58,7 @@ const press = (node: Node, means: Means, remaining: ReadonlyArray<string>): Plan
   );
 
 /** Nobody should have to know whether a menu says "Save As…" or "Save As...". */
-export const plain = (name: string): string => name.replace(/\s*(…|\.\.\.)$/, "");
+export const withoutEllipsis = (name: string): string => name.replace(/\s*(…|\.\.\.)$/, "");
 
 const isChoice = (node: Node): boolean =>
   node.name !== "" &&
@@ -79,7 +79,9 @@ const choose = (
 ): Result.Result<Node, string> => {
   const exact = choices.filter((node) => node.name === name);
   const [found, other] =
-    exact.length > 0 ? exact : choices.filter((node) => plain(node.name) === plain(name));
+    exact.length > 0
+      ? exact
+      : choices.filter((node) => withoutEllipsis(node.name) === withoutEllipsis(name));
   if (found !== undefined && other === undefined) return enabled(found);
   const listed = listNodes(choices, refs, LISTED_CHOICES) || "nothing";
   return Result.fail(
@@ -108,10 +110,10 @@ const planMenu = (path: ReadonlyArray<string>, setting: Setting): Planned => {
   const buttons = front.filter(
     (node) => node.role === "button" && node.name === path[0] && path.length > 1,
   );
-  const [named, shown] = [
-    tops.filter((node) => plain(node.name) === plain(path[0] ?? "")),
-    tops.filter(isShown),
-  ];
+  const named = tops.filter(
+    (node) => withoutEllipsis(node.name) === withoutEllipsis(path[0] ?? ""),
+  );
+  const shown = tops.filter(isShown);
   const choices = [named.filter(isShown), named, buttons.filter(isShown), shown].find(
     ({ length }) => length > 0,
   );

@@ -1,4 +1,6 @@
 import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import type * as Result from "effect/Result";
 import type { Foreground } from "../../protocol/Worker.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import { oneLine } from "./Quoting.ts";
@@ -46,6 +48,10 @@ export class StepEnded extends Data.TaggedError("StepEnded")<
 > {}
 
 export const refuse = (note: string): StepEnded => new StepEnded({ status: "refused", note });
+
+/** The value, or a refusal with the reason why there is none. */
+export const orRefuse = <A>(result: Result.Result<A, string>): Effect.Effect<A, StepEnded> =>
+  Effect.mapError(Effect.fromResult(result), refuse);
 
 export const toVerdict = ({ status, technique, foreground, note }: Verdict): Verdict => ({
   status,

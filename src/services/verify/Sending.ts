@@ -5,11 +5,11 @@ import { type Means, targetOf } from "./Gesture.ts";
 import type { Guard } from "./Guard.ts";
 import { unknownRef } from "./Matching.ts";
 import type { Reading } from "./Node.ts";
-import { plain, type Plan, plan, planRest, type Setting } from "./Plan.ts";
+import { type Plan, plan, planRest, type Setting, withoutEllipsis } from "./Plan.ts";
 import { poll } from "./Poll.ts";
 import { isOwnState, judge } from "./Postconditions.ts";
 import type { Refs } from "./Refs.ts";
-import { refuse, StepEnded, wasSent } from "./Report.ts";
+import { orRefuse, refuse, StepEnded, wasSent } from "./Report.ts";
 import { locate, type Screenshot } from "./Screenshot.ts";
 import { DEFAULT_TIMEOUT_MS, type Step } from "./Step.ts";
 import type { Surface, Unreadable } from "./Surface.ts";
@@ -98,7 +98,7 @@ export const sendStep = Effect.fnUntraced(function* (
     }
     if (trace.isFollowing === true) yield* unlessStopped(stopFile);
     const [reading, found] = seen.success;
-    const planned = yield* Effect.mapError(Effect.fromResult(found), refuse);
+    const planned = yield* orRefuse(found);
     yield* checkBeforehand(reading, planned);
     return { reading, planned };
   });
@@ -119,7 +119,7 @@ export const sendStep = Effect.fnUntraced(function* (
       );
       return Effect.flatMap(
         poll(Effect.result(attempt), Result.isSuccess, DEFAULT_TIMEOUT_MS),
-        (found) => Effect.mapError(Effect.fromResult(found), refuse),
+        orRefuse,
       );
     };
 
@@ -138,7 +138,7 @@ export const sendStep = Effect.fnUntraced(function* (
       const { gesture, remaining = [] } = planned;
       // The item at the end of a path is judged before its menu is opened, and so not again.
       const labels = [...triggersOf(gesture, means, reading.front), ...remaining.slice(-1)].filter(
-        (label) => cleared === undefined || plain(label) !== plain(cleared),
+        (label) => cleared === undefined || withoutEllipsis(label) !== withoutEllipsis(cleared),
       );
       if ((yield* guard.check({ ...step, gesture: gestureIn(step), labels, reading })) === "asked")
         continue;

@@ -74,7 +74,7 @@ export const Consent = {
 const AT_POINT = ["point", "screenshotId"];
 
 /** The sets of fields that each kind takes. A question mark makes one optional. */
-const SHARED_FORMS = {
+const DESKTOP_FORMS = {
   click: [
     ["selector", "button?", "count?"],
     [...AT_POINT, "button?", "count?"],
@@ -93,7 +93,7 @@ const SHARED_FORMS = {
 };
 
 const FORMS = {
-  ...SHARED_FORMS,
+  ...DESKTOP_FORMS,
   hover: [["selector"], AT_POINT],
   wait: [[]],
   upload: [["selector", "files"]],
@@ -140,7 +140,7 @@ const kinds = <Forms extends object>(forms: Forms): Schema.Literals<Array<keyof 
   Schema.Literals(Object.keys(forms) as Array<keyof Forms & string>);
 
 export const DesktopStep = Schema.Struct({
-  kind: kinds(SHARED_FORMS),
+  kind: kinds(DESKTOP_FORMS),
   ...FIELDS,
   fallback: described(Schema.Boolean, "false forbids the real mouse and keyboard"),
 });

@@ -21,6 +21,10 @@ const HARMLESS = /^(Tab|Escape|Up|Down|Left|Right|Home|End|Prior|Next|BackSpace|
 /** These only hold a value: "Send me news" sends nothing. A switch acts at once, so it is judged. */
 const FIELD = /^(textbox|checkbox|radio)$/;
 
+/** It has a modifier other than Shift, so its key types nothing. */
+export const isCommand = (chord: Chord): boolean =>
+  chord.slice(0, -1).some((modifier) => !modifier.startsWith("Shift"));
+
 const opensMenu = (node: Node): boolean =>
   node.role === "menu" || (isMenuItem(node) && descendantsOf(node).some(isMenuItem));
 
@@ -71,12 +75,11 @@ const byKey = (
   focused: ReadonlyArray<Node>,
 ): ReadonlyArray<Node> => {
   const key = chord.at(-1) ?? "";
-  const hasCommand = chord.slice(0, -1).some((modifier) => !modifier.startsWith("Shift"));
   if (HARMLESS.test(key)) return [];
-  if (ENTER.test(key) || (hasCommand && /^[jm]$/.test(key))) {
+  if (ENTER.test(key) || (isCommand(chord) && /^[jm]$/.test(key))) {
     // A check box or a tab passes Enter on to the default button.
     const isTaken = (node: Node): boolean => /^(button|link)$/.test(node.role) || isMenuItem(node);
-    if (hasCommand || focused.length === 0) return everyControl(nodes);
+    if (isCommand(chord) || focused.length === 0) return everyControl(nodes);
     const defaults = nodes.filter((node) => isLive(node) && is(node, "default"));
     if (focused.every(isTextArea)) return [];
     return [
@@ -87,7 +90,7 @@ const byKey = (
   if (SPACE.test(key)) return focused.length === 0 ? everyControl(nodes) : focused;
   // A letter may be a control's mnemonic: with Alt, or by itself while a control has the focus.
   const isMnemonic =
-    chord.some((each) => each.startsWith("Alt")) || (!hasCommand && focused.every(isControl));
+    chord.some((each) => each.startsWith("Alt")) || (!isCommand(chord) && focused.every(isControl));
   return isMnemonic
     ? everyControl(nodes).filter(({ name }) => name.toLowerCase().includes(key.toLowerCase()))
     : [];

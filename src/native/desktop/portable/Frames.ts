@@ -1,9 +1,8 @@
 import type { App } from "@crowecawcaw/xa11y";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../../protocol/Digest.ts";
-import type { Window } from "../../../protocol/Worker.ts";
+import { refused, type Window } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
-import { refused } from "../Job.ts";
 import { type Library, read, type Snapshot } from "./Library.ts";
 
 const NOWHERE = { x: 0, y: 0, width: 0, height: 0 };

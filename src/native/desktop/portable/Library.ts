@@ -1,9 +1,14 @@
 import type * as Xa11y from "@crowecawcaw/xa11y";
 import * as Effect from "effect/Effect";
 import { describeCause } from "../../../protocol/Wording.ts";
-import { WorkerFailure } from "../../../protocol/Worker.ts";
+import {
+  afterInput,
+  notApplicable,
+  refused,
+  type WorkerFailure,
+} from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
-import { eventually, refused } from "../Job.ts";
+import { eventually } from "../Job.ts";
 
 export type Library = typeof Xa11y;
 
@@ -53,9 +58,8 @@ export const tell = (library: Library, call: () => Promise<void>): Attempt<void>
     try: () => counted(call),
     catch: (cause) => {
       const reason = describeCause(cause);
-      if (cause instanceof library.ActionNotSupportedError)
-        return new WorkerFailure({ failure: "not-applicable", reason });
+      if (cause instanceof library.ActionNotSupportedError) return notApplicable(reason);
       if (cause instanceof library.InvalidActionDataError) return refused(reason);
-      return new WorkerFailure({ failure: "after-input", reason });
+      return afterInput(reason);
     },
   });

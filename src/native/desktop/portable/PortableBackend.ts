@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { contains, type Point } from "../../../protocol/Elements.ts";
-import type { Window, WorkerFailure } from "../../../protocol/Worker.ts";
+import { refused, type Window, type WorkerFailure } from "../../../protocol/Worker.ts";
 import type { Backend } from "../Backend.ts";
-import { eventually, refused } from "../Job.ts";
+import { eventually } from "../Job.ts";
 import { isWayland } from "../Session.ts";
 import * as Devices from "./Devices.ts";
 import * as Frames from "./Frames.ts";

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect";
-import { Technique, type Window, WorkerFailure } from "../../../protocol/Worker.ts";
+import { notApplicable, refused, Technique, type Window } from "../../../protocol/Worker.ts";
 import type { Attempt, Backend } from "../Backend.ts";
-import { refused } from "../Job.ts";
 import { actionsOf, isPassword, roleOf } from "./Describe.ts";
 import { type Library, type Snapshot, tell } from "./Library.ts";
 import type { Trees } from "./Trees.ts";
@@ -9,11 +8,8 @@ import type { Trees } from "./Trees.ts";
 /** An application that opens a modal dialog may not answer until that has closed. */
 const ANSWER_MS = 2000;
 
-const notApplicable = (what: string): Attempt<never> =>
-  new WorkerFailure({
-    failure: "not-applicable",
-    reason: `the portable backend cannot ${what} in the background`,
-  });
+const needsRealInput = (what: string): Attempt<never> =>
+  notApplicable(`the portable backend cannot ${what} in the background`);
 
 export const make = (library: Library, trees: Trees): Backend["perform"] => {
   const send = (call: () => Promise<void>): Attempt<void> =>
@@ -28,7 +24,7 @@ export const make = (library: Library, trees: Trees): Backend["perform"] => {
     if (actions.includes("select")) return send(() => element.select());
     if (actions.includes("show_menu") && roleOf(element) === "menuitem")
       return send(() => element.showMenu());
-    return notApplicable("press this element");
+    return needsRealInput("press this element");
   };
 
   const setValue = (element: Snapshot, value: string): Attempt<void> => {
@@ -41,7 +37,7 @@ export const make = (library: Library, trees: Trees): Backend["perform"] => {
     if (element.editable) return send(() => element.setValue(value));
     return roleOf(element) === "textbox"
       ? refused("the field is read-only")
-      : notApplicable("set this element's value");
+      : needsRealInput("set this element's value");
   };
 
   const select = Effect.fnUntraced(function* (window: Window, handle: string) {
@@ -64,9 +60,9 @@ export const make = (library: Library, trees: Trees): Backend["perform"] => {
       InsertText: ({ text }) =>
         isPassword(element) || (roleOf(element) === "textbox" && !element.value)
           ? setValue(element, text)
-          : notApplicable("insert into a field that has text"),
+          : needsRealInput("insert into a field that has text"),
       Select: ({ option }) => select(window, option),
-      Scroll: () => notApplicable("scroll"),
+      Scroll: () => needsRealInput("scroll"),
     });
   });
 };

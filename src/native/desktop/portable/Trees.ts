@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../../protocol/Digest.ts";
 import { contains, type Element } from "../../../protocol/Elements.ts";
-import type { Tree, Window } from "../../../protocol/Worker.ts";
+import { refused, type Tree, type Window } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
-import { refused } from "../Job.ts";
 import { describe, isGtk4, isOutOfView } from "./Describe.ts";
 import type { Frames } from "./Frames.ts";
 import { read, type Snapshot } from "./Library.ts";

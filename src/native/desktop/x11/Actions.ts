@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect";
-import type { Technique, Window } from "../../../protocol/Worker.ts";
+import { afterInput, refused, type Technique, type Window } from "../../../protocol/Worker.ts";
 import type { Attempt, Backend } from "../Backend.ts";
 import type { Application, Applications } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
 import * as Bus from "./Bus.ts";
 import type { ClickOn } from "./Clicking.ts";
-import { afterInput, refused } from "./Failures.ts";
 import * as Nodes from "./Nodes.ts";
 import { type Order, plan } from "./Techniques.ts";
 

@@ -1,9 +1,8 @@
 import { createConnection, type Socket } from "node:net";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { WorkerFailure } from "../../../protocol/Worker.ts";
+import { refused, type WorkerFailure } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
-import { refused } from "./Failures.ts";
 import { type Call, decode, encode, lengthOf, type Target } from "./Wire.ts";
 
 /** An application that says nothing for so long is taken to be hung. */

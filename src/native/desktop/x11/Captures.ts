@@ -1,12 +1,11 @@
 import * as Effect from "effect/Effect";
 import type { Image } from "x11";
 import type { Bounds } from "../../../protocol/Elements.ts";
-import type { Window } from "../../../protocol/Worker.ts";
+import { refused, type Window } from "../../../protocol/Worker.ts";
 import type { Attempt, Backend } from "../Backend.ts";
-import { refused } from "./Failures.ts";
+import { areaOf, outlinesOf, popupsOf } from "./Outlines.ts";
 import { type Picture, toCapture } from "./Png.ts";
 import { connect, type Server } from "./Server.ts";
-import { areaOf, outlinesOf, popupsOf } from "./Windows.ts";
 
 const EXPOSURE_MASK = 0x8000;
 const AUTOMATIC = 0;

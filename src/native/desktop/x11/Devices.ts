@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect";
-import type { Button } from "../../../protocol/Worker.ts";
+import { type Button, refused } from "../../../protocol/Worker.ts";
 import type { Attempt, Devices } from "../Backend.ts";
-import { refused } from "./Failures.ts";
 import * as Keymap from "./Keymap.ts";
 import * as Keysyms from "./Keysyms.ts";
 import type { Server } from "./Server.ts";

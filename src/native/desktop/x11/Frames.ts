@@ -6,8 +6,8 @@ import type { Application } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
 import type { Call } from "./Wire.ts";
 import * as Nodes from "./Nodes.ts";
+import type { Outlines } from "./Outlines.ts";
 import { ROLE } from "./Roles.ts";
-import type { Outlines } from "./Windows.ts";
 
 // AT-SPI does not say which X window a frame is. It is told by title, then by place and size.
 

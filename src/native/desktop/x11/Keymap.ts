@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
+import { refused } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
-import { refused } from "./Failures.ts";
 import { remap } from "./Remap.ts";
 import type { Server } from "./Server.ts";
 import type { Traces } from "./Traces.ts";

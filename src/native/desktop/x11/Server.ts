@@ -2,9 +2,8 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import x11 from "x11";
 import type { Callback, Client, Display, Event, Extensions } from "x11";
-import type { WorkerFailure } from "../../../protocol/Worker.ts";
+import { refused, type WorkerFailure } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
-import { refused } from "./Failures.ts";
 
 const MAX_PROPERTY_WORDS = 16_384;
 

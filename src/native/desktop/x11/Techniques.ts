@@ -1,10 +1,9 @@
 import * as Effect from "effect/Effect";
-import { Technique } from "../../../protocol/Worker.ts";
+import { notApplicable, refused, Technique } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
 import type { Application } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
 import type { Call, Target } from "./Wire.ts";
-import { notApplicable, refused } from "./Failures.ts";
 import * as Nodes from "./Nodes.ts";
 import * as Roles from "./Roles.ts";
 

@@ -1,16 +1,15 @@
 import * as Effect from "effect/Effect";
 import type { Element } from "../../../protocol/Elements.ts";
-import type { Window } from "../../../protocol/Worker.ts";
+import { refused, type Window } from "../../../protocol/Worker.ts";
 import type { Attempt, Backend } from "../Backend.ts";
 import type { Applications } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
 import { describe } from "./Describe.ts";
-import { refused } from "./Failures.ts";
 import * as Frames from "./Frames.ts";
 import { handleOf } from "./Nodes.ts";
+import { outlinesOf, popupsOf } from "./Outlines.ts";
 import type { Server } from "./Server.ts";
 import { walk } from "./Walk.ts";
-import { outlinesOf, popupsOf } from "./Windows.ts";
 
 const rootOf = (window: Window, frame: Frames.Frame | undefined, withBounds: boolean): Element => ({
   handle: frame ? handleOf(frame.node.target) : String(window.id),

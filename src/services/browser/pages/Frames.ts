@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
-import * as Schema from "effect/Schema";
 import type { Frame, JSHandle, Page } from "playwright-core";
-import { type Bounds, type Element, State } from "../../../protocol/Elements.ts";
+import type { Bounds, Element } from "../../../protocol/Elements.ts";
 import {
   FRAME_MARK,
   type Obstacle,
@@ -10,7 +9,7 @@ import {
   type Spot,
 } from "../../../protocol/Page.ts";
 import type { Tree } from "../../../protocol/Worker.ts";
-import { withoutPasswords } from "./Addresses.ts";
+import { unpack } from "./Unpacking.ts";
 
 // This file wraps Playwright, and so speaks in promises.
 
@@ -52,45 +51,7 @@ const ask = <Name extends Member>(
     [name, argument] as [string, unknown],
   );
 
-const isState = Schema.is(State);
-
-const text = (value: unknown): string | undefined =>
-  typeof value === "string" ? value : undefined;
-
-/** From a document's own pixels to the page's. `view` is the whole of it, and `frame` where that is drawn. */
-const place = (bounds: Bounds, view: Bounds | undefined, frame: Bounds | undefined): Bounds => {
-  if (view === undefined || frame === undefined) return bounds;
-  const [across, down] = [frame.width / (view.width || 1), frame.height / (view.height || 1)];
-  return {
-    x: frame.x + bounds.x * across,
-    y: frame.y + bounds.y * down,
-    width: bounds.width * across,
-    height: bounds.height * down,
-  };
-};
-
-/** A page can rewrite the functions that the script uses, so nothing of its answer is taken on trust. */
-const unpack = (
-  { elements }: PackedTree,
-  { number }: Document,
-  baseDepth: number,
-  drawnAt: Bounds | undefined,
-): Array<Element> =>
-  elements.map(([id, depth, role, name, rest], index) => ({
-    handle: `${number}:${Number(id)}`,
-    depth: baseDepth + (index === 0 ? 0 : Math.max(1, Number(depth) || 0)),
-    role: String(role),
-    name: String(name),
-    states: rest?.states?.filter(isState) ?? [],
-    actions: [],
-    ...(rest && {
-      automationId: text(rest.automationId),
-      description: text(rest.description),
-      value: index === 0 ? withoutPasswords(String(rest.value)) : text(rest.value),
-      bounds: rest.bounds && place(rest.bounds, elements[0]?.[4]?.bounds, drawnAt),
-    }),
-  }));
-
+/** Undefined if it fails or takes longer. */
 const within = <A>(work: Promise<A>, ms: number): Promise<A | undefined> =>
   new Promise((resolve) => {
     const timer = setTimeout(resolve, ms, undefined);
@@ -128,7 +89,7 @@ export class Frames {
       if (owner !== undefined) document.owner = owner;
       read.set(document.number, document);
       isComplete &&= packed.isComplete === true;
-      const elements = unpack(packed, document, depth, drawnAt);
+      const elements = unpack(packed, document.number, depth, drawnAt);
       const inner = new Map<Element, Array<Element>>();
       const readChild = async (child: Frame): Promise<true> => {
         const holder = await child.frameElement();

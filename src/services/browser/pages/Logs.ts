@@ -1,12 +1,9 @@
 import type { Page } from "playwright-core";
 import { quote, word } from "../../verify/Quoting.ts";
+import { withoutQuery } from "./Addresses.ts";
 
 const KEPT_ENTRIES = 50;
 const ENTRY_LENGTH = 250;
-
-/** A query may hold a key. */
-const withoutQuery = (url: string): string =>
-  url.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//");
 
 /** Keeps a page's last console messages and failed requests, and gives them as lines. */
 export const keepLogs = (page: Page): (() => ReadonlyArray<string>) => {

@@ -6,7 +6,7 @@ import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { type Aim, Gesture } from "../../verify/Gesture.ts";
 import { is, type Node } from "../../verify/Node.ts";
 import { poll } from "../../verify/Poll.ts";
-import { refuse, StepEnded } from "../../verify/Report.ts";
+import { orRefuse, refuse, StepEnded } from "../../verify/Report.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../verify/Step.ts";
 import type { Surface } from "../../verify/Surface.ts";
 import { isObstacle } from "./Frames.ts";
@@ -144,10 +144,7 @@ export const pageSurface = (
   });
 
   const upload = Effect.fnUntraced(function* (node: Node, files: ReadonlyArray<string>) {
-    const paths = yield* Effect.mapError(
-      Effect.fromResult(Result.all(files.map((file) => uploadable(file, cwd)))),
-      refuse,
-    );
+    const paths = yield* orRefuse(Result.all(files.map((file) => uploadable(file, cwd))));
     const kind = yield* prepare(() => frames.about(node.handle, "kindOf", (id) => id));
     if (kind === "file" && paths.length > 1) return yield* refuse("It takes one file");
     if (kind === "file" || kind === "files")

@@ -49,16 +49,15 @@ export class Tab {
     readonly page: Page;
     readonly sight: Sight;
     readonly hangMs: number;
+    /** The page of the session that has a dialog open, if one has. */
     readonly asking: () => Tab | undefined;
   }) {
     const { page } = options;
-    [this.id, this.page, this.sight, this.#hangMs, this.#asking] = [
-      options.id,
-      page,
-      options.sight,
-      options.hangMs,
-      options.asking,
-    ];
+    this.id = options.id;
+    this.page = page;
+    this.sight = options.sight;
+    this.#hangMs = options.hangMs;
+    this.#asking = options.asking;
     this.frames = new Frames(page);
     this.logs = keepLogs(page);
     page.on("dialog", (dialog) => {

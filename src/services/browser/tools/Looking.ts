@@ -5,7 +5,7 @@ import type { ToolDefinition } from "../../code/Tool.ts";
 import { findTarget } from "../../verify/Matching.ts";
 import type { Reading } from "../../verify/Node.ts";
 import { poll } from "../../verify/Poll.ts";
-import { refuse, type StepEnded } from "../../verify/Report.ts";
+import { orRefuse, type StepEnded } from "../../verify/Report.ts";
 import { Looking } from "../../verify/Sight.ts";
 import { DEFAULT_TIMEOUT_MS, Selector } from "../../verify/Step.ts";
 import { READS, report, verifiedTool } from "../../verify/Tooling.ts";
@@ -65,10 +65,7 @@ export const readTool = (browsing: Browsing): ToolDefinition =>
       const root =
         selector === undefined
           ? front[0]
-          : yield* Effect.mapError(
-              Effect.fromResult(findTarget(front, selector, tab.sight.refs)),
-              refuse,
-            );
+          : yield* orRefuse(findTarget(front, selector, tab.sight.refs));
       const whole = yield* tab
         .run(() => tab.frames.markdown(root?.handle ?? ""))
         .pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));

@@ -19,10 +19,10 @@ import {
 } from "../ComputerAction.ts";
 import { ACTS, verifiedTool, guardFor, report } from "../../verify/Tooling.ts";
 import type { Desk } from "../Desk.ts";
-import { runComputerUse } from "../Executors.ts";
-import { executorEnding, executorOptions } from "../External.ts";
+import { executorEnding, executorOptions, runComputerUse } from "../Executors.ts";
 import { asEnding, asRefusal } from "../Failures.ts";
-import { groupWhileHeld, inputsOf, intentOf, onlyReads } from "../RawInput.ts";
+import { groupWhileHeld, inputsOf, onlyReads } from "../RawInput.ts";
+import { intentOf } from "../RawIntent.ts";
 import { seat } from "../Seat.ts";
 import type { WorkerError } from "../Worker.ts";
 

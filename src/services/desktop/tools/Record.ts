@@ -10,8 +10,7 @@ import { quote } from "../../verify/Quoting.ts";
 import { refuse, type StepEnded } from "../../verify/Report.ts";
 import { ACTS, verifiedTool, report } from "../../verify/Tooling.ts";
 import type { Desk } from "../Desk.ts";
-import { runRecordScreen } from "../Executors.ts";
-import { executorEnding, executorOptions } from "../External.ts";
+import { executorEnding, executorOptions, runRecordScreen } from "../Executors.ts";
 import { makeRecorder, type Recorder } from "../Recording.ts";
 
 const Input = Schema.Struct({
