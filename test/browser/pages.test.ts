@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { click, shows } from "../support/Desktop.ts";
 import { statuses, usePages } from "../support/Pages.ts";
 import { descendantsOf, inProject, processTable } from "../support/Workspace.ts";
@@ -85,6 +87,18 @@ test("open says where it ended up, read gives Markdown, and the tools list in 12
   expect((await use("read", { selector: { name: "Prices" } })).text).toMatch(
     /:\n\| A \| B \|\n.*\| 3 \|$/s,
   );
+});
+
+test("a page that is read in parts loses no character at a cut", async () => {
+  const site = createServer((_, response) =>
+    response.setHeader("content-type", "text/html; charset=utf-8").end(`${"a".repeat(15_999)}😀b`),
+  );
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => site.close().closeAllConnections());
+  const { use } = await begin();
+  await use("open", { url: `http://127.0.0.1:${site.address().port}/` });
+  expect((await use("read", {})).text).toMatch(/"start": 16001:\na+😀$/u);
+  expect((await use("read", { start: 16_001 })).text).toMatch(/:\nb$/);
 });
 
 test("with the example, a newcomer opens a page and acts on it from the command line", async () => {

@@ -23,6 +23,10 @@ const defused = (text: string): string =>
     .replace(/(?![\n\t])[\p{Cc}\p{Cs}]/gu, "")
     .replace(/^(?=[\t\p{Zs}\p{Cf}\p{M}]*[✓✔=~✗✘])[ \t]*/gmu, "$&\\");
 
+/** A cut within a surrogate pair would lose that character from both parts. */
+const cutAt = (text: string, index: number): number =>
+  Math.min((text.codePointAt(index - 1) ?? 0) > 0xffff ? index + 1 : index, text.length);
+
 /** A page that is between two documents can be read a moment later. */
 const readSoon = (tab: Tab): Effect.Effect<Reading, StepEnded> =>
   Effect.flatMap(
@@ -69,7 +73,7 @@ export const readTool = (browsing: Browsing): ToolDefinition =>
       const whole = yield* tab
         .run(() => tab.frames.markdown(root?.handle ?? ""))
         .pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));
-      const end = Math.min(start + READ_CHARACTERS, whole.length);
+      const end = cutAt(whole, start + READ_CHARACTERS);
       const text = defused(whole.slice(start, end));
       const rest = end < whole.length ? `, go on with "start": ${end}` : "";
       return report(
