@@ -42,7 +42,11 @@ test("a recipe is learned, runs after a restart, and reports a changed window", 
 
   const [folder] = readdirSync(workspace.path("home/state/recipes"));
   const path = workspace.path(`home/state/recipes/${folder}/count.json`);
-  writeFileSync(path, readFileSync(path, "utf8").slice(0, 50));
+  const whole = readFileSync(path, "utf8");
+  writeFileSync(path, '{"schema":2}');
+  expect(await recipe("list")).toBe("count: written by a later belay");
+  writeFileSync(path, whole.slice(0, 50));
+  expect(await recipe("list")).toBe("count: damaged");
   expect(await recipe("run", "count")).toContain("Relearn it");
   expect([await recipe("forget", "count"), await recipe("list")]).toEqual([
     "Forgot count.",

@@ -4,6 +4,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import { build } from "rolldown";
 import { afterEach, beforeAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { ownedName } from "../../src/native/Owner.ts";
@@ -99,10 +100,21 @@ describe("a recipe", () => {
     fs.writeFileSync(path, damage(await run(store.learn(app, draft))));
     expect((await failure(store.read(app, "save"))).message).toMatch(/is damaged.*Relearn/);
     expect(await run(store.list(app))).toEqual([
-      { name: "open", recipe: sound },
-      { name: "save", recipe: undefined },
+      { name: "open", recipe: Result.succeed(sound) },
+      { name: "save", recipe: Result.fail("damaged") },
     ]);
     expect((await run(store.learn(app, draft))).verifiedCount).toBe(1);
+  });
+
+  it("of schema 1 is found, read and counted on", async () => {
+    fs.cpSync(inProject("test/fixtures/recipes-v1"), join(folder, "recipes"), { recursive: true });
+    const recipe = await run(store.read("galculator", "eight"));
+    expect(recipe).toMatchObject({
+      kind: "click",
+      selector: { role: "button", name: "8" },
+      expect: { selector: { role: "textbox" }, field: "value", includes: "8" },
+    });
+    expect((await run(store.countRun("galculator", recipe))).verifiedCount).toBe(2);
   });
 
   it("of a later schema is refused and left as it is", async () => {

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as DateTime from "effect/DateTime";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { holdLock } from "../../native/TicketLock.ts";
 import { sha256 } from "../../protocol/Digest.ts";
@@ -24,8 +25,8 @@ type Attempt<A> = Effect.Effect<A, RecipeFailed>;
 
 interface Listed {
   readonly name: string;
-  /** Undefined for one that is damaged, unreadable or of a later schema. `read` says which. */
-  readonly recipe: Recipe | undefined;
+  /** Or why it cannot be used. */
+  readonly recipe: Result.Result<Recipe, RecipeFailed["kind"]>;
 }
 
 export interface RecipeStore {
@@ -127,10 +128,11 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
       .map((file) => file.slice(0, -".json".length));
     const listed: Array<Listed> = [];
     for (const name of names.filter(isName).toSorted()) {
-      const found = yield* Effect.option(read(app, name));
-      // It was forgotten a moment ago.
-      if (Option.isSome(found) && found.value === undefined) continue;
-      listed.push({ name, recipe: Option.getOrUndefined(found) });
+      const found = yield* Effect.result(read(app, name));
+      if (Result.isFailure(found)) listed.push({ name, recipe: Result.fail(found.failure.kind) });
+      // One that is not there was forgotten a moment ago.
+      else if (found.success !== undefined)
+        listed.push({ name, recipe: Result.succeed(found.success) });
     }
     return listed;
   });

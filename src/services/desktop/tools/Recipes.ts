@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type { Output } from "../../code/Output.ts";
 import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
@@ -49,7 +50,14 @@ const Input = Schema.Struct({
 const stored = Effect.mapError(({ message }: RecipeFailed) => refuse(message));
 
 const summarise = ({ kind, selector, verifiedCount }: Recipe): string =>
-  `${kind} ${quote(selector.name ?? selector.automationId ?? selector.role ?? "")}, verified ${verifiedCount} times`;
+  `${kind} ${quote(selector.name ?? selector.automationId ?? selector.role ?? "")}, verified ${verifiedCount === 1 ? "once" : `${verifiedCount} times`}`;
+
+const whyUnusable = (kind: RecipeFailed["kind"]): string =>
+  kind === "later-schema"
+    ? "written by a later belay"
+    : kind === "damaged"
+      ? kind
+      : "cannot be read";
 
 const handle = Effect.fnUntraced(function* (
   desk: Desk,
@@ -65,7 +73,8 @@ const handle = Effect.fnUntraced(function* (
   const { app } = binding.front;
   if (action === "list") {
     const lines = (yield* stored(store.list(app))).map(
-      (each) => `${each.name}: ${each.recipe === undefined ? "damaged" : summarise(each.recipe)}`,
+      (each) =>
+        `${each.name}: ${Result.match(each.recipe, { onSuccess: summarise, onFailure: whyUnusable })}`,
     );
     return report([], lines.join("\n") || `${quote(app)} has no recipes.`);
   }
