@@ -2,7 +2,8 @@ import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as Result from "effect/Result";
 
-// The emergency stop is a file, so that it holds for every belay process of the user, those that start later included.
+// The emergency stop is a file, so that it holds for every belay process of the user, those that
+// start later included.
 
 export const stopFileIn = (stateFolder: string): string => join(stateFolder, "stopped");
 

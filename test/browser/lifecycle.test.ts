@@ -6,7 +6,7 @@ import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { pipeTransport } from "../../src/services/browser/chromium/Pipe.ts";
 import { switchesFor } from "../../src/services/browser/chromium/Switches.ts";
 import { Browsers, ledgerSite } from "../support/Browsers.ts";
-import { processTable, Workspace } from "../support/Workspace.ts";
+import { inProject, processTable, Workspace } from "../support/Workspace.ts";
 
 const setUp = async () => {
   const workspace = new Workspace();
@@ -165,19 +165,19 @@ describe.skipIf(!inject("hasDesktop"))("with Chromium", () => {
   });
 
   test("a profile's cookies open in version 1, and those of a later version are left alone", async () => {
-    const { workspace, site, view, visit } = await setUp();
-    const store = (profile, version) => {
-      const cookies = [{ name: "who", value: "ann", domain: "127.0.0.1", path: "/", expires: -1 }];
+    const { workspace, view, visit } = await setUp();
+    const version1 = readFileSync(inProject("test/fixtures/cookies-v1.json"), "utf8");
+    const store = (profile, text) => {
       const path = workspace.path(`home/state/profiles/${profile}/cookies.json`);
       mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(path, JSON.stringify({ version, cookies }));
+      writeFileSync(path, text);
       return path;
     };
-    store("now", 1);
-    await visit(await (await view({ profile: "now" })).context("ann"), "/");
-    expect(site.cookies).toEqual(["who=ann"]);
+    store("now", version1);
+    const sent = await visit(await (await view({ profile: "now" })).context("ann"), "/");
+    expect(sent.split("; ").toSorted()).toEqual(["lasting=2", "who=ann"]);
 
-    const path = store("later", 2);
+    const path = store("later", version1.replace('"version": 1', '"version": 2'));
     expect(await (await view({ profile: "later" })).failure("bob")).toContain("a later belay");
     expect(JSON.parse(readFileSync(path, "utf8")).version).toBe(2);
   });

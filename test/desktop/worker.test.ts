@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, inject, test } from "vitest";
 import { MAX_REQUEST_BYTES } from "../../src/protocol/Worker.ts";
@@ -137,6 +137,13 @@ describe.skipIf(!inject("hasDesktop"))("the worker", () => {
       });
     }
     expect(await worker.ask("tree", { window, withBounds: false })).toMatchObject({ ok: true });
+  });
+
+  test("takes a stop file that cannot be looked at for a stop, as belay does", async () => {
+    const loop = `${dirname(worker.stopFile)}-loop`;
+    symlinkSync(loop, loop);
+    const result = await worker.ask("input", { inputs: [wait(1)], stopFile: `${loop}/stop` });
+    expect(result).toMatchObject({ failure: "stopped" });
   });
 
   test("stops typing when another window takes the focus", async () => {
