@@ -5,7 +5,7 @@ import type { ToolDefinition } from "../../code/Tool.ts";
 import { findTarget } from "../../verify/Matching.ts";
 import type { Reading } from "../../verify/Node.ts";
 import { poll } from "../../verify/Poll.ts";
-import { refuse, type StepEnded } from "../../verify/Report.ts";
+import { orRefuse, type StepEnded } from "../../verify/Report.ts";
 import { Looking } from "../../verify/Sight.ts";
 import { DEFAULT_TIMEOUT_MS, Selector } from "../../verify/Step.ts";
 import { READS, report, verifiedTool } from "../../verify/Tooling.ts";
@@ -22,6 +22,10 @@ const defused = (text: string): string =>
     .replace(/\r\n?|[\v\f\u0085\u2028\u2029]/g, "\n")
     .replace(/(?![\n\t])[\p{Cc}\p{Cs}]/gu, "")
     .replace(/^(?=[\t\p{Zs}\p{Cf}\p{M}]*[✓✔=~✗✘])[ \t]*/gmu, "$&\\");
+
+/** A cut within a surrogate pair would lose that character from both parts. */
+const cutAt = (text: string, index: number): number =>
+  Math.min((text.codePointAt(index - 1) ?? 0) > 0xffff ? index + 1 : index, text.length);
 
 /** A page that is between two documents can be read a moment later. */
 const readSoon = (tab: Tab): Effect.Effect<Reading, StepEnded> =>
@@ -65,14 +69,11 @@ export const readTool = (browsing: Browsing): ToolDefinition =>
       const root =
         selector === undefined
           ? front[0]
-          : yield* Effect.mapError(
-              Effect.fromResult(findTarget(front, selector, tab.sight.refs)),
-              refuse,
-            );
+          : yield* orRefuse(findTarget(front, selector, tab.sight.refs));
       const whole = yield* tab
         .run(() => tab.frames.markdown(root?.handle ?? ""))
         .pipe(Effect.mapError((stopped) => asEnding(asUnreadable(stopped))));
-      const end = Math.min(start + READ_CHARACTERS, whole.length);
+      const end = cutAt(whole, start + READ_CHARACTERS);
       const text = defused(whole.slice(start, end));
       const rest = end < whole.length ? `, go on with "start": ${end}` : "";
       return report(
