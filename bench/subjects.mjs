@@ -109,8 +109,11 @@ export const installPeers = (scratch) => {
     supergateway: (folder, servers) =>
       overHttp(
         (port) => [
-          ...["--import", new URL("loopback.mjs", import.meta.url).href, program("supergateway")],
-          ...["--stdio", [process.execPath, ...only(servers)].map((word) => `"${word}"`).join(" ")],
+          "--import",
+          new URL("loopback.mjs", import.meta.url).href,
+          program("supergateway"),
+          "--stdio",
+          [process.execPath, ...only(servers)].map((word) => `"${word}"`).join(" "),
           ...[
             "--outputTransport",
             "streamableHttp",

@@ -60,7 +60,8 @@ export class Call {
 
   /** Ends the call as its work did. */
   finish(exit: Exit.Exit<JsonObject, CallError>): void {
-    if (Exit.isSuccess(exit)) return void (this.#outcome ?? this.#end(Result.succeed(exit.value)));
+    if (this.#outcome !== undefined) return;
+    if (Exit.isSuccess(exit)) return void this.#end(Result.succeed(exit.value));
     this.cut((delivery) =>
       Option.getOrElse(
         Cause.findErrorOption(exit.cause),
