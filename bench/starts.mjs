@@ -72,7 +72,12 @@ const timeListing = async (connect, place, count) => {
 };
 
 const timeDirectListing = async (place) => {
-  const one = (server) => timeListing(onStdio(() => server), place, 1);
+  const one = (server) =>
+    timeListing(
+      onStdio(() => server),
+      place,
+      1,
+    );
   return Math.max(...(await Promise.all(place.servers.map(one))));
 };
 
@@ -92,7 +97,11 @@ const inTurns = async (rounds, subjects) => {
   const samples = Object.entries(subjects).map(([name, measure]) => ({ name, measure, all: [] }));
   for (let round = 0; round < rounds; round++)
     for (const { measure, all } of samples) all.push(await measure());
-  return samples.map(({ name, all }) => ({ name, median: percentile(all, 0.5), least: Math.min(...all) }));
+  return samples.map(({ name, all }) => ({
+    name,
+    median: percentile(all, 0.5),
+    least: Math.min(...all),
+  }));
 };
 
 const mapValues = (object, change) =>
@@ -111,7 +120,11 @@ export const measureStarts = async ({ isQuick = false, gateways = {}, callers = 
   const root = mkdtempSync(join(tmpdir(), "belay-bench-"));
   const large = makePlace(root, [serverOf(TOOLS)]);
   const small = makePlace(root, [serverOf(2)]);
-  const unseen = () => makePlace(root, Array.from({ length: SLOW_SERVERS }, (_, index) => serverOf(1, SLOW_MS + index)));
+  const unseen = () =>
+    makePlace(
+      root,
+      Array.from({ length: SLOW_SERVERS }, (_, index) => serverOf(1, SLOW_MS + index)),
+    );
   const others = mapValues(gateways, (open) => async (place) => {
     const opened = await open(place);
     return Array.isArray(opened) ? start(opened, place.env, place.home) : opened;
@@ -135,7 +148,10 @@ export const measureStarts = async ({ isQuick = false, gateways = {}, callers = 
   );
   const listers = {
     direct: () => timeDirectListing(unseen()),
-    ...mapValues({ standalone, ...others }, (connect) => () => timeListing(connect, unseen(), SLOW_SERVERS)),
+    ...mapValues(
+      { standalone, ...others },
+      (connect) => () => timeListing(connect, unseen(), SLOW_SERVERS),
+    ),
   };
 
   try {
@@ -156,7 +172,8 @@ export const measureStarts = async ({ isQuick = false, gateways = {}, callers = 
 export const printStarts = (rows) => {
   for (const { label, figures } of rows) {
     const [baseline] = figures;
-    const cell = (figure, key) => `${format(figure[key])} (${(figure[key] / baseline[key]).toFixed(2)}×)`;
+    const cell = (figure, key) =>
+      `${format(figure[key])} (${(figure[key] / baseline[key]).toFixed(2)}×)`;
     printRow([label, "median", "least"]);
     for (const figure of figures)
       printRow([`  ${figure.name}`, cell(figure, "median"), cell(figure, "least")]);

@@ -9,23 +9,46 @@ const sources = hashSources();
 rmSync(dist, { recursive: true, force: true });
 
 // The library keeps its imports, so that an app and belay share one copy of Effect.
-runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
+if (!process.env.NOLIB)
+  runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
 
 // The CLI is bundled: loading Effect file by file takes several times as long.
 await build({
   cwd: root,
-  input: ["src/cli.ts", "src/server.ts"],
+  input: "src/cli.ts",
   platform: "node",
   // It reads files of its own package, and is loaded only when a browser is started.
   external: ["playwright-core"],
-  transform: { define: { SOURCES_HASH: JSON.stringify(sources.slice(0, 8)) } },
+  transform: {
+    define: {
+      SOURCES_HASH: JSON.stringify(sources.slice(0, 8)),
+      "import.meta.url": "importMeta.url",
+      "import.meta.resolve": "importMeta.resolve",
+      "import.meta.env": "undefined",
+    },
+  },
   // jsonc-parser's main file requires its parts in a way that no bundler can follow.
   resolve: { mainFields: ["module", "main"] },
   output: {
-    dir: dist,
-    chunkFileNames: "chunks/[name].js",
+    // For launch.ts, which supplies `importMeta`: Node 20 keeps no bytecode of ES modules.
+    format: "cjs",
+    strict: true,
+    dynamicImportInCjs: false,
+    dir: join(dist, "chunks"),
+    entryFileNames: "[name].cjs",
+    chunkFileNames: "[name].cjs",
+    minify: process.env.NOMIN
+      ? false
+      : { compress: { keepNames: { function: true, class: true } }, mangle: { keepNames: true } },
+    charset: "ascii",
     comments,
   },
+});
+await build({
+  cwd: root,
+  input: { cli: "src/launch.ts", server: "src/server.ts" },
+  platform: "node",
+  output: { dir: dist, comments },
 });
 // By itself, so that it shares no chunk with the CLI and loads only what it uses.
 await build({

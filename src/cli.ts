@@ -1,11 +1,9 @@
-#!/usr/bin/env node
 import { fileURLToPath } from "node:url";
-import * as NodeServices from "@effect/platform-node/NodeServices";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { main } from "./commands/Main.ts";
-import { Shutdown } from "./commands/Standalone.ts";
-import { EntryPoint } from "./native/DaemonProcess.ts";
+import { Shutdown } from "./commands/Shutdown.ts";
+import { EntryPoint } from "./native/EntryPoint.ts";
 
 const stopping = Latch.makeUnsafe(false);
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
@@ -17,10 +15,10 @@ for (const stream of [process.stdout, process.stderr]) stream.on("error", () => 
 // If the event loop ran dry while the command was waiting, Node would exit as if all were well.
 setInterval(() => {}, 2 ** 30);
 
-const exitCode = await main(process.argv.slice(2)).pipe(
-  Effect.provideService(Shutdown, { asked: stopping.await }),
-  Effect.provideService(EntryPoint, fileURLToPath(import.meta.url)),
-  Effect.provide(NodeServices.layer),
-  Effect.runPromise,
-);
-process.exit(exitCode);
+void main(process.argv.slice(2))
+  .pipe(
+    Effect.provideService(Shutdown, { asked: stopping.await }),
+    Effect.provideService(EntryPoint, fileURLToPath(import.meta.url)),
+    Effect.runPromise,
+  )
+  .then((exitCode) => process.exit(exitCode));

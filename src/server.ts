@@ -1,4 +1,4 @@
 #!/usr/bin/env node
 // `belay serve --http`, for process managers that want a script to run.
 process.argv.splice(2, 0, "serve", "--http");
-await import("./cli.ts");
+await import("./launch.ts");

@@ -167,7 +167,6 @@ export const add = Command.make(
     ]);
   }),
 ).pipe(
-  Command.withDescription("Add a server to the configuration"),
   Command.withExamples([
     { command: "belay add memory -- npx -y @modelcontextprotocol/server-memory" },
     {

@@ -57,7 +57,6 @@ export const approve = Command.make(
     if (failure !== undefined) return yield* failure;
   }),
 ).pipe(
-  Command.withDescription("Show and answer what waits for you: held calls and changed tools"),
   Command.withExamples([
     { command: "belay approve" },
     { command: "belay approve 3fa85f64 --deny" },

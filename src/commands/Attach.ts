@@ -2,7 +2,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../actor/Timing.ts";
-import type { EntryPoint } from "../native/DaemonProcess.ts";
+import type { EntryPoint } from "../native/EntryPoint.ts";
 import type { Hello } from "../protocol/Daemon.ts";
 import { Interrupted } from "../protocol/Errors.ts";
 import { DEFAULT_LIMITS } from "../protocol/Limits.ts";
@@ -11,10 +11,10 @@ import type { Config } from "../services/config/Config.ts";
 import { type DaemonLink, joinDaemon } from "../services/daemon/Client.ts";
 import { handOver } from "../services/daemon/Handover.ts";
 import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
-import { Belay } from "../services/runtime/Belay.ts";
 import { CommandFailed, ExitCode } from "./Failure.ts";
 import { DEFAULT_SESSION } from "./Flags.ts";
-import { readConfig, runHere, Shutdown, unlessStopped } from "./Standalone.ts";
+import { Shutdown, unlessStopped } from "./Shutdown.ts";
+import { here, readConfig } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
 /** The configured tools, wherever they run. */
@@ -78,7 +78,7 @@ export const withTools = Effect.fnUntraced(function* <A, R>(
     );
   };
 
-  if (daemon === undefined) return yield* runHere(config, sources, Effect.flatMap(Belay, run));
+  if (daemon === undefined) return yield* (yield* here).runHere(config, sources, run);
   return yield* run(yield* viewOver(daemon, config.limits.jsonDepth ?? DEFAULT_LIMITS.jsonDepth));
 }, Effect.scoped);
 

@@ -13,7 +13,8 @@ import { parseArguments } from "./CallArguments.ts";
 import { prepareFolder, printBlocks } from "./Content.ts";
 import { CommandFailed, ExitCode, fromCallError, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, outFlag, runtimeFlags } from "./Flags.ts";
-import { describeServers, requireServer, unlessStopped } from "./Standalone.ts";
+import { unlessStopped } from "./Shutdown.ts";
+import { describeServers, requireServer } from "./Standalone.ts";
 import { printJson, waitingFor, warn } from "./Terminal.ts";
 
 const parameters = {
@@ -140,7 +141,6 @@ export const call = Command.make("call", parameters, (input) =>
     }),
   ),
 ).pipe(
-  Command.withDescription("Call a tool, once"),
   Command.withExamples([
     { command: "belay call files.read_text_file path=README.md head=5" },
     { command: `belay call files.search_files --args '{"path": ".", "pattern": "*.md"}'` },

@@ -13,7 +13,7 @@ import { parseSince } from "../services/journal/Since.ts";
 import { CallTable } from "./CallTable.ts";
 import { type CommandFailed, wrongUsage } from "./Failure.ts";
 import { optionalText, runtimeFlags, toggle } from "./Flags.ts";
-import { Shutdown } from "./Standalone.ts";
+import { Shutdown } from "./Shutdown.ts";
 import { asText, printJson, printLines, warn, writeIfRead } from "./Terminal.ts";
 
 const DEFAULT_COUNT = 50;
@@ -126,6 +126,4 @@ const showCalls = Effect.fnUntraced(function* (flags: CallsFlags) {
   yield* Effect.raceFirst(follow, (yield* Shutdown).asked);
 });
 
-export const calls = Command.make("calls", callsFlags, showCalls).pipe(
-  Command.withDescription("Show the journal of calls"),
-);
+export const calls = Command.make("calls", callsFlags, showCalls);

@@ -13,7 +13,7 @@ import {
   introduce,
 } from "../services/daemon/Client.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
-import { type Shutdown, unlessStopped } from "./Standalone.ts";
+import { type Shutdown, unlessStopped } from "./Shutdown.ts";
 
 export const NOT_RUNNING =
   "The daemon is not running. It starts when a command or a client needs it.";

@@ -5,19 +5,20 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import { EntryPoint } from "../native/DaemonProcess.ts";
+import { EntryPoint } from "../native/EntryPoint.ts";
 import type { CursorEvent, TurnFailed } from "../protocol/cursor/Turn.ts";
 import { type CallError, Unavailable } from "../protocol/Errors.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import { describeFileError } from "../services/config/TextFile.ts";
+import { make, warnOfLate } from "../services/cursor/Cursor.ts";
 import { joinDaemon } from "../services/daemon/Client.ts";
 import { handOver } from "../services/daemon/Handover.ts";
 import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
-import { Belay } from "../services/runtime/Belay.ts";
 import { tryDaemon } from "./Attach.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, runtimeFlags } from "./Flags.ts";
-import { readConfig, runHere, Shutdown, unlessStopped } from "./Standalone.ts";
+import { Shutdown, unlessStopped } from "./Shutdown.ts";
+import { here, readConfig } from "./Standalone.ts";
 
 const { json: _json, ...placeFlags } = runtimeFlags;
 
@@ -122,10 +123,6 @@ export const cursor = Command.make(
     const limits = limitsWith(config.limits);
     const log = yield* openLog(flags.events);
     const { asked: cancel } = yield* Shutdown;
-    // Protobuf is loaded for this command alone.
-    const { make, warnOfLate } = yield* Effect.promise(
-      () => import("../services/cursor/Cursor.ts"),
-    );
 
     const answer = Effect.fnUntraced(function* (tools: CommandView) {
       let undelivered: TurnFailed | undefined;
@@ -152,7 +149,7 @@ export const cursor = Command.make(
     } as const;
     // This connection keeps the session and the daemon for as long as the turn lasts.
     const daemon = flags.standalone ? undefined : yield* tryDaemon(state, hello);
-    if (daemon === undefined) return yield* runHere(config, sources, Effect.flatMap(Belay, answer));
+    if (daemon === undefined) return yield* (yield* here).runHere(config, sources, answer);
     const connect = joinDaemon(state, hello).pipe(
       Effect.provideService(EntryPoint, yield* EntryPoint),
       Effect.mapError((error) => {
@@ -164,7 +161,6 @@ export const cursor = Command.make(
     return yield* answer(connectingEachCall(yield* viewOver(daemon, limits.jsonDepth), connect));
   }, Effect.scoped),
 ).pipe(
-  Command.withDescription("Answer a Cursor agent stream on stdio"),
   Command.withExamples([
     { command: "belay cursor --events events.jsonl < server.bin > client.bin" },
   ]),

@@ -1,13 +1,11 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
-import { hostLayer } from "../layers/Host.ts";
 import { userFolders } from "../native/UserFolders.ts";
 import type { DaemonReport } from "../protocol/Daemon.ts";
 import { askOver, findDaemon, introduce, joinDaemon } from "../services/daemon/Client.ts";
-import { runDaemon } from "../services/daemon/Daemon.ts";
 import { daemonReport, describeDaemon, fromDaemonError, NOT_RUNNING } from "./Controlling.ts";
 import { runtimeFlags } from "./Flags.ts";
-import { Shutdown, unlessStopped } from "./Standalone.ts";
+import { Shutdown, unlessStopped } from "./Shutdown.ts";
 import { printJson, printLines } from "./Terminal.ts";
 
 const flags = { json: runtimeFlags.json };
@@ -45,15 +43,18 @@ const status = Command.make("status", flags, ({ json }) =>
   Effect.flatMap(daemonReport, (report) => show(report, json)),
 ).pipe(Command.withDescription("Say whether the daemon is running"));
 
-const run = Command.make("run", {}, () => {
-  const folders = userFolders();
-  return Effect.flatMap(Shutdown, ({ asked }) => runDaemon(folders.state, asked)).pipe(
-    Effect.provide(hostLayer(folders)),
-    Effect.mapError(fromDaemonError),
-  );
-}).pipe(Command.withDescription("Be the daemon, in the foreground, unless one is running"));
+const run = Command.make(
+  "run",
+  {},
+  Effect.fnUntraced(function* () {
+    const { hostLayer } = yield* Effect.promise(() => import("../layers/Host.ts"));
+    const { runDaemon } = yield* Effect.promise(() => import("../services/daemon/Daemon.ts"));
+    const folders = userFolders();
+    const { asked } = yield* Shutdown;
+    yield* Effect.provide(runDaemon(folders.state, asked), hostLayer(folders));
+  }, Effect.mapError(fromDaemonError)),
+).pipe(Command.withDescription("Be the daemon, in the foreground, unless one is running"));
 
 export const daemon = Command.make("daemon").pipe(
-  Command.withDescription("Start, stop or look at the runtime that all of your agents share"),
   Command.withSubcommands([start, stop, status, run]),
 );

@@ -4,7 +4,8 @@ import type { Finding } from "../services/doctor/Finding.ts";
 import { counted } from "./Controlling.ts";
 import { CommandFailed, ExitCode } from "./Failure.ts";
 import { runtimeFlags } from "./Flags.ts";
-import { sourcesHere, unlessStopped } from "./Standalone.ts";
+import { unlessStopped } from "./Shutdown.ts";
+import { sourcesHere } from "./Standalone.ts";
 import { asLine, asText, printJson, printLines, styled, waitingFor } from "./Terminal.ts";
 
 const LOOKS = { ok: ["✓", "green"], warning: ["!", "yellow"], fault: ["✗", "red"] } as const;
@@ -76,4 +77,4 @@ export const doctor = Command.make(
       : printLines([...describe(condense(findings)), "", verdict]);
     if (faults > 0) return yield* new CommandFailed({ exitCode: ExitCode.toolError, message: "" });
   }),
-).pipe(Command.withDescription("Check everything, and say how to fix each fault"));
+);

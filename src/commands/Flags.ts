@@ -48,3 +48,5 @@ export const outFlag = optionalText(
 );
 
 export const DEFAULT_SESSION = "cli";
+
+export const DEFAULT_PORT = 7411;

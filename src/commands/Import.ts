@@ -25,7 +25,8 @@ import { dryRunFlag, edit, editFlags, report } from "./Editing.ts";
 import { wrongUsage } from "./Failure.ts";
 import { optionalText, toggle } from "./Flags.ts";
 import { type Listed, listImported } from "./ImportListing.ts";
-import { sourcesHere, unlessStopped } from "./Standalone.ts";
+import { unlessStopped } from "./Shutdown.ts";
+import { sourcesHere } from "./Standalone.ts";
 import { table, waitingFor } from "./Terminal.ts";
 
 const parameters = {
@@ -162,4 +163,4 @@ export const importCommand = Command.make(
     ]);
     if (problems.length > 0) return yield* wrongUsage(problems.join("\n"));
   }),
-).pipe(Command.withDescription("Copy the servers of MCP clients into belay's configuration"));
+);

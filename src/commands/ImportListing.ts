@@ -9,7 +9,7 @@ import { describeFileError } from "../services/config/TextFile.ts";
 import { CatalogCache } from "../services/mcp/CatalogCache.ts";
 import { reach } from "../services/mcp/ServerOptions.ts";
 import { Belay } from "../services/runtime/Belay.ts";
-import { runHere } from "./Standalone.ts";
+import { runHere } from "./Here.ts";
 
 const STARTS_AT_ONCE = 4;
 
@@ -77,6 +77,8 @@ export const listImported = Effect.fnUntraced(function* (
       here: cacheKeyOf(here, name, sources),
     }).pipe(Effect.map((listed) => [name, listed]));
   return new Map(
-    yield* runHere(tried, sources, Effect.forEach(names, list, { concurrency: STARTS_AT_ONCE })),
+    yield* runHere(tried, sources, () =>
+      Effect.forEach(names, list, { concurrency: STARTS_AT_ONCE }),
+    ),
   );
 }, Effect.scoped);

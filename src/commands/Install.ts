@@ -3,7 +3,7 @@ import * as Command from "effect/cli/Command";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Timing } from "../actor/Timing.ts";
-import { EntryPoint } from "../native/DaemonProcess.ts";
+import { EntryPoint } from "../native/EntryPoint.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import { DIALECTS } from "../services/config/dialects/Dialects.ts";
 import { CLIENTS } from "../services/config/dialects/Locations.ts";
@@ -50,4 +50,4 @@ export const install = Command.make(
     const done = yield* edit(sources, () => installInto(client, options, sources));
     yield* report(json, done, describe(done, DIALECTS[client].title, dryRun));
   }),
-).pipe(Command.withDescription("Point a client at belay, after a backup"));
+);

@@ -14,7 +14,8 @@ import { Belay, joinView } from "../services/runtime/Belay.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
 import { CommandFailed, ExitCode } from "./Failure.ts";
 import { runtimeFlags, toggle } from "./Flags.ts";
-import { describeServers, readConfig, Shutdown } from "./Standalone.ts";
+import { Shutdown } from "./Shutdown.ts";
+import { describeServers, readConfig } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
 const flags = {
@@ -70,4 +71,4 @@ export const lend = Command.make(
     };
     yield* Effect.provide(lendHere(config, sources, options), hostLayer(sources.folders));
   }),
-).pipe(Command.withDescription("Lend these tools to an agent that runs elsewhere"));
+);

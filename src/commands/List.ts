@@ -94,4 +94,4 @@ export const list = Command.make("list", listingParameters, (input) =>
         : showTools(input.server, tools, input.json),
     ),
   ),
-).pipe(Command.withDescription("Show the servers and their state, or one server's tools"));
+);

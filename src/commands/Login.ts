@@ -10,7 +10,9 @@ import type { LoginFailed, RemoteServer } from "../services/remote/oauth/Login.t
 import { SignInPage } from "../services/remote/oauth/SignInPage.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
 import { optionalText, runtimeFlags, toggle } from "./Flags.ts";
-import { requireServer, Shutdown, standalone } from "./Standalone.ts";
+import { standalone } from "./Here.ts";
+import { Shutdown } from "./Shutdown.ts";
+import { requireServer } from "./Standalone.ts";
 import { printJson, printLines, warn } from "./Terminal.ts";
 
 const parameters = {
@@ -64,7 +66,7 @@ const choosePresenter = Effect.fnUntraced(function* (input: {
   );
 });
 
-const login = Command.make("login", { ...parameters, noBrowser, lender }, (input) =>
+export const login = Command.make("login", { ...parameters, noBrowser, lender }, (input) =>
   standalone(
     input,
     Effect.fnUntraced(function* (config) {
@@ -86,9 +88,9 @@ const login = Command.make("login", { ...parameters, noBrowser, lender }, (input
         : printLines([`Signed in to "${server}".`]);
     }),
   ),
-).pipe(Command.withDescription("Sign in to a remote server with OAuth"));
+);
 
-const logout = Command.make("logout", parameters, (input) =>
+export const logout = Command.make("logout", parameters, (input) =>
   standalone(
     input,
     Effect.fnUntraced(function* (config) {
@@ -101,6 +103,4 @@ const logout = Command.make("logout", parameters, (input) =>
       yield* input.json ? printJson({ server, signedIn: false }) : printLines([said]);
     }),
   ),
-).pipe(Command.withDescription("Forget a remote server's tokens"));
-
-export const loginCommands = [login, logout] as const;
+);

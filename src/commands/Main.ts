@@ -3,71 +3,20 @@ import * as CliConfig from "effect/cli/CliConfig";
 import * as CliOutput from "effect/cli/CliOutput";
 import * as Command from "effect/cli/Command";
 import * as GlobalFlag from "effect/cli/GlobalFlag";
+import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Logger from "effect/Logger";
-import type { EntryPoint } from "../native/DaemonProcess.ts";
+import type { EntryPoint } from "../native/EntryPoint.ts";
 import { IMPLEMENTATION } from "../protocol/Mcp.ts";
 import { asSentence, describeCause } from "../protocol/Wording.ts";
-import { add } from "./Add.ts";
-import { approve } from "./Approve.ts";
-import { call } from "./Call.ts";
-import { calls } from "./Calls.ts";
-import { cursor } from "./Cursor.ts";
-import { daemon } from "./Daemon.ts";
-import { doctor } from "./Doctor.ts";
+import { commandsFor } from "./Commands.ts";
 import { ExitCode } from "./Failure.ts";
-import { importCommand } from "./Import.ts";
-import { install } from "./Install.ts";
-import { lend } from "./Lend.ts";
-import { list } from "./List.ts";
-import { loginCommands } from "./Login.ts";
-import { prompts } from "./Prompts.ts";
-import { read } from "./Read.ts";
-import { remove } from "./Remove.ts";
-import { resources } from "./Resources.ts";
-import { serve } from "./Serve.ts";
-import { logs, restart, status } from "./Servers.ts";
-import { abort, release, sessions } from "./Sessions.ts";
-import type { Shutdown } from "./Standalone.ts";
-import { resume, stop } from "./Stop.ts";
+import type { Shutdown } from "./Shutdown.ts";
 import { printError, warn } from "./Terminal.ts";
-import { token } from "./Token.ts";
-import { trust } from "./Trust.ts";
-import { ui } from "./Ui.ts";
 
 const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
-  Command.withSubcommands([
-    serve,
-    list,
-    call,
-    resources,
-    read,
-    prompts,
-    status,
-    logs,
-    restart,
-    sessions,
-    abort,
-    release,
-    calls,
-    approve,
-    ui,
-    doctor,
-    daemon,
-    stop,
-    resume,
-    importCommand,
-    add,
-    remove,
-    trust,
-    install,
-    ...loginCommands,
-    token,
-    lend,
-    cursor,
-  ]),
 );
 
 const oneLine = (message: string): string => {
@@ -91,6 +40,8 @@ const presenter: CliOutput.Presenter = {
 };
 
 const presentation = Layer.mergeAll(
+  // Only flags that read files or prompt use these, and loading them would slow every command.
+  Layer.succeedContext(Context.empty() as Context.Context<Command.Environment>),
   CliConfig.layer({ builtIns: [GlobalFlag.Help, GlobalFlag.Version, GlobalFlag.Completions] }),
   Layer.succeed(CliOutput.Presenter, presenter),
   // Under `serve`, stdout carries protocol only.
@@ -100,8 +51,12 @@ const presentation = Layer.mergeAll(
 /** Runs one command line. Whatever goes wrong becomes a sentence and an exit code. */
 export const main = (
   args: ReadonlyArray<string>,
-): Effect.Effect<ExitCode, never, Shutdown | EntryPoint | Command.Environment> =>
-  Command.runWith(belay, { version: IMPLEMENTATION.version })(args).pipe(
+): Effect.Effect<ExitCode, never, Shutdown | EntryPoint> =>
+  commandsFor(args).pipe(
+    Effect.map((commands) => Command.withSubcommands(belay, commands)),
+    Effect.flatMap((command) =>
+      Command.runWith(command, { version: IMPLEMENTATION.version })(args),
+    ),
     Effect.as(ExitCode.done),
     Effect.catch((error): Effect.Effect<ExitCode> => {
       if (error._tag === "ShowHelp")

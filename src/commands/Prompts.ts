@@ -31,4 +31,4 @@ export const prompts = Command.make("prompts", listingParameters, (input) =>
       );
     }),
   ),
-).pipe(Command.withDescription("Show prompts"));
+);

@@ -40,4 +40,4 @@ export const read = Command.make(
           : printBlocks(result.contents, { out, stream: process.stdout, isExact: true });
       }),
     ),
-).pipe(Command.withDescription("Print a resource"));
+);

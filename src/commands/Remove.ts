@@ -36,4 +36,4 @@ export const remove = Command.make(
     );
     yield* report(json, { name, path }, [`Removed "${name}" from ${path}.`]);
   }),
-).pipe(Command.withDescription("Remove a server from the configuration"));
+);

@@ -39,4 +39,4 @@ export const resources = Command.make("resources", listingParameters, (input) =>
       );
     }),
   ),
-).pipe(Command.withDescription("Show resources and resource templates"));
+);

@@ -1,46 +1,35 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { Timing } from "../actor/Timing.ts";
-import { hostLayer } from "../layers/Host.ts";
-import type { EntryPoint } from "../native/DaemonProcess.ts";
+import type { EntryPoint } from "../native/EntryPoint.ts";
 import * as StreamLink from "../native/StreamLink.ts";
 import type { Hello } from "../protocol/Daemon.ts";
 import { ENVELOPE_BYTES, Limits, limitsWith } from "../protocol/Limits.ts";
-import type { Link } from "../protocol/Link.ts";
-import type { Config, Sources } from "../services/config/Config.ts";
 import { followEdits } from "../services/configured/ConfigWatch.ts";
-import { openLive } from "../services/configured/LiveView.ts";
 import { joinDaemon } from "../services/daemon/Client.ts";
 import { handOver, packSettings } from "../services/daemon/Handover.ts";
 import { type Options as RelayOptions, relay } from "../services/daemon/Relay.ts";
-import * as Gateway from "../services/gateway/Gateway.ts";
-import { Runtime } from "../services/runtime/Runtime.ts";
 import { tryDaemon } from "./Attach.ts";
 import { wrongUsage } from "./Failure.ts";
-import { runtimeFlags } from "./Flags.ts";
-import { httpFlags, serveHttp } from "./ServeHttp.ts";
-import { describeServers, readConfig, Shutdown } from "./Standalone.ts";
+import { DEFAULT_PORT, optionalText, portFlag, runtimeFlags, toggle } from "./Flags.ts";
+import { Shutdown } from "./Shutdown.ts";
+import { describeServers, here, readConfig } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
-const serveHere = Effect.fnUntraced(function* (
-  link: Link,
-  config: Config,
-  sources: Sources,
-  sessionId: string,
-) {
-  const runtime = yield* Runtime;
-  const { asked } = yield* Shutdown;
-  const view = yield* openLive(config, sources, warn);
-  yield* Effect.forkScoped(followEdits(config, sources, { warn, apply: view.apply }));
-  yield* Gateway.serve(link, {
-    view,
-    sessionId,
-    cwd: sources.cwd,
-    abort: runtime.abortSession(sessionId),
-    until: asked,
-  });
-  yield* Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));
-}, Effect.scoped);
+const httpFlags = {
+  http: toggle(
+    "http",
+    "Serve streamable HTTP at /mcp and the dashboard at /, from a runtime in this process",
+  ),
+  port: portFlag(`With --http: the port, or 0 for any (default: ${DEFAULT_PORT})`),
+  host: optionalText("host", "ADDRESS", "With --http: where to listen (default: 127.0.0.1)"),
+  allowHost: optionalText(
+    "allow-host",
+    "NAMES",
+    "With --http: host names that clients may use, separated by commas",
+  ),
+  lenders: optionalText("lenders", "PATH", "With --http: take lenders on this private socket too"),
+};
 
 export const serve = Command.make(
   "serve",
@@ -50,7 +39,10 @@ export const serve = Command.make(
     const timing = yield* Timing;
     const { asked } = yield* Shutdown;
     if (config.servers.size === 0) warn(describeServers(config));
-    if (flags.http) return yield* serveHttp(config, sources, flags);
+    if (flags.http) {
+      const { serveHttp } = yield* Effect.promise(() => import("./ServeHttp.ts"));
+      return yield* serveHttp(config, sources, flags);
+    }
     if ((flags.port ?? flags.host ?? flags.allowHost ?? flags.lenders) !== undefined)
       return yield* wrongUsage("--port, --host, --allow-host and --lenders need --http.");
     if (process.stdin.isTTY)
@@ -90,7 +82,7 @@ export const serve = Command.make(
     });
     const served: Effect.Effect<void, never, Shutdown | EntryPoint> =
       daemon === undefined
-        ? Effect.provide(serveHere(link, config, sources, session), hostLayer(sources.folders))
+        ? Effect.flatMap(here, ({ serveHere }) => serveHere(link, config, sources, session))
         : Effect.raceFirst(relay(link, daemon, relayOptions), asked);
     yield* Effect.provideService(served, Limits, limits);
 
@@ -98,4 +90,4 @@ export const serve = Command.make(
     const hurried = Effect.delay(asked, timing.exitGrace);
     yield* Effect.timeoutOption(Effect.raceFirst(link.flushed, hurried), timing.drain);
   }, Effect.scoped),
-).pipe(Command.withDescription("Serve all of the servers as one, over MCP on stdio or HTTP"));
+);

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { hostLayer } from "../layers/Host.ts";
-import { EntryPoint } from "../native/DaemonProcess.ts";
+import { EntryPoint } from "../native/EntryPoint.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { followEdits } from "../services/configured/ConfigWatch.ts";
@@ -9,27 +9,10 @@ import { openLive } from "../services/configured/LiveView.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
 import { describeDashboard } from "./DashboardLink.ts";
 import { wrongUsage } from "./Failure.ts";
-import { optionalText, portFlag, toggle } from "./Flags.ts";
-import { Shutdown } from "./Standalone.ts";
+import { DEFAULT_PORT } from "./Flags.ts";
+import { Shutdown } from "./Shutdown.ts";
 import { asText, printJson, printLines, warn } from "./Terminal.ts";
 import { withTokens } from "./Token.ts";
-
-const DEFAULT_PORT = 7411;
-
-export const httpFlags = {
-  http: toggle(
-    "http",
-    "Serve streamable HTTP at /mcp and the dashboard at /, from a runtime in this process",
-  ),
-  port: portFlag(`With --http: the port, or 0 for any (default: ${DEFAULT_PORT})`),
-  host: optionalText("host", "ADDRESS", "With --http: where to listen (default: 127.0.0.1)"),
-  allowHost: optionalText(
-    "allow-host",
-    "NAMES",
-    "With --http: host names that clients may use, separated by commas",
-  ),
-  lenders: optionalText("lenders", "PATH", "With --http: take lenders on this private socket too"),
-};
 
 interface HttpFlags {
   readonly port: number | undefined;

@@ -55,7 +55,7 @@ export const status = Command.make(
       ...errors,
     ]);
   }),
-).pipe(Command.withDescription("Show what the daemon runs"));
+);
 
 export const logs = Command.make(
   "logs",
@@ -74,7 +74,7 @@ export const logs = Command.make(
       ]),
     );
   }),
-).pipe(Command.withDescription("Print the end of a server's stderr"));
+);
 
 export const restart = Command.make(
   "restart",
@@ -86,6 +86,4 @@ export const restart = Command.make(
     }).pipe(waitingFor(() => `Restarting ${flags.name}`));
     yield* flags.json ? printJson(servers) : printLines([`${asLine(flags.name)} has restarted.`]);
   }),
-).pipe(
-  Command.withDescription("Stop a server and start it again. Its calls in flight end as unknown"),
 );

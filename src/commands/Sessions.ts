@@ -27,7 +27,7 @@ export const sessions = Command.make(
         : table([["SESSION", "CONNECTIONS", "CALLS", "ENDS IN", "FOLDER"], ...rows]),
     );
   }),
-).pipe(Command.withDescription("Show the daemon's sessions"));
+);
 
 const stopping = <Verb extends "abort" | "release">(verb: Verb, done: string) =>
   Command.make(
@@ -44,10 +44,6 @@ const stopping = <Verb extends "abort" | "release">(verb: Verb, done: string) =>
       ),
   );
 
-export const abort = stopping("abort", "Aborted").pipe(
-  Command.withDescription("Interrupt a session's calls"),
-);
+export const abort = stopping("abort", "Aborted");
 
-export const release = stopping("release", "Released").pipe(
-  Command.withDescription("Interrupt a session's calls, and free all that it holds"),
-);
+export const release = stopping("release", "Released");

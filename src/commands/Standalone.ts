@@ -1,35 +1,11 @@
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { hostLayer } from "../layers/Host.ts";
 import { userFolders } from "../native/UserFolders.ts";
 import { asSentence, nearest } from "../protocol/Wording.ts";
 import { type Config, loadConfig, type Sources } from "../services/config/Config.ts";
-import { openConfigured } from "../services/configured/ConfiguredView.ts";
-import { Belay, joinView } from "../services/runtime/Belay.ts";
 import { doubtRule } from "../services/runtime/Policy.ts";
-import { Runtime } from "../services/runtime/Runtime.ts";
-import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
+import { type CommandFailed, wrongUsage } from "./Failure.ts";
 import { warn } from "./Terminal.ts";
-
-/** `asked` ends when the process is told to stop. */
-export class Shutdown extends Context.Service<Shutdown, { readonly asked: Effect.Effect<void> }>()(
-  "belay/Shutdown",
-) {}
-
-/** For work that sends no call, and so can simply be dropped on a signal. */
-export const unlessStopped = <A, E, R>(
-  work: Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | CommandFailed, R | Shutdown> =>
-  Effect.raceFirst(
-    work,
-    Effect.flatMap(Shutdown, ({ asked }) =>
-      Effect.andThen(
-        asked,
-        new CommandFailed({ exitCode: ExitCode.notSent, message: "Stopped. Nothing was sent." }),
-      ),
-    ),
-  );
 
 export const sourcesHere = (named: string | undefined): Sources => ({
   named,
@@ -55,34 +31,8 @@ export const readConfig = Effect.fnUntraced(function* (flags: {
   return { config, sources };
 });
 
-/** Runs `work` on a runtime in this process, which is closed however the work ends. */
-export const runHere = <A, E, R>(
-  config: Config,
-  sources: Sources,
-  work: Effect.Effect<A, E, R>,
-): Effect.Effect<A, E, Exclude<R, Belay>> =>
-  Effect.gen(function* () {
-    const runtime = yield* Runtime;
-    const view = yield* openConfigured(config, sources);
-    const close = Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));
-    return yield* Effect.ensuring(
-      Effect.provideService(work, Belay, joinView(view, runtime)),
-      close,
-    );
-  }).pipe(Effect.scoped, Effect.provide(hostLayer(sources.folders))) as Effect.Effect<
-    A,
-    E,
-    Exclude<R, Belay>
-  >;
-
-/** For a command that never needs the daemon. */
-export const standalone = Effect.fnUntraced(function* <A, R>(
-  flags: { readonly config: string | undefined },
-  command: (config: Config) => Effect.Effect<A, CommandFailed, R>,
-) {
-  const { config, sources } = yield* readConfig(flags);
-  return yield* runHere(config, sources, unlessStopped(command(config)));
-});
+/** The runtime, which a command that goes through the daemon never loads. */
+export const here = Effect.promise(() => import("./Here.ts"));
 
 /** Fails with what the configuration says, if it does not have this server ready to run. */
 export const requireServer = (config: Config, name: string): Effect.Effect<void, CommandFailed> => {

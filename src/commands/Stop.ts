@@ -29,12 +29,6 @@ export const stop = switching(
   "stop",
   true,
   "Stopped. Agents can look at the desktop and at pages, and cannot act until: belay resume",
-).pipe(
-  Command.withDescription(
-    "The emergency stop: refuse every action on the desktop and in the browser",
-  ),
 );
 
-export const resume = switching("resume", false, "Agents can act again.").pipe(
-  Command.withDescription("Lift the emergency stop"),
-);
+export const resume = switching("resume", false, "Agents can act again.");

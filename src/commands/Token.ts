@@ -86,6 +86,5 @@ const revoke = Command.make("revoke", { name, json }, (input) =>
 ).pipe(Command.withDescription("Delete a token. It fails from its next request on"));
 
 export const token = Command.make("token").pipe(
-  Command.withDescription("Manage the tokens that serve --http accepts"),
   Command.withSubcommands([create, list, revoke, show]),
 );

@@ -56,4 +56,4 @@ export const trust = Command.make(
       ).map((row) => `  ${row}`),
     ]);
   }),
-).pipe(Command.withDescription("Use this project's belay.json, as it is now"));
+);

@@ -2,7 +2,7 @@ import type { AddressInfo } from "node:net";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { EntryPoint } from "../native/DaemonProcess.ts";
+import { EntryPoint } from "../native/EntryPoint.ts";
 import { openBrowser } from "../native/OpenBrowser.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
@@ -15,7 +15,8 @@ import { askIfRunning, fromDaemonError } from "./Controlling.ts";
 import { describeDashboard } from "./DashboardLink.ts";
 import { wrongUsage } from "./Failure.ts";
 import { portFlag, runtimeFlags, toggle } from "./Flags.ts";
-import { readConfig, Shutdown } from "./Standalone.ts";
+import { Shutdown } from "./Shutdown.ts";
+import { readConfig } from "./Standalone.ts";
 import { printJson, printLines, warn } from "./Terminal.ts";
 import { withTokens } from "./Token.ts";
 
@@ -91,6 +92,4 @@ export const ui = Command.make(
     if (!flags.noOpen) yield* openBrowser(new URL(`${origin}/#ticket=${admission.issueTicket()}`));
     yield* (yield* Shutdown).asked;
   }, Effect.scoped),
-).pipe(
-  Command.withDescription("Open a dashboard of the daemon: see what agents do, and steer them"),
 );

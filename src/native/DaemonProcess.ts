@@ -1,18 +1,15 @@
 import { spawn } from "node:child_process";
 import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
 import { join, parse, resolve } from "node:path";
-import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import { describeCause } from "../protocol/Wording.ts";
 import { DaemonUnreachable } from "./DaemonSocket.ts";
+import { EntryPoint } from "./EntryPoint.ts";
 
 const MAX_LOG_BYTES = 256 * 1024;
 
 // Whoever happens to start the daemon must not turn off everyone's certificate checks, or load code into it.
 const ONE_CLIENTS_OWN = { NODE_OPTIONS: undefined, NODE_TLS_REJECT_UNAUTHORIZED: undefined };
-
-/** The script that is the `belay` command. */
-export class EntryPoint extends Context.Service<EntryPoint, string>()("belay/EntryPoint") {}
 
 export const daemonLogPath = (stateFolder: string): string => join(stateFolder, "daemon.log");
 

@@ -7,6 +7,7 @@ import { inProject } from "../support/Workspace.ts";
 // Each may import from itself and from those after it.
 const LEVELS = [
   ["index.ts", "cursor.ts", "server.ts"],
+  ["launch.ts"],
   ["cli.ts", "worker.ts"],
   ["commands/"],
   ["layers/"],

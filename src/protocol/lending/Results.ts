@@ -4,46 +4,44 @@ import { isObject, type JsonObject, jsonBytes } from "../Json.ts";
 import { cutTo, type Dialect, isBase64, isMakaJson, MAKA, type Violation } from "./Dialect.ts";
 import { check, text } from "./Values.ts";
 
-const { Literal, optionalKey, Struct } = Schema;
-
 const Base64 = Schema.String.check(
   Schema.makeFilter((data) => isBase64(data) || "Expected base64"),
 );
 const Json = Schema.Unknown.check(
   Schema.makeFilter((value) => isMakaJson(value) || "Expected JSON within the limits"),
 );
-const mimeType = optionalKey(text(256));
+const mimeType = Schema.optionalKey(text(256));
 
 const Block = Schema.Union([
-  Struct({ type: Literal("text"), text: Schema.String }),
-  Struct({
-    type: Literal("image"),
+  Schema.Struct({ type: Schema.Literal("text"), text: Schema.String }),
+  Schema.Struct({
+    type: Schema.Literal("image"),
     data: Base64,
     mimeType: text(256).check(Schema.isPattern(/^image\/[A-Za-z0-9][\w!#$&^.+-]*$/)),
   }),
-  Struct({ type: Literal("audio"), data: Base64, mimeType: text(256) }),
-  Struct({
-    type: Literal("resource"),
+  Schema.Struct({ type: Schema.Literal("audio"), data: Base64, mimeType: text(256) }),
+  Schema.Struct({
+    type: Schema.Literal("resource"),
     uri: text(4096),
     mimeType,
-    text: optionalKey(Schema.String),
-    blob: optionalKey(Base64),
+    text: Schema.optionalKey(Schema.String),
+    blob: Schema.optionalKey(Base64),
   }),
-  Struct({
-    type: Literal("resource_link"),
+  Schema.Struct({
+    type: Schema.Literal("resource_link"),
     uri: text(4096),
-    name: optionalKey(text(512)),
-    description: optionalKey(text(4096)),
+    name: Schema.optionalKey(text(512)),
+    description: Schema.optionalKey(text(4096)),
     mimeType,
   }),
-  Struct({ type: Literal("unknown"), value: Json }),
+  Schema.Struct({ type: Schema.Literal("unknown"), value: Json }),
 ]);
 
 type Block = typeof Block.Type;
 
-const MakaResult = Struct({
+const MakaResult = Schema.Struct({
   content: Schema.Array(Block).check(Schema.isMaxLength(MAKA.blocks)),
-  structuredContent: optionalKey(Json),
+  structuredContent: Schema.optionalKey(Json),
 });
 
 /** Between belays a result is MCP's own, whole. */

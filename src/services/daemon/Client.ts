@@ -4,13 +4,9 @@ import * as Exit from "effect/Exit";
 import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
-import {
-  daemonLogPath,
-  type EntryPoint,
-  spawnDaemon,
-  type StartedDaemon,
-} from "../../native/DaemonProcess.ts";
+import { daemonLogPath, spawnDaemon, type StartedDaemon } from "../../native/DaemonProcess.ts";
 import { DaemonUnreachable, dial, socketPaths } from "../../native/DaemonSocket.ts";
+import type { EntryPoint } from "../../native/EntryPoint.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
 import { BUILD, Greeting, type Hello, Welcome } from "../../protocol/Daemon.ts";
 import type { JsonObject } from "../../protocol/Json.ts";

@@ -15,14 +15,13 @@ import {
   spellingsOf,
 } from "./SideFiles.ts";
 
-const { optionalKey, Struct } = Schema;
-const Names = optionalKey(Schema.Array(Schema.String));
+const Names = Schema.optionalKey(Schema.Array(Schema.String));
 const mapOf = <S extends Schema.Constraint>(value: S) =>
-  optionalKey(Schema.Record(Schema.String, value));
+  Schema.optionalKey(Schema.Record(Schema.String, value));
 
-const Gemini = Struct({
-  mcp: optionalKey(Struct({ allowed: Names, excluded: Names })),
-  tools: optionalKey(Struct({ exclude: Names })),
+const Gemini = Schema.Struct({
+  mcp: Schema.optionalKey(Schema.Struct({ allowed: Names, excluded: Names })),
+  tools: Schema.optionalKey(Schema.Struct({ exclude: Names })),
   allowMCPServers: Names,
   excludeMCPServers: Names,
   excludeTools: Names,
@@ -62,9 +61,9 @@ export const geminiSettings: SettingsReader = (context, name) =>
   });
 
 const Permission = Schema.Literals(["allow", "ask", "deny"]);
-const AgentRules = Struct({
+const AgentRules = Schema.Struct({
   tools: mapOf(Schema.Boolean),
-  permission: optionalKey(
+  permission: Schema.optionalKey(
     Schema.Union([
       Permission,
       Schema.Record(
@@ -74,7 +73,7 @@ const AgentRules = Struct({
     ]),
   ),
 });
-const Opencode = Struct({ ...AgentRules.fields, agent: mapOf(AgentRules) });
+const Opencode = Schema.Struct({ ...AgentRules.fields, agent: mapOf(AgentRules) });
 
 /** belay cannot tell one agent from another, so what any agent is denied is hidden from all. */
 export const opencodeSettings: SettingsReader = (context, name) => {
@@ -111,14 +110,18 @@ export const opencodeSettings: SettingsReader = (context, name) => {
   );
 };
 
-const ZedRule = Struct({
-  default: optionalKey(Schema.Literals(["allow", "confirm", "deny"])),
-  always_deny: optionalKey(Schema.Array(Schema.Unknown)),
+const ZedRule = Schema.Struct({
+  default: Schema.optionalKey(Schema.Literals(["allow", "confirm", "deny"])),
+  always_deny: Schema.optionalKey(Schema.Array(Schema.Unknown)),
 });
-const Zed = Struct({
-  context_server_timeout: optionalKey(Schema.Finite),
-  agent: optionalKey(
-    Struct({ tool_permissions: optionalKey(Struct({ ...ZedRule.fields, tools: mapOf(ZedRule) })) }),
+const Zed = Schema.Struct({
+  context_server_timeout: Schema.optionalKey(Schema.Finite),
+  agent: Schema.optionalKey(
+    Schema.Struct({
+      tool_permissions: Schema.optionalKey(
+        Schema.Struct({ ...ZedRule.fields, tools: mapOf(ZedRule) }),
+      ),
+    }),
   ),
 });
 

@@ -1,16 +1,17 @@
 import * as Schema from "effect/Schema";
 import { Port, Scalar, ServerEntry } from "../ConfigSchema.ts";
 
-const { optionalKey } = Schema;
-const Text = optionalKey(Schema.String);
-const Names = optionalKey(Schema.Array(Schema.String));
-const Switch = optionalKey(Schema.Boolean);
-const Amount = optionalKey(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)));
-const Args = optionalKey(Schema.NullOr(Schema.Array(Scalar)));
-const Values = optionalKey(Schema.NullOr(Schema.Record(Schema.String, Schema.NullOr(Scalar))));
-const Scopes = optionalKey(Schema.Union([Schema.String, Schema.Array(Schema.String)]));
+const Text = Schema.optionalKey(Schema.String);
+const Names = Schema.optionalKey(Schema.Array(Schema.String));
+const Switch = Schema.optionalKey(Schema.Boolean);
+const Amount = Schema.optionalKey(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)));
+const Args = Schema.optionalKey(Schema.NullOr(Schema.Array(Scalar)));
+const Values = Schema.optionalKey(
+  Schema.NullOr(Schema.Record(Schema.String, Schema.NullOr(Scalar))),
+);
+const Scopes = Schema.optionalKey(Schema.Union([Schema.String, Schema.Array(Schema.String)]));
 const VariableName = Schema.String.check(Schema.isPattern(/^[A-Za-z_]\w*$/));
-const Transport = optionalKey(
+const Transport = Schema.optionalKey(
   Schema.Literals([
     "stdio",
     "local",
@@ -33,8 +34,8 @@ export const ForeignOAuth = Schema.Struct({
   CLIENT_SECRET: Text,
   scope: Scopes,
   scopes: Scopes,
-  callbackPort: optionalKey(Port),
-  callback_port: optionalKey(Port),
+  callbackPort: Schema.optionalKey(Port),
+  callback_port: Schema.optionalKey(Port),
   redirectUri: Text,
   redirect_uri: Text,
 });
@@ -47,7 +48,7 @@ export const ForeignEntry = Schema.Struct({
   transportType: Transport,
   source: Text,
 
-  command: optionalKey(
+  command: Schema.optionalKey(
     Schema.Union([
       Schema.NonEmptyString,
       Schema.NonEmptyArray(Scalar),
@@ -57,36 +58,36 @@ export const ForeignEntry = Schema.Struct({
   args: Args,
   env: Values,
   environment: Values,
-  env_vars: optionalKey(
+  env_vars: Schema.optionalKey(
     Schema.Array(
       Schema.Union([
         VariableName,
-        Schema.Struct({ name: VariableName, source: optionalKey(Schema.Literal("local")) }),
+        Schema.Struct({ name: VariableName, source: Schema.optionalKey(Schema.Literal("local")) }),
       ]),
     ),
   ),
 
-  httpUrl: optionalKey(Schema.NonEmptyString),
-  serverUrl: optionalKey(Schema.NonEmptyString),
+  httpUrl: Schema.optionalKey(Schema.NonEmptyString),
+  serverUrl: Schema.optionalKey(Schema.NonEmptyString),
   headers: Values,
   http_headers: Values,
-  env_http_headers: optionalKey(Schema.Record(Schema.String, VariableName)),
-  bearer_token_env_var: optionalKey(VariableName),
+  env_http_headers: Schema.optionalKey(Schema.Record(Schema.String, VariableName)),
+  bearer_token_env_var: Schema.optionalKey(VariableName),
 
-  oauth: optionalKey(Schema.Union([Schema.Boolean, ForeignOAuth])),
-  auth: optionalKey(ForeignOAuth),
+  oauth: Schema.optionalKey(Schema.Union([Schema.Boolean, ForeignOAuth])),
+  auth: Schema.optionalKey(ForeignOAuth),
   scopes: Scopes,
   oauthClientId: Text,
   oauthClientSecret: Text,
   oauthScopes: Scopes,
-  authProviderType: optionalKey(Schema.Literal("dynamic_discovery")),
+  authProviderType: Schema.optionalKey(Schema.Literal("dynamic_discovery")),
 
   disabled: Switch,
   enabled_tools: Names,
   disabled_tools: Names,
   disabledTools: Names,
   // A list of the only tools to offer; as a table, Codex's approvals.
-  tools: optionalKey(
+  tools: Schema.optionalKey(
     Schema.Union([
       Schema.Array(Schema.String),
       Schema.Record(Schema.String, Schema.Struct({ enabled: Switch })),
