@@ -51,7 +51,7 @@ const compileAndKeep = (code: string, filename: string, source: Buffer): Script 
     fs.renameSync(draft, bytecodePath(filename));
     return script;
   } catch {
-    fs.rm(draft, () => {});
+    if (fs.existsSync(draft)) fs.rmSync(draft);
     return new vm.Script(code, { filename });
   }
 };

@@ -7,7 +7,7 @@ import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { EntryPoint } from "../native/EntryPoint.ts";
 import type { CursorEvent, TurnFailed } from "../protocol/cursor/Turn.ts";
-import { type CallError, Unavailable } from "../protocol/Errors.ts";
+import { Unavailable } from "../protocol/Errors.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import { describeFileError } from "../services/config/TextFile.ts";
 import { make, warnOfLate } from "../services/cursor/Cursor.ts";
@@ -79,32 +79,6 @@ const toFailure = (event: Omit<Extract<CursorEvent, { type: "error" }>, "type">)
   });
 };
 
-/**
- * The daemon cancels by connection, and an abort must stop one call alone. So each call has a
- * connection of its own, which also finds a daemon that has been replaced.
- */
-const connectingEachCall = (
-  first: CommandView,
-  connect: Effect.Effect<CommandView, CallError, Scope.Scope>,
-): CommandView => {
-  const using = <A, R>(
-    use: (view: CommandView) => Effect.Effect<A, CallError, R>,
-  ): Effect.Effect<A, CallError, R> => Effect.scoped(Effect.flatMap(connect, use));
-  return {
-    call: (request) => using((view) => view.call(request)),
-    readResource: (request) => using((view) => view.readResource(request)),
-    // Each new connection would wait afresh for a server that never lists.
-    list: (kind, options) =>
-      Effect.catchTag(first.list(kind, options), "ConnectionLost", () =>
-        using((view) => view.list(kind, options)),
-      ),
-    capabilities: Effect.orElseSucceed(
-      using((view) => view.capabilities),
-      () => [],
-    ),
-  };
-};
-
 export const cursor = Command.make(
   "cursor",
   parameters,
@@ -147,18 +121,16 @@ export const cursor = Command.make(
       session: sessionId,
       client: handOver(config, sources),
     } as const;
-    // This connection keeps the session and the daemon for as long as the turn lasts.
     const daemon = flags.standalone ? undefined : yield* tryDaemon(state, hello);
     if (daemon === undefined) return yield* (yield* here).runHere(config, sources, answer);
-    const connect = joinDaemon(state, hello).pipe(
+    const reconnect = joinDaemon(state, hello).pipe(
       Effect.provideService(EntryPoint, yield* EntryPoint),
       Effect.mapError((error) => {
         const reason = error._tag === "DaemonRefused" ? error.message : error.reason;
         return new Unavailable({ capability: "the daemon", reason });
       }),
-      Effect.flatMap((link) => viewOver(link, limits.jsonDepth)),
     );
-    return yield* answer(connectingEachCall(yield* viewOver(daemon, limits.jsonDepth), connect));
+    return yield* answer(yield* viewOver(daemon, limits.jsonDepth, reconnect));
   }, Effect.scoped),
 ).pipe(
   Command.withExamples([

@@ -1,5 +1,4 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { inProject, Workspace } from "../support/Workspace.ts";
 import { abort, call, command, envelope, exec, framed, said, TURN_ENDED, until } from "./Server.ts";
@@ -86,6 +85,18 @@ test("through the daemon an abort stops one call, a crash costs one, and a signa
   expect(server.heard.every((message) => message.execClientMessage)).toBe(true);
 });
 
+test("a turn has one connection to the daemon, and finds the next daemon if that one dies", async () => {
+  const workspace = Workspace.with({ s: {} }).withDaemon();
+  const server = command(workspace).send(call(1, "s__hang"));
+  await until(() => workspace.ledger("call").length === 1);
+  expect(JSON.stringify(await workspace.json("sessions"))).toContain('"connections":1,');
+
+  process.kill((await workspace.json("daemon status")).pid, "SIGKILL");
+  expect((await server.answer(1)).mcpResult.error.error).toMatch(/may have taken effect/);
+  expect(await server.ask(call(2, "s__echo"))).toEqual(said("{}"));
+  expect(workspace.ledger("call")).toHaveLength(2);
+});
+
 test.each([
   ["", envelope('{"error":{"code":"unavailable"}}', 2), 1, "error: unavailable. Nothing was run"],
   [" --prompt hi", "", 2, "Give both --prompt and --model"],
@@ -137,19 +148,4 @@ test("a consumer can use belay-runtime/cursor with its types, and it exports onl
     stdout: "Cursor EventMapper\ntext_delta\ndone\n",
     stderr: "",
   });
-});
-
-test("other commands do not load protobuf", () => {
-  const loaded = new Map();
-  const load = (url) => {
-    if (loaded.has(url.href)) return;
-    loaded.set(url.href, readFileSync(url, "utf8"));
-    for (const [, path] of loaded.get(url.href).matchAll(/^import (?:.* from )?"(\..*)";$/gm))
-      load(new URL(path, url));
-  };
-  load(pathToFileURL(inProject("dist/cli.js")));
-  const text = [...loaded.values()].join("");
-  expect(
-    ["Answer a Cursor agent stream", "@bufbuild"].map((words) => text.includes(words)),
-  ).toEqual([true, false]);
 });

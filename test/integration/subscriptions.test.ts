@@ -50,6 +50,18 @@ test.each(ERAS)(
   },
 );
 
+test("a subscription that the next daemon cannot renew is warned of", async () => {
+  const workspace = Workspace.with({ s: { era: "legacy" } }).withDaemon();
+  const client = await workspace.serve();
+  expect((await client.request("resources/subscribe", { uri: "note://a" })).result).toEqual({});
+  workspace.configure({ mcpServers: {} });
+  await expect.poll(async () => (await client.request("tools/list")).result.tools).toEqual([]);
+  process.kill((await workspace.json("daemon status")).pid, "SIGKILL");
+  await expect
+    .poll(() => client.child.errorText)
+    .toContain('subscription to "note://a" could not be renewed');
+});
+
 test("what a server lacks is not asked of it, and subscriptions have a limit", async () => {
   const workspace = Workspace.with(
     {

@@ -12,9 +12,9 @@ import { BUILD, Greeting, type Hello, Welcome } from "../../protocol/Daemon.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { DEFAULT_LIMITS, Limits } from "../../protocol/Limits.ts";
 import type { Link } from "../../protocol/Link.ts";
-import type { Progress } from "../../protocol/Mcp.ts";
 import { methodNotFound } from "../rpc/Incoming.ts";
 import { readOpening } from "../rpc/Opening.ts";
+import type { RequestOptions } from "../rpc/Outgoing.ts";
 import * as Peer from "../rpc/Peer.ts";
 
 export class DaemonRefused extends Data.TaggedError("DaemonRefused")<{
@@ -126,7 +126,7 @@ export const joinDaemon = Effect.fnUntraced(function* (
 export type Ask = (
   method: string,
   params?: JsonObject,
-  onProgress?: (progress: Progress) => void,
+  options?: Pick<RequestOptions, "onProgress" | "onSent">,
 ) => Effect.Effect<JsonObject, DaemonRefused>;
 
 /** Requests over a connection that has been welcomed. */
@@ -141,13 +141,13 @@ export const askOver = Effect.fnUntraced(function* (link: Link) {
       jsonDepth: Infinity,
     }),
   );
-  const ask: Ask = (method, params = {}, onProgress) =>
+  const ask: Ask = (method, params = {}, options) =>
     Effect.mapError(
-      peer.outgoing.request(method, params, { sizeLimit: "resultBytes", onProgress }),
+      peer.outgoing.request(method, params, { sizeLimit: "resultBytes", ...options }),
       (error) =>
         error._tag === "RpcError"
           ? new DaemonRefused({ message: error.message, code: error.code })
           : new DaemonRefused({ message: "The daemon ended before it had answered." }),
     );
-  return { ask, notify: peer.notify };
+  return { ask, notify: peer.notify, isLost: () => peer.closedWith() !== undefined };
 });

@@ -27,6 +27,7 @@ import {
   RpcError,
 } from "../../protocol/Link.ts";
 import { dressResult, isModernRequest, LISTEN, metaOf } from "../../protocol/Modern.ts";
+import { asSentence } from "../../protocol/Wording.ts";
 import { forRound, toErrorResult, toRpcError } from "../gateway/Outcome.ts";
 import { methodNotFound } from "../rpc/Incoming.ts";
 import type { DaemonLink } from "./Client.ts";
@@ -69,7 +70,7 @@ export const relay = Effect.fnUntraced(function* <R>(
     { readonly request: JsonObject; readonly isRetry: boolean }
   >();
   let daemon: { readonly link: DaemonLink; readonly gone: Effect.Effect<unknown> } | undefined;
-  const standing = new Standing(limits.subscriptionsPerSession);
+  const standing = new Standing(limits.subscriptionsPerSession, options.warn);
   let isDaemonClosing = false;
   let hasClientLeft = false;
   let hasCalled = false;
@@ -130,7 +131,7 @@ export const relay = Effect.fnUntraced(function* <R>(
     }
     // A client that only listens would never make the request that brings the daemon back.
     if (hasCrashed && standing.isListening)
-      yield* Effect.forkIn(Effect.delay(inTurn(Effect.ignore(rejoin)), timing.restartWait), scope);
+      yield* Effect.forkIn(Effect.delay(inTurn(listenAgain), timing.restartWait), scope);
   });
 
   const adopt = Effect.fnUntraced(function* (link: DaemonLink, own: Scope.Closeable) {
@@ -156,6 +157,14 @@ export const relay = Effect.fnUntraced(function* <R>(
     yield* adopt(link, own);
     for (const request of standing.replay()) link.write(request);
   });
+
+  const listenAgain = Effect.catch(rejoin, (reason) =>
+    Effect.sync(() =>
+      options.warn(
+        `The daemon has ended, and cannot be started again: ${asSentence(reason)} Subscriptions are silent until the client's next request.`,
+      ),
+    ),
+  );
 
   const send: (message: unknown, isRetry: boolean) => Effect.Effect<void, never, R> =
     Effect.fnUntraced(function* (message: unknown, isRetry: boolean) {

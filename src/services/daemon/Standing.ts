@@ -1,9 +1,15 @@
 import { RELAY_METHODS } from "../../protocol/Daemon.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { ACKNOWLEDGED, LISTEN, META, metaOf } from "../../protocol/Modern.ts";
+import { asSentence } from "../../protocol/Wording.ts";
 
 const CANCELLED = "notifications/cancelled";
 const REPLAYED = `${RELAY_METHODS}replayed `;
+
+const describe = ({ method, params }: JsonObject): string =>
+  method === "resources/subscribe" && isObject(params)
+    ? `subscription to ${JSON.stringify(params.uri)}`
+    : `request ${JSON.stringify(method)}`;
 
 /** What a client and a daemon have going between them, which the next daemon has to be told. */
 export class Standing {
@@ -13,9 +19,11 @@ export class Standing {
   /** The daemon's requests that the client has yet to answer. */
   readonly #questions = new Set<unknown>();
   readonly #maxSubscriptions: number;
+  readonly #warn: (message: string) => void;
 
-  constructor(maxSubscriptions: number) {
+  constructor(maxSubscriptions: number, warn: (message: string) => void) {
     this.#maxSubscriptions = maxSubscriptions;
+    this.#warn = warn;
   }
 
   get isListening(): boolean {
@@ -39,7 +47,13 @@ export class Standing {
   /** False if it only answers a replay, and so is not for the client. */
   fromDaemon({ id, method, params, error }: JsonObject): boolean {
     if (method === undefined) {
-      if (typeof id === "string" && id.startsWith(REPLAYED)) return false;
+      if (typeof id === "string" && id.startsWith(REPLAYED)) {
+        if (isObject(error))
+          this.#warn(
+            `The daemon has been restarted, and the client's ${id.slice(REPLAYED.length)} could not be renewed: ${asSentence(String(error.message))} The client has to ask again.`,
+          );
+        return false;
+      }
       this.#listens.delete(id);
       for (const [uri, request] of error === undefined ? [] : this.#subscriptions)
         if (request.id === id) this.#subscriptions.delete(uri);
@@ -66,9 +80,9 @@ export class Standing {
   /** For a new daemon, before anything else. */
   replay(): ReadonlyArray<JsonObject> {
     return [
-      ...[...this.#settings.values(), ...this.#subscriptions.values()].map((request, index) => ({
+      ...[...this.#settings.values(), ...this.#subscriptions.values()].map((request) => ({
         ...request,
-        id: REPLAYED + index,
+        id: REPLAYED + describe(request),
       })),
       ...Array.from(this.#listens.values(), ({ request }) => request),
     ];
