@@ -9,8 +9,7 @@ const sources = hashSources();
 rmSync(dist, { recursive: true, force: true });
 
 // The library keeps its imports, so that an app and belay share one copy of Effect.
-if (!process.env.NOLIB)
-  runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
+runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
 
 // The CLI is bundled: loading Effect file by file takes several times as long.
 await build({
@@ -37,9 +36,11 @@ await build({
     dir: join(dist, "chunks"),
     entryFileNames: "[name].cjs",
     chunkFileNames: "[name].cjs",
-    minify: process.env.NOMIN
-      ? false
-      : { compress: { keepNames: { function: true, class: true } }, mangle: { keepNames: true } },
+    minify: {
+      compress: { keepNames: { function: true, class: true } },
+      mangle: { keepNames: true },
+    },
+    // V8 would hold a text with any other character at two bytes each.
     charset: "ascii",
     comments,
   },

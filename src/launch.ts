@@ -38,21 +38,21 @@ const compileWhole = (code: string, filename: string): Script => {
   }
 };
 
-const compileAndKeep = (code: string, filename: string, source: Buffer): Script => {
-  const draft = `${filename}.${process.pid}.draft`;
+/** Undefined where nothing can be written. A reader of half a file finds the checksum wrong. */
+const compileAndKeep = (code: string, filename: string, source: Buffer): Script | undefined => {
+  // V8 refuses bytecode that was made under other flags, so it is made under none.
+  if (process.execArgv.length > 0 || process.env.NODE_OPTIONS) return undefined;
   try {
-    // First, so that no time is wasted where nothing can be written.
-    fs.writeFileSync(draft, "", { mode: 0o644 });
+    // First, so that no time is wasted if it fails.
+    fs.writeFileSync(bytecodePath(filename), "", { mode: 0o644 });
     const script = compileWhole(code, filename);
     const bytecode = script.createCachedData();
     const checksum = Buffer.alloc(CHECKSUM_BYTES);
     checksum.writeUInt32LE(crc32(bytecode, crc32(source)));
-    fs.writeFileSync(draft, Buffer.concat([checksum, bytecode]));
-    fs.renameSync(draft, bytecodePath(filename));
+    fs.writeFileSync(bytecodePath(filename), Buffer.concat([checksum, bytecode]));
     return script;
   } catch {
-    if (fs.existsSync(draft)) fs.rmSync(draft);
-    return new vm.Script(code, { filename });
+    return undefined;
   }
 };
 
@@ -66,10 +66,9 @@ const load = (filename: string): object => {
   const source = fs.readFileSync(filename);
   const code = `(function (exports, require, module, importMeta) {${source.toString()}\n})`;
   const cachedData = readBytecode(filename, source);
-  // V8 refuses it under other flags than it was made with, and then compiles as usual.
-  const script = cachedData
-    ? new vm.Script(code, { filename, cachedData })
-    : compileAndKeep(code, filename, source);
+  const script =
+    (cachedData === undefined ? compileAndKeep(code, filename, source) : undefined) ??
+    new vm.Script(code, { filename, cachedData });
   const requireHere = (name: string): unknown =>
     name.startsWith(".") ? load(join(dirname(filename), name)) : require(name);
   script.runInThisContext()(module.exports, requireHere, module, import.meta);

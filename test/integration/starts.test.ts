@@ -8,13 +8,14 @@ const freshCopy = (workspace) => {
   for (const name of ["cli.js", "chunks"])
     cpSync(inProject(`dist/${name}`), workspace.path(`copy/${name}`), {
       recursive: true,
-      filter: (path) => !/\.(bytecode|draft)$/.test(path),
+      filter: (path) => !path.endsWith(".bytecode"),
     });
   writeFileSync(workspace.path("copy/package.json"), '{"type": "module"}');
   const command = [process.execPath, workspace.path("copy/cli.js")];
   return {
     chunk,
-    run: (line) => workspace.run(line, { command }),
+    run: (line, NODE_OPTIONS) =>
+      workspace.run(line, { command, env: { ...workspace.env, NODE_OPTIONS } }),
     files: (ending) => readdirSync(chunk("")).filter((name) => name.endsWith(ending)),
   };
 };
@@ -60,7 +61,9 @@ test("the bundle has only those parts of Schema that belay uses", () => {
 
 test("bytecode is kept, and is not used if it is damaged or of another source", async () => {
   const { chunk, run, files } = freshCopy(new Workspace());
-  const help = await run("--help");
+  const help = await run("--help", "--max-old-space-size=512");
+  expect(files(".bytecode")).toEqual([]);
+  expect(await run("--help")).toEqual(help);
   const kept = chunk(files(".bytecode").find((name) => name.startsWith("cli.")));
   const swap = (path, before, after) =>
     writeFileSync(path, readFileSync(path, "latin1").replace(before, after), "latin1");
@@ -77,7 +80,6 @@ test("bytecode is kept, and is not used if it is damaged or of another source", 
   rmSync(kept);
   mkdirSync(kept);
   expect(await run("--version")).toMatchObject({ code: 0, stderr: "" });
-  expect(files(".draft")).toEqual([]);
 });
 
 test("completions know the flags of every command", async () => {
