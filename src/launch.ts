@@ -7,7 +7,7 @@ import type { Script } from "node:vm";
 // Importing a built-in as an ES module would load its lazy parts too.
 const require = createRequire(import.meta.url);
 const fs = require("node:fs") as typeof import("node:fs");
-const { dirname, join } = require("node:path") as typeof import("node:path");
+const path = require("node:path") as typeof import("node:path");
 const vm = require("node:vm") as typeof import("node:vm");
 const { crc32 } = require("node:zlib") as typeof import("node:zlib");
 
@@ -70,9 +70,9 @@ const load = (filename: string): object => {
     (cachedData === undefined ? compileAndKeep(code, filename, source) : undefined) ??
     new vm.Script(code, { filename, cachedData });
   const requireHere = (name: string): unknown =>
-    name.startsWith(".") ? load(join(dirname(filename), name)) : require(name);
+    name.startsWith(".") ? load(path.join(path.dirname(filename), name)) : require(name);
   script.runInThisContext()(module.exports, requireHere, module, import.meta);
   return module.exports;
 };
 
-load(join(import.meta.dirname, "chunks", "cli.cjs"));
+load(path.join(import.meta.dirname, "chunks", "cli.cjs"));

@@ -117,7 +117,7 @@ test("a daemon of another version is replaced when unused, and left alone while 
   writeFileSync(workspace.path("old/package.json"), '{"type": "module"}');
   const stamp = readFileSync(inProject("dist/.sources"), "utf8").slice(0, 8);
   for (const name of readdirSync(workspace.path("old"), { recursive: true }).filter((file) =>
-    file.endsWith(".js"),
+    file.endsWith(".cjs"),
   )) {
     writeFileSync(
       workspace.path(`old/${name}`),

@@ -26,7 +26,7 @@ const connect = Effect.gen(function* () {
   return { view, begun, cancelled };
 });
 
-it.live("a call keeps its id, and a cancel or an interruption stops that call alone", () =>
+it.effect("a call keeps its id, and a cancel or an interruption stops that call alone", () =>
   Effect.gen(function* () {
     const { view, begun, cancelled } = yield* connect;
     const cancel = Latch.makeUnsafe(false);
@@ -44,7 +44,7 @@ it.live("a call keeps its id, and a cancel or an interruption stops that call al
   }),
 );
 
-it.live("a call that is cancelled before it is sent arrives cancelled", () =>
+it.effect("a call that is cancelled before it is sent arrives cancelled", () =>
   Effect.gen(function* () {
     const { view } = yield* connect;
     const answer = yield* view.call({ tool: "t", callId: "one", cancel: Effect.void });
