@@ -5,19 +5,20 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
-import { EntryPoint } from "../native/DaemonProcess.ts";
+import { EntryPoint } from "../native/EntryPoint.ts";
 import type { CursorEvent, TurnFailed } from "../protocol/cursor/Turn.ts";
-import { type CallError, Unavailable } from "../protocol/Errors.ts";
+import { Unavailable } from "../protocol/Errors.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import { describeFileError } from "../services/config/TextFile.ts";
+import { make, warnOfLate } from "../services/cursor/Cursor.ts";
 import { joinDaemon } from "../services/daemon/Client.ts";
 import { handOver } from "../services/daemon/Handover.ts";
 import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
-import { Belay } from "../services/runtime/Belay.ts";
 import { tryDaemon } from "./Attach.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, runtimeFlags } from "./Flags.ts";
-import { readConfig, runHere, Shutdown, unlessStopped } from "./Standalone.ts";
+import { Shutdown, unlessStopped } from "./Shutdown.ts";
+import { here, readConfig } from "./Standalone.ts";
 
 const { json: _json, ...placeFlags } = runtimeFlags;
 
@@ -78,32 +79,6 @@ const toFailure = (event: Omit<Extract<CursorEvent, { type: "error" }>, "type">)
   });
 };
 
-/**
- * The daemon cancels by connection, and an abort must stop one call alone. So each call has a
- * connection of its own, which also finds a daemon that has been replaced.
- */
-const connectingEachCall = (
-  first: CommandView,
-  connect: Effect.Effect<CommandView, CallError, Scope.Scope>,
-): CommandView => {
-  const using = <A, R>(
-    use: (view: CommandView) => Effect.Effect<A, CallError, R>,
-  ): Effect.Effect<A, CallError, R> => Effect.scoped(Effect.flatMap(connect, use));
-  return {
-    call: (request) => using((view) => view.call(request)),
-    readResource: (request) => using((view) => view.readResource(request)),
-    // Each new connection would wait afresh for a server that never lists.
-    list: (kind, options) =>
-      Effect.catchTag(first.list(kind, options), "ConnectionLost", () =>
-        using((view) => view.list(kind, options)),
-      ),
-    capabilities: Effect.orElseSucceed(
-      using((view) => view.capabilities),
-      () => [],
-    ),
-  };
-};
-
 export const cursor = Command.make(
   "cursor",
   parameters,
@@ -122,10 +97,6 @@ export const cursor = Command.make(
     const limits = limitsWith(config.limits);
     const log = yield* openLog(flags.events);
     const { asked: cancel } = yield* Shutdown;
-    // Protobuf is loaded for this command alone.
-    const { make, warnOfLate } = yield* Effect.promise(
-      () => import("../services/cursor/Cursor.ts"),
-    );
 
     const answer = Effect.fnUntraced(function* (tools: CommandView) {
       let undelivered: TurnFailed | undefined;
@@ -150,21 +121,18 @@ export const cursor = Command.make(
       session: sessionId,
       client: handOver(config, sources),
     } as const;
-    // This connection keeps the session and the daemon for as long as the turn lasts.
     const daemon = flags.standalone ? undefined : yield* tryDaemon(state, hello);
-    if (daemon === undefined) return yield* runHere(config, sources, Effect.flatMap(Belay, answer));
-    const connect = joinDaemon(state, hello).pipe(
+    if (daemon === undefined) return yield* (yield* here).runHere(config, sources, answer);
+    const reconnect = joinDaemon(state, hello).pipe(
       Effect.provideService(EntryPoint, yield* EntryPoint),
       Effect.mapError((error) => {
         const reason = error._tag === "DaemonRefused" ? error.message : error.reason;
         return new Unavailable({ capability: "the daemon", reason });
       }),
-      Effect.flatMap((link) => viewOver(link, limits.jsonDepth)),
     );
-    return yield* answer(connectingEachCall(yield* viewOver(daemon, limits.jsonDepth), connect));
+    return yield* answer(yield* viewOver(daemon, limits.jsonDepth, reconnect));
   }, Effect.scoped),
 ).pipe(
-  Command.withDescription("Answer a Cursor agent stream on stdio"),
   Command.withExamples([
     { command: "belay cursor --events events.jsonl < server.bin > client.bin" },
   ]),
