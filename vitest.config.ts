@@ -1,5 +1,8 @@
 import { defineConfig } from "vitest/config";
 
+// With this set, each of the thousands of Nodes that the tests start would first load every root certificate.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],

@@ -42,7 +42,7 @@ export class Framer {
     if (this.#overflow === undefined) {
       const [first] = parts;
       const line = first?.length === bytes ? first : Buffer.concat(parts, bytes);
-      return this.#parse(line.toString(), bytes);
+      return this.#parse(line);
     }
     this.#reportDropped();
     this.#overflow = undefined;
@@ -70,7 +70,8 @@ export class Framer {
     this.#emit({ _tag: "Dropped", id, kind });
   }
 
-  #parse(line: string, bytes: number): void {
+  #parse(raw: Buffer): void {
+    const line = raw.toString();
     if (this.#options.skipsNoise ? !line.includes('jsonrpc"') : line.trim() === "") return;
     let value: unknown;
     try {
@@ -78,7 +79,7 @@ export class Framer {
     } catch {
       return this.#emit({ _tag: "NotJson", envelope: () => scanLine(line) });
     }
-    this.#emit({ _tag: "Message", value, bytes });
+    this.#emit({ _tag: "Message", value, bytes: raw.length, line: raw });
   }
 }
 

@@ -16,6 +16,8 @@ const READ_AHEAD_BYTES = 256 * 1024;
 const FAIR_SHARE_MS = 10;
 
 export interface StreamLink extends Link {
+  /** Writes a line that another link has read, which saves making it again. */
+  readonly pass: (line: Buffer) => void;
   readonly close: (reason: string) => void;
   /** Ends when all that was written has left this process, or never will. */
   readonly flushed: Effect.Effect<void>;
@@ -81,19 +83,23 @@ export const make = Effect.fnUntraced(function* (
 
   const isWritable = (): boolean => !isBroken && output.writable;
   const uncork = (): void => output.uncork();
+  const put = (data: string | Buffer): void => {
+    // All that one turn of the event loop writes goes out in one system call.
+    if (output.writableCorked === 0) {
+      output.cork();
+      process.nextTick(uncork);
+    }
+    output.write(data);
+    if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
+  };
 
   return {
     read: inbox.read,
     write: (message) => {
-      if (!isWritable()) return;
-      const line = `${JSON.stringify(message)}\n`;
-      // All that one turn of the event loop writes goes out in one system call.
-      if (output.writableCorked === 0) {
-        output.cork();
-        process.nextTick(uncork);
-      }
-      output.write(line);
-      if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
+      if (isWritable()) put(`${JSON.stringify(message)}\n`);
+    },
+    pass: (line) => {
+      if (isWritable()) for (const data of [line, "\n"]) put(data);
     },
     isCongested: () => !room.isOpen(),
     drained,

@@ -6,6 +6,7 @@ import * as Result from "effect/Result";
 import * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
 import { Timing } from "../../actor/Timing.ts";
+import type { StreamLink } from "../../native/StreamLink.ts";
 import { CLOSING, EDITED, RELAY_METHODS, WARNING } from "../../protocol/Daemon.ts";
 import {
   type CallError,
@@ -21,7 +22,6 @@ import {
   ErrorCode,
   type Frame,
   isRequestId,
-  type Link,
   notJson,
   type RequestId,
   RpcError,
@@ -57,7 +57,7 @@ export interface Options<R> {
  * dies, it answers the requests in flight itself, and tells the next daemon what still stands.
  */
 export const relay = Effect.fnUntraced(function* <R>(
-  client: Link,
+  client: StreamLink,
   first: DaemonLink,
   options: Options<R>,
 ) {
@@ -91,7 +91,7 @@ export const relay = Effect.fnUntraced(function* <R>(
     });
   };
 
-  const passBack = (message: JsonObject): void => {
+  const passBack = (message: JsonObject, line: Buffer | undefined): void => {
     const { id, method, params, result } = message;
     if (method === WARNING) return options.warn(String((params as JsonObject).message));
     if (method === CLOSING) return void (isDaemonClosing = true);
@@ -99,11 +99,12 @@ export const relay = Effect.fnUntraced(function* <R>(
     const asked =
       method === undefined ? unanswered.get(id as RequestId)?.request.method : undefined;
     if (asked !== undefined) unanswered.delete(id as RequestId);
-    if (asked !== "tools/call" || !isObject(result) || !Array.isArray(result.content))
-      return client.write(message);
-    const content = owesNote && [...result.content, RESTART_NOTE];
-    client.write(content ? { ...message, result: { ...result, content } } : message);
-    [hasCalled, owesNote] = [true, false];
+    if (asked === "tools/call" && isObject(result) && Array.isArray(result.content)) {
+      const content = owesNote && [...result.content, RESTART_NOTE];
+      [hasCalled, owesNote] = [true, false];
+      if (content) return client.write({ ...message, result: { ...result, content } });
+    }
+    return line === undefined ? client.write(message) : client.pass(line);
   };
 
   yield* Effect.addFinalizer(() =>
@@ -137,7 +138,7 @@ export const relay = Effect.fnUntraced(function* <R>(
   const adopt = Effect.fnUntraced(function* (link: DaemonLink, own: Scope.Closeable) {
     const listen = Effect.gen(function* () {
       for (const frame of yield* link.read)
-        if (frame._tag === "Message") passBack(frame.value as JsonObject);
+        if (frame._tag === "Message") passBack(frame.value as JsonObject, frame.line);
       yield* client.drained;
     });
     const listening = yield* Effect.forever(listen, { disableYield: true }).pipe(
