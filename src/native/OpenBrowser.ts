@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import * as Effect from "effect/Effect";
+import { isWebUrl } from "./WebAddress.ts";
 
 const opener = (): ReadonlyArray<string> => {
   const { BROWSER, DISPLAY, WAYLAND_DISPLAY } = process.env;
@@ -16,8 +17,7 @@ export const openBrowser = (url: URL): Effect.Effect<boolean> =>
   Effect.callback((resume) => {
     const [command, ...args] = opener();
     // For any other scheme, the opener would run whichever program claims it.
-    if (command === undefined || !/^https?:$/.test(url.protocol))
-      return resume(Effect.succeed(false));
+    if (command === undefined || !isWebUrl(url)) return resume(Effect.succeed(false));
     spawn(command, [...args, url.href], { detached: true, stdio: "ignore" })
       .on("spawn", () => resume(Effect.succeed(true)))
       .on("error", () => resume(Effect.succeed(false)))

@@ -1,6 +1,7 @@
 import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import * as Result from "effect/Result";
 import { isObject } from "../Json.ts";
+import { jsonOrNothing } from "../JsonText.ts";
 import { asSentence, describeCause } from "../Wording.ts";
 import { toFrame } from "./Framing.ts";
 import {
@@ -57,9 +58,7 @@ export const readEnd = (
   payload: Uint8Array,
   quote: (text: string) => string,
 ): TurnFailed | undefined => {
-  const end = Result.getOrUndefined(
-    Result.try((): unknown => JSON.parse(new TextDecoder().decode(payload))),
-  );
+  const end = jsonOrNothing(payload);
   if (!isObject(end)) {
     const message = "The frame that ends the stream does not hold a JSON object.";
     return new TurnFailed({ reason: "protocol", message });

@@ -1,7 +1,7 @@
 import { fromBinary, fromJsonString, toBinary, toJson } from "@bufbuild/protobuf";
 import { ValueSchema } from "@bufbuild/protobuf/wkt";
-import * as Result from "effect/Result";
 import { isObject, type JsonObject } from "../Json.ts";
+import { jsonOrNothing } from "../JsonText.ts";
 import { DEFAULT_LIMITS } from "../Limits.ts";
 import { followRef } from "../SchemaRefs.ts";
 
@@ -31,7 +31,7 @@ export const decodeArguments = (args: Readonly<Record<string, Uint8Array>>): Jso
 /** What a string holds as JSON, unless that is a string again, or a number that would change. */
 const readJson = (value: unknown): unknown => {
   if (typeof value !== "string") return undefined;
-  const parsed = Result.getOrUndefined(Result.try((): unknown => JSON.parse(value)));
+  const parsed = jsonOrNothing(value);
   const isInexact = typeof parsed === "number" && Math.abs(parsed) > Number.MAX_SAFE_INTEGER;
   return typeof parsed === "string" || isInexact ? undefined : parsed;
 };

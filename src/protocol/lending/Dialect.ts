@@ -41,6 +41,9 @@ export const MAKA = {
 
 export const SIGN_IN = { serviceId: "oauth_presentation", version: "1" } as const;
 
+export const isSignIn = (service: { serviceId: string; version: string }): boolean =>
+  service.serviceId === SIGN_IN.serviceId && service.version === SIGN_IN.version;
+
 /** The other end has broken the protocol, which ends the link. */
 export class Violation extends Data.TaggedError("Violation")<{ readonly reason: string }> {}
 

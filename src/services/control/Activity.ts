@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { redact } from "../../native/KnownSecrets.ts";
 import type { ActivityReport, CallReport, LatencyReport } from "../../protocol/Daemon.ts";
+import { groupBy } from "../../protocol/Keyed.ts";
 import type { BelayEvent } from "../runtime/Events.ts";
 import { Runtime } from "../runtime/Runtime.ts";
 
@@ -33,12 +34,8 @@ const describe = (event: Dispatched | Settled, nowMs: number): CallReport => ({
 });
 
 const latencyOf = (calls: ReadonlyArray<CallReport>): ReadonlyArray<LatencyReport> => {
-  const byTool = new Map<string, Array<CallReport>>();
-  for (const call of calls) {
-    if (call.reason === "NotFound") continue;
-    if (!byTool.has(call.tool)) byTool.set(call.tool, []);
-    byTool.get(call.tool)?.push(call);
-  }
+  const found = calls.filter(({ reason }) => reason !== "NotFound");
+  const byTool = groupBy(found, ({ tool }) => tool);
   return Array.from(byTool, ([tool, own]) => {
     const times = own
       .flatMap(({ delivery, durationMs }) => (delivery === "completed" ? durationMs : []))

@@ -11,8 +11,9 @@ import type * as Schema from "effect/Schema";
 import * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
 import { Timing } from "../../actor/Timing.ts";
-import { type DaemonUnreachable, doorsOf, openDoor } from "../../native/DaemonSocket.ts";
+import { doorsOf, openDoor } from "../../native/Doors.ts";
 import { redact, redactJson } from "../../native/KnownSecrets.ts";
+import type { SocketFailed } from "../../native/LocalSocket.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
 import { DeskReply, DeskRequest, type HeldReport } from "../../protocol/Desk.ts";
 import { previewJson } from "../../protocol/Preview.ts";
@@ -121,7 +122,7 @@ const askDesks = Effect.fnUntraced(function* (stateFolder: string, request: Desk
 /** The calls that wait in any of this user's belays, oldest first. */
 export const heldCalls = (
   stateFolder: string,
-): Effect.Effect<ReadonlyArray<HeldReport>, DaemonUnreachable> =>
+): Effect.Effect<ReadonlyArray<HeldReport>, SocketFailed> =>
   Effect.map(askDesks(stateFolder, {}), (calls) =>
     calls.toSorted((one, other) => one.heldAtMs - other.heldAtMs),
   );
@@ -131,7 +132,7 @@ export const answerHeld = (
   stateFolder: string,
   id: string,
   isApproved: boolean,
-): Effect.Effect<HeldReport | undefined, DaemonUnreachable> =>
+): Effect.Effect<HeldReport | undefined, SocketFailed> =>
   Effect.gen(function* () {
     const validUntilMs =
       (yield* Clock.currentTimeMillis) + Duration.toMillis((yield* Timing).drain);

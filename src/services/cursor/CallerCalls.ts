@@ -8,6 +8,7 @@ import {
 } from "../../protocol/cursor/Turn.ts";
 import { decodeArguments, typeArguments } from "../../protocol/cursor/Values.ts";
 import { isObject } from "../../protocol/Json.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import { type Budget, ENTRY_BYTES, OVER_BUDGET } from "./Budget.ts";
 import type { TurnOptions } from "./Options.ts";
 
@@ -27,14 +28,6 @@ const tooLarge = fail(
   "limit",
   `A tool call's arguments are larger than the limit of ${formatBytes(CURSOR_LIMITS.argumentBytes)}.`,
 );
-
-const isWhole = (text: string): boolean => {
-  try {
-    return isObject(JSON.parse(text));
-  } catch {
-    return false;
-  }
-};
 
 export const isCallers = (args: McpArgs | undefined): boolean =>
   args?.providerIdentifier === PROVIDER.caller;
@@ -116,7 +109,7 @@ export class CallerCalls {
       0,
     );
     if (bytes > CURSOR_LIMITS.argumentBytes) return tooLarge;
-    const buffered = bytes === 0 && isWhole(call.text) ? call.text : undefined;
+    const buffered = bytes === 0 && isObject(jsonOrNothing(call.text)) ? call.text : undefined;
     if (bytes === 0 && buffered === undefined && mayWait) return [];
     const { name } = call;
     const schema = this.#options.tools?.find((tool) => tool.name === name)?.inputSchema;

@@ -8,6 +8,7 @@ import * as Stream from "effect/Stream";
 import { Timing } from "../../actor/Timing.ts";
 import type { CursorEvent, TurnFailed } from "../../protocol/cursor/Turn.ts";
 import { sha256 } from "../../protocol/Digest.ts";
+import { keepNewest } from "../../protocol/Keyed.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { Belay } from "../runtime/Belay.ts";
 import { BlobStore } from "./BlobStore.ts";
@@ -48,8 +49,7 @@ export const make = Effect.fnUntraced(function* (
       const key = sha256(conversationId);
       contexts.delete(key);
       contexts.set(key, tokens);
-      if (contexts.size > REMEMBERED_CONVERSATIONS)
-        contexts.delete(contexts.keys().next().value ?? "");
+      keepNewest(contexts, REMEMBERED_CONVERSATIONS);
     },
   };
 

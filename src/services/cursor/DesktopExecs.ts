@@ -14,6 +14,7 @@ import type { ExecAnswer } from "../../protocol/cursor/Messages.ts";
 import type { CallError } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { CallToolResult } from "../../protocol/Mcp.ts";
+import { textOf } from "../../protocol/ResultText.ts";
 import { COMPUTER_FACTS, ComputerFacts } from "../desktop/ComputerAction.ts";
 import { asCallId, type Exec, type ExecContext, textOrNothing } from "./Exec.ts";
 
@@ -80,9 +81,6 @@ const callDesktop = (
       arguments: args,
     })
     .pipe(Effect.catchTag("NotFound", () => Effect.undefined));
-
-const textOf = ({ content }: CallToolResult): string =>
-  content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
 
 const computerResult = (
   result: CallToolResult,

@@ -13,14 +13,14 @@ export class Reporter {
   usage: (() => Usage) | undefined;
   readonly #mapper = new EventMapper();
   readonly #emit: (event: CursorEvent) => Effect.Effect<unknown>;
-  #last: CursorEvent | undefined;
+  #hasEnded = false;
 
   constructor(emit: (event: CursorEvent) => Effect.Effect<unknown>) {
     this.#emit = emit;
   }
 
   get hasEnded(): boolean {
-    return this.#last !== undefined;
+    return this.#hasEnded;
   }
 
   /** An error among the messages is not reported yet, but fails, so that the turn is wound up first. */
@@ -48,7 +48,7 @@ export class Reporter {
       );
       if (event === undefined) return Effect.void;
       // Only once it is handed over: a wait for a slow reader can be cut short.
-      return Effect.map(this.#emit(event), () => isLast && (this.#last = event));
+      return Effect.map(this.#emit(event), () => (this.#hasEnded ||= isLast));
     });
   }
 }

@@ -20,10 +20,8 @@ export class Admission {
 
   refusal(headers: IncomingHttpHeaders): Rejection | undefined {
     if (sha256(bearerOf(headers) ?? "") === sha256(this.token)) return undefined;
-    return Result.match(authenticate(headers, this.#tokens, "admin"), {
-      onSuccess: () => undefined,
-      onFailure: (rejection) => rejection,
-    });
+    const admin = authenticate(headers, this.#tokens, "admin");
+    return Result.isFailure(admin) ? admin.failure : undefined;
   }
 
   /** For a browser's command line, which other users can read. It buys the token, once and soon. */

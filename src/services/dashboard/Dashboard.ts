@@ -42,8 +42,12 @@ const CONTENT_POLICY = [
   "require-trusted-types-for 'script'",
 ].join("; ");
 
-const sendFile = (response: ServerResponse, path: string): Effect.Effect<void, Rejection> => {
-  const file = FILES.get(path);
+const sendFile = (
+  response: ServerResponse,
+  method: string | undefined,
+  path: string,
+): Effect.Effect<void, Rejection> => {
+  const file = method === "GET" || method === "HEAD" ? FILES.get(path) : undefined;
   if (file === undefined)
     return Effect.fail(reject(404, "The dashboard is at /, and with serve --http MCP is at /mcp."));
   return Effect.map(
@@ -84,8 +88,7 @@ export const makeDashboard = Effect.fnUntraced(function* (
 
   const route: Route = Effect.fnUntraced(function* (request, response, path) {
     const { method, headers } = request;
-    if (!path.startsWith(API) && path !== METRICS)
-      return yield* sendFile(response, method === "GET" || method === "HEAD" ? path : "/none");
+    if (!path.startsWith(API) && path !== METRICS) return yield* sendFile(response, method, path);
     if (path === `${API}enter` && admission.spendTicket(headers))
       return sendJson(response, 200, { token: admission.token });
     const refusal = admission.refusal(headers);

@@ -5,17 +5,17 @@ import { isWayland } from "../../native/desktop/Session.ts";
 import type { Processes } from "../../native/Processes.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import type { BrowserOptions } from "../../protocol/BrowserOptions.ts";
+import { textOf } from "../../protocol/ResultText.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { findBrowser, HOW_TO_INSTALL } from "../browser/chromium/Executable.ts";
 import { holdContexts } from "../browser/Contexts.ts";
 import type { Config, Sources } from "../config/Config.ts";
 import type { DesktopConfig } from "../config/DesktopConfig.ts";
-import { isPresent } from "../config/TextFile.ts";
 import { openConfigured } from "../configured/ConfiguredView.ts";
 import { serverEnvironment } from "../mcp/Environment.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
 import { SessionResources } from "../runtime/SessionResources.ts";
-import { stopFileIn } from "../verify/EmergencyStop.ts";
+import { isStopped, stopFileIn } from "../verify/EmergencyStop.ts";
 import { about, type Finding } from "./Finding.ts";
 
 const PAGE_WAIT = "30 seconds";
@@ -91,10 +91,7 @@ export const checkDesktop = Effect.fnUntraced(function* (
     view.call({ sessionId: "doctor", capability: "desktop", tool: "windows" }),
     {
       onFailure: ({ message }) => message,
-      onSuccess: ({ isError, content }) =>
-        isError === true
-          ? content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n")
-          : undefined,
+      onSuccess: (result) => (result.isError === true ? textOf(result) : undefined),
     },
   );
   return [
@@ -109,7 +106,7 @@ export const checkDesktop = Effect.fnUntraced(function* (
 }, Effect.scoped);
 
 export const checkStop = ({ state }: UserFolders): ReadonlyArray<Finding> =>
-  isPresent(stopFileIn(state))
+  isStopped(stopFileIn(state))
     ? [
         about("stop").fault(
           "The emergency stop is on, so neither the desktop nor the browser acts",

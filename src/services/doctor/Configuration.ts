@@ -13,9 +13,9 @@ import { notesOnSecrets } from "../config/editing/Secrets.ts";
 import { readProject } from "../config/ProjectFile.ts";
 import { holdsSecret } from "../config/SecretSigns.ts";
 import { isOrdinaryFile, isPresent, readText } from "../config/TextFile.ts";
-import { doubtRule } from "../runtime/Policy.ts";
 import { about, type Finding, nameSome } from "./Finding.ts";
 import { modeOf } from "./Machine.ts";
+import { checkPolicy, serverNames } from "./Rules.ts";
 
 const { ok, warning, fault } = about("configuration");
 
@@ -59,9 +59,9 @@ const checkMode = (path: string, config: Config, sources: Sources): ReadonlyArra
 };
 
 /** What is said of a project's file that is not used. */
-const projectWarnings = ({ servers, skipped }: Config, sources: Sources): ReadonlyArray<string> => {
+const projectWarnings = (config: Config, sources: Sources): ReadonlyArray<string> => {
   if (namedPath(sources) !== undefined) return [];
-  const names = [...servers.keys(), ...skipped.keys()];
+  const names = serverNames(config);
   const project = readProject(projectPath(sources), sources.folders, names, new Set());
   return Result.getOrUndefined(project)?.warnings ?? [];
 };
@@ -82,22 +82,6 @@ const checkWarnings = (config: Config, sources: Sources): ReadonlyArray<Finding>
         );
   });
 };
-
-const checkPolicy = ({ policy, servers, skipped }: Config): ReadonlyArray<Finding> =>
-  policy.flatMap((rule) => {
-    const names = [...servers.keys(), ...skipped.keys()];
-    const doubt = doubtRule(rule, names);
-    if (doubt === undefined) return [];
-    const dotted = rule.tools.replace("__", ".");
-    const example =
-      doubtRule({ ...rule, tools: dotted }, names) === undefined
-        ? dotted
-        : `${names.at(-1) ?? "files"}.*`;
-    return warning(
-      `The policy rule "${rule.tools}" seems to match nothing: ${doubt}`,
-      `Write its "tools" as server.tool, such as "${example}", or take the rule out.`,
-    );
-  });
 
 export const checkConfiguration = (
   loaded: Result.Result<Config, ConfigError>,

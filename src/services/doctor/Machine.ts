@@ -1,8 +1,9 @@
 import * as fs from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { daemonLogPath } from "../../native/DaemonProcess.ts";
+import { usualSocketFolder } from "../../native/SocketFolder.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import { BUILD } from "../../protocol/Daemon.ts";
 import { shellWord } from "../../protocol/ShellWord.ts";
@@ -55,12 +56,10 @@ const checkFolder = (folder: string, isPrivate: boolean): Finding | undefined =>
     : undefined;
 };
 
-const socketFolder = ({ state }: UserFolders): string => join(state, "run");
-
 export const checkFolders = (folders: UserFolders): ReadonlyArray<Finding> => {
   const found = [
     checkFolder(folders.state, true),
-    checkFolder(socketFolder(folders), true),
+    checkFolder(usualSocketFolder(folders.state), true),
     checkFolder(folders.cache, false),
   ].filter((finding) => finding !== undefined);
   return [...new Map(found.map((finding) => [finding.message, finding])).values()];
@@ -68,10 +67,10 @@ export const checkFolders = (folders: UserFolders): ReadonlyArray<Finding> => {
 
 export const checkDaemon = Effect.fnUntraced(function* (folders: UserFolders) {
   // That fault is told with the folders.
-  if (checkFolder(socketFolder(folders), true) !== undefined) return [];
+  if (checkFolder(usualSocketFolder(folders.state), true) !== undefined) return [];
   const log = daemonLogPath(folders.state);
   // To look for a daemon makes the socket's folder.
-  const hasEverRun = isPresent(socketFolder(folders)) || isPresent(log);
+  const hasEverRun = isPresent(usualSocketFolder(folders.state)) || isPresent(log);
   const found = yield* Effect.result(hasEverRun ? findDaemon(folders.state) : Effect.undefined);
   if (Result.isFailure(found)) {
     const fix = `End the process "belay daemon run", if there is one. Its log is ${log}.`;

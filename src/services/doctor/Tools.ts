@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { UserFolders } from "../../native/UserFolders.ts";
+import { groupBy } from "../../protocol/Keyed.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
 import { unapproved, wordingsOf } from "../pins/Pin.ts";
 import { PinStore } from "../pins/PinStore.ts";
@@ -20,10 +21,9 @@ export const checkSchemas = Effect.fnUntraced(function* (
   const { ok, warning, fault } = about("schemas", name);
   const { canCompile } = yield* Effect.promise(() => import("../mcp/Validator.ts"));
   const byReason = (wanted: ToolNote["action"]): ReadonlyArray<[string, Array<string>]> => {
-    const groups = new Map<string, Array<string>>();
-    for (const { tool, action, reason } of notes)
-      if (action === wanted) groups.set(reason, [...(groups.get(reason) ?? []), tool]);
-    return [...groups];
+    const own = notes.filter(({ action }) => action === wanted);
+    const groups = groupBy(own, ({ reason }) => reason);
+    return Array.from(groups, ([reason, group]) => [reason, group.map(({ tool }) => tool)]);
   };
   const isExposed = exposes(exposure);
   const isWithheld = (tool: string): boolean =>

@@ -7,6 +7,8 @@ import * as FiberSet from "effect/FiberSet";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { redact } from "../../native/KnownSecrets.ts";
+import { untilListening } from "../../native/Listening.ts";
+import { reachableHost } from "../../native/WebAddress.ts";
 import { HOST_PATH } from "../../protocol/lending/Dialect.ts";
 import { asJson } from "../../protocol/Link.ts";
 import { describeCause } from "../../protocol/Wording.ts";
@@ -58,9 +60,9 @@ export const senderFault = (request: IncomingMessage, place: Place): Rejection |
   );
 
 /** The address at which this machine reaches a server. */
-export const originOf = ({ address, port }: AddressInfo): string => {
-  const reachable = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
-  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
+export const originOf = (address: AddressInfo): string => {
+  const host = reachableHost(address);
+  return `http://${host.includes(":") ? `[${host}]` : host}:${address.port}`;
 };
 
 const sendFailure = (response: ServerResponse, cause: Cause.Cause<Rejection>): void => {
@@ -87,17 +89,16 @@ export const listenAt = Effect.fnUntraced(function* (
     run(Effect.catchCause(answered, (cause) => Effect.sync(() => sendFailure(response, cause))));
   };
 
-  return yield* Effect.acquireRelease(
-    Effect.callback<Server, ListenFailed>((resume) => {
-      const created = createServer(
-        { keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: Request },
-        answer,
-      );
-      created.on("error", (error) =>
-        resume(Effect.fail(new ListenFailed({ reason: error.message }))),
-      );
-      created.listen(place.port, place.host, () => resume(Effect.succeed(created)));
-    }),
-    (created) => Effect.sync(() => created.close().closeAllConnections()),
+  const server = createServer(
+    { keepAlive: true, keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: Request },
+    answer,
   );
+  yield* Effect.acquireRelease(
+    Effect.mapError(
+      untilListening(server, () => server.listen(place.port, place.host)),
+      ({ message }) => new ListenFailed({ reason: message }),
+    ),
+    () => Effect.sync(() => server.close().closeAllConnections()),
+  );
+  return server;
 });

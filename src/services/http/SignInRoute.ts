@@ -1,18 +1,19 @@
-import { randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
+import { reachableHost } from "../../native/WebAddress.ts";
 import { sha256 } from "../../protocol/Digest.ts";
-import { SIGN_IN } from "../../protocol/lending/Dialect.ts";
+import { isSignIn, SIGN_IN } from "../../protocol/lending/Dialect.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { describeFileError } from "../config/TextFile.ts";
 import type { Host } from "../lend/host/Host.ts";
 import { writeRecord } from "../lend/HostRecord.ts";
-import { reject, type Rejection } from "./Guard.ts";
+import { bearerOf, reject, type Rejection } from "./Guard.ts";
 import { sendJson, whenClosed } from "./Outlet.ts";
 
 const LARGEST_BODY_BYTES = 32 * 1024;
@@ -35,11 +36,11 @@ export class SignInRoute {
   }
 
   /** Lets this user's commands find the route, until the scope closes. */
-  publish({ address, port }: AddressInfo): Effect.Effect<void, never, Scope.Scope> {
-    const host = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+  publish(address: AddressInfo): Effect.Effect<void, never, Scope.Scope> {
+    const record = { host: reachableHost(address), port: address.port, secret: this.#secret };
     return Effect.acquireRelease(
       Effect.try({
-        try: () => writeRecord(this.#stateFolder, { host, port, secret: this.#secret }),
+        try: () => writeRecord(this.#stateFolder, record),
         catch: (error) => `belay login will not find the lenders: ${describeFileError(error)}.`,
       }),
       (remove) => Effect.ignore(Effect.try(remove)),
@@ -47,11 +48,11 @@ export class SignInRoute {
   }
 
   answer(request: IncomingMessage, response: ServerResponse): Effect.Effect<void, Rejection> {
-    const { authorization = "", "content-length": length } = request.headers;
-    const digest = (text: string): Buffer => Buffer.from(sha256(text));
-    if (!timingSafeEqual(digest(authorization), digest(`Bearer ${this.#secret}`)))
+    const { headers } = request;
+    // Only hashes are compared, so the time that it takes tells nothing of the secret.
+    if (sha256(bearerOf(headers) ?? "") !== sha256(this.#secret))
       return Effect.fail(reject(403, "This is for belay login alone."));
-    if (!(Number(length) <= LARGEST_BODY_BYTES))
+    if (!(Number(headers["content-length"]) <= LARGEST_BODY_BYTES))
       return Effect.fail(reject(413, "The request is too large."));
     return Effect.tryPromise(() => json(request)).pipe(
       Effect.flatMap(Schema.decodeUnknownEffect(Asked)),
@@ -65,13 +66,7 @@ export class SignInRoute {
 
 const relay = Effect.fnUntraced(function* (host: Host, asked: typeof Asked.Type) {
   const { identity, method, input = {} } = asked;
-  const presenters = host
-    .lenders()
-    .filter(({ manifest }) =>
-      manifest?.services?.some(
-        ({ serviceId, version }) => serviceId === SIGN_IN.serviceId && version === SIGN_IN.version,
-      ),
-    );
+  const presenters = host.lenders().filter(({ manifest }) => manifest?.services?.some(isSignIn));
   if (method === undefined)
     return presenters.map((each) => ({
       identity: each.identity,

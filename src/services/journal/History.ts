@@ -9,6 +9,8 @@ import {
   type Settled,
 } from "../../protocol/JournalRecord.ts";
 import { isObject } from "../../protocol/Json.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
+import { keepNewest } from "../../protocol/Keyed.ts";
 
 const REMEMBERED_CALLS = 4096;
 
@@ -44,14 +46,6 @@ interface Pair {
   /** The latest of the two. */
   record: Dispatched | Settled;
 }
-
-const parse = (line: string): unknown => {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
-};
 
 const describe = ({ record, dispatched, settled }: Pair, isCutOff: boolean): RecordedCall => ({
   id: record.id,
@@ -143,10 +137,7 @@ export class History {
       if (pair.dispatched === undefined) this.#endedEarly.add(id);
       return call;
     });
-    for (const id of this.#endedEarly) {
-      if (this.#endedEarly.size <= REMEMBERED_CALLS) break;
-      this.#endedEarly.delete(id);
-    }
+    keepNewest(this.#endedEarly, REMEMBERED_CALLS);
     return calls.filter(this.#query.endedAs).toSorted(byStart);
   }
 
@@ -163,7 +154,7 @@ export class History {
 
   #read(segment: Segment): void {
     this.#reader.read(segment, (line) => {
-      const record = parse(line);
+      const record = jsonOrNothing(line);
       if (!isObject(record)) return;
       if (Number(record.v) > JOURNAL_VERSION) this.hasNewerRecords = true;
       if ("delivery" in record ? isSettled(record) : isDispatched(record))

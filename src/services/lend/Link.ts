@@ -27,20 +27,3 @@ export const keepAlive = Effect.fnUntraced(function* (
 
 export const describeEnd = (end: WireEnd): string =>
   end._tag === "Violation" ? `it broke the protocol: ${end.reason}` : end.reason;
-
-const REMEMBERED_IDS = 1024;
-
-/** The ids of the latest invocations to have ended, whose frames may still be on their way. */
-export class RecentIds {
-  readonly #ids = new Set<string>();
-
-  has(id: string): boolean {
-    return this.#ids.has(id);
-  }
-
-  add(id: string): void {
-    this.#ids.add(id);
-    if (this.#ids.size > REMEMBERED_IDS)
-      this.#ids.delete(this.#ids.values().next().value as string);
-  }
-}

@@ -1,9 +1,10 @@
 import { unescape } from "node:querystring";
 import * as Effect from "effect/Effect";
 import { redact, type Secrets } from "../../native/Tail.ts";
+import { basicAuthorization, hasUserInfo, isWebUrl } from "../../native/WebAddress.ts";
 import { IMPLEMENTATION } from "../../protocol/Mcp.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
-import { isWebUrl, Unreachable } from "./Http.ts";
+import { Unreachable } from "./Http.ts";
 
 /** A part of a path that is shorter is taken for a word, not a key. */
 const SHORTEST_KEY_IN_PATH = 16;
@@ -48,10 +49,7 @@ export const parseAddress = (
       new Unreachable({ reason: 'its "url" is not an http:// or https:// address' }),
     );
   const headers: Record<string, string> = {};
-  if (url.username !== "" || url.password !== "") {
-    const pair = `${unescape(url.username)}:${unescape(url.password)}`;
-    headers.authorization = `Basic ${Buffer.from(pair).toString("base64")}`;
-  }
+  if (hasUserInfo(url)) headers.authorization = basicAuthorization(url);
   for (const [name, value] of Object.entries(address.headers ?? {}))
     headers[name.toLowerCase()] = value.trim();
   const found = secretsOf(url, headers);

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { redact, type Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import { RequestFailed } from "../../protocol/Link.ts";
 import { SESSION_HEADER } from "../../protocol/McpHeaders.ts";
 import { type Address, quote } from "./Address.ts";
@@ -84,7 +85,7 @@ export const make = Effect.fnUntraced(function* (
       Effect.timeout(ERROR_BODY_WAIT),
       Effect.orElseSucceed(() => undefined),
     );
-    const body = bytes && Http.parseJson(bytes);
+    const body = bytes && jsonOrNothing(bytes);
     const said =
       explanationIn(body) ?? (Http.mediaTypeOf(reply) === "text/plain" && bytes?.toString());
     const words = typeof said === "string" ? quote(said, secrets()) : "";

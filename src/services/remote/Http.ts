@@ -30,9 +30,6 @@ export interface HttpRequest {
 /** Ends when the reply's headers are in. Closing the scope drops what has not been read. */
 export type Send = (request: HttpRequest) => Effect.Effect<Reply, HttpError, Scope.Scope>;
 
-export const isWebUrl = (url: URL): boolean =>
-  url.protocol === "http:" || url.protocol === "https:";
-
 export const isSuccess = ({ statusCode = 0 }: Reply): boolean =>
   statusCode >= 200 && statusCode < 300;
 
@@ -139,12 +136,3 @@ export const readWhole = Effect.fnUntraced(function* (reply: Reply, maxBytes: nu
   });
   return bytes > maxBytes ? undefined : Buffer.concat(chunks, bytes);
 });
-
-export const parseJson = (body: Buffer): unknown => {
-  try {
-    // Unlike `toString`, this drops a byte order mark.
-    return JSON.parse(new TextDecoder().decode(body));
-  } catch {
-    return undefined;
-  }
-};

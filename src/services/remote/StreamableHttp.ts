@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { JsonObject } from "../../protocol/Json.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import { type Frame, RequestFailed, type Routing } from "../../protocol/Link.ts";
 import { MODERN_REVISION } from "../../protocol/Mcp.ts";
 import { mirrorHeaders, REVISION_HEADER, SESSION_HEADER } from "../../protocol/McpHeaders.ts";
@@ -9,7 +10,7 @@ import { isModernRequest } from "../../protocol/Modern.ts";
 import { type Channel, type Conversation, endsSession } from "./Conversation.ts";
 import type { Endpoint } from "./Endpoint.ts";
 import { type Bookmark, EVENT_STREAM, EventStream } from "./EventStream.ts";
-import { mediaTypeOf, parseJson, readBody, readWhole, type Reply } from "./Http.ts";
+import { mediaTypeOf, readBody, readWhole, type Reply } from "./Http.ts";
 
 const SHORTEST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 30_000;
@@ -55,7 +56,7 @@ export const make = (
   const readJsonAnswer = Effect.fnUntraced(function* (id: unknown, reply: Reply) {
     const body = yield* readWhole(reply, maxBytes);
     if (body === undefined) return dropAnswer(id);
-    const value = parseJson(body);
+    const value = jsonOrNothing(body);
     if (value !== undefined) conversation.hear({ _tag: "Message", value, bytes: body.length });
     if (!conversation.isWaiting(id)) return;
     const type = mediaTypeOf(reply) || "no content type";

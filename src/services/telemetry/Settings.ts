@@ -3,6 +3,7 @@ import type * as Layer from "effect/Layer";
 import * as OtlpSerialization from "effect/observability/OtlpSerialization";
 import * as Result from "effect/Result";
 import { noteSecret } from "../../native/KnownSecrets.ts";
+import { basicAuthorization, hasUserInfo, isWebUrl } from "../../native/WebAddress.ts";
 import { IMPLEMENTATION } from "../../protocol/Mcp.ts";
 import { credentialsAmong } from "../config/Credentials.ts";
 import { deciding, type OtelVariables, type Signal } from "./OtelVariables.ts";
@@ -64,14 +65,13 @@ export const readSettings = (
       `${nameOf("PROTOCOL")} is "${protocol}". Set it to http/protobuf or http/json, which collectors take on port 4318`,
     );
   const endpoint = URL.parse(variables[nameOf("ENDPOINT")] ?? DEFAULT_ENDPOINT);
-  if (endpoint === null || !/^https?:$/.test(endpoint.protocol))
+  if (endpoint === null || !isWebUrl(endpoint))
     return Result.fail(`${nameOf("ENDPOINT")} must start with http:// or https://`);
 
   const headers: Record<string, string> = {};
   // `fetch` refuses an address with a user in it.
-  if (endpoint.username || endpoint.password) {
-    const signIn = `${unescape(endpoint.username)}:${unescape(endpoint.password)}`;
-    headers.authorization = `Basic ${Buffer.from(signIn).toString("base64")}`;
+  if (hasUserInfo(endpoint)) {
+    headers.authorization = basicAuthorization(endpoint);
     endpoint.username = endpoint.password = "";
   }
   for (const [name, value] of pairsIn(variables[nameOf("HEADERS")])) {

@@ -1,4 +1,5 @@
 import * as Result from "effect/Result";
+import { keepNewest } from "../../../protocol/Keyed.ts";
 import type { Offer } from "../../../protocol/lending/Manifest.ts";
 
 const REMEMBERED_TURNS = 1024;
@@ -49,8 +50,7 @@ export class Bindings {
         `${candidates.length} lenders offer it, and belay cannot tell which is meant. Stop all but one, or give each a token of its own`,
       );
     bindings?.set(key, sole.lender.identity);
-    if (this.#ofTurns.size > REMEMBERED_TURNS)
-      this.#ofTurns.delete(this.#ofTurns.keys().next().value as string);
+    keepNewest(this.#ofTurns, REMEMBERED_TURNS);
     return Result.succeed(sole);
   }
 }

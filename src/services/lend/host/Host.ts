@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
-import { listenPrivately, type SocketRefused } from "../../../native/PrivateSocket.ts";
+import type { SocketFailed } from "../../../native/LocalSocket.ts";
+import { listenPrivately } from "../../../native/PrivateSocket.ts";
 import { overSocket, type Wire, type WireEnd } from "../../../native/Wire.ts";
 import {
   COMPOSITIONS,
@@ -46,7 +47,7 @@ export interface Host extends Pick<Guests.Guests, "apply"> {
   /** Serves a lender until its link or the host's scope ends. */
   readonly take: (arrival: Arrival) => void;
   /** Takes lenders on a socket, whose permissions stand for a token. */
-  readonly listenAt: (path: string) => Effect.Effect<void, SocketRefused, Scope.Scope>;
+  readonly listenAt: (path: string) => Effect.Effect<void, SocketFailed, Scope.Scope>;
   readonly lenders: () => ReadonlyArray<Lender>;
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
 import type { Wire } from "../../../native/Wire.ts";
@@ -11,11 +12,12 @@ import {
   NotAccepted,
 } from "../../../protocol/Errors.ts";
 import { jsonBytes } from "../../../protocol/Json.ts";
+import { groupBy } from "../../../protocol/Keyed.ts";
 import { type Dialect, MAKA, Violation } from "../../../protocol/lending/Dialect.ts";
 import { type HostFrame, onWire, readFromHost } from "../../../protocol/lending/Frames.ts";
 import type { LentTool, Manifest, Offer } from "../../../protocol/lending/Manifest.ts";
 import type { Channel } from "../../runtime/Capability.ts";
-import { RecentIds } from "../Link.ts";
+import { RecentIds } from "../RecentIds.ts";
 import { type Answer, Invocation, type Terms } from "./Invocation.ts";
 
 /** Whom the host has let in: the holder of a token, or whoever can reach its socket. */
@@ -71,13 +73,10 @@ export class Lender {
     if (this.manifest !== undefined) this.#retired.add(this.manifest.registrationId);
     this.manifest = manifest;
     this.hasRegistered = true;
-    const offered = new Map<string, Array<Offered>>();
-    for (const offer of manifest?.offers ?? [])
-      for (const tool of offer.tools) {
-        if (!offered.has(tool.serverId)) offered.set(tool.serverId, []);
-        offered.get(tool.serverId)?.push({ lender: this, offer, tool });
-      }
-    this.offered = offered;
+    const offered = (manifest?.offers ?? []).flatMap((offer) =>
+      offer.tools.map((tool) => ({ lender: this, offer, tool })),
+    );
+    this.offered = groupBy(offered, ({ tool }) => tool.serverId);
     this.#releaseRetired();
   }
 
@@ -146,7 +145,7 @@ export class Lender {
     // One call that is too large must not cost the lender its link.
     const value = onWire(frame);
     const read = readFromHost(this.dialect, { value, bytes: jsonBytes(value) + 1 });
-    return read._tag === "Failure"
+    return Result.isFailure(read)
       ? new NotAccepted({ cause: `it is more than its lender takes: ${read.failure.reason}` })
       : undefined;
   }

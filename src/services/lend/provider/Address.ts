@@ -1,9 +1,10 @@
-import { connect, isIPv4, type Socket } from "node:net";
+import { connect, type Socket } from "node:net";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { WebSocket } from "ws";
 import { whyNotSocketPath } from "../../../native/PrivateSocket.ts";
+import { hasUserInfo, isLoopback } from "../../../native/WebAddress.ts";
 import { overSocket, overWebSocket, type Wire } from "../../../native/Wire.ts";
 import { HOST_PATH } from "../../../protocol/lending/Dialect.ts";
 import { LinkClosed } from "../../../protocol/Link.ts";
@@ -25,9 +26,6 @@ const REFUSALS: Readonly<Record<number, string>> = {
 const wrong = (reason: string): Result.Result<never, LendFailed> =>
   Result.fail(new LendFailed({ why: "options", reason }));
 
-export const isLoopback = ({ hostname }: URL): boolean =>
-  ["localhost", "[::1]"].includes(hostname) || (isIPv4(hostname) && hostname.startsWith("127."));
-
 export const parseAddress = (options: LendOptions): Result.Result<Address, LendFailed> => {
   const { to, token } = options;
   if (!to.includes("://")) {
@@ -38,7 +36,7 @@ export const parseAddress = (options: LendOptions): Result.Result<Address, LendF
   const url = URL.parse(to.replace(/^http/i, "ws"));
   if (url === null || !/^wss?:$/.test(url.protocol))
     return wrong(`that is no address of a host. ${FORMS}`);
-  if (url.username !== "" || url.password !== "")
+  if (hasUserInfo(url))
     return wrong("the address has a user or a password. Give the token by itself");
   if (!token)
     return wrong(

@@ -5,9 +5,9 @@ import {
   COMPOSITIONS,
   type Dialect,
   EPOCH,
+  isSignIn,
   PROTOCOL,
   quoted,
-  SIGN_IN,
 } from "../../../protocol/lending/Dialect.ts";
 import { type HostFrame, onWire, readFromHost } from "../../../protocol/lending/Frames.ts";
 import { Welcome } from "../../../protocol/lending/Handshake.ts";
@@ -90,10 +90,7 @@ export const serveHost = Effect.fnUntraced(function* (
     };
 
   const callService = (call: Extract<HostFrame, { kind: "service_call" }>): Invocations.Work =>
-    registrar.find(call.registrationId) !== undefined &&
-    terms.services.length > 0 &&
-    call.serviceId === SIGN_IN.serviceId &&
-    call.version === SIGN_IN.version
+    registrar.find(call.registrationId) !== undefined && terms.services.length > 0 && isSignIn(call)
       ? present(call.method, call.input)
       : () => Effect.fail("That service is not offered under that registration.");
 

@@ -23,7 +23,7 @@ import { toMakaResult } from "../../../protocol/lending/Results.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import type { Progress } from "../../../protocol/Mcp.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
-import { RecentIds } from "../Link.ts";
+import { RecentIds } from "../RecentIds.ts";
 
 const encodeError = Schema.encodeUnknownOption(Schema.toCodecJson(CallError));
 

@@ -3,12 +3,12 @@ import * as Exit from "effect/Exit";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as Scope from "effect/Scope";
+import { hasUserInfo, isLoopback } from "../../../native/WebAddress.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { type Dialect, quoted } from "../../../protocol/lending/Dialect.ts";
 import { check, Count, text } from "../../../protocol/lending/Values.ts";
 import * as Callback from "../../remote/oauth/Callback.ts";
 import { SignInPage } from "../../remote/oauth/SignInPage.ts";
-import { isLoopback } from "./Address.ts";
 import type { Work } from "./Invocations.ts";
 
 /** A little over the time that a host gives its user. */
@@ -50,7 +50,7 @@ export const make = Effect.fnUntraced(function* (
     const isSafe =
       page?.protocol === "https:" ||
       (dialect === "belay" && page?.protocol === "http:" && isLoopback(page));
-    return page !== null && isSafe && page.username === "" && page.password === ""
+    return page !== null && isSafe && !hasUserInfo(page)
       ? Effect.succeed(page)
       : Effect.fail("A sign-in page has to be an https:// address with no user or password.");
   };

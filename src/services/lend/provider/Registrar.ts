@@ -5,6 +5,7 @@ import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
 import type { Wire } from "../../../native/Wire.ts";
+import { keepNewest } from "../../../protocol/Keyed.ts";
 import { type Dialect, KIND_PREFIX, quoted, Violation } from "../../../protocol/lending/Dialect.ts";
 import type { Reply } from "../../../protocol/lending/Frames.ts";
 import type { Manifest, Offer } from "../../../protocol/lending/Manifest.ts";
@@ -72,8 +73,7 @@ export const make = Effect.fnUntraced(function* (
     const registrationId = (current = randomUUID());
     // A call may come before the reply.
     registrations.set(registrationId, offering);
-    if (registrations.size > KEPT_REGISTRATIONS)
-      registrations.delete(registrations.keys().next().value as string);
+    keepNewest(registrations, KEPT_REGISTRATIONS);
     return yield* request("replace", {
       registrationId,
       offers,

@@ -6,6 +6,7 @@ import * as Data from "effect/Data";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { untilListening } from "../../../native/Listening.ts";
 
 const HOST = "127.0.0.1";
 const PATH = "/callback";
@@ -61,19 +62,13 @@ export const listen = Effect.fnUntraced(function* (
     if (!isAwaited) show(response, 400, "This is not the sign-in that belay is waiting for.");
   });
   yield* Effect.addFinalizer(() => Effect.sync(() => server.close().closeAllConnections()));
-  yield* Effect.callback<void, CannotListen>((resume) => {
-    server.on("error", ({ message }) =>
-      resume(
-        Effect.fail(
-          new CannotListen({
-            reason: `belay cannot wait for the browser (${message}). Free that port, or change "oauth.callbackPort"`,
-          }),
-        ),
-      ),
-    );
-    server.listen(port, HOST, () => resume(Effect.void));
-  });
-
+  yield* Effect.mapError(
+    untilListening(server, () => server.listen(port, HOST)),
+    ({ message }) =>
+      new CannotListen({
+        reason: `belay cannot wait for the browser (${message}). Free that port, or change "oauth.callbackPort"`,
+      }),
+  );
   const url = `http://${HOST}:${(server.address() as AddressInfo).port}${PATH}`;
   return { url, state, visited: Deferred.await(visit) };
 });

@@ -9,10 +9,10 @@ import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
+import { isWebUrl } from "../../../native/WebAddress.ts";
 import { isObject } from "../../../protocol/Json.ts";
 import type { OAuthClient } from "../../../protocol/RemoteAddress.ts";
 import type { Address } from "../Address.ts";
-import * as Http from "../Http.ts";
 import { type Attempt, providerFor } from "./Attempt.ts";
 import { Redirects } from "./Callback.ts";
 import { askForChallenge } from "./Challenge.ts";
@@ -78,7 +78,7 @@ export const signIn = Effect.fnUntraced(function* (
     Effect.mapError(({ reason }) => new SignInStopped({ reason: explain(attempt, reason) })),
   );
   const { page: url, discovery } = attempt;
-  if (url === undefined || discovery === undefined || !Http.isWebUrl(url))
+  if (url === undefined || discovery === undefined || !isWebUrl(url))
     return yield* new SignInStopped({
       reason: "its sign-in page is not an http:// or https:// address",
     });
