@@ -93,6 +93,8 @@ test("each call is a span between the client's and the server's, and all is flus
     ({ name }) => name === "mcp.server.operation.duration",
   );
   expect([unit, ...histogram.dataPoints.map(({ count }) => count)]).toEqual(["s", 2, 1, 1, 1]);
+  const { "mcp.session.id": _session, ...ofSpan } = flat(spans[0].attributes);
+  expect(flat(histogram.dataPoints[0].attributes)).toEqual(ofSpan);
   for (const { headers, body } of otlp.requests) {
     expect(headers).toMatchObject({
       "x-api-key": "for the collector",

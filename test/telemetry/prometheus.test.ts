@@ -18,8 +18,8 @@ const open = (tools) =>
     const { text } = yield* prometheusMetrics;
     const runtime = yield* Runtime;
     const view = yield* runtime.open({ capabilities: [server] });
-    const call = (tool, sessionId = "ann") =>
-      Effect.ignore(view.call({ sessionId, capability: "s", tool }));
+    const call = (tool, sessionId = "ann", callId = undefined) =>
+      Effect.ignore(view.call({ sessionId, callId, capability: "s", tool }));
     return { runtime, call, lines: Effect.map(text, (all) => all.trimEnd().split("\n")) };
   });
 
@@ -54,6 +54,18 @@ test("the text has calls, durations, sessions and states, with labels escaped", 
     expect(yield* lines).toEqual(
       expect.arrayContaining(["belay_sessions 1", "belay_calls_in_flight 0"]),
     );
+  }).pipe(run));
+
+test("a call stays in flight when another session's call of the same id ends", () =>
+  Effect.gen(function* () {
+    const { call, lines } = yield* open(["echo", "hang"]);
+    yield* Effect.forkScoped(call("hang", "ann", "1"));
+    yield* Effect.repeat(lines, {
+      schedule: Schedule.spaced(10),
+      until: (all) => all.includes("belay_calls_in_flight 1"),
+    });
+    yield* call("echo", "bob", "1");
+    expect(yield* lines).toContain("belay_calls_in_flight 1");
   }).pipe(run));
 
 test("past 2,000 series, more tools are counted together", () => {

@@ -6,6 +6,7 @@ import type { ActivityReport, CallReport, LatencyReport } from "../../protocol/D
 import { groupBy } from "../../protocol/Keyed.ts";
 import type { BelayEvent } from "../runtime/Events.ts";
 import { Runtime } from "../runtime/Runtime.ts";
+import { callKey } from "../telemetry/CallKey.ts";
 
 const KEPT_CALLS = 2000;
 const SHOWN_CALLS = 300;
@@ -61,8 +62,7 @@ export const followActivity: Effect.Effect<() => ActivityReport, never, Runtime 
 
     yield* runtime.observe((event) => {
       if (event._tag !== "CallDispatched" && event._tag !== "CallSettled") return;
-      // A caller may choose its calls' ids, so they differ only within its session.
-      const key = `${event.sessionId}\0${event.callId}`;
+      const key = callKey(event);
       if (event._tag === "CallDispatched") return void running.set(key, event);
       running.delete(key);
       ring[callCount++ % KEPT_CALLS] = describe(event, 0);

@@ -14,7 +14,7 @@ import { ClientWarning } from "../../native/ClientWarning.ts";
 import { asSentence, describeCause } from "../../protocol/Wording.ts";
 import type { Witness } from "../runtime/Witness.ts";
 import { collectorClient } from "./Collector.ts";
-import { measureCalls } from "./OperationMetrics.ts";
+import { measureCalls, withUnits } from "./OperationMetrics.ts";
 import { type OtelVariables, type Signal, wantedSignals } from "./OtelVariables.ts";
 import { readSettings } from "./Settings.ts";
 import { traceCalls } from "./Spans.ts";
@@ -53,7 +53,7 @@ const start = Effect.fnUntraced(function* (
   });
   const registry = Context.make(Metric.MetricRegistry, new Map());
   const surroundings = Layer.mergeAll(
-    serialization,
+    Layer.provide(withUnits, serialization),
     Layer.succeedContext(registry),
     Layer.succeed(HttpClient.HttpClient, client),
     ConfigProvider.layer(ConfigProvider.fromEnvRecord(forEffect)),

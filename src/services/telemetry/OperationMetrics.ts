@@ -1,17 +1,36 @@
 import type * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
 import * as Metric from "effect/Metric";
+import { OtlpSerialization } from "effect/observability/OtlpSerialization";
 import type { Witness } from "../runtime/Witness.ts";
 import { DURATION_BUCKETS_S, operationAttributes, outcomeAttributes } from "./Conventions.ts";
 import { boundedSeries } from "./Series.ts";
+
+const DURATION = "mcp.server.operation.duration";
+
+/** Effect's own way to give a unit is an attribute, which it would also send with every data point. */
+export const withUnits: Layer.Layer<OtlpSerialization, never, OtlpSerialization> = Layer.effect(
+  OtlpSerialization,
+  Effect.map(OtlpSerialization, (plain) => ({
+    ...plain,
+    metrics: (data) => {
+      const scopes = data.resourceMetrics.flatMap(({ scopeMetrics }) => scopeMetrics);
+      for (const metric of scopes.flatMap(({ metrics }) => metrics))
+        if (metric.name === DURATION) metric.unit = "s";
+      return plain.metrics(data);
+    },
+  })),
+);
 
 /** The metrics that OTLP carries. They are of a view's own calls, and tell nothing of other clients. */
 export const measureCalls = (registry: Context.Context<never>): Witness => {
   const durations = boundedSeries(
     (attributes) =>
-      Metric.histogram("mcp.server.operation.duration", {
+      Metric.histogram(DURATION, {
         description: "From when belay is asked until it answers.",
         boundaries: DURATION_BUCKETS_S,
-        attributes: { ...attributes, unit: "s" },
+        attributes,
       }),
     () => ({ "otel.metric.overflow": "true" }),
   );

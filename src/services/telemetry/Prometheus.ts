@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope";
 import type { BelayEvent } from "../runtime/Events.ts";
 import type { CapabilityInfo } from "../runtime/Entry.ts";
 import { Runtime } from "../runtime/Runtime.ts";
+import { callKey } from "./CallKey.ts";
 import { type Attributes, DURATION_BUCKETS_S } from "./Conventions.ts";
 import { boundedSeries } from "./Series.ts";
 
@@ -83,13 +84,13 @@ export const prometheusMetrics: Effect.Effect<
   );
 
   yield* runtime.observe((event) => {
-    if (event._tag === "CallDispatched") inFlight.add(event.callId);
+    if (event._tag === "CallDispatched") inFlight.add(callKey(event));
     else if (event._tag === "SessionStarted") sessions.add(event.sessionId);
     else if (event._tag === "SessionReleased") sessions.delete(event.sessionId);
     else if (event._tag === "CallSettled") {
       const { method, delivery, isError } = event;
       const tool = toolOf(event);
-      inFlight.delete(event.callId);
+      inFlight.delete(callKey(event));
       calls({ tool, method, delivery, error: String(isError) }).updateUnsafe(1, registry);
       durations({ tool, method }).updateUnsafe(event.durationMs / 1000, registry);
     } else if (event._tag === "CapabilityChanged") {
