@@ -1,18 +1,18 @@
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { login } from "../../src/services/remote/oauth/Login.ts";
 import { SignInPage } from "../../src/services/remote/oauth/SignInPage.ts";
-import { httpFixture, sendJson, withRemote } from "../support/HttpFixture.ts";
-import { logIn, oauthFixture, startLogin } from "../support/OAuthFixture.ts";
-import { timed } from "../support/RawClient.ts";
-
-const ECHO = "call r.echo --standalone";
-const NEEDS_LOGIN = {
-  outcome: { delivery: "not-sent" },
-  text: expect.stringContaining("belay login r"),
-};
+import { httpFixture, withRemote } from "../support/HttpFixture.ts";
+import {
+  ECHO,
+  logIn,
+  NEEDS_LOGIN,
+  oauthFixture,
+  signedIn,
+  startLogin,
+  tokenFiles,
+} from "../support/OAuthFixture.ts";
 
 const needing =
   (challenge) =>
@@ -24,25 +24,6 @@ const needing =
 const pathsAsked = (issuer) => issuer.requests.map(({ pathname }) => pathname);
 
 const scopeOfLogin = async (workspace) => (await logIn(workspace)).searchParams.get("scope");
-
-const tokenFiles = (workspace) => {
-  const folder = workspace.path("home/state/oauth");
-  const names = existsSync(folder) ? readdirSync(folder) : [];
-  return names.filter((name) => name.endsWith(".json")).map((name) => `${folder}/${name}`);
-};
-
-const signedIn = async (options) => {
-  const { issuer, mcp } = await oauthFixture(options);
-  const workspace = withRemote({ url: mcp.url });
-  await logIn(workspace);
-  return { issuer, mcp, workspace };
-};
-
-const connected = async (workspace) => {
-  const client = await workspace.serve();
-  expect((await client.call("r__echo")).text).toBe("echo");
-  return client;
-};
 
 test("a running belay picks up a login and a logout, and never opens a browser itself", async () => {
   const { issuer, mcp } = await oauthFixture();
@@ -168,90 +149,6 @@ test("login says why it cannot start", async () => {
   );
 });
 
-test("five calls in each of five processes find the token expired: one refresh, and each runs once", async () => {
-  const { issuer, mcp, workspace } = await signedIn();
-  const clients = await Promise.all(Array.from({ length: 5 }, () => connected(workspace)));
-  issuer.accessTokens.clear();
-  // Until every call has met its 401, and a while longer for a second refresh to show itself.
-  issuer.beforeRefresh = async () => {
-    await expect.poll(() => mcp.heard("tools/call").length).toBe(30);
-    await sleep(1000);
-  };
-  const results = await Promise.all(
-    clients.flatMap((client) => Array.from({ length: 5 }, () => client.call("r__echo"))),
-  );
-  expect(results.map(({ text }) => text)).toEqual(Array(25).fill("echo"));
-  expect([issuer.refreshes.length, mcp.runsOf("echo").length]).toEqual([1, 30]);
-});
-
-test("a process that is killed while it refreshes does not block the next", async () => {
-  const { issuer, workspace } = await signedIn();
-  const client = await connected(workspace);
-  issuer.accessTokens.clear();
-  issuer.beforeRefresh = () => issuer.refreshes.length === 1;
-  const doomed = workspace.spawn(ECHO.split(" "));
-  await expect.poll(() => issuer.refreshes.length).toBe(1);
-  doomed.kill("SIGKILL");
-  await doomed.ended;
-  const { value, ms } = await timed(client.call("r__echo"));
-  expect(value.text).toBe("echo");
-  expect(ms).toBeLessThan(10_000);
-});
-
-test("a refresh outlives its cancelled call, and overwrites no newer token", async () => {
-  const { issuer, mcp, workspace } = await signedIn();
-  const client = await connected(workspace);
-  const [file] = tokenFiles(workspace);
-  const duringRefresh = (act) => {
-    issuer.accessTokens.clear();
-    issuer.beforeRefresh = async () => void (await act());
-  };
-
-  const before = readFileSync(file, "utf8");
-  duringRefresh(async () => {
-    client.send({ method: "notifications/cancelled", params: { requestId: client.lastId } });
-    await expect.poll(() => mcp.heard("notifications/cancelled")).not.toEqual([]);
-  });
-  void client.call("r__echo");
-  await expect.poll(() => readFileSync(file, "utf8")).not.toBe(before);
-  expect((await client.call("r__echo")).text).toBe("echo");
-  expect([issuer.refreshes.length, mcp.runsOf("echo").length]).toEqual([1, 2]);
-
-  const newer = JSON.parse(before);
-  Object.assign(newer.grant, { stamp: "newer", accessToken: "newer-token" });
-  duringRefresh(() => {
-    issuer.accessTokens.add("newer-token");
-    writeFileSync(file, JSON.stringify(newer));
-  });
-  expect((await client.call("r__echo")).text).toBe("echo");
-  expect(JSON.parse(readFileSync(file, "utf8"))).toEqual(newer);
-});
-
-test("an outage keeps the sign-in, a refused refresh ends it, and no token is shown", async () => {
-  const { issuer, workspace } = await signedIn();
-  const client = await connected(workspace);
-  issuer.accessTokens.clear();
-  issuer.beforeRefresh = (response, form) =>
-    sendJson(response, 503, {
-      error: "temporarily_unavailable",
-      error_description: form.refresh_token,
-    });
-  const outage = await client.call("r__echo");
-  expect(outage).toMatchObject({
-    outcome: { delivery: "not-sent" },
-    text: expect.stringContaining("temporarily_unavailable"),
-  });
-  issuer.beforeRefresh = () => false;
-  expect((await client.call("r__echo")).text).toBe("echo");
-
-  issuer.accessTokens.clear();
-  issuer.refreshTokens.clear();
-  const refused = await client.call("r__echo");
-  expect(refused).toMatchObject(NEEDS_LOGIN);
-  expect(tokenFiles(workspace)).toEqual([]);
-  expect(outage.text + refused.text + client.child.errorText).not.toMatch(/access-|refresh-/);
-});
-
 test("a metadata document stands for the client where the provider takes one", async () => {
   const clientMetadataUrl = "https://127.0.0.1/client.json";
   const clientIdWith = async (metadata) => {
@@ -350,22 +247,8 @@ test("login finds the challenge of a server that turns older revisions away firs
   expect(await scopeOfLogin(withRemote({ url: mcp.url }))).toBe("read");
 });
 
-test("a session outlives a refresh but not a login, and never sees the new account's token", async () => {
-  const { issuer, mcp, workspace } = await signedIn();
-  const client = await connected(workspace);
-  issuer.accessTokens.clear();
-  expect((await client.call("r__echo")).text).toBe("echo");
-  await logIn(workspace);
-  const [oldToken, newToken] = [...issuer.accessTokens].map((token) => `Bearer ${token}`);
-  expect((await client.call("r__echo")).text).toBe("echo");
-
-  const [first, refreshed, last] = mcp.runsOf("echo");
-  expect(refreshed.session).toBe(first.session);
-  expect(last.headers.authorization).toBe(newToken);
-  const inOldSession = mcp.requests.filter(({ session }) => session === first.session);
-  expect(inOldSession.map(({ headers }) => headers.authorization)).not.toContain(newToken);
-  expect(inOldSession.at(-1)).toMatchObject({
-    verb: "DELETE",
-    headers: { authorization: oldToken },
-  });
+test("the advice to sign in is a command that a shell takes as it stands", async () => {
+  const { mcp } = await oauthFixture();
+  const workspace = withRemote({}).configure({ mcpServers: { "my $docs": { url: mcp.url } } });
+  expect((await workspace.run(["list", "my $docs"])).stderr).toContain("`belay login 'my $docs'`");
 });

@@ -1,7 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
+import { existsSync, readdirSync } from "node:fs";
 import { text as readText } from "node:stream/consumers";
 import { expect } from "vitest";
-import { httpFixture, sendJson, serveHttp } from "./HttpFixture.ts";
+import { httpFixture, sendJson, serveHttp, withRemote } from "./HttpFixture.ts";
 
 /**
  * An authorization server with single-use refresh tokens, and an MCP server that it guards.
@@ -117,4 +118,29 @@ export const logIn = async (workspace) => {
   expect(await (await fetch(page)).text()).toContain("You are signed in");
   expect(await child.ended).toBe(0);
   return page;
+};
+
+export const ECHO = "call r.echo --standalone";
+export const NEEDS_LOGIN = {
+  outcome: { delivery: "not-sent" },
+  text: expect.stringContaining("belay login r"),
+};
+
+export const tokenFiles = (workspace) => {
+  const folder = workspace.path("home/state/oauth");
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return names.filter((name) => name.endsWith(".json")).map((name) => `${folder}/${name}`);
+};
+
+export const signedIn = async (options) => {
+  const { issuer, mcp } = await oauthFixture(options);
+  const workspace = withRemote({ url: mcp.url });
+  await logIn(workspace);
+  return { issuer, mcp, workspace };
+};
+
+export const connected = async (workspace) => {
+  const client = await workspace.serve();
+  expect((await client.call("r__echo")).text).toBe("echo");
+  return client;
 };

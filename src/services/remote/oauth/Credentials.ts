@@ -4,6 +4,7 @@ import * as Fiber from "effect/Fiber";
 import type { Secrets } from "../../../native/Tail.ts";
 import { isObject } from "../../../protocol/Json.ts";
 import { RequestFailed } from "../../../protocol/Link.ts";
+import { shellWord } from "../../../protocol/ShellWord.ts";
 import { type Address, quote } from "../Address.ts";
 import { type Grant, grantStore } from "./GrantStore.ts";
 import { NO_SCOPES, withDemand } from "./Scopes.ts";
@@ -101,7 +102,7 @@ export const make = (name: string, address: Address): Credentials => {
     return yield* Fiber.join(renewal);
   });
 
-  const remedy = `To sign in, run \`belay login ${/^[\w.@/-]+$/.test(name) ? name : JSON.stringify(name)}\``;
+  const remedy = `To sign in, run \`belay login ${shellWord(name)}\``;
   const byHand = `Add it to "oauth.scopes". ${remedy}`;
 
   const demand = (wanted: ReadonlyArray<string>): Effect.Effect<string> =>
