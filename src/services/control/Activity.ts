@@ -3,8 +3,10 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { redact } from "../../native/KnownSecrets.ts";
 import type { ActivityReport, CallReport, LatencyReport } from "../../protocol/Daemon.ts";
+import { groupBy } from "../../protocol/Keyed.ts";
 import type { BelayEvent } from "../runtime/Events.ts";
 import { Runtime } from "../runtime/Runtime.ts";
+import { callKey } from "../telemetry/CallKey.ts";
 
 const KEPT_CALLS = 2000;
 const SHOWN_CALLS = 300;
@@ -33,12 +35,8 @@ const describe = (event: Dispatched | Settled, nowMs: number): CallReport => ({
 });
 
 const latencyOf = (calls: ReadonlyArray<CallReport>): ReadonlyArray<LatencyReport> => {
-  const byTool = new Map<string, Array<CallReport>>();
-  for (const call of calls) {
-    if (call.reason === "NotFound") continue;
-    if (!byTool.has(call.tool)) byTool.set(call.tool, []);
-    byTool.get(call.tool)?.push(call);
-  }
+  const found = calls.filter(({ reason }) => reason !== "NotFound");
+  const byTool = groupBy(found, ({ tool }) => tool);
   return Array.from(byTool, ([tool, own]) => {
     const times = own
       .flatMap(({ delivery, durationMs }) => (delivery === "completed" ? durationMs : []))
@@ -64,8 +62,7 @@ export const followActivity: Effect.Effect<() => ActivityReport, never, Runtime 
 
     yield* runtime.observe((event) => {
       if (event._tag !== "CallDispatched" && event._tag !== "CallSettled") return;
-      // A caller may choose its calls' ids, so they differ only within its session.
-      const key = `${event.sessionId}\0${event.callId}`;
+      const key = callKey(event);
       if (event._tag === "CallDispatched") return void running.set(key, event);
       running.delete(key);
       ring[callCount++ % KEPT_CALLS] = describe(event, 0);
