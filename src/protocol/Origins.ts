@@ -22,7 +22,7 @@ const SCHEMES: Readonly<Record<string, string>> = {
 const hostOf = ({ hostname }: URL): string => {
   const [, high, low = ""] = /^\[::ffff:([\da-f]+):([\da-f]+)\]$/.exec(hostname) ?? [];
   return high === undefined
-    ? hostname.replace(/\.+$/, "")
+    ? hostname.replace(/(?<!\.)\.+$/, "")
     : new URL(`http://0x${high}${low.padStart(4, "0")}`).hostname;
 };
 

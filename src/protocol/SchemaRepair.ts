@@ -13,8 +13,9 @@ export interface Repaired {
 /**
  * Turns a tool's schema into one that every client takes: a plain object root in the default
  * dialect. Clients refuse a whole list over one schema that is not. The result may accept more than
- * the original, which is why arguments are checked against the original. Undefined if the schema
- * does not describe an object.
+ * the original, which is why arguments are checked against the original. It accepts less only in
+ * that a property that some choices define keeps their forms under the other choices too. Undefined
+ * if the schema does not describe an object.
  */
 export const repairSchema = (original: unknown, maxBytes = Infinity): Repaired | undefined => {
   const given = original === undefined || original === null || original === true ? {} : original;

@@ -33,7 +33,7 @@ export class StdioSession {
         resolve();
       });
       void this.#child.ended.then(() => {
-        if (!this.isGone) book.strays.push(`${this.name} ended: ${this.#child.lastWords}`);
+        if (!this.isGone) book.strays.push(`${this.name} ended: ${this.#child.errorText}`);
         this.#forsake("unanswered");
         resolve();
       });

@@ -77,6 +77,8 @@ export class Site {
     const config = {
       mcpServers: Object.fromEntries(names.map((name) => [name, entry(name)])),
       policy: [{ tools: "*.denied", action: "deny" }],
+      // A flood has to pass these before its deadline, also on a busy machine.
+      limits: { resultBytes: 2 ** 19, catalogBytes: 2 ** 19 },
     };
     fs.writeFileSync(this.#options.env.BELAY_CONFIG, JSON.stringify(config));
   }
@@ -87,9 +89,9 @@ export class Site {
       stdio,
     });
     child.ended = once(child, "close");
-    child.lastWords = "";
+    child.errorText = "";
     child.stdin.on("error", () => {});
-    child.stderr.on("data", (chunk) => (child.lastWords = (child.lastWords + chunk).slice(-500)));
+    child.stderr.on("data", (chunk) => (child.errorText += chunk));
     return child;
   }
 
@@ -99,7 +101,7 @@ export class Site {
     const child = this.spawn(args, flags, ["pipe", "pipe", "pipe", "ipc"]);
     child.measure = () =>
       new Promise((resolve, reject) => {
-        const fail = () => reject(new Error(`belay ${args.join(" ")} ended: ${child.lastWords}`));
+        const fail = () => reject(new Error(`belay ${args.join(" ")} ended: ${child.errorText}`));
         void child.ended.then(fail);
         child.once("message", resolve).send("measure", (error) => error && fail());
       });

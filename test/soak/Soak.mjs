@@ -16,7 +16,7 @@ const SURVIVABLE = ALL_FAULTS.filter((kind) => kind !== "daemon kill");
 const urlOf = (server) =>
   new Promise((resolve, reject) => {
     let printed = "";
-    void server.ended.then(() => reject(new Error(`serve --http ended: ${server.lastWords}`)));
+    void server.ended.then(() => reject(new Error(`serve --http ended: ${server.errorText}`)));
     server.stdout.on("data", (chunk) => {
       if ((printed += chunk).includes("}")) resolve(JSON.parse(printed).url);
     });
@@ -112,7 +112,7 @@ const play = async (site, { seed, calls, seconds, sessions, stretches }) => {
       "the heap is flat": Object.entries(heaps)
         .filter(([, sizes]) => sizes.at(-1) - sizes[0] > HEAP_SLACK_BYTES)
         .map(([who, sizes]) => `${who}: ${inMebibytes(sizes)} MiB`),
-      "the daemon logged no defect": (daemon.lastWords + site.daemonLog())
+      "the daemon logged no defect": (daemon.errorText + site.daemonLog())
         .split("\n")
         .filter((line) => line !== "" && !SLOW_CLOSE.test(line)),
     },

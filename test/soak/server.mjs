@@ -33,7 +33,7 @@ const habits = {
   flood: (answer) => {
     process.stderr.write("noise\n".repeat(200_000));
     process.stdout.write("noise\n".repeat(20_000));
-    answer("x".repeat(20 * 2 ** 20));
+    answer("x".repeat(4 * 2 ** 20));
   },
 };
 

@@ -27,13 +27,14 @@ const fieldsOf = (text: string): Map<string, string> => {
   );
 };
 
+// A quote that is not closed runs to the end, or it would be tried again from each quote within it.
 const wordsOf = (exec: string): ReadonlyArray<string> =>
-  Array.from(exec.matchAll(/(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^\s"'])+/g), ([word]) => word)
+  Array.from(exec.matchAll(/(?:"(?:[^"\\]|\\.)*"?|'[^']*'|[^\s"'])+/g), ([word]) => word)
     .filter((word) => !/^"?%[fFuUi]"?$/.test(word))
     .map((word) =>
       word
         .replaceAll(
-          /"((?:[^"\\]|\\.)*)"|'([^']*)'/g,
+          /"((?:[^"\\]|\\.)*)"?|'([^']*)'/g,
           (_, double?: string, single?: string) =>
             double?.replaceAll(/\\(["`$\\])/g, "$1") ?? single ?? "",
         )

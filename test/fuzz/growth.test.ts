@@ -1,0 +1,133 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { afterAll, expect, test } from "vitest";
+import { parseArguments } from "../../src/commands/CallArguments.ts";
+import { desktopEntries } from "../../src/native/desktop/DesktopEntries.ts";
+import { Framer } from "../../src/native/Framer.ts";
+import { wordsOf } from "../../src/protocol/GuardPatterns.ts";
+import { findMismatch } from "../../src/protocol/McpHeaders.ts";
+import { matchesAnyOf } from "../../src/protocol/NameGlob.ts";
+import { isOriginPattern, refusalBy } from "../../src/protocol/Origins.ts";
+import { formsOf } from "../../src/protocol/SecretForms.ts";
+import { fitsTemplate } from "../../src/protocol/UriTemplate.ts";
+import { DIALECTS } from "../../src/services/config/dialects/Dialects.ts";
+import { parseEnvFile } from "../../src/services/config/EnvFile.ts";
+import { parseJson } from "../../src/services/config/JsonSyntax.ts";
+import { holdsSecret } from "../../src/services/config/SecretSigns.ts";
+import { looksLikeToml, parseToml } from "../../src/services/config/TomlSyntax.ts";
+import { variablesIn } from "../../src/services/config/Variables.ts";
+import { bearerOf, checkSender } from "../../src/services/http/Guard.ts";
+import { parseSince } from "../../src/services/journal/Since.ts";
+import { parseAddress } from "../../src/services/lend/provider/Address.ts";
+import { EventStream } from "../../src/services/remote/EventStream.ts";
+import { scopesIn } from "../../src/services/remote/oauth/Scopes.ts";
+import { otelVariables, wantedSignals } from "../../src/services/telemetry/OtelVariables.ts";
+import { parseChord } from "../../src/services/verify/Chord.ts";
+import { menuPath } from "../../src/services/verify/Step.ts";
+import { blowsUp, fuzz, mutated } from "./Fuzz.ts";
+
+const folder = mkdtempSync(`${tmpdir()}/belay-test-`);
+mkdirSync(`${folder}/applications`);
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const readEntry = (text) => {
+  writeFileSync(`${folder}/applications/a.desktop`, text);
+  desktopEntries({ XDG_DATA_HOME: folder, XDG_DATA_DIRS: "none" });
+};
+const refusal = refusalBy({ blockedOrigins: ["http://*.a.test"] });
+const references = (client) => (text) => DIALECTS[client].syntax(text, { file: "/f", key: "env" });
+
+/** Each parser, and a sound input for it, cut at each ¦ into the pieces of its grammar. */
+const PARSERS = {
+  "lines of JSON": [
+    (text) => new Framer({ maxBytes: 999, skipsNoise: true }, () => {}).push(Buffer.from(text)),
+    '{¦"id"¦:¦[¦"¦\\"¦a¦"¦]¦,¦"jsonrpc":2}¦\n',
+  ],
+  "server-sent events": [
+    (text) => new EventStream(1e6, { onFrame: () => {} }).push(Buffer.from(text)),
+    "id¦:¦ ¦1¦\r¦data:¦{}¦\n¦\n",
+  ],
+  "URI templates": [(text) => fitsTemplate(text, text), "a¦/¦{¦x¦}¦b"],
+  globs: [(text) => matchesAnyOf([text])("a.tool_of_some_length"), "a¦.¦*¦?¦[¦a-z¦]¦\\¦*"],
+  "globs with choices": [(text) => matchesAnyOf([text])("a.tool"), "{¦a¦,¦b¦}¦{a,b}"],
+  "names under a glob": [matchesAnyOf(["*a*a*a*b", "{a,b}*.?"]), "a¦.¦/¦c"],
+  "MCP headers": [
+    (name) =>
+      findMismatch({ "mcp-method": "tools/call" }, { method: "tools/call", params: { name } }),
+    "=?base64?¦ ¦a¦\t¦?=¦é",
+  ],
+  "Host, Origin and Authorization": [
+    (text) => [checkSender({ host: text, origin: text }, []), bearerOf({ authorization: text })],
+    "Bearer¦ ¦[¦:¦1¦]¦:¦8",
+  ],
+  "OAuth challenges": [scopesIn, 'Bearer¦ ¦a¦=¦"¦\\"¦b¦"¦,¦scope=¦"¦c¦"'],
+  "patterns of origins": [isOriginPattern, "http://¦*.¦a¦.¦test¦:¦8¦/"],
+  "addresses of pages": [
+    (text) => URL.canParse(text) && refusal(new URL(text)),
+    "http://¦b¦.¦a¦.¦test¦/",
+  ],
+  "addresses of hosts": [(to) => parseAddress({ to, token: "t" }), " ¦ws¦://¦a¦:¦1¦/¦mcp"],
+  "chords and menus": [(text) => [parseChord(text), menuPath(text)], "ctrl¦+¦f¦1¦ ¦>"],
+  labels: [wordsOf, "Pay¦ ¦&¦é¦\u0301¦漢"],
+  "desktop entries": [readEntry, '[Desktop Entry]\n¦Exec¦ ¦=¦a¦ ¦"¦\\\\"¦b¦"¦\'¦%¦f¦\n'],
+  "--since": [(text) => parseSince(text, 0), "1¦.¦5¦ ¦h¦s"],
+  "OTEL variables": [
+    (text) => wantedSignals(otelVariables({ OTEL_TRACES_EXPORTER: text })),
+    "none ¦,¦otlp",
+  ],
+  "key=value": [
+    (text) => parseArguments([text], undefined, { properties: { a: { type: "array" } } }),
+    'a¦=¦[¦ ¦"¦b¦"¦,¦1¦]',
+  ],
+  "--args": [(text) => parseArguments([], text, {}), '{¦"a":¦ ¦"¦\\"¦b¦"¦,"b":¦1¦}'],
+  "forms of secrets": [formsOf, "/usr/¦a¦1¦ ¦\n¦%¦é"],
+  "signs of secrets": [holdsSecret, "://a¦b¦:¦c¦key¦=¦1¦@"],
+  ".env files": [parseEnvFile, ' ¦export ¦A¦=¦"¦b¦"¦#¦\n'],
+  variables: [variablesIn, "$¦${¦A}¦${A:-b}¦${file:c}"],
+  "shells' references": [references("claude-code"), "$a¦${¦A}¦${A:-b}¦${input:c}"],
+  "editors' references": [references("cursor"), "$a¦${env:¦A}¦${b:c}"],
+  "Gemini's references": [references("gemini"), "$-¦$A¦${¦A}¦${A:-b}"],
+  "opencode's references": [references("opencode"), "$a¦{env:¦A}¦{file:b}"],
+  "JSON with comments": [parseJson, ' ¦{¦"a":¦[¦1,¦/*¦*/¦]¦}¦\n'],
+  "TOML or JSON": [(text) => looksLikeToml("a", text), " ¦[¦mcp¦]\n"],
+  TOML: [parseToml, "[[a]]\n¦# b\n¦c = [\n1,\n]\n"],
+};
+
+test.each(Object.entries(PARSERS))(
+  "%s: nothing throws, and the work is in proportion to the length",
+  async (_, [parse, sample]) => {
+    const pieces = sample.split("¦");
+    /** With the pieces from `start` to `end` repeated, and perhaps none after them. */
+    const isCostly = ({ start, end, isCut }) => {
+      const unit = pieces.slice(start, end).join("");
+      const [before, after] = [pieces.slice(0, start), isCut ? ["!"] : pieces.slice(end)];
+      const ofSize = (size) => [...before, unit.repeat(size / unit.length), ...after].join("");
+      return blowsUp(parse, ofSize);
+    };
+    const singles = pieces.flatMap((piece, start) =>
+      [true, false].map((isCut) => ({ piece, start, end: start + 1, isCut })),
+    );
+    expect(singles.find(isCostly)).toBeUndefined();
+    await fuzz(
+      (dice) => {
+        const start = dice.below(pieces.length);
+        return { start, end: start + 2 + dice.below(3), isCut: dice.oneIn(2) };
+      },
+      (stretch) => expect(isCostly(stretch)).toBe(false),
+      { each: 1, runs: 4 },
+    );
+    await fuzz(
+      (dice) => mutated(dice, dice.pick([pieces.join(""), dice.text(pieces, 12)]), pieces),
+      (text) => void parse(text),
+      { runs: 10 },
+    );
+  },
+);
+
+test("a square is told from a line", () => {
+  const spaces = (size) => `${" ".repeat(size)}!`;
+  expect([/^ +$/, / +$/].map((end) => blowsUp((text) => end.test(text), spaces))).toEqual([
+    false,
+    true,
+  ]);
+});

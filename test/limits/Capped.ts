@@ -1,0 +1,42 @@
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { CLI, inProject, Workspace } from "../support/Workspace.ts";
+
+export const MIB = 2 ** 20;
+
+/** All that a process may hold, buffers included. A heap's limit alone would miss those. */
+export const CAP_MIB = 448;
+
+export const canCap = spawnSync("prlimit", ["--version"]).status === 0;
+
+export const CAPPED_NODE = [
+  "prlimit",
+  `--data=${CAP_MIB * MIB}`,
+  process.execPath,
+  "--max-old-space-size=192",
+];
+
+export const CAPPED = { command: [...CAPPED_NODE, CLI] };
+
+/** With one server.mjs for each of `servers`, which gives the size of its lists. */
+export const withServers = (servers, rest = {}) => {
+  const entries = Object.entries(servers).map(([name, sizes]) => [
+    name,
+    {
+      command: process.execPath,
+      args: [inProject("test/limits/server.mjs"), JSON.stringify(sizes)],
+    },
+  ]);
+  return new Workspace().configure({ mcpServers: Object.fromEntries(entries), ...rest });
+};
+
+/** Writes more than the reader could hold. */
+export const pour = async (stream, before, after) => {
+  const block = Buffer.alloc(MIB, "x");
+  stream.write(before);
+  for (let count = 0; count <= CAP_MIB; count++)
+    if (!stream.write(block)) await once(stream, "drain");
+  stream.write(after);
+};
+
+export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
