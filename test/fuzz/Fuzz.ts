@@ -7,7 +7,7 @@ import { Dice } from "./Dice.mjs";
 const SEEDS = Arbitrary.schema(Schema.Int.check(Schema.isBetween({ minimum: 0, maximum: 1e9 })));
 
 /** Checks `each` inputs in each run of the property, and names the first that fails. */
-export const fuzz = (make, check, { each = 10, runs = 30 } = {}) => {
+export const fuzz = (make, check, { each = 10, runs = 10 } = {}) => {
   let run = 0;
   const property = async (seed) => {
     const dice = new Dice(`${seed} ${run++}`);

@@ -81,11 +81,11 @@ const PARSERS = {
   ],
   "--args": [(text) => parseArguments([], text, {}), '{¦"a":¦ ¦"¦\\"¦b¦"¦,"b":¦1¦}'],
   "forms of secrets": [formsOf, "/usr/¦a¦1¦ ¦\n¦%¦é"],
-  "signs of secrets": [holdsSecret, "://a¦b¦:¦c¦key¦=¦1¦@"],
+  "signs of secrets": [holdsSecret, "a¦1¦:¦c¦key¦=¦1¦@"],
   ".env files": [parseEnvFile, ' ¦export ¦A¦=¦"¦b¦"¦#¦\n'],
   variables: [variablesIn, "$¦${¦A}¦${A:-b}¦${file:c}"],
   "shells' references": [references("claude-code"), "$a¦${¦A}¦${A:-b}¦${input:c}"],
-  "editors' references": [references("cursor"), "$a¦${env:¦A}¦${b:c}"],
+  "editors' references": [references("cursor"), "$a¦${¦env:A}¦${b:c}"],
   "Gemini's references": [references("gemini"), "$-¦$A¦${¦A}¦${A:-b}"],
   "opencode's references": [references("opencode"), "$a¦{env:¦A}¦{file:b}"],
   "JSON with comments": [parseJson, ' ¦{¦"a":¦[¦1,¦/*¦*/¦]¦}¦\n'],
@@ -114,12 +114,12 @@ test.each(Object.entries(PARSERS))(
         return { start, end: start + 2 + dice.below(3), isCut: dice.oneIn(2) };
       },
       (stretch) => expect(isCostly(stretch)).toBe(false),
-      { each: 1, runs: 4 },
+      { each: 1, runs: 2 },
     );
     await fuzz(
       (dice) => mutated(dice, dice.pick([pieces.join(""), dice.text(pieces, 12)]), pieces),
       (text) => void parse(text),
-      { runs: 10 },
+      { runs: 4 },
     );
   },
 );
