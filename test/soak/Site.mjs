@@ -144,7 +144,11 @@ export class Site {
   }
 
   async clear() {
-    for (const { pid } of await this.processes()) kill(pid);
+    // A relay may start a daemon just before it is killed.
+    await eventually(
+      async () => (await this.processes()).map(({ pid }) => kill(pid)),
+      (killed) => killed.length === 0,
+    );
     fs.rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
   }
 }
