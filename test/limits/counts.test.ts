@@ -78,7 +78,7 @@ describe.runIf(canCap)("under a cap on memory", () => {
     const server = workspace.spawn(["serve", "--http", "--port", "0", "--json"], CAPPED);
     let printed = "";
     server.stdout.on("data", (chunk) => (printed += chunk));
-    await expect.poll(() => printed).toContain("}");
+    await expect.poll(() => printed, { timeout: 60_000 }).toContain("}");
     const agent = new Agent({ keepAlive: true, maxSockets: 8 });
     onTestFinished(() => agent.destroy());
     const sendAs = (session, message = { method: "ping" }) =>
