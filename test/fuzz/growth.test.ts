@@ -73,7 +73,7 @@ const PARSERS = {
   "--since": [(text) => parseSince(text, 0), "1¦.¦5¦ ¦h¦s"],
   "OTEL variables": [
     (text) => wantedSignals(otelVariables({ OTEL_TRACES_EXPORTER: text })),
-    "none ¦,¦otlp",
+    "none¦ ¦,¦otlp",
   ],
   "key=value": [
     (text) => parseArguments([text], undefined, { properties: { a: { type: "array" } } }),
@@ -81,16 +81,16 @@ const PARSERS = {
   ],
   "--args": [(text) => parseArguments([], text, {}), '{¦"a":¦ ¦"¦\\"¦b¦"¦,"b":¦1¦}'],
   "forms of secrets": [formsOf, "/usr/¦a¦1¦ ¦\n¦%¦é"],
-  "signs of secrets": [holdsSecret, "a¦1¦:¦c¦key¦=¦1¦@"],
+  "signs of secrets": [holdsSecret, "a¦://¦b¦:¦c¦/¦key¦=¦1¦@"],
   ".env files": [parseEnvFile, ' ¦export ¦A¦=¦"¦b¦"¦#¦\n'],
   variables: [variablesIn, "$¦${¦A}¦${A:-b}¦${file:c}"],
-  "shells' references": [references("claude-code"), "$a¦${¦A}¦${A:-b}¦${input:c}"],
+  "shells' references": [references("claude-code"), "$¦a¦${¦A}¦${A:-b}¦${input:c}"],
   "editors' references": [references("cursor"), "$a¦${¦env:A}¦${b:c}"],
   "Gemini's references": [references("gemini"), "$-¦$A¦${¦A}¦${A:-b}"],
   "opencode's references": [references("opencode"), "$a¦{env:¦A}¦{file:b}"],
   "JSON with comments": [parseJson, ' ¦{¦"a":¦[¦1,¦/*¦*/¦]¦}¦\n'],
-  "TOML or JSON": [(text) => looksLikeToml("a", text), " ¦[¦mcp¦]\n"],
-  TOML: [parseToml, "[[a]]\n¦# b\n¦c = [\n1,\n]\n"],
+  "TOML or JSON": [(text) => looksLikeToml("a", text), "\n¦ ¦[¦mcp¦]"],
+  TOML: [parseToml, "[[a]]\n¦# b\n¦c = [\n¦1,\n¦]\n"],
 };
 
 test.each(Object.entries(PARSERS))(

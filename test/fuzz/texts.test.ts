@@ -94,7 +94,7 @@ const OTHER_PARAMETERS = [
   'error="insufficient_scope"',
   'realm="a, \\"b\\""',
   "required_scope=other",
-  'resource_metadata="https://a.test/m"',
+  'resource_metadata="https://a.test/m?scope=other"',
 ];
 
 test("a chord that has been read reads the same when it is written out", () =>

@@ -20,3 +20,12 @@ test("a password that is also a server's name leaves the dashboard and the metri
   });
   expect(await metrics.text()).toContain('belay_calls_total{tool="postgres.echo"');
 });
+
+test("the dashboard names a call whose server would not start as the journal does", async () => {
+  const workspace = new Workspace().configure({ mcpServers: { s: { command: "false" } } });
+  const { ask } = await serveDashboard(workspace, ["serve", "--http", "--port", "0"]);
+  await ask("call", { capability: "s", tool: "x", arguments: {} });
+  const expected = [{ tool: "s.x", reason: "Unavailable" }];
+  expect((await (await ask("state")).json()).runtime.calls).toMatchObject(expected);
+  expect(await workspace.json("calls")).toMatchObject(expected);
+});

@@ -29,7 +29,7 @@ const ASSIGNMENT = /(?<![\w-])([\w-]+)(?="?\s?[=:]\s?"?([^\s"&;,]{1,200}))/g;
 
 // These pin what is run, which a reader of the file has to see.
 const REVISION = /(@|#|sha256:)[0-9a-f]{40,64}\b/g;
-const UUID_IN_URL = /:\/\/.*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/i;
+const UUID_IN_URL = /^(?:(?!:\/\/).)*:\/\/.*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/im;
 
 const looksRandom = (value: string): boolean =>
   UUID_IN_URL.test(value) ||

@@ -18,7 +18,7 @@ export interface Statement {
 }
 
 export const looksLikeToml = (path: string, text: string): boolean =>
-  /\.toml$/i.test(path) || (!/^\s*[{/]/.test(text) && /^\s*\[\s*mcp_servers\b/m.test(text));
+  /\.toml$/i.test(path) || (!/^\s*[{/]/.test(text) && /^[^\S\r\n]*\[\s*mcp_servers\b/m.test(text));
 
 export const startsWith = (path: Path, start: Path): boolean =>
   start.every((segment, index) => path[index] === segment);
@@ -36,7 +36,9 @@ export const statementsOf = (text: string): ReadonlyArray<Statement> => {
   let table: Path = [];
   let [start, end] = [0, 0];
   for (const line of text.split(/(?<=\n)/)) {
+    const isWithinValue = end > start;
     end += line.length;
+    if (isWithinValue && !/[\]}]|"""|'''/.test(line)) continue;
     const source = text.slice(start, end);
     const parsed = Result.try(() => read(source));
     if (Result.isFailure(parsed)) continue;

@@ -16,8 +16,11 @@ const LONGEST_NAME = 200;
 type Dispatched = Extract<BelayEvent, { readonly _tag: "CallDispatched" }>;
 type Settled = Extract<BelayEvent, { readonly _tag: "CallSettled" }>;
 
-const labelOf = ({ method, capability, name }: Dispatched | Settled): string =>
-  method === "tools/call" && capability !== undefined ? `${capability}.${name}` : name;
+const labelOf = (event: Dispatched | Settled): string => {
+  if (event._tag === "CallSettled" && event.guessedLabel !== undefined) return event.guessedLabel;
+  const { method, capability, name } = event;
+  return method === "tools/call" ? `${capability}.${name}` : name;
+};
 
 // A name that was not found is whatever a client sent. It is redacted before it is cut, or half a secret might stay.
 const clip = (name: string): string =>

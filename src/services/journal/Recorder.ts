@@ -3,11 +3,10 @@ import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import { ClientWarning } from "../../native/ClientWarning.ts";
 import { shorten } from "../../native/KnownSecrets.ts";
-import type { CallError } from "../../protocol/Errors.ts";
 import { type Dispatched, JOURNAL_VERSION, type Settled } from "../../protocol/JournalRecord.ts";
 import type { JournalEntry } from "../config/ConfigSchema.ts";
 import type { Route } from "../runtime/Router.ts";
-import type { Asked, Witness } from "../runtime/Witness.ts";
+import { guessLabel, type Witness } from "../runtime/Witness.ts";
 import { type Content, contentOf } from "./Content.ts";
 import { Journal } from "./Journal.ts";
 
@@ -21,14 +20,6 @@ const labelOf = ({ capability, name, label, request }: Route): string =>
   "tool" in request && name.length <= LONGEST_NAME
     ? label
     : `${capability}.${shorten(name, LONGEST_NAME)}`;
-
-/** For a name that was not found, perhaps because its server would not start. */
-const guessLabel = ({ capability, name }: Asked, error: CallError | undefined): string => {
-  const server = capability ?? (error && "capability" in error ? error.capability : undefined);
-  if (server === undefined) return shorten(name, LONGEST_NAME);
-  const prefix = capability === undefined && name.startsWith(`${server}__`) ? `${server}__` : "";
-  return shorten(`${server}.${name.slice(prefix.length)}`, LONGEST_NAME);
-};
 
 const record = (
   journal: Journal["Service"],
@@ -81,7 +72,10 @@ const record = (
           id,
           at: call.startedAtMs,
           session,
-          tool: route === undefined ? guessLabel(call, error) : labelOf(route),
+          tool:
+            route === undefined
+              ? shorten(guessLabel(call.capability, call.name, error), LONGEST_NAME)
+              : labelOf(route),
           method,
           delivery: error?.delivery ?? "completed",
           ms: Math.round((performance.now() - beganMs) * 100) / 100,

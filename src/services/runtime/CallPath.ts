@@ -25,7 +25,7 @@ import type { Policy } from "./Policy.ts";
 import type { Route } from "./Router.ts";
 import type { Seat } from "./Session.ts";
 import type { Sessions } from "./Sessions.ts";
-import { type Account, stamp, type Witness } from "./Witness.ts";
+import { type Account, guessLabel, stamp, type Witness } from "./Witness.ts";
 
 export interface CallOptions<R = never> {
   readonly sessionId: string;
@@ -205,6 +205,7 @@ export const make = Effect.fnUntraced(function* (
       method: target.method,
       capability: route?.capability,
       name: route?.name ?? target.name,
+      guessedLabel: route ? undefined : guessLabel(options.capability, target.name, error),
       delivery: error?.delivery ?? "completed",
       reason: error?._tag,
       isError: Result.isFailure(outcome) || outcome.success.isError === true,

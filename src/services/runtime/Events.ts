@@ -41,6 +41,8 @@ export type BelayEvent =
       readonly capability: string | undefined;
       /** The tool's or prompt's own name, or the resource's URI. */
       readonly name: string;
+      /** For belay alone; it may change in any release. */
+      readonly guessedLabel?: string | undefined;
       readonly delivery: Delivery;
       /** Why there is no result. */
       readonly reason: CallError["_tag"] | undefined;

@@ -1,3 +1,4 @@
+import type { CallError } from "../../protocol/Errors.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import type { Outcome } from "./Call.ts";
 import type { Request } from "./Capability.ts";
@@ -12,6 +13,18 @@ export interface Asked {
   readonly meta: JsonObject | undefined;
   readonly startedAtMs: number;
 }
+
+/** For a name that was not found, perhaps because its server would not start. */
+export const guessLabel = (
+  capability: string | undefined,
+  name: string,
+  error: CallError | undefined,
+): string => {
+  if (capability !== undefined) return `${capability}.${name}`;
+  if (error === undefined || !("capability" in error)) return name;
+  const prefix = `${error.capability}__`;
+  return `${error.capability}.${name.startsWith(prefix) ? name.slice(prefix.length) : name}`;
+};
 
 /** What a witness is told of one call, in this order. */
 export interface Account {

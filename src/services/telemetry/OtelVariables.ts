@@ -27,6 +27,7 @@ export const wantedSignals = (variables: OtelVariables): ReadonlyArray<Signal> =
         (signal) =>
           variables[`OTEL_${signal}_EXPORTER`]
             ?.toLowerCase()
-            .split(/\s*,\s*/)
+            .split(",")
+            .map((name) => name.trim())
             .includes("otlp") ?? deciding(variables, signal, "ENDPOINT") in variables,
       );

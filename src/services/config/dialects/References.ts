@@ -23,7 +23,7 @@ const syntax =
       const reference = rewrite(match, place);
       if (reference === undefined) return Result.fail(ONLY_IN_EDITOR);
       // A dollar sign before a reference would escape it.
-      const before = literal(text.slice(position, match.index)).replace(/\$+$/, (signs) =>
+      const before = literal(text.slice(position, match.index)).replace(/(?<!\$)\$+$/, (signs) =>
         "${$}".repeat(signs.length),
       );
       rewritten += before + reference;

@@ -18,10 +18,15 @@ export const NO_SCOPES: Scopes = { asked: [], demanded: [] };
 export const splitScope = (scope: string | null | undefined): ReadonlyArray<string> =>
   scope?.match(/\S+/g) ?? [];
 
+// Each is read whole, so that "scope=" within another's value is not taken for one.
+const PARAMETER = /(?<![\w-])([\w-]+)=(?:"((?:[^"\\]|\\.)*)"?|([^\s",]*))/g;
+
 /** What a `WWW-Authenticate` header names. The SDK's reader would load all of the SDK. */
 export const scopesIn = (challenge: string): ReadonlyArray<string> => {
-  const [, quoted, bare] = /\bscope=(?:"([^"]{1,2000})"|([^\s",]{1,300}))/.exec(challenge) ?? [];
-  return splitScope(quoted ?? bare);
+  const [, , quoted, bare] =
+    Array.from(challenge.matchAll(PARAMETER)).find(([, name]) => name?.toLowerCase() === "scope") ??
+    [];
+  return splitScope((quoted ?? bare)?.slice(0, 2000));
 };
 
 const union = (...lists: ReadonlyArray<ReadonlyArray<string>>): ReadonlyArray<string> => [
