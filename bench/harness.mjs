@@ -52,7 +52,7 @@ export const timeEach = async (count, work) => {
 export const format = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 
 export const printRow = ([label, ...cells]) =>
-  console.log(label.padEnd(24) + cells.map((cell) => cell.padStart(17)).join(""));
+  console.log(label.padEnd(24) + cells.map((cell) => cell.padStart(19)).join(""));
 
 export const printMachine = (rounds) =>
   console.log(

@@ -8,10 +8,11 @@ const SERVERS = 10;
 
 /** The calls go round all of the sessions and all of the tools. */
 const open = async (folder, toolCount, sessionCount) => {
+  // Their arguments differ, or belay would let all ten share one process.
   const server = [beside("echo-server.mjs"), String(toolCount / SERVERS)];
   const servers = Array.from({ length: SERVERS }, (_, index) => [
     `s${index}`,
-    [...server, String(index)],
+    [...server, "0", `copy ${index}`],
   ]);
   const first = await OWN.HTTP(folder, Object.fromEntries(servers));
   const sessions = [first];

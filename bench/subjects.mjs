@@ -1,5 +1,6 @@
 // The ways to put something in front of servers. Each takes a folder of its own and the servers'
-// command lines by name, and gives a client whose `close` stops all that was started.
+// command lines by name, and gives a client whose `close` stops all that was started. One that
+// has a daemon also gives the `command` and `env` that reach it.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
@@ -7,7 +8,7 @@ import { join } from "node:path";
 import { beside, start } from "./harness.mjs";
 import { connectHttp, freePort } from "./http-client.mjs";
 
-const CLI = beside("../dist/cli.js");
+export const CLI = beside("../dist/cli.js");
 const TOKEN = "a-token-for-the-benchmark";
 const PEERS = { "mcp-proxy": "6.7.19", supergateway: "4.0.0", mcporter: "0.12.3" };
 
@@ -44,7 +45,7 @@ const overHttp = async (commandLine, env, token) => {
   return { request, close, pid: child.pid, another: () => connectHttp(port, token, agent) };
 };
 
-const belayEnv = (folder, servers) => ({
+export const belayEnv = (folder, servers) => ({
   ...process.env,
   BELAY_HOME: folder,
   BELAY_CONFIG: configure(folder, servers),
@@ -57,7 +58,8 @@ export const OWN = {
   standalone: (folder, servers) => start([CLI, "serve", "--standalone"], belayEnv(folder, servers)),
   daemon: async (folder, servers) => {
     const env = belayEnv(folder, servers);
-    return closingWith(await start([CLI, "serve"], env), [CLI, "daemon", "stop"], env);
+    const client = await start([CLI, "serve"], env);
+    return { ...closingWith(client, [CLI, "daemon", "stop"], env), command: [CLI], env };
   },
   HTTP: (folder, servers) =>
     overHttp((port) => [CLI, "serve", "--http", "--port", port], belayEnv(folder, servers), TOKEN),
@@ -84,9 +86,9 @@ export const installPeers = (scratch) => {
 
   const mcporter = async (folder, servers) => {
     const config = configure(folder, servers, { lifecycle: "keep-alive" }, { imports: [] });
-    const command = [program("mcporter"), "--config", config];
-    const client = await start([...command, "serve", "--stdio"], envOf(folder));
-    return closingWith(client, [...command, "daemon", "stop"], envOf(folder));
+    const [command, env] = [[program("mcporter"), "--config", config], envOf(folder)];
+    const client = await start([...command, "serve", "--stdio"], env);
+    return { ...closingWith(client, [...command, "daemon", "stop"], env), command, env };
   };
   const canRunMcporter = Number.parseInt(process.versions.node) >= 24;
   if (!canRunMcporter) console.log("mcporter is left out: it needs Node 24.");

@@ -45,9 +45,16 @@ test("the published types track a handler's input and services", async () => {
 });
 
 test("the benchmark prints belay beside a direct connection and a bare relay", async () => {
-  const { code, stdout } = await node("bench/calls.mjs", "--quick");
+  const { code, stdout } = await node("bench/main.mjs", "--quick");
   expect(code).toBe(0);
   expect(stdout).toMatch(
-    /direct +bare relay +standalone +daemon\necho p50, µs( +[\d.,]+){2}( +[\d.,]+ \([\d.]+×\)){2}\n.*\ncalls\/s, 32 in flight( +[\d.,]+){3}/,
+    /direct .*\n +bare relay( +[\d.,]+){5}\n +standalone( +[\d.,]+ \([\d.]+×\)){5}\n/,
   );
+  expect(stdout.match(/^\S+( \S+)*(?= {2})/gm)).toEqual([
+    "Calls",
+    "Scale",
+    "Starts",
+    "Idle memory",
+    "Ten slow servers",
+  ]);
 });

@@ -1,0 +1,64 @@
+// belay beside a direct connection, a bare relay and other gateways.
+// Usage: npm run bench -- [--no-peers] [--quick]. A quick run only shows that the benchmark works.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { measureCalls } from "./calls.mjs";
+import { format, printMachine, printRow } from "./harness.mjs";
+import { measureScale } from "./scale.mjs";
+import { measureCommands, measureMemory, measureSlowServers } from "./starts.mjs";
+import { installPeers, OWN } from "./subjects.mjs";
+
+const isQuick = process.argv.includes("--quick");
+const settings = {
+  isQuick,
+  rounds: isQuick ? 1 : 5,
+  scratch: mkdtempSync(join(tmpdir(), "belay-bench-")),
+};
+
+/** A row for each subject, and in brackets its figure over the baseline's. */
+const printTable = (title, columns, baseline, subjects) => {
+  printRow([title, ...Object.values(columns)]);
+  for (const [name, figures] of Object.entries(subjects)) {
+    const cell = (key) =>
+      format(figures[key]) +
+      (name === baseline ? "" : ` (${(figures[key] / subjects[baseline][key]).toFixed(2)}×)`);
+    printRow([`  ${name}`, ...Object.keys(columns).map(cell)]);
+  }
+  console.log();
+};
+
+const SMALL = { p50: "p50, µs", p99: "p99, µs", rate: "calls/s" };
+
+try {
+  printMachine(settings.rounds);
+  const peers =
+    isQuick || process.argv.includes("--no-peers")
+      ? {}
+      : installPeers(join(settings.scratch, "peers"));
+  // These make every Node slower to start, an empty one too, which would flatter the ratios.
+  delete process.env.NODE_EXTRA_CA_CERTS;
+  delete process.env.NODE_OPTIONS;
+  const { direct, ...gateways } = { ...OWN, ...peers };
+  const { standalone, daemon, mcporter } = gateways;
+
+  const calls = await measureCalls({ direct, ...gateways }, settings);
+  printTable("Calls", { ...SMALL, oneMib: "1 MiB, ms", sixMib: "6 MiB, ms" }, "bare relay", calls);
+  printTable("Scale", SMALL, "small", await measureScale(settings));
+  printTable("Starts", { ms: "ms" }, "empty Node", await measureCommands(peers, settings));
+  printTable(
+    "Idle memory",
+    { mebibytes: "RSS, MiB" },
+    "bare relay",
+    await measureMemory(gateways, settings),
+  );
+  const listers = { standalone, daemon, ...(mcporter && { mcporter }) };
+  printTable(
+    "Ten slow servers",
+    { ms: "ms" },
+    "direct",
+    await measureSlowServers(listers, settings),
+  );
+} finally {
+  rmSync(settings.scratch, { recursive: true, force: true });
+}
