@@ -1,88 +1,248 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
-import { inProject, Workspace } from "../support/Workspace.ts";
+import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { timed } from "../support/RawClient.ts";
+import { CLI, descendantsOf, Workspace } from "../support/Workspace.ts";
 
-/** A copy of the command that has never run. */
-const freshCopy = (workspace) => {
-  const chunk = (name) => workspace.path(`copy/chunks/${name}`);
-  for (const name of ["cli.js", "chunks"])
-    cpSync(inProject(`dist/${name}`), workspace.path(`copy/${name}`), {
-      recursive: true,
-      filter: (path) => !path.endsWith(".bytecode"),
+// For the last test. The others run during its minute of waiting.
+const patient = new Workspace(afterAll);
+let slowAnswers;
+beforeAll(async () => {
+  const mcpServers = {
+    slow: patient.fixture("slow", { startMs: 62_000, entry: { connectTimeoutMs: 100_000 } }),
+    s: patient.fixture("s", { entry: { callTimeoutMs: 100_000 } }),
+  };
+  const client = await patient.configure({ mcpServers }).serve();
+  slowAnswers = Promise.all([client.call("s__wait", { ms: 62_000 }), client.call("slow__echo")]);
+});
+
+test("a server that never answers initialize holds up one list for 5 s, and no call", async () => {
+  const client = await Workspace.with({ mute: { silent: true }, good: {} }).serve();
+  const listing = timed(client.toolNames());
+  const call = await timed(client.call("good__echo"));
+  expect([call.value.text, call.ms < 4000]).toEqual(["{}", true]);
+  const first = await listing;
+  expect(first.value).toContain("good__echo");
+  expect(first.ms).toBeLessThan(7000);
+  expect((await timed(client.toolNames())).ms).toBeLessThan(2000);
+});
+
+test("a server that is late for the list arrives with a notification, and a call waits for it", async () => {
+  const client = await Workspace.with({ late: { startMs: 6000 } }).serve();
+  const answer = client.call("late__echo");
+  expect(await client.toolNames()).toEqual([]);
+  expect((await answer).text).toBe("{}");
+  await expect.poll(() => client.notifications("tools/list_changed")).toHaveLength(1);
+  expect(await client.toolNames()).toContain("late__echo");
+});
+
+test("servers start side by side", async () => {
+  const names = ["a", "b", "c", "d"];
+  const client = await Workspace.with(
+    Object.fromEntries(names.map((name) => [name, { startMs: 2000 }])),
+  ).serve();
+  expect(await client.toolNames()).toEqual(
+    expect.arrayContaining(names.map((name) => `${name}__echo`)),
+  );
+});
+
+test("a list comes from the cache and starts nothing, until the definition changes", async () => {
+  const workspace = Workspace.with({ s: { entry: { env: { API_KEY: "secret-value" } } } });
+  const first = await (await workspace.serve()).toolNames();
+  const client = await workspace.serve();
+  expect(await client.toolNames()).toEqual(first);
+  expect((await client.call("s__missing")).error.code).toBe(-32602);
+  expect(descendantsOf(client.child.pid)).toEqual([]);
+
+  const folder = workspace.path("home/cache/catalogs");
+  const file = join(
+    folder,
+    readdirSync(folder).find((name) => name.endsWith(".json")),
+  );
+  expect([statSync(workspace.path("home")).mode & 0o777, statSync(file).mode & 0o777]).toEqual([
+    0o700, 0o600,
+  ]);
+  expect(readFileSync(file, "utf8")).not.toContain("secret-value");
+
+  workspace.configure({
+    mcpServers: { s: workspace.fixture("s", { lists: { tools: [{ name: "other" }] } }) },
+  });
+  expect(await (await workspace.serve()).toolNames()).toEqual(["s__other"]);
+});
+
+test.each([
+  ["is torn", '{"version":1,"lis'],
+  ["is of a later version", '{"version":2,"lists":{"tools":[{"name":"stale"}]}}'],
+  ["holds nonsense", '{"version":1,"lists":{"tools":[null]}}'],
+])("a cache file that %s counts as never seen", async (_, content) => {
+  const workspace = Workspace.with({ s: {} });
+  await workspace.run("list s");
+  const folder = workspace.path("home/cache/catalogs");
+  writeFileSync(join(folder, readdirSync(folder)[0]), content);
+  expect((await workspace.run("list s")).stdout).toContain("s.echo()");
+});
+
+test("a cached list is refreshed when its server runs", async () => {
+  const workspace = Workspace.with({ s: {} });
+  const folder = workspace.path("home/cache/catalogs");
+  await workspace.run("list s");
+  writeFileSync(
+    join(folder, readdirSync(folder)[0]),
+    '{"version":1,"lists":{"tools":[{"name":"echo"},{"name":"stale"}]}}',
+  );
+  expect((await workspace.run("list s")).stdout).toContain("s.stale()");
+  await workspace.run("call s.echo");
+  expect((await workspace.run("list s")).stdout).not.toContain("s.stale()");
+});
+
+test("a cache that cannot be written costs a warning and nothing else", async () => {
+  const workspace = Workspace.with({ s: {} });
+  writeFileSync(workspace.path("home"), "");
+  expect(await workspace.run("call s.echo")).toMatchObject({
+    code: 0,
+    stdout: "{}\n",
+    stderr: expect.stringContaining("cannot be cached"),
+  });
+});
+
+test.each([
+  [
+    { command: "no-such-program", env: { PATH: "/opt:/srv" } },
+    /"no-such-program" was not found on PATH \(.*\)/,
+  ],
+  [{ command: "npx -y thing" }, /Put its arguments in "args"/],
+  [{ command: "./missing" }, /was not found at \/.*\/missing/],
+  [{ command: "./config.json" }, /config.json is not executable/],
+  [{ command: "node", cwd: "nowhere" }, /working folder \/.*\/nowhere does not exist/],
+  [{ command: "node", args: ["a\0secret"] }, /could not be started \(ERR_INVALID_ARG_VALUE\)/],
+])("a start that cannot happen says why: %j", async (entry, reason) => {
+  const workspace = new Workspace().configure({ mcpServers: { s: entry } });
+  chmodSync(workspace.configPath, 0o644);
+  const answer = await (await workspace.serve()).call("s__anything");
+  expect(answer).toMatchObject({
+    text: expect.stringMatching(reason),
+    outcome: { delivery: "not-sent", reason: "Unavailable" },
+  });
+});
+
+test("a server that exits at start fails at once, without its secrets, and is never given up on", async () => {
+  const workspace = Workspace.with({
+    s: { exitUnless: "fixed", entry: { env: { API_KEY: "hunter2-hunter2" } } },
+  });
+  const client = await workspace.serve();
+  expect(await client.toolNames()).toEqual([]);
+  const { value, ms } = await timed(client.call("s__echo"));
+  expect(value.text).toMatch(/exited with code 7.*cannot log in with \$\{API_KEY\}/s);
+  expect([value.outcome.delivery, ms < 4000]).toEqual(["not-sent", true]);
+
+  writeFileSync(workspace.path("fixed"), "");
+  await expect
+    .poll(() => client.notifications("tools/list_changed"), { timeout: 30_000 })
+    .toHaveLength(1);
+  expect((await client.call("s__echo")).text).toBe("{}");
+  expect(client.child.errorText).toContain('"s" failed: it exited with code 7');
+  expect(client.child.errorText).not.toContain("hunter2");
+});
+
+test("connectTimeoutMs ends a start that hangs", async () => {
+  const workspace = Workspace.with({ s: { silent: true, entry: { connectTimeoutMs: 300 } } });
+  expect(await workspace.run("call s.echo")).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining("did not answer initialize within 300 ms"),
+  });
+});
+
+test.each(["2024-11-05", "2025-03-26", "2025-06-18"])(
+  "a server of revision %s, which exits on newer methods, starts once",
+  async (revision) => {
+    const workspace = Workspace.with({ s: { revision } });
+    expect((await workspace.run("call s.echo")).stdout).toBe("{}\n");
+    expect(workspace.ledger("started")).toHaveLength(1);
+  },
+);
+
+test("a server of an unknown revision is refused by name", async () => {
+  expect(
+    (await Workspace.with({ s: { revision: "1999-01-01" } }).run("call s.echo")).stderr,
+  ).toContain('revision "1999-01-01"');
+});
+
+test("belay's own entry is skipped with a note, and a disguised one does not recurse", async () => {
+  const workspace = new Workspace();
+  const line = [process.execPath, CLI, "serve", "--standalone", "--config", workspace.configPath];
+  const disguised = {
+    command: "sh",
+    args: ["-c", `exec ${line.join(" ")}`],
+    env: { BELAY_HOME: workspace.path("home") },
+  };
+  workspace.configure({
+    mcpServers: {
+      me: { command: "belay", args: ["serve"] },
+      again: { command: line[0], args: line.slice(1) },
+      disguised,
+      s: workspace.fixture("s"),
+    },
+  });
+  const client = await workspace.serve();
+  expect((await client.toolNames()).filter((name) => name.endsWith("echo"))).toEqual(["s__echo"]);
+  expect(client.child.errorText).toMatch(
+    /"me" is skipped: it is belay itself.*"again" is skipped/s,
+  );
+  expect(workspace.ledger("started")).toHaveLength(1);
+});
+
+test("a server gets the ordinary variables and its own, or with inheritEnv all", async () => {
+  const workspace = Workspace.with({
+    plain: { entry: { env: { "odd-name": "a b", PORT: 80, COPY: "${PRIVATE_KEY}" } } },
+    all: { entry: { inheritEnv: true, cwd: "/" } },
+  });
+  workspace.env.PRIVATE_KEY = "private";
+  const [plain, all] = await Promise.all(
+    ["plain", "all"].map(async (name) =>
+      JSON.parse((await workspace.run(`call ${name}.env`)).stdout),
+    ),
+  );
+  expect(plain).toMatchObject({
+    cwd: workspace.folder,
+    env: { "odd-name": "a b", PORT: "80", COPY: "private", PATH: process.env.PATH },
+  });
+  expect(plain.env).not.toHaveProperty("PRIVATE_KEY");
+  expect(all).toMatchObject({ cwd: "/", env: { PRIVATE_KEY: "private" } });
+});
+
+test("the limit on processes fails the server that would pass it, and no other", async () => {
+  const client = await Workspace.with({ a: {}, b: {} }, { limits: { processes: 1 } }).serve();
+  await client.call("a__echo");
+  expect(await client.call("b__echo")).toMatchObject({
+    text: expect.stringContaining('"processes" (1)'),
+    outcome: { delivery: "not-sent" },
+  });
+  expect((await client.call("a__echo")).text).toBe("{}");
+});
+
+test.each([{ refuses: true }, { failsToList: "tools" }])(
+  "a server's own error is quoted without its secrets: %j",
+  async (options) => {
+    const workspace = Workspace.with({
+      s: { ...options, entry: { env: { API_KEY: "hunter2-hunter2" } } },
     });
-  writeFileSync(workspace.path("copy/package.json"), '{"type": "module"}');
-  const command = [process.execPath, workspace.path("copy/cli.js")];
-  return {
-    chunk,
-    run: (line, NODE_OPTIONS) =>
-      workspace.run(line, { command, env: { ...workspace.env, NODE_OPTIONS } }),
-    files: (ending) => readdirSync(chunk("")).filter((name) => name.endsWith(ending)),
-  };
-};
+    for (const { stdout, stderr } of [
+      await workspace.run("call s.echo"),
+      await workspace.run("list"),
+    ]) {
+      expect(stdout + stderr).toContain("${API_KEY}");
+      expect(stdout + stderr).not.toContain("hunter2");
+    }
+  },
+);
 
-// Each part is known by some words that only its code has.
-const PARTS = {
-  configuration: "is written twice. Keep one",
-  runtime: "belay/Runtime",
-  editing: "belay add memory",
-  http: "belay is serving MCP at",
-  validator: "must NOT have additional properties",
-  protobuf: "cannot decode message",
-  browser: 'require("playwright-core")',
-  desktop: "#worker",
-};
-
-test("each way in loads only the parts that it needs", async () => {
-  const workspace = Workspace.with({ s: {} }).withDaemon();
-  const { chunk, run, files } = freshCopy(workspace);
-  const partsIn = (names) => {
-    const code = names.map((name) => readFileSync(chunk(name), "utf8")).join("");
-    return Object.keys(PARTS).filter((part) => code.includes(PARTS[part]));
-  };
-  // A chunk that has been loaded has left its bytecode.
-  const loadedBy = async (line) => {
-    for (const name of files(".bytecode")) rmSync(chunk(name));
-    expect(await run(line)).toMatchObject({ code: 0, stderr: "" });
-    return partsIn(files(".bytecode").map((name) => name.replace(/(?<=\.cjs).*/, "")));
-  };
-  await workspace.run("daemon start");
-
-  expect(partsIn(files(".cjs"))).toEqual(Object.keys(PARTS));
-  expect(await loadedBy("--help")).toEqual([]);
-  expect(await loadedBy("serve")).toEqual(["configuration"]);
-  expect(await loadedBy("call s.echo")).toEqual(["configuration"]);
-  expect(await loadedBy("serve --standalone")).toEqual(["configuration", "runtime"]);
+test("a server that offered nothing is asked again, since no call would ever start it", async () => {
+  const workspace = Workspace.with({ s: { lists: { tools: [] } } });
+  await workspace.run("list s");
+  await workspace.run("list s");
+  expect(workspace.ledger("started")).toHaveLength(2);
 });
 
-test("the bundle has only those parts of Schema that belay uses", () => {
-  // All of it comes in as soon as the module is used as a value, as by destructuring it.
-  expect(readFileSync(inProject("dist/chunks/cli.cjs"), "utf8")).not.toContain("SemVer");
-});
-
-test("bytecode is kept, and is not used if it is damaged or of another source", async () => {
-  const { chunk, run, files } = freshCopy(new Workspace());
-  const help = await run("--help", "--max-old-space-size=512");
-  expect(files(".bytecode")).toEqual([]);
-  expect(await run("--help")).toEqual(help);
-  const kept = chunk(files(".bytecode").find((name) => name.startsWith("cli.")));
-  const swap = (path, before, after) =>
-    writeFileSync(path, readFileSync(path, "latin1").replace(before, after), "latin1");
-
-  swap(kept, "One supervised", "Two supervised");
-  expect(await run("--help")).toEqual(help);
-  expect(readFileSync(kept, "latin1")).toContain("One supervised");
-
-  // V8 itself compares only the lengths.
-  swap(chunk("cli.cjs"), "One supervised", "Our supervised");
-  expect((await run("--help")).stdout).toContain("Our supervised");
-
-  // Where it can be neither read nor written.
-  rmSync(kept);
-  mkdirSync(kept);
-  expect(await run("--version")).toMatchObject({ code: 0, stderr: "" });
-});
-
-test("completions know the flags of every command", async () => {
-  const { stdout } = await new Workspace().run("--completions bash");
-  for (const flag of ["--allow-host", "--events", "--refresh"]) expect(stdout).toContain(flag);
+test("a configured timeout of 100 s is not ended at 60 s by any inner default", async () => {
+  expect((await slowAnswers).map(({ text }) => text)).toEqual(["waited", "{}"]);
 });

@@ -56,8 +56,8 @@ export class Workspace {
   usesDaemon = false;
   #children = [];
 
-  constructor() {
-    onTestFinished(async () => {
+  constructor(whenDone = onTestFinished) {
+    whenDone(async () => {
       for (const child of this.#children) child.kill("SIGKILL");
       await Promise.all(this.#children.map((child) => child.ended));
       if (this.usesDaemon) await this.run("daemon stop");

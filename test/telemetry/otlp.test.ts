@@ -167,21 +167,16 @@ test("a collector that never answers holds up no call and no exit, and one that 
 test("unless it is asked for, no exporter is loaded, no connection is made, and _meta is left alone", async () => {
   const otlp = await collector();
   const workspace = Workspace.with({ s: {} });
-  const hooks = workspace.path("hooks.mjs");
   const spy = workspace.path("spy.mjs");
   writeFileSync(
-    hooks,
-    `import { writeSync } from "node:fs";
-    export const load = (url, context, next) => {
-      if (url.endsWith("/Exporters.js")) writeSync(2, "loaded\\n");
-      return next(url, context);
-    };`,
-  );
-  writeFileSync(
     spy,
-    `import { register } from "node:module";
+    `import fs from "node:fs";
     import { Socket } from "node:net";
-    register("./hooks.mjs", import.meta.url);
+    const { readFileSync } = fs;
+    fs.readFileSync = (path, ...rest) => {
+      if (String(path).endsWith("/Exporters.cjs")) console.error("loaded");
+      return readFileSync(path, ...rest);
+    };
     const { connect } = Socket.prototype;
     Socket.prototype.connect = function (...args) {
       console.error("connected");
