@@ -1,6 +1,7 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 
 export interface Pool<A> {
@@ -11,6 +12,14 @@ export interface Pool<A> {
   ) => Effect.Effect<A, never, Scope.Scope | R>;
   readonly held: () => ReadonlyArray<A>;
 }
+
+/** Where there is no pool, each holder makes its own. */
+export const holdOrMake = <A, R>(
+  pool: Option.Option<Pool<A>>,
+  key: string,
+  create: Effect.Effect<A, never, Scope.Scope | R>,
+): Effect.Effect<A, never, Scope.Scope | R> =>
+  Option.isSome(pool) ? pool.value.hold(key, create) : create;
 
 interface Place<A> {
   readonly scope: Scope.Closeable;

@@ -3,8 +3,8 @@ import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import * as Result from "effect/Result";
+import { shellWord } from "../protocol/ShellWord.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import type { ServerEntry } from "../services/config/ConfigSchema.ts";
 import { pointsAtBelay } from "../services/config/editing/Importing.ts";
@@ -12,9 +12,9 @@ import { openOwn, writeTypedEntry } from "../services/config/editing/OwnFile.ts"
 import { notesOnSecrets } from "../services/config/editing/Secrets.ts";
 import { checkEntry } from "../services/config/ServerConfig.ts";
 import { isOrdinaryFile, isPresent } from "../services/config/TextFile.ts";
+import { sourcesHere } from "./Configuration.ts";
 import { edit, editFlags, projectFlag, report, scopeOf } from "./Editing.ts";
-import { sourcesHere } from "./Standalone.ts";
-import { optionalText, toggle } from "./Flags.ts";
+import { optionalChoice, optionalText, toggle } from "./Flags.ts";
 
 const repeated = (
   name: string,
@@ -27,17 +27,6 @@ const repeated = (
     Flag.atLeast(0),
   );
 
-const choice = <const Choices extends ReadonlyArray<string>>(
-  name: string,
-  choices: Choices,
-  description: string,
-): Flag.Flag<Choices[number] | undefined> =>
-  Flag.Literals(name, choices).pipe(
-    Flag.withDescription(description),
-    Flag.optional,
-    Flag.map(Option.getOrUndefined),
-  );
-
 const parameters = {
   name: Argument.String("name").pipe(Argument.withDescription("The server's name")),
   words: Argument.String("target").pipe(
@@ -47,8 +36,12 @@ const parameters = {
   env: repeated("env", "NAME=VALUE", "A variable for a local server. Repeat for more"),
   header: repeated("header", "NAME:VALUE", "A header for a remote server. Repeat for more"),
   cwd: optionalText("cwd", "FOLDER", "A local server's working folder"),
-  type: choice("type", ["http", "sse"], "How a remote server is reached (default: http, then sse)"),
-  isolation: choice(
+  type: optionalChoice(
+    "type",
+    ["http", "sse"],
+    "How a remote server is reached (default: http, then sse)",
+  ),
+  isolation: optionalChoice(
     "isolation",
     ["shared", "session"],
     "Whether sessions share it (default: shared)",
@@ -160,7 +153,7 @@ export const add = Command.make(
     );
     const next = done.awaitsTrust
       ? "That file is not trusted. Read it, then run: belay trust"
-      : `To see its tools, run: belay list ${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}${input.config === undefined ? "" : " --config FILE"}`;
+      : `To see its tools, run: belay list ${shellWord(name)}${input.config === undefined ? "" : " --config FILE"}`;
     yield* report(input.json, done, [
       `${done.replaced ? `Replaced "${name}" in` : `Added "${name}" to`} ${done.path}. ${next}`,
       ...done.notes.map(asSentence),

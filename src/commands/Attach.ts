@@ -11,14 +11,17 @@ import type { Config } from "../services/config/Config.ts";
 import { type DaemonLink, joinDaemon } from "../services/daemon/Client.ts";
 import { handOver } from "../services/daemon/Handover.ts";
 import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
+import { readConfig } from "./Configuration.ts";
 import { CommandFailed, ExitCode } from "./Failure.ts";
 import { DEFAULT_SESSION } from "./Flags.ts";
 import { Shutdown, unlessStopped } from "./Shutdown.ts";
-import { here, readConfig } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
 /** The configured tools, wherever they run. */
 export class Tools extends Context.Service<Tools, CommandView>()("belay/Tools") {}
+
+/** The runtime, which a command that goes through the daemon never loads. */
+export const here = Effect.promise(() => import("./Here.ts"));
 
 /** A connection to the daemon, or undefined, with a warning, where there can be none. */
 export const tryDaemon = (

@@ -10,11 +10,11 @@ import { toErrorResult } from "../services/gateway/Outcome.ts";
 import { ruleFinder } from "../services/runtime/Policy.ts";
 import { Tools, withTools } from "./Attach.ts";
 import { parseArguments } from "./CallArguments.ts";
+import { describeServers, requireServer } from "./Configuration.ts";
 import { prepareFolder, printBlocks } from "./Content.ts";
 import { CommandFailed, ExitCode, fromCallError, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, outFlag, runtimeFlags } from "./Flags.ts";
 import { unlessStopped } from "./Shutdown.ts";
-import { describeServers, requireServer } from "./Standalone.ts";
 import { printJson, waitingFor, warn } from "./Terminal.ts";
 
 const parameters = {

@@ -1,10 +1,8 @@
 import * as Result from "effect/Result";
 import { isObject, type JsonObject } from "../protocol/Json.ts";
+import { jsonOrNothing } from "../protocol/JsonText.ts";
 import { nearest } from "../protocol/Wording.ts";
 import { alternativesOf, choicesOf, propertiesOf } from "./Signature.ts";
-
-const parseJson = (text: string): { readonly value: unknown } | undefined =>
-  Result.getOrUndefined(Result.try(() => ({ value: JSON.parse(text) as unknown })));
 
 const typeOf = (value: unknown): string =>
   value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
@@ -19,20 +17,20 @@ const typeValue = (text: string, schema: unknown): unknown => {
   const alternatives = alternativesOf(schema);
   const choices = alternatives.flatMap((one) => choicesOf(one) ?? []);
   if (choices.includes(text)) return text;
-  const parsed = parseJson(text);
-  if (parsed !== undefined && choices.includes(parsed.value)) return parsed.value;
+  const parsed = jsonOrNothing(text);
+  if (parsed !== undefined && choices.includes(parsed)) return parsed;
 
   const open = alternatives.filter((one) => choicesOf(one) === undefined);
   const allows = (type: string): boolean =>
     open.some((one) => (one.type === "integer" ? "number" : one.type) === type);
   if (parsed !== undefined) {
-    const type = typeOf(parsed.value);
-    if (allows(type) && (type === "array" || type === "object")) return parsed.value;
-    if (allows(type) && !allows("string")) return parsed.value;
+    const type = typeOf(parsed);
+    if (allows(type) && (type === "array" || type === "object")) return parsed;
+    if (allows(type) && !allows("string")) return parsed;
     // With no type to go by, only what reads back the same is taken for more than text.
     const isUntyped = open.some((one) => one.type === undefined) && !allows("string");
-    if (isUntyped && type !== "string" && (type !== "number" || String(parsed.value) === text))
-      return parsed.value;
+    if (isUntyped && type !== "string" && (type !== "number" || String(parsed) === text))
+      return parsed;
   }
   const list = open.find((one) => one.type === "array");
   const isMeantAsJson = parsed === undefined && /^\[\s*["{]/.test(text);
@@ -42,7 +40,7 @@ const typeValue = (text: string, schema: unknown): unknown => {
 };
 
 const parseObject = (json: string): Result.Result<JsonObject, string> => {
-  const value = parseJson(json.replace(/^\uFEFF/, ""))?.value;
+  const value = jsonOrNothing(json.replace(/^\uFEFF/, ""));
   if (!isObject(value))
     return Result.fail(`--args must be a JSON object, such as '{"path": "notes.txt"}'.`);
   const numbers = json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, "").match(/[-+.\deE]+/g) ?? [];

@@ -1,4 +1,4 @@
-import { formatMillis } from "../protocol/Wording.ts";
+import { clip, formatMillis } from "../protocol/Wording.ts";
 import type { RecordedCall } from "../services/journal/History.ts";
 import { asLine, styled } from "./Terminal.ts";
 
@@ -47,8 +47,7 @@ const contentOf = (call: RecordedCall): ReadonlyArray<string> =>
     const content = call[key];
     if (content === undefined) return [];
     const text = asLine(typeof content === "string" ? content : JSON.stringify(content));
-    const shown = text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text;
-    return styled("dim", `  ${key}: ${shown}`);
+    return styled("dim", `  ${key}: ${clip(text, SHOWN_CHARACTERS)}`);
   });
 
 /** A table that is printed piece by piece. Its columns only ever widen. */

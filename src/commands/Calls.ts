@@ -12,7 +12,7 @@ import { journalFolder } from "../services/journal/Journal.ts";
 import { parseSince } from "../services/journal/Since.ts";
 import { CallTable } from "./CallTable.ts";
 import { type CommandFailed, wrongUsage } from "./Failure.ts";
-import { optionalText, runtimeFlags, toggle } from "./Flags.ts";
+import { optionalChoice, optionalText, runtimeFlags, toggle } from "./Flags.ts";
 import { Shutdown } from "./Shutdown.ts";
 import { asText, printJson, printLines, warn, writeIfRead } from "./Terminal.ts";
 
@@ -27,10 +27,10 @@ const callsFlags = {
   ),
   tool: optionalText("tool", "GLOB", "Only these tools: a server, or a glob over server.tool"),
   session: optionalText("session", "NAME", "Only this session: a name or a glob"),
-  delivery: Flag.Literals("delivery", ["completed", "not-sent", "unknown", "running"]).pipe(
-    Flag.withDescription("Only calls that got this far"),
-    Flag.optional,
-    Flag.map(Option.getOrUndefined),
+  delivery: optionalChoice(
+    "delivery",
+    ["completed", "not-sent", "unknown", "running"],
+    "Only calls that got this far",
   ),
   failed: toggle("failed", "Only calls that failed, or whose tool reported an error"),
   since: optionalText("since", "TIME", "Only calls since then: 10m, 2h, 7d or 2026-03-01T14:30"),

@@ -4,7 +4,7 @@ import { userFolders } from "../native/UserFolders.ts";
 import { BUILD, type DaemonReport } from "../protocol/Daemon.ts";
 import type { JsonObject } from "../protocol/Json.ts";
 import { ErrorCode } from "../protocol/Link.ts";
-import { asSentence } from "../protocol/Wording.ts";
+import { asSentence, counted } from "../protocol/Wording.ts";
 import {
   askOver,
   type DaemonRefused,
@@ -65,6 +65,3 @@ export const askDaemon = <A>(
 
 export const describeDaemon = ({ pid, version, isKept, sessions }: DaemonReport): string =>
   `The daemon is running (pid ${pid}, version ${version}), with ${counted(sessions.length, "session")}. It ${isKept ? "stays until it is stopped" : "exits when unused"}.`;
-
-export const counted = (count: number, noun: string): string =>
-  `${count} ${noun}${count === 1 ? "" : "s"}`;

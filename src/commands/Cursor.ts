@@ -14,11 +14,11 @@ import { make, warnOfLate } from "../services/cursor/Cursor.ts";
 import { joinDaemon } from "../services/daemon/Client.ts";
 import { handOver } from "../services/daemon/Handover.ts";
 import { type CommandView, viewOver } from "../services/daemon/RemoteView.ts";
-import { tryDaemon } from "./Attach.ts";
+import { here, tryDaemon } from "./Attach.ts";
+import { readConfig } from "./Configuration.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, runtimeFlags } from "./Flags.ts";
 import { Shutdown, unlessStopped } from "./Shutdown.ts";
-import { here, readConfig } from "./Standalone.ts";
 
 const { json: _json, ...placeFlags } = runtimeFlags;
 
@@ -125,10 +125,9 @@ export const cursor = Command.make(
     if (daemon === undefined) return yield* (yield* here).runHere(config, sources, answer);
     const reconnect = joinDaemon(state, hello).pipe(
       Effect.provideService(EntryPoint, yield* EntryPoint),
-      Effect.mapError((error) => {
-        const reason = error._tag === "DaemonRefused" ? error.message : error.reason;
-        return new Unavailable({ capability: "the daemon", reason });
-      }),
+      Effect.mapError(
+        ({ message }) => new Unavailable({ capability: "the daemon", reason: message }),
+      ),
     );
     return yield* answer(yield* viewOver(daemon, limits.jsonDepth, reconnect));
   }, Effect.scoped),

@@ -1,11 +1,11 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
+import { counted } from "../protocol/Wording.ts";
 import type { Finding } from "../services/doctor/Finding.ts";
-import { counted } from "./Controlling.ts";
+import { sourcesHere } from "./Configuration.ts";
 import { CommandFailed, ExitCode } from "./Failure.ts";
 import { runtimeFlags } from "./Flags.ts";
 import { unlessStopped } from "./Shutdown.ts";
-import { sourcesHere } from "./Standalone.ts";
 import { asLine, asText, printJson, printLines, styled, waitingFor } from "./Terminal.ts";
 
 const LOOKS = { ok: ["✓", "green"], warning: ["!", "yellow"], fault: ["✗", "red"] } as const;

@@ -13,6 +13,17 @@ export const optionalText = (
     Flag.map(Option.getOrUndefined),
   );
 
+export const optionalChoice = <const Choices extends ReadonlyArray<string>>(
+  name: string,
+  choices: Choices,
+  description: string,
+): Flag.Flag<Choices[number] | undefined> =>
+  Flag.Literals(name, choices).pipe(
+    Flag.withDescription(description),
+    Flag.optional,
+    Flag.map(Option.getOrUndefined),
+  );
+
 export const toggle = (name: string, description: string): Flag.Flag<boolean> =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false));
 

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import { hostLayer } from "../layers/Host.ts";
+import { closeRuntime, hostLayer } from "../layers/Host.ts";
 import type { Link } from "../protocol/Link.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { openConfigured } from "../services/configured/ConfiguredView.ts";
@@ -8,14 +8,10 @@ import { openLive } from "../services/configured/LiveView.ts";
 import * as Gateway from "../services/gateway/Gateway.ts";
 import { Belay, joinView } from "../services/runtime/Belay.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
+import { readConfig } from "./Configuration.ts";
 import type { CommandFailed } from "./Failure.ts";
 import { Shutdown, unlessStopped } from "./Shutdown.ts";
-import { readConfig } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
-
-const closeRuntime = Runtime.use(({ close }) =>
-  Effect.catch(close, ({ message }) => Effect.sync(() => warn(message))),
-);
 
 /** Runs `work` on a runtime in this process, which is closed however the work ends. */
 export const runHere = <A, E, R>(

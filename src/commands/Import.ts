@@ -4,7 +4,7 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
-import { asSentence } from "../protocol/Wording.ts";
+import { asSentence, counted } from "../protocol/Wording.ts";
 import type { Sources } from "../services/config/Config.ts";
 import { ConfigDocument } from "../services/config/ConfigDocument.ts";
 import { readConfigFile } from "../services/config/ConfigFile.ts";
@@ -20,13 +20,12 @@ import {
 } from "../services/config/editing/Importing.ts";
 import { pathOf } from "../services/config/editing/OwnFile.ts";
 import { expandHome } from "../services/config/Variables.ts";
-import { counted } from "./Controlling.ts";
+import { sourcesHere } from "./Configuration.ts";
 import { dryRunFlag, edit, editFlags, report } from "./Editing.ts";
 import { wrongUsage } from "./Failure.ts";
 import { optionalText, toggle } from "./Flags.ts";
 import { type Listed, listImported } from "./ImportListing.ts";
 import { unlessStopped } from "./Shutdown.ts";
-import { sourcesHere } from "./Standalone.ts";
 import { table, waitingFor } from "./Terminal.ts";
 
 const parameters = {

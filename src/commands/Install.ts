@@ -8,8 +8,8 @@ import { asSentence } from "../protocol/Wording.ts";
 import { DIALECTS } from "../services/config/dialects/Dialects.ts";
 import { CLIENTS } from "../services/config/dialects/Locations.ts";
 import { type Installation, installInto } from "../services/config/editing/Installing.ts";
+import { sourcesHere } from "./Configuration.ts";
 import { dryRunFlag, edit, editFlags, report } from "./Editing.ts";
-import { sourcesHere } from "./Standalone.ts";
 
 const parameters = {
   client: Argument.Literals("client", CLIENTS).pipe(

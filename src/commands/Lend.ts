@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import * as Command from "effect/cli/Command";
 import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
-import { hostLayer } from "../layers/Host.ts";
+import { closeRuntime, hostLayer } from "../layers/Host.ts";
 import { sha256 } from "../protocol/Digest.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
@@ -12,10 +12,10 @@ import { lend as lendTools } from "../services/lend/provider/Lend.ts";
 import type { LendOptions } from "../services/lend/provider/Options.ts";
 import { Belay, joinView } from "../services/runtime/Belay.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
+import { describeServers, readConfig } from "./Configuration.ts";
 import { CommandFailed, ExitCode } from "./Failure.ts";
 import { runtimeFlags, toggle } from "./Flags.ts";
 import { Shutdown } from "./Shutdown.ts";
-import { describeServers, readConfig } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
 const flags = {
@@ -49,7 +49,7 @@ const lendHere = Effect.fnUntraced(function* (
         }),
     ),
     Effect.raceFirst(asked),
-    Effect.ensuring(Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)))),
+    Effect.ensuring(closeRuntime),
   );
 }, Effect.scoped);
 

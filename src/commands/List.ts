@@ -1,13 +1,14 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import type { Tool } from "../protocol/Mcp.ts";
+import { clip } from "../protocol/Wording.ts";
 import type { Config } from "../services/config/Config.ts";
 import type { ToolNote } from "../services/runtime/Offer.ts";
 import type { Listed } from "../services/runtime/Snapshot.ts";
 import { Tools, withTools } from "./Attach.ts";
+import { describeServers } from "./Configuration.ts";
 import { describeGap, fetchList, listingParameters } from "./Listing.ts";
 import { formatParameters } from "./Signature.ts";
-import { describeServers } from "./Standalone.ts";
 import { asLine, asText, printJson, printLines, styled, table } from "./Terminal.ts";
 
 const SUMMARY_LENGTH = 200;
@@ -44,10 +45,7 @@ const describeTool = ({ capability, name, definition }: Listed<Tool>): ReadonlyA
   const signature = `${styled("bold", asLine(`${capability}.${name}`))}(${asLine(formatParameters(definition.inputSchema))})`;
   const description = asLine(definition.description ?? definition.title ?? "");
   const firstSentence = /^.*?[.!?](?= [A-Z]|$)/.exec(description)?.[0] ?? description;
-  const summary =
-    firstSentence.length > SUMMARY_LENGTH
-      ? `${firstSentence.slice(0, SUMMARY_LENGTH)}…`
-      : firstSentence;
+  const summary = clip(firstSentence, SUMMARY_LENGTH);
   return summary === "" ? [signature] : [signature, `    ${styled("dim", summary)}`];
 };
 

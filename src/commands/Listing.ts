@@ -7,9 +7,9 @@ import type { Config } from "../services/config/Config.ts";
 import type { CapabilityInfo } from "../services/runtime/Entry.ts";
 import type { Listed } from "../services/runtime/Snapshot.ts";
 import { Tools } from "./Attach.ts";
+import { requireServer } from "./Configuration.ts";
 import { type CommandFailed, fromCallError } from "./Failure.ts";
 import { refreshFlag, runtimeFlags } from "./Flags.ts";
-import { requireServer } from "./Standalone.ts";
 import { waitingFor, warn } from "./Terminal.ts";
 
 export const listingParameters = {

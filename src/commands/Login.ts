@@ -8,11 +8,11 @@ import { userFolders } from "../native/UserFolders.ts";
 import type { Config } from "../services/config/Config.ts";
 import type { LoginFailed, RemoteServer } from "../services/remote/oauth/Login.ts";
 import { SignInPage } from "../services/remote/oauth/SignInPage.ts";
+import { requireServer } from "./Configuration.ts";
 import { CommandFailed, ExitCode, wrongUsage } from "./Failure.ts";
 import { optionalText, runtimeFlags, toggle } from "./Flags.ts";
 import { standalone } from "./Here.ts";
 import { Shutdown } from "./Shutdown.ts";
-import { requireServer } from "./Standalone.ts";
 import { printJson, printLines, warn } from "./Terminal.ts";
 
 const parameters = {

@@ -2,10 +2,10 @@ import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { Tools, withTools } from "./Attach.ts";
+import { requireServer } from "./Configuration.ts";
 import { prepareFolder, printBlocks } from "./Content.ts";
 import { fromCallError } from "./Failure.ts";
 import { DEFAULT_SESSION, outFlag, runtimeFlags } from "./Flags.ts";
-import { requireServer } from "./Standalone.ts";
 import { printJson, waitingFor } from "./Terminal.ts";
 
 const parameters = {

@@ -4,8 +4,8 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { nearest } from "../protocol/Wording.ts";
 import { openOwn, writeTypedEntry } from "../services/config/editing/OwnFile.ts";
+import { sourcesHere } from "./Configuration.ts";
 import { edit, editFlags, projectFlag, report, scopeOf } from "./Editing.ts";
-import { sourcesHere } from "./Standalone.ts";
 
 const parameters = {
   name: Argument.String("name").pipe(Argument.withDescription("The server to remove")),

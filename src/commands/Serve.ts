@@ -9,11 +9,11 @@ import { followEdits } from "../services/configured/ConfigWatch.ts";
 import { joinDaemon } from "../services/daemon/Client.ts";
 import { handOver, packSettings } from "../services/daemon/Handover.ts";
 import { type Options as RelayOptions, relay } from "../services/daemon/Relay.ts";
-import { tryDaemon } from "./Attach.ts";
+import { here, tryDaemon } from "./Attach.ts";
+import { describeServers, readConfig } from "./Configuration.ts";
 import { wrongUsage } from "./Failure.ts";
 import { DEFAULT_PORT, optionalText, portFlag, runtimeFlags, toggle } from "./Flags.ts";
 import { Shutdown } from "./Shutdown.ts";
-import { describeServers, here, readConfig } from "./Standalone.ts";
 import { warn } from "./Terminal.ts";
 
 const httpFlags = {
@@ -66,7 +66,7 @@ export const serve = Command.make(
       warn,
       reconnect: Effect.mapError(
         Effect.suspend(() => joinDaemon(sources.folders.state, hello(true))),
-        (error) => (error._tag === "DaemonRefused" ? error.message : error.reason),
+        ({ message }) => message,
       ),
       followEdits: (onEdit) =>
         followEdits(config, sources, {

@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { hostLayer } from "../layers/Host.ts";
+import { closeRuntime, hostLayer } from "../layers/Host.ts";
 import { EntryPoint } from "../native/EntryPoint.ts";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
+import { shellWord } from "../protocol/ShellWord.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { followEdits } from "../services/configured/ConfigWatch.ts";
 import { openLive } from "../services/configured/LiveView.ts";
-import { Runtime } from "../services/runtime/Runtime.ts";
 import { describeDashboard } from "./DashboardLink.ts";
 import { wrongUsage } from "./Failure.ts";
 import { DEFAULT_PORT } from "./Flags.ts";
@@ -22,15 +22,12 @@ interface HttpFlags {
   readonly json: boolean;
 }
 
-const quoted = (word: string): string =>
-  /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-
 /** Output that is not a terminal may be a log, so there the token is only referred to. */
 const describeServing = (url: string, token: string, entryPoint: string): ReadonlyArray<string> => {
   const isShown = process.stdout.isTTY && !process.env.BELAY_TOKEN;
   const lookUp = process.env.BELAY_TOKEN
     ? "$BELAY_TOKEN"
-    : `$(node ${quoted(entryPoint)} token show)`;
+    : `$(node ${shellWord(entryPoint)} token show)`;
   const entry = {
     type: "http",
     url,
@@ -43,7 +40,7 @@ const describeServing = (url: string, token: string, entryPoint: string): Readon
     `  ${JSON.stringify({ mcpServers: { belay: entry } })}`,
     "",
     "To try it:",
-    `  curl ${quoted(url)} -H "Authorization: Bearer ${isShown ? token : lookUp}" \\`,
+    `  curl ${shellWord(url)} -H "Authorization: Bearer ${isShown ? token : lookUp}" \\`,
     `    -H 'Belay-Session: try' -H 'Content-Type: application/json' \\`,
     `    -d '{"jsonrpc":"2.0","id":1,"method":"tools/list"}'`,
   ].map(asText);
@@ -57,7 +54,6 @@ export const serveHttp = Effect.fnUntraced(
       return yield* wrongUsage("--host is empty. Give an address, or leave it out.");
     if (flags.lenders?.trim() === "")
       return yield* wrongUsage("--lenders is empty. Give a path, or leave it out.");
-    const runtime = yield* Runtime;
     const { asked } = yield* Shutdown;
     const [tokens, token] = yield* withTokens((all) =>
       Result.map(all.default(), (secret) => [all, secret] as const),
@@ -98,7 +94,7 @@ export const serveHttp = Effect.fnUntraced(
         ]);
     yield* asked;
     yield* drain;
-    yield* Effect.catch(runtime.close, ({ message }) => Effect.sync(() => warn(message)));
+    yield* closeRuntime;
   },
   Effect.scoped,
   (served, _config, sources) => Effect.provide(served, hostLayer(sources.folders)),

@@ -2,7 +2,8 @@ import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import type { SessionReport } from "../protocol/Daemon.ts";
-import { askDaemon, counted, daemonReport } from "./Controlling.ts";
+import { counted } from "../protocol/Wording.ts";
+import { askDaemon, daemonReport } from "./Controlling.ts";
 import { runtimeFlags } from "./Flags.ts";
 import { asLine, printJson, printLines, table } from "./Terminal.ts";
 

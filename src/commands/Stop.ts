@@ -1,8 +1,8 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
+import { setStopped, stopFileIn } from "../native/StopFile.ts";
 import { userFolders } from "../native/UserFolders.ts";
 import { describeFileError } from "../services/config/TextFile.ts";
-import { setStopped, stopFileIn } from "../services/verify/EmergencyStop.ts";
 import { wrongUsage } from "./Failure.ts";
 import { runtimeFlags } from "./Flags.ts";
 import { printJson, printLines } from "./Terminal.ts";

@@ -3,6 +3,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { redact } from "../native/KnownSecrets.ts";
+import { asEscape } from "../protocol/JsonText.ts";
 
 type Stream = NodeJS.WriteStream;
 
@@ -15,8 +16,7 @@ const REDRAW = "200 millis";
 const CLEAR_LINE = "\r\x1b[2K";
 
 /** Keeps a server's text from moving the cursor or retitling the window. Valid within JSON too. */
-export const asText = (text: string): string =>
-  text.replace(UNSAFE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+export const asText = (text: string): string => text.replace(UNSAFE, asEscape);
 
 export const asLine = (text: string): string => asText(text.replace(/\s+/g, " ").trim());
 

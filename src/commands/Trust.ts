@@ -7,8 +7,8 @@ import { readFound } from "../services/config/dialects/SideFiles.ts";
 import { isPresent } from "../services/config/TextFile.ts";
 import { Trust } from "../services/config/Trust.ts";
 import type { WrittenServer } from "../services/config/WrittenServer.ts";
+import { sourcesHere } from "./Configuration.ts";
 import { edit, editFlags, report } from "./Editing.ts";
-import { sourcesHere } from "./Standalone.ts";
 import { toggle } from "./Flags.ts";
 import { table } from "./Terminal.ts";
 

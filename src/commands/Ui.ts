@@ -11,12 +11,12 @@ import { joinDaemon } from "../services/daemon/Client.ts";
 import { handOver } from "../services/daemon/Handover.ts";
 import { viewOver } from "../services/daemon/RemoteView.ts";
 import { DASHBOARD_SESSION, type Offered, type Source } from "../services/dashboard/Source.ts";
+import { readConfig } from "./Configuration.ts";
 import { askIfRunning, fromDaemonError } from "./Controlling.ts";
 import { describeDashboard } from "./DashboardLink.ts";
 import { wrongUsage } from "./Failure.ts";
 import { portFlag, runtimeFlags, toggle } from "./Flags.ts";
 import { Shutdown } from "./Shutdown.ts";
-import { readConfig } from "./Standalone.ts";
 import { printJson, printLines, warn } from "./Terminal.ts";
 import { withTokens } from "./Token.ts";
 

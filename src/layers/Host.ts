@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { UserFolders } from "../native/UserFolders.ts";
 import { BrowserPool } from "../services/browser/chromium/BrowserPool.ts";
@@ -20,3 +21,8 @@ export const hostLayer = (folders: UserFolders): Layer.Layer<Runtime | ServerPoo
     CatalogCache.layer(join(folders.cache, "catalogs")),
     // These close last, so that they hear of the calls that closing cuts short.
   ).pipe(Layer.provideMerge(Layer.merge(Journal.layer(folders.state), Telemetry.layer)));
+
+/** For a command that is ending: what cannot be freed is only a warning. */
+export const closeRuntime: Effect.Effect<void, never, Runtime> = Runtime.use(({ close }) =>
+  Effect.catch(close, ({ message }) => Effect.logWarning(message)),
+);

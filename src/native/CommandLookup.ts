@@ -3,8 +3,13 @@ import { delimiter, resolve } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import type { Launch } from "./Launch.ts";
+import { isWindows } from "./Platform.ts";
 
-export class LaunchFailed extends Data.TaggedError("LaunchFailed")<{ readonly reason: string }> {}
+export class LaunchFailed extends Data.TaggedError("LaunchFailed")<{ readonly reason: string }> {
+  override get message(): string {
+    return this.reason;
+  }
+}
 
 type Found = "program" | "not executable" | "folder" | "nothing";
 
@@ -18,8 +23,6 @@ const inspect = (path: string): Effect.Effect<Found> =>
       () => "not executable",
     );
   });
-
-const isWindows = process.platform === "win32";
 
 /** Finds the program first, because behind the gate a missing one would only be "exit code 127". */
 export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: Launch) {

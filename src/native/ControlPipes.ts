@@ -1,4 +1,5 @@
 import type { Launch } from "./Launch.ts";
+import { isWindows } from "./Platform.ts";
 
 const POSIX = 'exec "$@" 3<&0 4>&1 </dev/null >&2';
 
@@ -11,6 +12,6 @@ child.on("exit", (code) => { process.exitCode = code ?? 1; process.stdin.destroy
 
 /** Gives a program its standard input as descriptor 3, and its standard output as 4. */
 export const withControlPipes = ({ command, args, ...rest }: Launch): Launch =>
-  process.platform === "win32"
+  isWindows
     ? { ...rest, command: process.execPath, args: ["-e", WINDOWS, "--", command, ...args] }
     : { ...rest, command: "/bin/sh", args: ["-c", POSIX, "sh", command, ...args] };

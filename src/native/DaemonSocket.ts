@@ -4,11 +4,16 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Scope from "effect/Scope";
 import * as LocalSocket from "./LocalSocket.ts";
+import { isWindows } from "./Platform.ts";
 import { newPath, pathsOfKind, pipeName, removePath } from "./SocketFolder.ts";
 
 export class DaemonUnreachable extends Data.TaggedError("DaemonUnreachable")<{
   readonly reason: string;
-}> {}
+}> {
+  override get message(): string {
+    return this.reason;
+  }
+}
 
 const KIND = "sock";
 
@@ -19,7 +24,7 @@ const unreachable = ({ reason }: LocalSocket.SocketFailed): DaemonUnreachable =>
 export const socketPaths = (
   stateFolder: string,
 ): Effect.Effect<ReadonlyArray<string>, DaemonUnreachable> =>
-  LocalSocket.isWindows
+  isWindows
     ? Effect.succeed([pipeName(stateFolder)])
     : Effect.mapError(pathsOfKind(stateFolder, KIND), unreachable);
 
@@ -37,7 +42,7 @@ export const contend = Effect.fnUntraced(function* (
   stateFolder: string,
   onSocket: (socket: Socket) => void,
 ): Effect.fn.Return<{ readonly path: string } | undefined, LocalSocket.SocketFailed, Scope.Scope> {
-  if (LocalSocket.isWindows) {
+  if (isWindows) {
     const path = pipeName(stateFolder);
     return yield* Effect.orElseSucceed(
       Effect.as(LocalSocket.listen(path, onSocket), { path }),

@@ -2,7 +2,8 @@ import { renameSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { dial, isWindows, listen, type SocketFailed, socketFailed } from "./LocalSocket.ts";
+import { dial, listen, type SocketFailed, socketFailed } from "./LocalSocket.ts";
+import { isWindows } from "./Platform.ts";
 import { newPath, pathsOfKind, pipeName, removePath } from "./SocketFolder.ts";
 
 /** A socket of this process's own, which `doorsOf` finds by its `kind`, until the scope closes. */

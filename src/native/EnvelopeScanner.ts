@@ -1,3 +1,4 @@
+import { jsonOrNothing } from "../protocol/JsonText.ts";
 import { type Envelope, isRequestId, type RequestId } from "../protocol/Link.ts";
 
 const code = (character: string): number => character.charCodeAt(0);
@@ -81,10 +82,6 @@ export class EnvelopeScanner implements Envelope {
   #takeToken(): unknown {
     const text = Buffer.from(this.#token).toString();
     this.#token = [];
-    try {
-      return JSON.parse(text);
-    } catch {
-      return undefined;
-    }
+    return jsonOrNothing(text);
   }
 }

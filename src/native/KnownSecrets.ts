@@ -1,3 +1,4 @@
+import { groupBy } from "../protocol/Keyed.ts";
 import { formsOf, SHORTEST_SECRET } from "../protocol/SecretForms.ts";
 
 export const HIDDEN = "[secret]";
@@ -46,17 +47,8 @@ const headAt = (text: string, start: number): number => {
   return hash;
 };
 
-const buildIndex = (): NonNullable<typeof index> => {
-  const byHead = new Map<number, Array<string>>();
-  for (const form of [...secrets.values()].flat()) {
-    const head = headAt(form, 0);
-    if (byHead.get(head)?.push(form) === undefined) byHead.set(head, [form]);
-  }
-  return byHead;
-};
-
 const hide = (text: string, isCut: boolean): string => {
-  const byHead = (index ??= buildIndex());
+  const byHead = (index ??= groupBy([...secrets.values()].flat(), (form) => headAt(form, 0)));
   let shown = "";
   let position = 0;
   // Every place is tried, also within a secret, for two may overlap.

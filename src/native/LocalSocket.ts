@@ -12,8 +12,6 @@ export class SocketFailed extends Data.TaggedError("SocketFailed")<{ readonly re
 export const socketFailed = (cause: unknown): SocketFailed =>
   new SocketFailed({ reason: describeCause(cause) });
 
-export const isWindows = process.platform === "win32";
-
 const VACANT = new Set(["ECONNREFUSED", "ECONNRESET", "ENOENT", "ENOTSOCK"]);
 
 /** Undefined if nobody listens there. */

@@ -2,7 +2,8 @@ import { chmodSync, lstatSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { dial, isWindows, listen, type SocketFailed, socketFailed } from "./LocalSocket.ts";
+import { dial, listen, type SocketFailed, socketFailed } from "./LocalSocket.ts";
+import { isWindows } from "./Platform.ts";
 
 // The system cuts a longer one short without a word.
 const LONGEST_PATH_BYTES = 100;

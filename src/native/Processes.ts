@@ -7,11 +7,12 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../actor/Timing.ts";
-import { LimitExceeded } from "../protocol/Errors.ts";
+import { type LimitExceeded, limitPassed } from "../protocol/Errors.ts";
 import { Limits } from "../protocol/Limits.ts";
 import { describeCause } from "../protocol/Wording.ts";
 import { findCommand, LaunchFailed } from "./CommandLookup.ts";
 import type { Launch } from "./Launch.ts";
+import { isWindows } from "./Platform.ts";
 import { posixGroups } from "./PosixGroups.ts";
 import * as Reaper from "./Reaper.ts";
 import { Tail } from "./Tail.ts";
@@ -29,19 +30,18 @@ export interface OwnedProcess {
 
 const make = Effect.gen(function* () {
   const timing = yield* Timing;
-  const system =
-    process.platform === "win32"
-      ? (yield* Effect.promise(() => import("./WindowsGroups.ts"))).windowsGroups
-      : posixGroups;
+  const system = isWindows
+    ? (yield* Effect.promise(() => import("./WindowsGroups.ts"))).windowsGroups
+    : posixGroups;
   const reaper = Reaper.make(system);
   let running = 0;
 
   const reserve = Effect.acquireRelease(
-    Effect.flatMap(Limits, (limits) => {
-      if (running < limits.processes) return Effect.succeed(running++);
-      const maximum = limits.processes;
-      return Effect.fail(new LimitExceeded({ limit: "processes", maximum, delivery: "not-sent" }));
-    }),
+    Effect.flatMap(Limits, (limits) =>
+      running < limits.processes
+        ? Effect.succeed(running++)
+        : Effect.fail(limitPassed("processes", limits)),
+    ),
     () => Effect.sync(() => running--),
   );
 

@@ -2,6 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import * as Effect from "effect/Effect";
 import { LaunchFailed } from "./CommandLookup.ts";
 import type { ProcessGroups } from "./Launch.ts";
+import { isWindows } from "./Platform.ts";
 
 export interface Reaper {
   /** Ends once the reaper would end this group even if belay were killed. */
@@ -28,7 +29,7 @@ export const make = (system: ProcessGroups): Reaper => {
       if (running !== reaper) return;
       running = undefined;
       // One that could not run at all is tried again at the next change, not in a loop.
-      if (signal !== null || process.platform === "win32") announce(() => {});
+      if (signal !== null || isWindows) announce(() => {});
     });
     return reaper;
   };

@@ -7,6 +7,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { describeCause } from "../protocol/Wording.ts";
 import { LaunchFailed } from "./CommandLookup.ts";
+import { isWindows } from "./Platform.ts";
 
 // Each waits until the reaper has ended whatever still writes there.
 const POSIX_SWEEPER = `trap '' HUP INT QUIT TERM
@@ -17,7 +18,7 @@ process.stdin.on("data", () => (isDone = true)).on("close", () => isDone || setT
   require("node:fs").rmSync(process.env.FOLDER, { recursive: true, force: true, maxRetries: 10 }), 2000));`;
 
 const spawnSweeper = (folder: string): ChildProcess =>
-  process.platform === "win32"
+  isWindows
     ? spawn(process.execPath, ["-e", WINDOWS_SWEEPER], {
         env: { ...process.env, FOLDER: folder },
         detached: true,

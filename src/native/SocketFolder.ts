@@ -3,7 +3,8 @@ import { lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../protocol/Digest.ts";
-import { isWindows, type SocketFailed, socketFailed } from "./LocalSocket.ts";
+import { type SocketFailed, socketFailed } from "./LocalSocket.ts";
+import { isWindows } from "./Platform.ts";
 
 // Where a user's belays find each other. A socket's name is random, and ends in its kind.
 

@@ -8,3 +8,7 @@ export const jsonOrNothing = (text: string | Uint8Array): unknown => {
     return undefined;
   }
 };
+
+/** A character as JSON's `\u` escapes, one for each code unit. */
+export const asEscape = (character: string): string =>
+  character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);

@@ -27,6 +27,8 @@ export type Era = "modern" | "legacy";
 export const asLegacyRevision = (value: unknown): Revision | undefined =>
   LEGACY_REVISIONS.find((revision) => revision === value);
 
+export const CANCELLED = "notifications/cancelled";
+export const PROGRESS = "notifications/progress";
 export const RESOURCE_UPDATED = "notifications/resources/updated";
 
 export interface Progress {

@@ -1,16 +1,11 @@
 import { isObject } from "./Json.ts";
+import { asEscape } from "./JsonText.ts";
 import { revealUnseen } from "./Unseen.ts";
 
 const CUT_WARNING = "Too long to show whole. Deny what you cannot read.";
 const LEAST_SHARE = 40;
 /** Of an argument's line, for its quotes, its indent and a note of what is missing. */
 const LINE_OVERHEAD = 50;
-
-const asEscape = (character: string): string =>
-  character
-    .split("")
-    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-    .join("");
 
 /** A long run of spaces could push what is before it off the screen. */
 const reveal = (line: string): string =>

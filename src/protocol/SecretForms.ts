@@ -1,3 +1,5 @@
+import { asEscape } from "./JsonText.ts";
+
 /** Shorter values, such as `1` or a port, would blot out ordinary text. */
 export const SHORTEST_SECRET = 6;
 
@@ -16,8 +18,6 @@ export const isOrdinary = (value: string): boolean =>
   (PATH.test(value) && !RANDOM_RUN.test(value));
 
 const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
-
-const asEscape = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
 const spellingsOf = (text: string): ReadonlyArray<string> => {
   const json = inJson(text);

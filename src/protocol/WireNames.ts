@@ -12,7 +12,7 @@ export interface Claim {
   readonly isLent?: boolean | undefined;
 }
 
-const sanitize = (text: string): string => text.replace(/[^A-Za-z0-9_-]/g, "_");
+export const sanitize = (text: string): string => text.replace(/[^A-Za-z0-9_-]/g, "_");
 
 const plainName = ({ prefix, name }: Claim): string => sanitize(prefix + name);
 

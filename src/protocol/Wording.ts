@@ -3,6 +3,13 @@ import { distance } from "fastest-levenshtein";
 
 export const asSentence = (text: string): string => (/[.!?\n]$/.test(text) ? text : `${text}.`);
 
+export const counted = (count: number, noun: string): string =>
+  `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** The first `length` characters, with an ellipsis if there were more. */
+export const clip = (text: string, length: number): string =>
+  text.length > length ? `${text.slice(0, length)}…` : text;
+
 export const formatMillis = (ms: number): string =>
   ms < 1000 ? `${Math.round(ms)} ms` : `${Math.round(ms / 100) / 10} s`;
 

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { extname } from "node:path";
+import { isWindows } from "../Platform.ts";
 import { orNothing } from "./Programs.ts";
 
 /** A program names its libraries near its start. */
@@ -32,7 +33,7 @@ export const isGraphicalProgram = (path: string): boolean =>
   orNothing(() => {
     const head = headOf(path);
     const text = head.toString("latin1");
-    if (process.platform === "win32")
+    if (isWindows)
       return (
         text.startsWith("MZ") && head.readUInt16LE(head.readUInt32LE(0x3c) + 92) === WINDOWS_GUI
       );

@@ -3,6 +3,7 @@ import { readFileSync, readlinkSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../protocol/Digest.ts";
+import { isWindows } from "../Platform.ts";
 
 const isLinux = process.platform === "linux";
 
@@ -47,10 +48,9 @@ const linuxFiles = (pid: number): ReadonlyArray<string> => {
 /** A process's program and, on Linux, the script that it interprets. */
 export const programFiles = (pid: number): Effect.Effect<ReadonlyArray<string>> => {
   if (isLinux) return Effect.sync(() => linuxFiles(pid));
-  const path =
-    process.platform === "win32"
-      ? printed("powershell", ["-NoProfile", "-Command", `(Get-Process -Id ${pid}).Path`])
-      : printed("/bin/ps", ["-o", "comm=", "-p", String(pid)]);
+  const path = isWindows
+    ? printed("powershell", ["-NoProfile", "-Command", `(Get-Process -Id ${pid}).Path`])
+    : printed("/bin/ps", ["-o", "comm=", "-p", String(pid)]);
   return Effect.map(path, (found) => (found === "" ? [] : [found]));
 };
 

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { sha256 } from "../../protocol/Digest.ts";
 import { refused, type WorkerFailure } from "../../protocol/Worker.ts";
+import { untilListening } from "../Listening.ts";
 import type { Attempt } from "./Backend.ts";
 
 const O_EXLOCK = 0x20;
@@ -27,12 +28,13 @@ const busyOrFailed = (cause: unknown): Attempt<undefined> => {
     : refused(`the foreground token could not be made (${code})`);
 };
 
-const listen = (path: string): Attempt<Unlock | undefined> =>
-  Effect.callback<Unlock | undefined, WorkerFailure>((resume) => {
-    const server = createServer((socket) => socket.destroy());
-    server.on("error", (error) => resume(busyOrFailed(error)));
-    server.listen(path, () => resume(Effect.succeed(() => void server.close())));
-  });
+const listen = (path: string): Attempt<Unlock | undefined> => {
+  const server = createServer((socket) => socket.destroy());
+  return untilListening(server, () => server.listen(path)).pipe(
+    Effect.as<Unlock>(() => void server.close()),
+    Effect.catch(busyOrFailed),
+  );
+};
 
 const lockFile = (path: string): Attempt<Unlock | undefined> => {
   const { O_CREAT, O_NOFOLLOW, O_NONBLOCK, O_RDWR } = constants;

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import type * as Scope from "effect/Scope";
 import type { BrowserContext } from "playwright-core";
+import { holdOrMake } from "../../actor/Pool.ts";
 import type { Processes } from "../../native/Processes.ts";
 import { userFolders } from "../../native/UserFolders.ts";
 import { type BrowserOptions, PROFILE_NAME } from "../../protocol/BrowserOptions.ts";
@@ -54,10 +54,7 @@ export const holdContexts = Effect.fnUntraced(function* (
     ),
   };
   const pool = yield* Effect.serviceOption(BrowserPool);
-  const create = SharedBrowser.make(settings);
-  const shared = yield* Option.isSome(pool)
-    ? pool.value.hold(JSON.stringify(settings), create)
-    : create;
+  const shared = yield* holdOrMake(pool, JSON.stringify(settings), SharedBrowser.make(settings));
 
   const key = JSON.stringify([options.allowedOrigins, options.blockedOrigins]);
   const rules = { key, refusal, restricts: restricts(options) };

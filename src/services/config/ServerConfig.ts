@@ -1,5 +1,6 @@
 import { basename, resolve } from "node:path";
 import * as Result from "effect/Result";
+import { isWebUrl } from "../../native/WebAddress.ts";
 import { HEADER_NAME } from "../../protocol/McpHeaders.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
@@ -35,7 +36,7 @@ const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 
 const checkUrl = (text: string): Result.Result<void, Fault> => {
   const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url === undefined || !/^https?:$/.test(url.protocol))
+  if (url === undefined || !isWebUrl(url))
     return fault(["url"], "its address must be a URL that starts with http:// or https://");
   return Result.void;
 };

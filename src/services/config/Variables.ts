@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
 import * as Result from "effect/Result";
+import { isWindows } from "../../native/Platform.ts";
 import { readText } from "./TextFile.ts";
 
 const REFERENCE = /\$\$\{|\$\{(?:(file|input):([^}]+)|(?:env:)?([A-Za-z_]\w*|\$)(?::-([^}]*))?)\}/g;
@@ -14,7 +15,7 @@ export interface Surroundings {
 }
 
 export const homeOf = ({ environment }: Surroundings): string =>
-  (process.platform === "win32" ? environment.USERPROFILE : environment.HOME) || homedir();
+  (isWindows ? environment.USERPROFILE : environment.HOME) || homedir();
 
 export const expandHome = (path: string, surroundings: Surroundings): string =>
   path.replace(/^~(?=$|[\\/])/, () => homeOf(surroundings));

@@ -9,6 +9,7 @@ import * as Random from "effect/Random";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import { contend } from "../../native/DaemonSocket.ts";
+import { isWindows } from "../../native/Platform.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
 import { BUILD, Hello } from "../../protocol/Daemon.ts";
 import { describeCause } from "../../protocol/Wording.ts";
@@ -124,8 +125,7 @@ export const runDaemon = Effect.fnUntraced(function* (
   });
   // With its socket deleted nobody can reach it again, not even to stop it.
   const stranded = Effect.gen(function* () {
-    while (process.platform === "win32" || visitors > 0 || existsSync(path))
-      yield* Effect.sleep(timing.drain);
+    while (isWindows || visitors > 0 || existsSync(path)) yield* Effect.sleep(timing.drain);
   });
   yield* Effect.raceAll([asked, stopping.await, unused, stranded]);
 

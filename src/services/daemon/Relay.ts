@@ -26,6 +26,7 @@ import {
   type RequestId,
   RpcError,
 } from "../../protocol/Link.ts";
+import { CANCELLED } from "../../protocol/Mcp.ts";
 import { dressResult, isModernRequest, LISTEN, metaOf } from "../../protocol/Modern.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import { forRound, toErrorResult, toRpcError } from "../gateway/Outcome.ts";
@@ -190,7 +191,7 @@ export const relay = Effect.fnUntraced(function* <R>(
         // A call's arguments can be large, and are not needed again.
         const outline = { id, method, params: { _meta: metaOf(params) } };
         unanswered.set(id, { request: HARMLESS.test(method) ? fields : outline, isRetry });
-      } else if (method === "notifications/cancelled" && isObject(params)) {
+      } else if (method === CANCELLED && isObject(params)) {
         unanswered.delete(params.requestId as RequestId);
       }
     }, inTurn);

@@ -12,7 +12,7 @@ import {
 } from "../../protocol/Errors.ts";
 import { type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { Link } from "../../protocol/Link.ts";
-import type { ListKind } from "../../protocol/Mcp.ts";
+import { type ListKind, PROGRESS } from "../../protocol/Mcp.ts";
 import { methodNotFound } from "../rpc/Incoming.ts";
 import * as Peer from "../rpc/Peer.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
@@ -40,8 +40,7 @@ export const serveCommand = Effect.fnUntraced(function* (
   ): Effect.Effect<unknown, CallError> | undefined => {
     const { _meta, kind, ...request } = params;
     const onProgress: CallOptions["onProgress"] = (progress) => {
-      if (!link.isCongested())
-        peer.notify("notifications/progress", { ...(_meta as JsonObject), ...progress });
+      if (!link.isCongested()) peer.notify(PROGRESS, { ...(_meta as JsonObject), ...progress });
     };
     const options = { ...request, ...caller, cancel, onProgress };
     if (method === "call") return view.call({ ...options, tool: String(request.tool) });

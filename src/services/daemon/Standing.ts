@@ -1,9 +1,9 @@
 import { RELAY_METHODS } from "../../protocol/Daemon.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { CANCELLED } from "../../protocol/Mcp.ts";
 import { ACKNOWLEDGED, LISTEN, META, metaOf } from "../../protocol/Modern.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 
-const CANCELLED = "notifications/cancelled";
 const REPLAYED = `${RELAY_METHODS}replayed `;
 
 const describe = ({ method, params }: JsonObject): string =>

@@ -2,11 +2,11 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { memoryByGroup } from "../../native/Memory.ts";
+import { setStopped, stopFileIn } from "../../native/StopFile.ts";
 import type { ToolReport, TrialReport } from "../../protocol/Dashboard.ts";
 import { describeFileError } from "../config/TextFile.ts";
 import { answerHeld } from "../control/Desk.ts";
 import { toErrorResult } from "../gateway/Outcome.ts";
-import { setStopped, stopFileIn } from "../verify/EmergencyStop.ts";
 import { DASHBOARD_SESSION, type Failure, type Source } from "./Source.ts";
 import { gatherState } from "./State.ts";
 

@@ -59,10 +59,9 @@ const spawn = Effect.fnUntraced(function* (
       cwd: draft,
       umask: "077",
     }),
-    (error) => {
-      const why = error._tag === "LaunchFailed" ? error.reason : error.message;
+    ({ message }) => {
       // There is no setting for ffmpeg's path, which the general advice is to give.
-      const reason = `it needs ffmpeg, and ${why.replace(", or give its full path", "")}`;
+      const reason = `it needs ffmpeg, and ${message.replace(", or give its full path", "")}`;
       return new RecordingFailed({ operation, reason });
     },
   );

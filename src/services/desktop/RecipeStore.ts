@@ -8,6 +8,7 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { holdLock } from "../../native/TicketLock.ts";
 import { sha256 } from "../../protocol/Digest.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import { asSentence, formatMillis } from "../../protocol/Wording.ts";
 import { describeFileError, isPresent, PLAIN, writeText } from "../config/TextFile.ts";
 import { Recipe, RECIPE_SCHEMA, type RecipeDraft, RecipeName } from "./Recipe.ts";
@@ -48,7 +49,6 @@ const isName = Schema.is(RecipeName);
 const isLater = Schema.is(
   Schema.Struct({ schema: Schema.Finite.check(Schema.isGreaterThan(RECIPE_SCHEMA)) }),
 );
-const parseJson = Schema.decodeOption(Schema.fromJsonString(Schema.Unknown));
 const decodeRecipe = Schema.decodeUnknownEffect(Recipe, { onExcessProperty: "error" });
 
 const storageFailed = (problem: string): RecipeFailed =>
@@ -105,7 +105,7 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
       return entry.isFile() && entry.size <= LARGEST_BYTES ? fs.readFileSync(path, "utf8") : "";
     });
     if (text === undefined) return undefined;
-    const json = Option.getOrUndefined(parseJson(text));
+    const json = jsonOrNothing(text);
     if (isLater(json)) {
       const reason = `The recipe "${name}" was written by a later belay (schema ${json.schema}). Update belay, or use another name`;
       return yield* new RecipeFailed({ kind: "later-schema", reason });
@@ -179,9 +179,7 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
     const step = { name, structureHash, revision, kind, selector, expect, action };
     const record = { schema: RECIPE_SCHEMA, appHash: sha256(app), ...step, verifiedAt: yield* now };
     // Judged as it will be read back, which is without the fields that are undefined.
-    const stored = Option.getOrUndefined(
-      parseJson(JSON.stringify({ ...record, verifiedCount: 1 })),
-    );
+    const stored = jsonOrNothing(JSON.stringify({ ...record, verifiedCount: 1 }));
     const fresh = yield* Effect.mapError(decodeRecipe(stored), ({ message }) => {
       const reason = `The step cannot be kept as a recipe: ${message.replace(/\s+/g, " ")}. Correct it and learn it again`;
       return new RecipeFailed({ kind: "invalid", reason });

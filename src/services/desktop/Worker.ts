@@ -6,6 +6,7 @@ import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
+import { holdOrMake } from "../../actor/Pool.ts";
 import { Timing } from "../../actor/Timing.ts";
 import type { Launch } from "../../native/Launch.ts";
 import { Processes } from "../../native/Processes.ts";
@@ -170,5 +171,5 @@ export const holdWorker = (
   options: WorkerOptions,
 ): Effect.Effect<Worker, never, Scope.Scope | Processes> =>
   Effect.flatMap(Effect.serviceOption(WorkerPool), (pool) =>
-    Option.isSome(pool) ? pool.value.hold(JSON.stringify(options), make(options)) : make(options),
+    holdOrMake(pool, JSON.stringify(options), make(options)),
   );

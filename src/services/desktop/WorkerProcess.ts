@@ -25,8 +25,7 @@ export const start = Effect.fnUntraced(function* (
 ): Effect.fn.Return<WorkerProcess, WorkerLost, Scope.Scope | Processes> {
   const { pid, stdin, stdout, exited } = yield* Effect.mapError(
     (yield* Processes).spawn(launch),
-    (error) =>
-      new WorkerLost({ reason: error._tag === "LaunchFailed" ? error.reason : error.message }),
+    ({ message }) => new WorkerLost({ reason: message }),
   );
   const lost = Deferred.makeUnsafe<WorkerLost>();
   const lose = (reason: string): void =>

@@ -3,6 +3,7 @@ import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { isWayland } from "../../native/desktop/Session.ts";
 import type { Processes } from "../../native/Processes.ts";
+import { isStopped, stopFileIn } from "../../native/StopFile.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import type { BrowserOptions } from "../../protocol/BrowserOptions.ts";
 import { textOf } from "../../protocol/ResultText.ts";
@@ -15,7 +16,6 @@ import { openConfigured } from "../configured/ConfiguredView.ts";
 import { serverEnvironment } from "../mcp/Environment.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
 import { SessionResources } from "../runtime/SessionResources.ts";
-import { isStopped, stopFileIn } from "../verify/EmergencyStop.ts";
 import { about, type Finding } from "./Finding.ts";
 
 const PAGE_WAIT = "30 seconds";

@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { daemonLogPath } from "../../native/DaemonProcess.ts";
+import { isWindows } from "../../native/Platform.ts";
 import { usualSocketFolder } from "../../native/SocketFolder.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import { BUILD } from "../../protocol/Daemon.ts";
@@ -26,8 +27,7 @@ const statOf = (path: string): fs.Stats | undefined =>
   Result.getOrUndefined(Result.try(() => fs.statSync(path)));
 
 /** On Windows a mode says nothing of who may use a file. */
-export const modeOf = (path: string): number =>
-  process.platform === "win32" ? 0 : (statOf(path)?.mode ?? 0);
+export const modeOf = (path: string): number => (isWindows ? 0 : (statOf(path)?.mode ?? 0));
 
 const nearestPresent = (path: string): string =>
   isPresent(path) || dirname(path) === path ? path : nearestPresent(dirname(path));

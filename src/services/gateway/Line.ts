@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { isRequestId, type RequestId, type RpcError } from "../../protocol/Link.ts";
-import type { Progress } from "../../protocol/Mcp.ts";
+import { type Progress, PROGRESS } from "../../protocol/Mcp.ts";
 import { metaOf } from "../../protocol/Modern.ts";
 import type { Question } from "../../protocol/Questions.ts";
 import type { ServedView } from "../runtime/View.ts";
@@ -36,6 +36,6 @@ export const progressOf = (
 ): ((progress: Progress) => void) | undefined => {
   const { progressToken } = metaOf(params);
   return isRequestId(progressToken)
-    ? (progress) => line.advise("notifications/progress", { progressToken, ...progress }, id)
+    ? (progress) => line.advise(PROGRESS, { progressToken, ...progress }, id)
     : undefined;
 };

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
 import { type CallError, InvalidArguments, type NotFound } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import type { RpcError } from "../../protocol/Link.ts";
 import type { CallToolResult, Tool } from "../../protocol/Mcp.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
@@ -94,10 +94,7 @@ const call = Effect.fnUntraced(function* (
   const [misplaced] = Object.keys(stray);
   if (misplaced !== undefined) return yield* wrong(CALL, misplaced, 'belongs inside "arguments"');
   // Models often write an object that has no schema as a string.
-  const args: unknown =
-    typeof given === "string"
-      ? Result.merge(Result.try({ try: (): unknown => JSON.parse(given), catch: () => given }))
-      : (given ?? {});
+  const args: unknown = typeof given === "string" ? jsonOrNothing(given) : (given ?? {});
   if (!isObject(args)) return yield* wrong(CALL, "arguments", "must be an object");
   return yield* Effect.catchTag(
     view.call({ tool: name, arguments: args, ...options }),

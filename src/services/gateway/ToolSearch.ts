@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import type { CallError } from "../../protocol/Errors.ts";
 import { jsonBytes } from "../../protocol/Json.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
+import { clip } from "../../protocol/Wording.ts";
 import type { CapabilityInfo } from "../runtime/Entry.ts";
 import type { Listed } from "../runtime/Snapshot.ts";
 import type { ServedView } from "../runtime/View.ts";
@@ -32,9 +33,6 @@ const memoryOf = (view: ServedView): Memory => {
   memories.set(view, memory);
   return memory;
 };
-
-const cut = (text: string, length: number): string =>
-  text.length > length ? `${text.slice(0, length)}…` : text;
 
 /** Searches what is listed now. The index is built again only when a list has changed. */
 export const searchListed = (view: ServedView, query: string): Effect.Effect<Found, CallError> =>
@@ -91,8 +89,8 @@ const describe = ({ definition }: Listed<Tool>): object => {
   const { name, title, description, inputSchema, annotations } = definition;
   return {
     name,
-    title: title && cut(title, LONGEST_NOTE),
-    description: description && cut(description, LONGEST_DESCRIPTION),
+    title: title && clip(title, LONGEST_NOTE),
+    description: description && clip(description, LONGEST_DESCRIPTION),
     inputSchema,
     annotations,
   };
@@ -110,11 +108,11 @@ export const searchTools = Effect.fnUntraced(function* (view: ServedView, query:
   const instructions = [...new Set(shown.map(({ capability }) => capability))]
     .flatMap((server) => view.instructions().filter(({ capability }) => capability === server))
     .slice(0, MOST_INSTRUCTIONS)
-    .map(({ capability, text }) => [capability, cut(text.trim(), LONGEST_INSTRUCTIONS)]);
+    .map(({ capability, text }) => [capability, clip(text.trim(), LONGEST_INSTRUCTIONS)]);
   const troubles = servers.flatMap((info) => noteOn(info) ?? []);
   const notes = [
     ...(tools.length === 0 ? ["No tool matches. Try other words, or a server's name."] : []),
-    ...troubles.slice(0, MOST_NOTES).map((note) => cut(note, LONGEST_NOTE)),
+    ...troubles.slice(0, MOST_NOTES).map((note) => clip(note, LONGEST_NOTE)),
     ...(troubles.length > MOST_NOTES
       ? [`So it is with ${troubles.length - MOST_NOTES} more servers.`]
       : []),

@@ -11,6 +11,7 @@ import {
   RequestFailed,
   type RequestId,
 } from "../../protocol/Link.ts";
+import { CANCELLED, PROGRESS } from "../../protocol/Mcp.ts";
 import { isModernRequest, LISTEN, META, withMeta } from "../../protocol/Modern.ts";
 import { Outlet, sendJson } from "./Outlet.ts";
 import type { Posted } from "./Posted.ts";
@@ -70,8 +71,7 @@ export class HttpLink implements Link {
     this.#hold(response);
     const { id: clientId, method, params } = message;
     if (!isRequestId(clientId) || method === undefined) {
-      if (method !== "notifications/cancelled")
-        this.#pass({ _tag: "Message", value: message, bytes });
+      if (method !== CANCELLED) this.#pass({ _tag: "Message", value: message, bytes });
       else if (isObject(params)) this.#cancelByClientId(params.requestId);
       return void response.writeHead(202).end();
     }
@@ -95,11 +95,7 @@ export class HttpLink implements Link {
     const { id, method } = message;
     if (method === undefined) return this.#answer(id, message);
     const exchange = this.#exchanges.get(routing?.about);
-    if (
-      exchange?.outlet === undefined &&
-      (exchange?.isModern || method === "notifications/progress")
-    )
-      return;
+    if (exchange?.outlet === undefined && (exchange?.isModern || method === PROGRESS)) return;
     const wasSent =
       exchange?.outlet?.send(forClient(message, exchange)) ?? this.#listener.send(message);
     if (wasSent || !isRequestId(id)) return;
@@ -160,7 +156,7 @@ export class HttpLink implements Link {
   #cancel(requestId: unknown): void {
     const response = this.#take(requestId)?.response;
     if (response === undefined) return;
-    const value = { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } };
+    const value = { jsonrpc: "2.0", method: CANCELLED, params: { requestId } };
     this.#pass({ _tag: "Message", value, bytes: 0 });
     (response.headersSent ? response : response.writeHead(202)).end();
   }

@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import * as Effect from "effect/Effect";
 import { limitPassed } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import { ENVELOPE_BYTES, type LimitValues } from "../../protocol/Limits.ts";
 import { isRequestId, notJson } from "../../protocol/Link.ts";
 import { reject, Rejection } from "./Guard.ts";
@@ -11,8 +12,6 @@ export interface Posted {
   readonly message: JsonObject;
   readonly bytes: number;
 }
-
-const utf8 = new TextDecoder();
 
 const readBody = (
   request: IncomingMessage,
@@ -40,14 +39,8 @@ export const readJson = Effect.fnUntraced(function* (
     return yield* reject(415, 'Send the header "Content-Type: application/json".');
   }
   const body = yield* readBody(request, limits);
-  const value = yield* Effect.try({
-    try: (): unknown => JSON.parse(utf8.decode(body)),
-    catch: () =>
-      new Rejection({
-        status: 400,
-        error: notJson(),
-      }),
-  });
+  const value = jsonOrNothing(body);
+  if (value === undefined) return yield* new Rejection({ status: 400, error: notJson() });
   return { value, bytes: body.length };
 });
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import { createFile } from "../../native/CreateFile.ts";
 import { sha256 } from "../../protocol/Digest.ts";
 import { describeFileError } from "../config/TextFile.ts";
 
@@ -86,24 +87,17 @@ export class Tokens {
       ...record(role, secret),
       ...(name === DEFAULT_NAME && { secret }),
     });
-    const draft = `${this.#pathOf(name)}.${process.pid}.tmp`;
-    return Result.try({
+    const created = Result.try({
       try: () => {
         fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-        fs.writeFileSync(draft, content, { mode: 0o600 });
-        try {
-          // Unlike a rename, this never replaces a token that another process has just made.
-          fs.linkSync(draft, this.#pathOf(name));
-        } finally {
-          fs.rmSync(draft);
-        }
-        return secret;
+        return createFile(this.#pathOf(name), content);
       },
-      catch: (error) =>
-        fs.existsSync(this.#pathOf(name))
-          ? `There is already a token "${name}". To replace it, first run: belay token revoke ${name}`
-          : `A token cannot be saved in ${this.#folder}: ${describeFileError(error)}.`,
+      catch: (error) => `A token cannot be saved in ${this.#folder}: ${describeFileError(error)}.`,
     });
+    const taken = `There is already a token "${name}". To replace it, first run: belay token revoke ${name}`;
+    return Result.flatMap(created, (isNew) =>
+      isNew ? Result.succeed(secret) : Result.fail(taken),
+    );
   }
 
   /** The client token that needs no setting up. It is made at its first use. */

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { keepNewest } from "../../protocol/Keyed.ts";
 import { ErrorCode, internalError, type RequestId, RpcError } from "../../protocol/Link.ts";
 import { LOG_MESSAGE, reaches } from "../../protocol/Logging.ts";
 import { featureOf, lacking, LIST_ROOTS, type Question } from "../../protocol/Questions.ts";
@@ -72,7 +73,7 @@ export const make = (options: {
     if (!isObject(params) || typeof params.elicitationId !== "string" || caller === undefined)
       return;
     elicited.set(params.elicitationId, caller);
-    if (elicited.size > REMEMBERED_ELICITATIONS) elicited.delete(elicited.keys().next().value);
+    keepNewest(elicited, REMEMBERED_ELICITATIONS);
   };
 
   const onRequest: RequestHandler = (method, params, { about }) => {

@@ -1,7 +1,7 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
+import { holdOrMake } from "../../actor/Pool.ts";
 import { Timing } from "../../actor/Timing.ts";
 import type { Processes } from "../../native/Processes.ts";
 import {
@@ -47,13 +47,13 @@ const findOrMake = Effect.fnUntraced(function* (options: McpServerOptions) {
   const reached = reach(options, yield* ClientEnvironment);
   const isPrivate = options.isolation === "session";
   const create = SharedServer.make(options.name, reached, isPrivate);
-  const pool = yield* Effect.serviceOption(ServerPool);
-  if (Option.isNone(pool) || reached.shareKey === undefined) return yield* create;
+  if (reached.shareKey === undefined) return yield* create;
   // These are enforced as a server's messages are read, once for all who share it.
   const { resultBytes, catalogBytes, jsonDepth, toolsPerServer, resourcesPerServer } =
     yield* Limits;
   const limits = [resultBytes, catalogBytes, jsonDepth, toolsPerServer, resourcesPerServer];
-  return yield* pool.value.hold(JSON.stringify([reached.shareKey, isPrivate, limits]), create);
+  const key = JSON.stringify([reached.shareKey, isPrivate, limits]);
+  return yield* holdOrMake(yield* Effect.serviceOption(ServerPool), key, create);
 });
 
 const open = Effect.fnUntraced(function* (

@@ -7,6 +7,7 @@ import { Timing } from "../../actor/Timing.ts";
 import type { Secrets } from "../../native/Tail.ts";
 import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
 import { type Link, LinkClosed, type Routing } from "../../protocol/Link.ts";
+import { CANCELLED } from "../../protocol/Mcp.ts";
 import { DISCOVER, isModernRequest } from "../../protocol/Modern.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { parseAddress } from "./Address.ts";
@@ -132,7 +133,7 @@ export const make = Effect.fnUntraced(function* (
     }
     // To a modern server, dropping a request is what cancels it.
     if (isLegacy || method === undefined) startNotice(tell(message));
-    if (method === "notifications/cancelled" && isObject(params)) {
+    if (method === CANCELLED && isObject(params)) {
       // Takes the request's place, so that one that has not gone out never will.
       startRequest(params.requestId, Effect.void);
       conversation.forget(params.requestId);

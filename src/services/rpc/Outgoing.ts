@@ -9,7 +9,7 @@ import {
   type Routing,
   RpcError,
 } from "../../protocol/Link.ts";
-import type { Progress } from "../../protocol/Mcp.ts";
+import { CANCELLED, type Progress } from "../../protocol/Mcp.ts";
 import { META, metaOf, withMeta } from "../../protocol/Modern.ts";
 
 class AnswerTooLarge extends Data.TaggedError("AnswerTooLarge")<{
@@ -136,7 +136,7 @@ export class Outgoing {
     const reason = pending?.cancelReason?.();
     if (reason === undefined) return;
     const params = { requestId, reason };
-    this.#link.write({ jsonrpc: "2.0", method: "notifications/cancelled", params }, pending);
+    this.#link.write({ jsonrpc: "2.0", method: CANCELLED, params }, pending);
   }
 
   #judge(

@@ -20,6 +20,7 @@ import {
   type RequestId,
   RpcError,
 } from "../../protocol/Link.ts";
+import { CANCELLED, PROGRESS } from "../../protocol/Mcp.ts";
 import { ACKNOWLEDGED } from "../../protocol/Modern.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { Incoming, type RequestHandler } from "./Incoming.ts";
@@ -128,8 +129,8 @@ export const make = Effect.fnUntraced(function* (
     params: JsonObject,
     about: RequestId | undefined,
   ): void => {
-    if (method === "notifications/progress") outgoing.progress(params);
-    else if (method === "notifications/cancelled") {
+    if (method === PROGRESS) outgoing.progress(params);
+    else if (method === CANCELLED) {
       incoming.cancel(params.requestId);
       outgoing.endStanding(params.requestId);
     } else if (method === ACKNOWLEDGED) outgoing.acknowledge(params);

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { type CallError, NotFound } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { keepNewest } from "../../protocol/Keyed.ts";
 import type { ListKind } from "../../protocol/Mcp.ts";
 import { fitsTemplate } from "../../protocol/UriTemplate.ts";
 import { couldOwn } from "../../protocol/WireNames.ts";
@@ -119,8 +120,7 @@ export class Router {
       if (!isObject(block) || block.type !== "resource_link") continue;
       if (typeof block.uri !== "string" || block.uri.length > LONGEST_LINK) continue;
       this.#links.set(`${sessionId}\0${block.uri}`, capability);
-      if (this.#links.size > REMEMBERED_LINKS)
-        this.#links.delete(this.#links.keys().next().value as string);
+      keepNewest(this.#links, REMEMBERED_LINKS);
     }
   }
 

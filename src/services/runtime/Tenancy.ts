@@ -1,3 +1,4 @@
+import { keepNewest } from "../../protocol/Keyed.ts";
 import type { Events } from "./Events.ts";
 import { SessionResources } from "./SessionResources.ts";
 
@@ -27,7 +28,6 @@ export class Tenancy {
     if (!this.hasStarted) this.#events.emit({ _tag: "SessionStarted", sessionId });
     this.#events.emit({ _tag: "CapabilityUsed", sessionId, turnId, capability });
     this.#uses.add(use);
-    if (this.#uses.size > REMEMBERED_USES)
-      this.#uses.delete(this.#uses.values().next().value as string);
+    keepNewest(this.#uses, REMEMBERED_USES);
   }
 }

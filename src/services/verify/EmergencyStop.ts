@@ -2,8 +2,6 @@ import * as Effect from "effect/Effect";
 import { isStopped } from "../../native/StopFile.ts";
 import { StepEnded } from "./Report.ts";
 
-export { isStopped, setStopped, stopFileIn } from "../../native/StopFile.ts";
-
 export const unlessStopped = (stopFile: string): Effect.Effect<void, StepEnded> =>
   Effect.suspend(() =>
     isStopped(stopFile)

@@ -6,6 +6,7 @@ import * as Result from "effect/Result";
 import { Timing } from "../../actor/Timing.ts";
 import { sha256 } from "../../protocol/Digest.ts";
 import { findRisk, type GuardPatterns } from "../../protocol/GuardPatterns.ts";
+import { keepNewest } from "../../protocol/Keyed.ts";
 import { is, isShown, type Node, type Reading } from "./Node.ts";
 import { quote, word } from "./Quoting.ts";
 import { refuse, StepEnded, wasSent } from "./Report.ts";
@@ -104,7 +105,7 @@ export const make = (options: {
     const token = isValid && accord !== undefined ? accord : randomBytes(4).toString("hex");
     if (!isValid)
       accords.set(token, { subject, untilMs: nowMs + Duration.toMillis((yield* Timing).accord) });
-    if (accords.size > OPEN_ACCORDS) accords.delete(accords.keys().next().value ?? "");
+    keepNewest(accords, OPEN_ACCORDS);
     const stale =
       accord === undefined || isValid
         ? ""

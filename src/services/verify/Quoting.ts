@@ -1,3 +1,4 @@
+import { asEscape } from "../../protocol/JsonText.ts";
 import type { Node } from "./Node.ts";
 
 export const NAME_LENGTH = 200;
@@ -7,10 +8,7 @@ const UNRULY = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
 /** Text from a screen, on one line and within quotes, so that it cannot pass for belay's own. */
 export const quote = (text: string, maxLength = NAME_LENGTH): string => {
-  const quoted = JSON.stringify(text.slice(0, maxLength)).replace(
-    UNRULY,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  const quoted = JSON.stringify(text.slice(0, maxLength)).replace(UNRULY, asEscape);
   return text.length > maxLength ? `${quoted}…(${text.length - maxLength} more)` : quoted;
 };
 

@@ -4,6 +4,7 @@ import { Timing } from "../../actor/Timing.ts";
 import type { GuardPatterns } from "../../protocol/GuardPatterns.ts";
 import type { ToolAnnotations } from "../../protocol/Mcp.ts";
 import { ELICIT, lacking } from "../../protocol/Questions.ts";
+import { textOf } from "../../protocol/ResultText.ts";
 import { Output } from "../code/Output.ts";
 import {
   defineTool,
@@ -63,9 +64,7 @@ export const report = (
       content: [{ type: "text" as const, text: [...lines.map(formatLine), message].join("\n") }],
     }),
   );
-  const text = whole.content
-    .flatMap((block) => (block.type === "text" ? block.text : []))
-    .join("\n");
+  const text = textOf(whole);
   const isUnknown = lines.some(({ status }) => status === "unknown");
   return Output.result({
     ...whole,

@@ -67,8 +67,8 @@ export const start = Effect.fnUntraced(function* (
     env: { ...env, TMPDIR: scratch, BREAKPAD_DUMP_LOCATION: join(scratch, "crashes") },
     cwd: scratch,
   });
-  const child = yield* Effect.mapError(processes.spawn(launch), (error) =>
-    cannotStart(error._tag === "LaunchFailed" ? error.reason : error.message),
+  const child = yield* Effect.mapError(processes.spawn(launch), ({ message }) =>
+    cannotStart(message),
   );
   const transport = pipeTransport(child.stdin, child.stdout);
 

@@ -1,6 +1,7 @@
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { untilListening } from "../../../native/Listening.ts";
 import type { Refusal } from "../../../protocol/Origins.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
 import { BrowserUnavailable } from "./Unavailable.ts";
@@ -85,13 +86,13 @@ export const holdFilter = Effect.fnUntraced(function* (
   server.maxConnections = MAX_CONNECTIONS;
 
   yield* Effect.acquireRelease(
-    Effect.callback<void, BrowserUnavailable>((resume) => {
-      server.on("error", (error) => {
+    Effect.mapError(
+      untilListening(server, () => server.listen(0, "127.0.0.1")),
+      (error) => {
         const reason = `The filter for origins could not be started: ${describeCause(error)}`;
-        resume(Effect.fail(new BrowserUnavailable({ reason })));
-      });
-      server.listen(0, "127.0.0.1", () => resume(Effect.void));
-    }),
+        return new BrowserUnavailable({ reason });
+      },
+    ),
     () =>
       Effect.sync(() => {
         server.close();

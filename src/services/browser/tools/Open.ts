@@ -3,6 +3,7 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import type { Page, Request } from "playwright-core";
+import { isWebUrl } from "../../../native/WebAddress.ts";
 import type { ToolDefinition } from "../../code/Tool.ts";
 import { unlessStopped } from "../../verify/EmergencyStop.ts";
 import { poll } from "../../verify/Poll.ts";
@@ -18,9 +19,7 @@ const LOAD_MS = 30_000;
 
 const WebAddress = Schema.String.check(
   Schema.makeFilter((url) =>
-    URL.canParse(url) && /^https?:$/.test(new URL(url).protocol)
-      ? undefined
-      : "must start with http:// or https://",
+    URL.canParse(url) && isWebUrl(new URL(url)) ? undefined : "must start with http:// or https://",
   ),
 );
 

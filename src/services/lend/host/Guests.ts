@@ -7,6 +7,7 @@ import { jsonBytes } from "../../../protocol/Json.ts";
 import { asNamePart, quoted } from "../../../protocol/lending/Dialect.ts";
 import { type LimitValues, limitsWith } from "../../../protocol/Limits.ts";
 import type { Tool } from "../../../protocol/Mcp.ts";
+import { sanitize } from "../../../protocol/WireNames.ts";
 import type { Settings } from "../../configured/ConfiguredView.ts";
 import type { LiveView } from "../../configured/LiveView.ts";
 import { unavailableServer } from "../../mcp/McpServer.ts";
@@ -26,14 +27,12 @@ export interface Guests {
 
 const MOST_NOTES = 64;
 
-const asWire = (text: string): string => text.replace(/[^A-Za-z0-9_-]/g, "_");
-
 const prefixesOf = ({ servers }: Settings): Map<string, string> =>
   new Map(
     Array.from(servers, ([name, server]) => {
       const entry = Result.getOrUndefined(server);
       const { toolPrefix } = (entry && "builtIn" in entry ? entry.options : entry) ?? {};
-      return [name, asWire(toolPrefix ?? `${name}__`)];
+      return [name, sanitize(toolPrefix ?? `${name}__`)];
     }),
   );
 
@@ -63,7 +62,7 @@ export const make = Effect.fnUntraced(function* (
       ? yield* Effect.orElseSucceed(view.list("tools"), () => [])
       : [];
     const bare = listed.filter(({ capability }) => prefixes.get(capability) === "");
-    const taken = [...all.filter(Boolean), ...bare.map(({ name }) => asWire(name))];
+    const taken = [...all.filter(Boolean), ...bare.map(({ name }) => sanitize(name))];
     return (name: string): boolean =>
       prefixes.has(name) ||
       taken.some((other) => other.startsWith(`${name}__`)) ||

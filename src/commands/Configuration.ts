@@ -31,9 +31,6 @@ export const readConfig = Effect.fnUntraced(function* (flags: {
   return { config, sources };
 });
 
-/** The runtime, which a command that goes through the daemon never loads. */
-export const here = Effect.promise(() => import("./Here.ts"));
-
 /** Fails with what the configuration says, if it does not have this server ready to run. */
 export const requireServer = (config: Config, name: string): Effect.Effect<void, CommandFailed> => {
   const server = config.servers.get(name);
