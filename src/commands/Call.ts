@@ -89,13 +89,13 @@ export const call = Command.make("call", parameters, (input) =>
         Effect.catch(report),
       );
       const schema = tools.find(({ name }) => name === tool)?.definition.inputSchema;
-      // For a tool that is held, the call itself says why it cannot be made.
-      const isHeld =
+      // For a tool that is withheld, the call itself says why it cannot be made.
+      const isWithheld =
         schema === undefined &&
         (yield* view.capabilities)
           .find(({ name }) => name === capability)
-          ?.notes.some((note) => note.tool === tool && note.action === "held");
-      if (schema === undefined && isHeld !== true) {
+          ?.notes.some((note) => note.tool === tool);
+      if (schema === undefined && isWithheld !== true) {
         const near = nearest(
           tool,
           tools.map(({ name }) => name),

@@ -29,7 +29,7 @@ const typeValue = (text: string, schema: unknown): unknown => {
     if (allows(type) && !allows("string")) return parsed;
     // With no type to go by, only what reads back the same is taken for more than text.
     const isUntyped = open.some((one) => one.type === undefined) && !allows("string");
-    if (isUntyped && type !== "string" && (type !== "number" || String(parsed) === text))
+    if (isUntyped && type !== "string" && (typeof parsed !== "number" || String(parsed) === text))
       return parsed;
   }
   const list = open.find((one) => one.type === "array");

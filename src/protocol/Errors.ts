@@ -21,8 +21,12 @@ export class NotFound extends Schema.TaggedError<NotFound>()("NotFound", {
   kind: Schema.Literals(["server", "tool", "prompt", "resource"]),
   wanted: Schema.String,
   suggestion: Schema.optional(Schema.String),
+  /** For a tool that its capability lists, and that belay does not offer. */
+  whyWithheld: Schema.optional(Schema.String),
 }) {
   override get message(): string {
+    if (this.whyWithheld !== undefined)
+      return `The tool "${this.wanted}" is withheld: ${asSentence(this.whyWithheld)} Nothing was sent. Do not try again until that is fixed.`;
     const hint = this.suggestion === undefined ? "" : ` Did you mean "${this.suggestion}"?`;
     return `There is no ${this.kind} "${this.wanted}".${hint}`;
   }

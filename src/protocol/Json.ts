@@ -8,12 +8,16 @@ export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stri
 
 /** Walks without recursion, so that the nesting it looks for cannot overflow the stack. */
 export const nestsDeeperThan = (value: unknown, maxDepth: number): boolean => {
-  const containers: Array<[object, number]> = isContainer(value) ? [[value, 1]] : [];
-  for (let next = containers.pop(); next !== undefined; next = containers.pop()) {
-    const [container, depth] = next;
+  if (!isContainer(value)) return false;
+  // Depth first, or a value that holds itself twice would double at each level.
+  const containers = [value];
+  const depths = [1];
+  for (let depth = depths.pop(); depth !== undefined; depth = depths.pop()) {
     if (depth > maxDepth) return true;
-    for (const child of Object.values(container)) {
-      if (isContainer(child)) containers.push([child, depth + 1]);
+    for (const child of Object.values(containers.pop() as object)) {
+      if (!isContainer(child)) continue;
+      containers.push(child);
+      depths.push(depth + 1);
     }
   }
   return false;

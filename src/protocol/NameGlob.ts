@@ -8,3 +8,36 @@ export const matchesAnyOf = (patterns: ReadonlyArray<string>): ((name: string) =
   const globs = patterns.map((pattern) => Glob.make(asSegment(pattern), { dot: true }));
   return (name) => name !== "" && globs.some((glob) => Glob.match(glob, asSegment(name)));
 };
+
+// Past any of these, Effect's Glob takes the braces for plain text.
+const MAX_ALTERNATIVES = 10_000;
+const MAX_EXPANDED_LENGTH = 2 ** 22;
+const MAX_BRACE_DEPTH = 64;
+
+/** Escapes and classes come whole, so that a brace in one is not counted. */
+const GLOB_MARKS = /\\.|\[[!^]?\]?(?:\\.|[^\\\]]){0,256}\]|[{,}]/gs;
+
+export const TOO_MANY_ALTERNATIVES =
+  "has too many alternatives in braces, and would match nothing. Split it, or use * or [a-z]";
+
+export const hasTooManyAlternatives = (pattern: string): boolean => {
+  /** For each open brace: the count before it, and the sum of its alternatives that have ended. */
+  const open: Array<{ readonly before: number; ended: number }> = [];
+  let count = 1;
+  for (const [mark] of pattern.matchAll(GLOB_MARKS)) {
+    const group = open.at(-1);
+    if (mark === "{") {
+      if (open.push({ before: count, ended: 0 }) > MAX_BRACE_DEPTH) return true;
+      count = 1;
+    } else if (mark === "," && group !== undefined) {
+      group.ended += count;
+      count = 1;
+    } else if (mark === "}" && group !== undefined) {
+      count = group.before * (group.ended + count);
+      open.pop();
+    }
+  }
+  count = open.reduce((product, { before }) => product * before, count);
+  const expandedLength = count * asSegment(pattern).length;
+  return count > MAX_ALTERNATIVES || (count > 1 && expandedLength > MAX_EXPANDED_LENGTH);
+};

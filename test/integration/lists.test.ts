@@ -216,3 +216,23 @@ test("a policy rule that can match nothing gets a warning", async () => {
     Array.from(stderr.matchAll(/rule "(.*?)" seems to match nothing/g), (match) => match[1]),
   ).toEqual(doubted);
 });
+
+test("a call to a tool that is withheld for its schema says why, and suggests no other", async () => {
+  const named = (type) => ({ lists: { tools: [{ name: "run", inputSchema: { type } }] } });
+  const servers = { a: named("string"), b: named("object") };
+  const why = (name) => `"${name}" is withheld: its input schema does not describe an object.`;
+  const workspace = Workspace.with(servers).withDaemon();
+
+  const { error } = await (await workspace.serve()).call("a__run");
+  expect(error).toMatchObject({ code: -32602, message: expect.stringContaining(why("a__run")) });
+  expect(error.message).not.toContain("b__run");
+  expect(await workspace.run("call a.run")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining(why("a.run")),
+  });
+  expect(workspace.ledger("call")).toEqual([]);
+
+  const searching = await Workspace.with(servers, { toolMode: "search" }).serve();
+  const { content } = await searching.call("call_tool", { name: "a__run" });
+  expect(content[0].text).toContain(why("a__run"));
+});

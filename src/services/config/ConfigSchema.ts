@@ -3,6 +3,7 @@ import { PROFILE_NAME } from "../../protocol/BrowserOptions.ts";
 import { wordsOf } from "../../protocol/GuardPatterns.ts";
 import { DEFAULT_LIMITS, type LimitName } from "../../protocol/Limits.ts";
 import { REVISIONS } from "../../protocol/Mcp.ts";
+import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../protocol/NameGlob.ts";
 import { isOriginPattern, NOT_AN_ORIGIN } from "../../protocol/Origins.ts";
 
 export const FORMAT_VERSION = 1;
@@ -14,7 +15,10 @@ const key = <S extends Schema.Top>(
 
 const Positive = Schema.Int.check(Schema.isGreaterThan(0));
 export const Port = Positive.check(Schema.isLessThan(65_536));
-const Globs = Schema.Array(Schema.String);
+const canExpand = Schema.makeFilter((glob: string) =>
+  hasTooManyAlternatives(glob) ? TOO_MANY_ALTERNATIVES : undefined,
+);
+const Globs = Schema.Array(Schema.String.check(canExpand));
 // People write ports and switches without quotes.
 export const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean]);
 
@@ -173,7 +177,9 @@ export const BrowserEntry = Schema.Struct({
 });
 
 export const PolicyRule = Schema.Struct({
-  tools: Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }),
+  tools: Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }).check(
+    canExpand,
+  ),
   action: Schema.Literals(["allow", "deny", "ask"]),
   timeoutMs: key(Positive, 'With "ask": for the answer. By default 120000.'),
   askClient: key(Schema.Boolean, 'With "ask": false does not let the MCP client answer.'),

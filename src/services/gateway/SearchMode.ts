@@ -76,6 +76,7 @@ const search = Effect.fnUntraced(function* (
 
 /** A result, and not a protocol error, which many clients keep from their model. */
 const suggest = Effect.fnUntraced(function* (view: ServedView, error: NotFound) {
+  if (error.whyWithheld !== undefined) return toErrorResult(error);
   const { tools } = yield* (yield* searching).searchListed(view, error.wanted);
   const [best, second] = tools.map(({ definition }) => definition.name);
   const names = new Set([best, error.suggestion, second].filter((name) => name !== undefined));

@@ -16,6 +16,7 @@ import {
 } from "../../protocol/Errors.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import type { ListKind } from "../../protocol/Mcp.ts";
+import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../protocol/NameGlob.ts";
 import { nearest } from "../../protocol/Wording.ts";
 import type { Capability, Provider, Status } from "./Capability.ts";
 import { Entry } from "./Entry.ts";
@@ -73,9 +74,11 @@ export const make = Effect.fnUntraced(function* <R>(
   );
 
   const open = Effect.fnUntraced(function* (capability: Capability<R>) {
-    const { name } = capability;
+    const { name, includeTools = [], excludeTools = [] } = capability;
     const reason =
       (name === "" && "its name is empty") ||
+      ([...includeTools, ...excludeTools].some(hasTooManyAlternatives) &&
+        `a glob ${TOO_MANY_ALTERNATIVES}`) ||
       (members.has(name) && "another capability has the same name") ||
       (members.size >= limits.servers && `it passes the limit "servers" (${limits.servers})`);
     if (reason !== false) return yield* new InvalidDefinition({ capability: name, reason });

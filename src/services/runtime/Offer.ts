@@ -19,7 +19,7 @@ export interface Offer {
   readonly tools: ReadonlyMap<string, OfferedTool>;
   /** Those that would be offered, if their capability did not hold them. */
   readonly held: ReadonlyMap<string, OfferedTool>;
-  /** What was repaired or withheld. */
+  /** What was repaired, withheld or held. */
   readonly notes: ReadonlyArray<ToolNote>;
 }
 

@@ -8,7 +8,9 @@ import { couldOwn } from "../../protocol/WireNames.ts";
 import { nearest } from "../../protocol/Wording.ts";
 import type { Provider, Request, Watcher } from "./Capability.ts";
 import type { Catalog, Member } from "./Catalog.ts";
-import { findHeld, resolveAlias } from "./Snapshot.ts";
+import type { Entry } from "./Entry.ts";
+import type { ToolNote } from "./Offer.ts";
+import { findHeld, findWithheld, resolveAlias } from "./Snapshot.ts";
 
 const REMEMBERED_LINKS = 4096;
 const LONGEST_LINK = 2048;
@@ -130,20 +132,22 @@ export class Router {
     within: string | undefined,
   ): Effect.Effect<Place, CallError> {
     const catalog = this.#catalog;
-    const notFound = (wanted: string, suggestion: string | undefined): NotFound =>
-      new NotFound({ kind: kind === "tools" ? "tool" : "prompt", wanted, suggestion });
+    const entries = (): ReadonlyArray<Entry> => catalog.members.map(({ entry }) => entry);
+    const notFound = (
+      wanted: string,
+      suggestion: string | undefined,
+      withheld: ToolNote | undefined,
+    ): NotFound =>
+      kind === "tools" && withheld !== undefined
+        ? new NotFound({ kind: "tool", wanted, whyWithheld: withheld.reason })
+        : new NotFound({ kind: kind === "tools" ? "tool" : "prompt", wanted, suggestion });
 
     if (within === undefined) {
       return this.#find({
         kinds: [kind],
         lookUp: () =>
           catalog.snapshot(kind).get(name) ??
-          (kind === "tools"
-            ? findHeld(
-                catalog.members.map(({ entry }) => entry),
-                name,
-              )
-            : undefined),
+          (kind === "tools" ? findHeld(entries(), name) : undefined),
         candidates: () => {
           const owners = catalog.members
             .filter(({ entry }) => couldOwn(entry.prefix, name))
@@ -153,8 +157,10 @@ export class Router {
             ({ entry }) => entry.prefix !== "" || owners[0]?.entry.prefix === "",
           );
         },
-        otherwise: (failure) =>
-          Effect.fail(failure ?? notFound(name, nearest(name, catalog.snapshot(kind).keys()))),
+        otherwise: (failure) => {
+          const near = nearest(name, catalog.snapshot(kind).keys());
+          return Effect.fail(failure ?? notFound(name, near, findWithheld(entries(), name)));
+        },
       });
     }
     return Effect.flatMap(catalog.member(within), (member) => {
@@ -172,7 +178,10 @@ export class Router {
         candidates: () => [member],
         otherwise: (failure) => {
           const near = nearest(name, known().keys());
-          return Effect.fail(failure ?? notFound(`${within}.${name}`, near && `${within}.${near}`));
+          const withheld = entry.offer.notes.find(({ tool }) => tool === name);
+          return Effect.fail(
+            failure ?? notFound(`${within}.${name}`, near && `${within}.${near}`, withheld),
+          );
         },
       });
     });

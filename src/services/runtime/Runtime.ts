@@ -6,7 +6,8 @@ import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import * as Deadlines from "../../actor/Deadlines.ts";
 import { Processes } from "../../native/Processes.ts";
-import { type FreeFailure, type InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
+import { type FreeFailure, InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
+import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../protocol/NameGlob.ts";
 import * as Approvals from "./Approvals.ts";
 import * as CallPath from "./CallPath.ts";
 import type { Capability, Status } from "./Capability.ts";
@@ -95,6 +96,10 @@ const make = Effect.gen(function* () {
   });
 
   const open: Service["open"] = Effect.fnUntraced(function* <R>(options: ViewOptions<R>) {
+    if (options.policy?.some(({ tools }) => hasTooManyAlternatives(tools)) === true) {
+      const reason = `a rule's glob ${TOO_MANY_ALTERNATIVES}`;
+      return yield* new InvalidDefinition({ capability: "policy", reason });
+    }
     const catalog = yield* Catalog.make(options.capabilities, (capability, status) => {
       events.emit({ _tag: "CapabilityChanged", capability, ...status });
       options.onStatus?.(capability, status);

@@ -2,6 +2,7 @@ import { withoutMistypedFields } from "../../protocol/ListItems.ts";
 import type { ListKind, Listing, Tool } from "../../protocol/Mcp.ts";
 import { assignWireNames } from "../../protocol/WireNames.ts";
 import type { Entry } from "./Entry.ts";
+import type { ToolNote } from "./Offer.ts";
 
 export interface Listed<Item> {
   readonly capability: string;
@@ -89,6 +90,17 @@ export const findHeld = (
   entries.some(({ offer }) => offer.held.size > 0)
     ? toolsThat("held", entries).get(wireName)
     : undefined;
+
+/** The tool that would have had this name, but for a fault of its own. */
+export const findWithheld = (
+  entries: ReadonlyArray<Entry>,
+  wireName: string,
+): ToolNote | undefined =>
+  byWireName(entries, ({ offer }) =>
+    offer.notes
+      .filter(({ action }) => action === "withheld")
+      .map((note) => ({ ...note, name: note.tool })),
+  ).get(wireName)?.definition;
 
 export const takeSnapshot: {
   readonly [Kind in ListKind]: (entries: ReadonlyArray<Entry>) => Snapshot<Kind>;
