@@ -164,8 +164,10 @@ test("the end of stderr keeps the message, and loses stack frames and secrets", 
   ])
     tail.push(Buffer.from(piece));
   const text = tail.text({ KEY: 'top"secret', DEBUG: "1" });
-  expect(text).toMatch(/^x+\nError: bad key \$\{KEY\} \{"key":"\$\{KEY\}"\}$/);
-  expect(text.length).toBeLessThanOrEqual(1500);
+  // The line that was cut could begin with half a secret.
+  expect(text).toBe('Error: bad key ${KEY} {"key":"${KEY}"}');
+  tail.push(Buffer.from("x".repeat(100_000)));
+  expect(tail.text({})).toBe("x".repeat(1500));
 });
 
 test("no schema within the size limit makes listing throw, take long or grow much", () => {
