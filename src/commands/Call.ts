@@ -10,11 +10,11 @@ import { toErrorResult } from "../services/gateway/Outcome.ts";
 import { ruleFinder } from "../services/runtime/Policy.ts";
 import { Tools, withTools } from "./Attach.ts";
 import { parseArguments } from "./CallArguments.ts";
+import { describeServers, requireServer } from "./Configuration.ts";
 import { prepareFolder, printBlocks } from "./Content.ts";
 import { CommandFailed, ExitCode, fromCallError, wrongUsage } from "./Failure.ts";
 import { DEFAULT_SESSION, optionalText, outFlag, runtimeFlags } from "./Flags.ts";
 import { unlessStopped } from "./Shutdown.ts";
-import { describeServers, requireServer } from "./Standalone.ts";
 import { printJson, waitingFor, warn } from "./Terminal.ts";
 
 const parameters = {
@@ -89,13 +89,13 @@ export const call = Command.make("call", parameters, (input) =>
         Effect.catch(report),
       );
       const schema = tools.find(({ name }) => name === tool)?.definition.inputSchema;
-      // For a tool that is held, the call itself says why it cannot be made.
-      const isHeld =
+      // For a tool that is withheld, the call itself says why it cannot be made.
+      const isWithheld =
         schema === undefined &&
         (yield* view.capabilities)
           .find(({ name }) => name === capability)
-          ?.notes.some((note) => note.tool === tool && note.action === "held");
-      if (schema === undefined && isHeld !== true) {
+          ?.notes.some((note) => note.tool === tool);
+      if (schema === undefined && isWithheld !== true) {
         const near = nearest(
           tool,
           tools.map(({ name }) => name),

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
 import { type CallError, InvalidArguments, type NotFound } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject, jsonBytes } from "../../protocol/Json.ts";
+import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import type { RpcError } from "../../protocol/Link.ts";
 import type { CallToolResult, Tool } from "../../protocol/Mcp.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
@@ -76,6 +76,7 @@ const search = Effect.fnUntraced(function* (
 
 /** A result, and not a protocol error, which many clients keep from their model. */
 const suggest = Effect.fnUntraced(function* (view: ServedView, error: NotFound) {
+  if (error.whyWithheld !== undefined) return toErrorResult(error);
   const { tools } = yield* (yield* searching).searchListed(view, error.wanted);
   const [best, second] = tools.map(({ definition }) => definition.name);
   const names = new Set([best, error.suggestion, second].filter((name) => name !== undefined));
@@ -94,10 +95,7 @@ const call = Effect.fnUntraced(function* (
   const [misplaced] = Object.keys(stray);
   if (misplaced !== undefined) return yield* wrong(CALL, misplaced, 'belongs inside "arguments"');
   // Models often write an object that has no schema as a string.
-  const args: unknown =
-    typeof given === "string"
-      ? Result.merge(Result.try({ try: (): unknown => JSON.parse(given), catch: () => given }))
-      : (given ?? {});
+  const args: unknown = typeof given === "string" ? jsonOrNothing(given) : (given ?? {});
   if (!isObject(args)) return yield* wrong(CALL, "arguments", "must be an object");
   return yield* Effect.catchTag(
     view.call({ tool: name, arguments: args, ...options }),
