@@ -61,6 +61,8 @@ export const OWN = {
     const client = await start([CLI, "serve"], env);
     return { ...closingWith(client, [CLI, "daemon", "stop"], env), command: [CLI], env };
   },
+  "bare HTTP relay": (_folder, servers) =>
+    overHttp((port) => [beside("bare-http-relay.mjs"), port, ...only(servers)]),
   HTTP: (folder, servers) =>
     overHttp((port) => [CLI, "serve", "--http", "--port", port], belayEnv(folder, servers), TOKEN),
 };

@@ -146,7 +146,7 @@ const typesAndCursor = async (installed) => {
       module,
       moduleResolution,
       strict: true,
-      skipLibCheck: false,
+      skipLibCheck: installed.isQuick === true,
       ...nodeTypes,
     };
     installed.write("tsconfig.json", { compilerOptions, files: CONSUMERS });

@@ -17,7 +17,8 @@ import { PLAIN_CHECKS } from "./Checks.mjs";
 import { Installation } from "./Installation.mjs";
 
 const folder = mkdtempSync(join(tmpdir(), "belay-package-"));
-const installed = new Installation(folder);
+// Checking every declaration of Effect takes most of a minute, and is left to `npm run test:install`.
+const installed = Object.assign(new Installation(folder), { isQuick: true });
 const unpacked = join(installed.app, "node_modules/belay-runtime");
 const read = (path) => readFileSync(join(unpacked, path), "utf8");
 const filesLike = (pattern) =>
