@@ -9,7 +9,7 @@ import { Processes } from "../../native/Processes.ts";
 import { type LimitExceeded, limitPassed, Unavailable } from "../../protocol/Errors.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { describeCause } from "../../protocol/Wording.ts";
-import { type SessionResource, sessionResource } from "../runtime/SessionResources.ts";
+import { endingWith, type SessionResource, sessionResource } from "../runtime/SessionResources.ts";
 import { Supervisors, type Unit } from "../runtime/Unit.ts";
 import { Audience } from "./Audience.ts";
 import { connect, type Connection, type StartError } from "./Connection.ts";
@@ -142,7 +142,7 @@ export const make = Effect.fnUntraced(function* (
     audience,
     common,
     keepsRoots,
-    visit,
+    visit: endingWith(instanceScopes, visit),
     report: () => ({
       ...instances.report,
       kind: "server",

@@ -22,6 +22,20 @@ export const sessionResource = <A, E = never, R = never>(
   acquire: acquire as SessionResource<A, E, Exclude<R, Scope.Scope>>["acquire"],
 });
 
+const owners = new WeakMap<object, Scope.Scope>();
+
+/**
+ * For a resource whose owner frees it too, by closing `owner`. A session then forgets it, or a long one
+ * would gather every server that an edit has replaced.
+ */
+export const endingWith = <Resource extends object>(
+  owner: Scope.Scope,
+  resource: Resource,
+): Resource => {
+  owners.set(resource, owner);
+  return resource;
+};
+
 interface Held extends Freeable {
   readonly value: Deferred.Deferred<unknown, unknown>;
 }
@@ -50,6 +64,13 @@ export class SessionResources {
     return [...this.#held.values()];
   }
 
+  #forgetEnded(): void {
+    for (const [resource, { value }] of this.#held) {
+      if (owners.get(resource)?.state._tag === "Closed" && Deferred.isDoneUnsafe(value))
+        this.#held.delete(resource);
+    }
+  }
+
   // Acquires in a fiber of its own, so that cancelling the first call does not fail the others.
   #hold<A, E, R>(
     resource: SessionResource<A, E, R>,
@@ -60,6 +81,7 @@ export class SessionResources {
       const known = this.#held.get(resource);
       if (known !== undefined) return Effect.succeed(known.value as Deferred.Deferred<A, E>);
 
+      this.#forgetEnded();
       const value = Deferred.makeUnsafe<A, E>();
       const acquiring = Scope.makeUnsafe();
       const scope = Scope.makeUnsafe();

@@ -5,7 +5,11 @@ import * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
 import { Processes } from "../../../native/Processes.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
-import { type SessionResource, sessionResource } from "../../runtime/SessionResources.ts";
+import {
+  endingWith,
+  type SessionResource,
+  sessionResource,
+} from "../../runtime/SessionResources.ts";
 import { Supervisors, type Unit } from "../../runtime/Unit.ts";
 import * as Chromium from "./Chromium.ts";
 import { privateSeat } from "./PrivateSeat.ts";
@@ -74,10 +78,13 @@ export const make = Effect.fnUntraced(function* (
       browsers.restart(profileFolder === undefined ? common : browsers.all[0]),
     ),
     // It ends with its session or with this browser, whichever is first, and keeps no caller's context.
-    visit: sessionResource("browser", (sessionId) =>
-      Effect.flatMap(
-        Effect.acquireRelease(Scope.fork(scopes), (scope) => Scope.close(scope, Exit.void)),
-        (scope) => arrive(sessionId).pipe(Scope.provide(scope), Effect.setContext(context)),
+    visit: endingWith(
+      scopes,
+      sessionResource("browser", (sessionId) =>
+        Effect.flatMap(
+          Effect.acquireRelease(Scope.fork(scopes), (scope) => Scope.close(scope, Exit.void)),
+          (scope) => arrive(sessionId).pipe(Scope.provide(scope), Effect.setContext(context)),
+        ),
       ),
     ),
     join: (rules) =>
