@@ -7,8 +7,11 @@ import { text } from "node:stream/consumers";
 import { root } from "../../scripts/project.mjs";
 
 // `npm run` passes on its settings, and a PATH through which the checkout's programs would be found.
+// The certificates stay, since npm may need them to reach its registry.
 const outside = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(npm_|BELAY_|NODE_|INIT_CWD$)/.test(name)),
+  Object.entries(process.env).filter(
+    ([name]) => !/^(npm_|BELAY_|NODE_(?!EXTRA_CA_CERTS$)|INIT_CWD$)/.test(name),
+  ),
 );
 const outsidePath = process.env.PATH.split(delimiter).filter(
   (path) => !path.includes("node_modules"),
