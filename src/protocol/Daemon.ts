@@ -116,8 +116,6 @@ export interface LatencyReport {
 
 export interface ActivityReport {
   readonly startedAtMs: number;
-  /** Since then. */
-  readonly callCount: number;
   /** The latest, and first those that are running. */
   readonly calls: ReadonlyArray<CallReport>;
   readonly latency: ReadonlyArray<LatencyReport>;

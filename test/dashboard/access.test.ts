@@ -1,17 +1,14 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { expect, test } from "vitest";
-import { serveDashboard, useChromium } from "../support/Dashboard.ts";
+import { HOSTS, serveDashboard, useChromium } from "../support/Dashboard.ts";
 import { Workspace } from "../support/Workspace.ts";
 
 const visit = useChromium();
 
 const VERBS = "state tools call answer halt logs restart stop abort release enter".split(" ");
 
-test.for([
-  ["belay ui", ["ui", "--no-open"]],
-  ["serve --http", ["serve", "--http", "--port", "0"]],
-])("%s answers an admin alone, and not from another site", async ([, args]) => {
+test.for(HOSTS)("%s answers an admin alone, and not from another site", async ([, args]) => {
   const workspace = Workspace.with({ s: {} }).withDaemon();
   const { origin, token, ask } = await serveDashboard(workspace, args);
   const others = [
@@ -82,10 +79,7 @@ test("a call from a page that has gone is cancelled at its server", async () => 
   await page.getByText("The call may have taken effect").waitFor();
 });
 
-test.for([
-  ["belay ui", ["ui", "--no-open"]],
-  ["serve --http", ["serve", "--http", "--port", "0"]],
-])("%s gives an admin the metrics", async ([, args]) => {
+test.for(HOSTS)("%s gives an admin the metrics", async ([, args]) => {
   const workspace = Workspace.with({ s: {} }).withDaemon();
   const { origin, token, ask } = await serveDashboard(workspace, args);
   const scrape = (secret) =>

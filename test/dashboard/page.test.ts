@@ -1,14 +1,9 @@
 import { expect, test } from "vitest";
-import { serveDashboard, textOf, useChromium } from "../support/Dashboard.ts";
+import { HOSTS, serveDashboard, textOf, useChromium } from "../support/Dashboard.ts";
 import { ledgerSite } from "../support/Browsers.ts";
 import { stillRunning, Workspace } from "../support/Workspace.ts";
 
 const visit = useChromium();
-
-const HOSTS = [
-  ["belay ui", ["ui", "--no-open"]],
-  ["serve --http", ["serve", "--http", "--port", "0"]],
-];
 
 const open = async (workspace, args, { hash = "", ...options } = {}) => {
   const dashboard = await serveDashboard(workspace.withDaemon(), args);

@@ -2,6 +2,12 @@ import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 import { afterAll, beforeEach, expect, inject, onTestFinished } from "vitest";
 
+/** The commands that serve a dashboard, each with its arguments. */
+export const HOSTS = [
+  ["belay ui", ["ui", "--no-open"]],
+  ["serve --http", ["serve", "--http", "--port", "0"]],
+];
+
 /** Runs a command that serves a dashboard, and gives its address and an admin token. */
 export const serveDashboard = async (workspace, args = ["ui", "--no-open"]) => {
   const child = workspace.spawn([...args, "--json"]);

@@ -77,6 +77,6 @@ export const followActivity: Effect.Effect<() => ActivityReport, never, Runtime 
       const settled = [...ring.slice(next), ...ring.slice(0, next)].toReversed();
       const inFlight = Array.from(running.values(), (event) => describe(event, nowMs)).toReversed();
       const calls = [...inFlight, ...settled].slice(0, SHOWN_CALLS);
-      return { startedAtMs, callCount, calls, latency: latencyOf(settled) };
+      return { startedAtMs, calls, latency: latencyOf(settled) };
     };
   });

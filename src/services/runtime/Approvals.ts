@@ -75,12 +75,12 @@ export const make: Effect.Effect<Approvals> = Effect.gen(function* () {
     const call = { ...held, timeoutMs };
     const refusal = (why: NotApproved["why"]): NotApproved =>
       new NotApproved({ tool: call.tool, why });
-    const question = questionAbout(call);
+    const question = caller && questionAbout(call);
     const ways = [
       ...(approver === undefined ? [] : [Effect.suspend(() => approver(call))]),
-      ...(caller === undefined || lacking(caller.capabilities, question) !== undefined
-        ? []
-        : [askClient(caller, question)]),
+      ...(caller && question && lacking(caller.capabilities, question) === undefined
+        ? [askClient(caller, question)]
+        : []),
     ];
     if (ways.length === 0) return yield* refusal("unreachable");
     // In a fiber of its own, so that an approver that ignores interruption cannot hold up the deadline.

@@ -30,16 +30,16 @@ export const ruleFinder = (
 
 export const compilePolicy = (rules: ReadonlyArray<PolicyRule>, approvals: Approvals): Policy => {
   const ruleFor = ruleFinder(rules);
-  return ({ caller, ...call }) => {
-    const { tool } = call;
-    const rule = ruleFor(tool);
+  return (call) => {
+    const rule = ruleFor(call.tool);
     if (rule === undefined || rule.action === "allow") return undefined;
-    return rule.action === "ask"
-      ? approvals.hold(
-          { ...call, arguments: call.arguments ?? {} },
-          { caller: rule.askClient === false ? undefined : caller, timeoutMs: rule.timeoutMs },
-        )
-      : Effect.fail(new Denied({ tool, rule: rule.tools }));
+    if (rule.action !== "ask")
+      return Effect.fail(new Denied({ tool: call.tool, rule: rule.tools }));
+    const { caller, ...held } = call;
+    return approvals.hold(
+      { ...held, arguments: held.arguments ?? {} },
+      { caller: rule.askClient === false ? undefined : caller, timeoutMs: rule.timeoutMs },
+    );
   };
 };
 
