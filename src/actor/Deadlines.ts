@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
+import { InFlight } from "../protocol/InFlight.ts";
 
 /** So that a timer for deadlines that were met does not keep an app's process alive for long. */
 const LONGEST_SLEEP_MS = 1000;
@@ -20,16 +21,17 @@ export interface Deadlines {
 export const make: Effect.Effect<Deadlines> = Effect.gen(function* () {
   const clock = yield* Clock.Clock;
   const nowMs = (): number => Number(clock.monotonicTimeNanosUnsafe() / 1000n) / 1000;
-  const pending = new Set<Deadline>();
+  const pending = new InFlight<number, Deadline>();
+  let lastNumber = 0;
   const hasSooner = Latch.makeUnsafe(false);
   let wakeAtMs = Infinity;
 
   const look = Effect.suspend(() => {
     const lookedAtMs = nowMs();
     wakeAtMs = pending.size === 0 ? Infinity : lookedAtMs + LONGEST_SLEEP_MS;
-    for (const deadline of pending) {
+    for (const [number, deadline] of pending) {
       if (deadline.atMs > lookedAtMs) wakeAtMs = Math.min(wakeAtMs, deadline.atMs);
-      else if (pending.delete(deadline)) deadline.onMissed();
+      else pending.take(number)?.onMissed();
     }
     hasSooner.closeUnsafe();
     return Effect.timeoutOption(hasSooner.await, wakeAtMs - lookedAtMs);
@@ -41,9 +43,10 @@ export const make: Effect.Effect<Deadlines> = Effect.gen(function* () {
   return {
     set: (afterMs, onMissed) => {
       const deadline = { atMs: nowMs() + afterMs, onMissed };
-      pending.add(deadline);
+      const number = ++lastNumber;
+      pending.set(number, deadline);
       if (deadline.atMs < wakeAtMs) hasSooner.openUnsafe();
-      return () => void pending.delete(deadline);
+      return () => void pending.take(number);
     },
     stop: () => timer.interruptUnsafe(),
   };

@@ -2,6 +2,7 @@ import type { ServerResponse } from "node:http";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { FrameInbox } from "../../native/FrameInbox.ts";
+import { InFlight } from "../../protocol/InFlight.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import {
   ErrorCode,
@@ -47,11 +48,11 @@ const forClient = (message: JsonObject, { isListen, clientId }: Exchange): JsonO
  */
 export class HttpLink implements Link {
   readonly #inbox = new FrameInbox();
-  readonly #exchanges = new Map<unknown, Exchange>();
-  readonly #open = new Set<ServerResponse>();
+  readonly #exchanges = new InFlight<unknown, Exchange>();
   /** For what belongs to no request that is open. */
   readonly #listener = new Outlet();
   #lastId = 0;
+  #openResponses = 0;
 
   /** Open while the session has no connection. */
   readonly isUnused = Latch.makeUnsafe(true);
@@ -64,7 +65,7 @@ export class HttpLink implements Link {
   readonly drained = Effect.void;
 
   get openResponses(): number {
-    return this.#open.size;
+    return this.#openResponses;
   }
 
   post({ message, bytes }: Posted, response: ServerResponse, takesStream: boolean): void {
@@ -81,7 +82,7 @@ export class HttpLink implements Link {
     const isModern = isModernRequest(method, params);
     this.#exchanges.set(id, { response, outlet, clientId, isModern, isListen });
     // An answer cannot be fetched later, so a client that has gone will never have it.
-    response.once("close", () => this.#cancel(id));
+    response.on("close", () => this.#cancel(id));
     this.#pass({ _tag: "Message", value: { ...message, id }, bytes });
   }
 
@@ -112,17 +113,16 @@ export class HttpLink implements Link {
     this.#inbox.close("the session has ended");
     this.#listener.end();
     const message = "The session ended before the answer came. The request may have taken effect.";
-    for (const id of this.#exchanges.keys())
+    for (const [id] of this.#exchanges)
       this.#answer(id, { jsonrpc: "2.0", error: { code: ErrorCode.internal, message } });
   }
 
   #hold(response: ServerResponse): void {
     this.visits++;
-    this.#open.add(response);
+    this.#openResponses++;
     this.isUnused.closeUnsafe();
-    response.once("close", () => {
-      this.#open.delete(response);
-      if (this.#open.size === 0) this.isUnused.openUnsafe();
+    response.on("close", () => {
+      if (--this.#openResponses === 0) this.isUnused.openUnsafe();
     });
   }
 
@@ -131,14 +131,8 @@ export class HttpLink implements Link {
     this.#inbox.flush();
   }
 
-  #take(id: unknown): Exchange | undefined {
-    const exchange = this.#exchanges.get(id);
-    this.#exchanges.delete(id);
-    return exchange;
-  }
-
   #answer(id: unknown, message: JsonObject): void {
-    const exchange = this.#take(id);
+    const exchange = this.#exchanges.take(id);
     if (exchange === undefined) return;
     const { response, outlet, clientId, isModern } = exchange;
     const answer = { ...forClient(message, exchange), id: clientId };
@@ -154,7 +148,7 @@ export class HttpLink implements Link {
   }
 
   #cancel(requestId: unknown): void {
-    const response = this.#take(requestId)?.response;
+    const response = this.#exchanges.take(requestId)?.response;
     if (response === undefined) return;
     const value = { jsonrpc: "2.0", method: CANCELLED, params: { requestId } };
     this.#pass({ _tag: "Message", value, bytes: 0 });

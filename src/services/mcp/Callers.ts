@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Result from "effect/Result";
+import { InFlight } from "../../protocol/InFlight.ts";
 import type { RequestId } from "../../protocol/Link.ts";
 import type { Caller } from "../runtime/Caller.ts";
 
@@ -9,7 +10,7 @@ interface Source {
   readonly caller: Caller | undefined;
 }
 
-interface InFlight extends Source {
+interface Running extends Source {
   readonly ended: Latch.Latch;
 }
 
@@ -22,7 +23,7 @@ export interface Addressee {
   readonly over: Effect.Effect<void>;
 }
 
-const addresseeOf = (calls: ReadonlyArray<InFlight>, latest: Source): Addressee => ({
+const addresseeOf = (calls: ReadonlyArray<Running>, latest: Source): Addressee => ({
   caller: latest.caller,
   over:
     calls.length === 0
@@ -32,7 +33,7 @@ const addresseeOf = (calls: ReadonlyArray<InFlight>, latest: Source): Addressee 
 
 /** Tells which client a server means by a question or a log, neither of which names a call. */
 export class Callers {
-  readonly #calls = new Map<Key, InFlight>();
+  readonly #calls = new InFlight<Key, Running>();
   /** Sessions that gave up on a call, and until when the server may still be at it. Oldest first. */
   readonly #stragglers = new Map<string, number>();
   readonly #nowMs: () => number;
@@ -53,9 +54,8 @@ export class Callers {
   }
 
   leave(id: Key, wasAnswered: boolean): void {
-    const call = this.#calls.get(id);
+    const call = this.#calls.take(id);
     if (call === undefined) return;
-    this.#calls.delete(id);
     call.ended.openUnsafe();
     if (wasAnswered) return;
     this.#forgetStragglers();
@@ -69,7 +69,7 @@ export class Callers {
       const call = this.#calls.get(about);
       return call === undefined ? Result.fail("nobody") : Result.succeed(addresseeOf([call], call));
     }
-    const calls = [...this.#calls.values()];
+    const calls = this.#calls.values();
     const latest = calls.findLast(({ caller }) => caller) ?? calls.at(-1) ?? this.#onlyUser;
     if (latest === undefined) return Result.fail("nobody");
     if (latest === "several") return Result.fail(latest);

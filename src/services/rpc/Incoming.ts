@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Option from "effect/Option";
+import { InFlight } from "../../protocol/InFlight.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import {
   asJson,
@@ -36,7 +37,7 @@ export class Incoming {
   readonly #link: Link;
   readonly #handle: RequestHandler;
   readonly #capacity: number;
-  readonly #serving = new Map<RequestId, Fiber.Fiber<unknown, unknown>>();
+  readonly #serving = new InFlight<RequestId, Fiber.Fiber<unknown, unknown>>();
 
   constructor(link: Link, handle: RequestHandler, capacity: number) {
     this.#link = link;
@@ -47,13 +48,14 @@ export class Incoming {
   serve(id: RequestId, method: string, params: unknown, about?: RequestId): Effect.Effect<void> {
     const refusal = this.#refusal(id, method, params);
     if (refusal !== undefined) return Effect.sync(() => this.refuse(id, refusal));
-    const answered = Effect.suspend(() =>
-      this.#handle(method, isObject(params) ? params : {}, { id, about }),
-    ).pipe(Effect.map((result) => this.#link.write({ jsonrpc: "2.0", id, result })));
+    const answered = Effect.map(
+      Effect.suspend(() => this.#handle(method, isObject(params) ? params : {}, { id, about })),
+      (result) => this.#link.write({ jsonrpc: "2.0", id, result }),
+    );
     return Effect.map(Effect.forkDetach(answered, { startImmediately: true }), (fiber) => {
       this.#serving.set(id, fiber);
       fiber.addObserver((exit) => {
-        this.#serving.delete(id);
+        this.#serving.take(id);
         // A cancelled request gets no answer.
         if (Exit.isFailure(exit) && !Cause.hasInterruptsOnly(exit.cause)) {
           this.refuse(id, toRpcError(exit.cause));
@@ -71,11 +73,11 @@ export class Incoming {
   }
 
   readonly answered: Effect.Effect<void> = Effect.suspend(() =>
-    Effect.asVoid(Fiber.awaitAll([...this.#serving.values()])),
+    Effect.asVoid(Fiber.awaitAll(this.#serving.values())),
   );
 
   readonly cancelAll: Effect.Effect<void> = Effect.suspend(() =>
-    Fiber.interruptAll([...this.#serving.values()]),
+    Fiber.interruptAll(this.#serving.values()),
   );
 
   #refusal(id: RequestId, method: string, params: unknown): RpcError | undefined {

@@ -1,5 +1,6 @@
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
+import { InFlight } from "../../protocol/InFlight.ts";
 import { isObject, type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitName, LimitValues } from "../../protocol/Limits.ts";
 import {
@@ -30,8 +31,9 @@ export interface RequestOptions extends Routing {
   readonly cancelReason?: () => string;
 }
 
-interface Pending extends RequestOptions {
-  wasGarbled?: boolean;
+interface Pending {
+  readonly options: RequestOptions;
+  wasGarbled: boolean;
   readonly settle: (answer: Effect.Effect<JsonObject, RequestError>) => void;
 }
 
@@ -39,7 +41,7 @@ interface Pending extends RequestOptions {
 export class Outgoing {
   readonly #link: Link;
   readonly #limits: LimitValues;
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending = new InFlight<number, Pending>();
   #lastId: number;
   #closed: LinkClosed | undefined;
 
@@ -57,7 +59,7 @@ export class Outgoing {
     return Effect.callback((settle) => {
       if (this.#closed !== undefined) return settle(Effect.fail(this.#closed));
       const id = ++this.#lastId;
-      this.#pending.set(id, { settle, ...options });
+      this.#pending.set(id, { options, settle, wasGarbled: false });
       // The id is the progress token, because the callers' own tokens may be the same.
       const sent =
         options.onProgress === undefined ? params : withMeta(params, { progressToken: id });
@@ -78,23 +80,23 @@ export class Outgoing {
   markWaiting(): () => boolean {
     const lastId = this.#lastId;
     return () =>
-      [...this.#pending].some(([id, { onAcknowledged }]) => id <= lastId && !onAcknowledged);
+      [...this.#pending].some(([id, { options }]) => id <= lastId && !options.onAcknowledged);
   }
 
   answer(response: JsonObject, bytes: number): void {
     const pending = this.#take(response.id);
-    pending?.settle(this.#judge(response, bytes, pending.sizeLimit));
+    pending?.settle(this.#judge(response, bytes, pending.options.sizeLimit));
   }
 
   dropAnswer(id: unknown): void {
     const pending = this.#take(id);
-    pending?.settle(Effect.fail(new AnswerTooLarge({ limit: pending.sizeLimit })));
+    pending?.settle(Effect.fail(new AnswerTooLarge({ limit: pending.options.sizeLimit })));
   }
 
   /** True the first time for a request that is waiting. */
   noteGarbled(id: unknown): boolean {
     const pending = this.#pending.get(ownId(id));
-    if (pending === undefined || pending.wasGarbled === true) return false;
+    if (pending === undefined || pending.wasGarbled) return false;
     return (pending.wasGarbled = true);
   }
 
@@ -104,7 +106,7 @@ export class Outgoing {
 
   progress({ progressToken, progress, total, message }: JsonObject): void {
     if (typeof progress !== "number") return;
-    this.#pending.get(ownId(progressToken))?.onProgress?.({
+    this.#pending.get(ownId(progressToken))?.options.onProgress?.({
       progress,
       ...(typeof total === "number" && { total }),
       ...(typeof message === "string" && { message }),
@@ -112,31 +114,29 @@ export class Outgoing {
   }
 
   acknowledge(params: JsonObject): void {
-    this.#pending.get(ownId(metaOf(params)[META.subscription]))?.onAcknowledged?.(params);
+    this.#pending.get(ownId(metaOf(params)[META.subscription]))?.options.onAcknowledged?.(params);
   }
 
   /** A modern server may end a standing request by cancelling it, with no answer. */
   endStanding(id: unknown): void {
-    if (this.#pending.get(ownId(id))?.onAcknowledged) this.#take(id)?.settle(Effect.succeed({}));
+    if (this.#pending.get(ownId(id))?.options.onAcknowledged) this.#take(id)?.settle(Effect.succeed({}));
   }
 
   close(closed: LinkClosed): void {
     this.#closed = closed;
-    for (const id of this.#pending.keys()) this.#take(id)?.settle(Effect.fail(closed));
+    for (const [id] of this.#pending) this.#take(id)?.settle(Effect.fail(closed));
   }
 
   #take(id: unknown): Pending | undefined {
-    const pending = this.#pending.get(ownId(id));
-    this.#pending.delete(ownId(id));
-    return pending;
+    return this.#pending.take(ownId(id));
   }
 
   #cancel(requestId: number): void {
-    const pending = this.#take(requestId);
-    const reason = pending?.cancelReason?.();
+    const options = this.#take(requestId)?.options;
+    const reason = options?.cancelReason?.();
     if (reason === undefined) return;
     const params = { requestId, reason };
-    this.#link.write({ jsonrpc: "2.0", method: CANCELLED, params }, pending);
+    this.#link.write({ jsonrpc: "2.0", method: CANCELLED, params }, options);
   }
 
   #judge(

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Actor from "../../actor/Actor.ts";
 import { freeAll } from "../../actor/Freeing.ts";
 import type { FreeFailure } from "../../protocol/Errors.ts";
+import { InFlight } from "../../protocol/InFlight.ts";
 import type { Call } from "./Call.ts";
 import type { Events } from "./Events.ts";
 import {
@@ -45,7 +46,7 @@ export interface Session {
 
 export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Session> {
   const { id, events } = options;
-  const seats = new Map<number, { call: Call; turn: Deferred.Deferred<Tenancy> }>();
+  const seats = new InFlight<number, { call: Call; turn: Deferred.Deferred<Tenancy> }>();
   const tickets = new Map<number, Deferred.Deferred<ReadonlyArray<FreeFailure>>>();
   let tenancy = new Tenancy(id, events);
   let lastNumber = 0;
@@ -99,7 +100,7 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
       const turn = Deferred.makeUnsafe<Tenancy>();
       seats.set(number, { call, turn });
       const leave = Effect.suspend(() => {
-        seats.delete(number);
+        seats.take(number);
         reportIfBlank();
         return actor.tell({ _tag: "Left", call: number });
       });
@@ -117,7 +118,7 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
         Effect.interruptible(Deferred.await(answer)),
       );
     },
-    interruptCalls: (by) => seats.forEach(({ call }) => call.interrupt(by)),
+    interruptCalls: (by) => seats.values().forEach(({ call }) => call.interrupt(by)),
     retire: actor.stop,
   };
 });
