@@ -12,7 +12,7 @@ import { beside, format, percentile, printMachine, printRow, start, timeEach } f
 const PEER = "@playwright/mcp@0.0.86";
 const ROUNDS = process.argv.includes("--quick") ? 1 : 7;
 const SESSIONS = 5;
-const CLI = beside("../dist/cli.js");
+const CLI = beside("../dist/cli.cjs");
 
 const folder = mkdtempSync(join(tmpdir(), "bench-"));
 const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();

@@ -17,7 +17,7 @@ try {
   const { App } = await import("@crowecawcaw/xa11y");
   writeFileSync(join(display.folder, "belay.json"), JSON.stringify({ desktop: { enabled: true } }));
   const env = { ...display.env, BELAY_HOME: display.folder };
-  const belay = await start([beside("../dist/cli.js"), "serve", "--standalone"], env);
+  const belay = await start([beside("../dist/cli.cjs"), "serve", "--standalone"], env);
   // A refusal is quick too, so every answer is checked.
   const use = async (tool, args, wanted) => {
     const { result } = await belay.request("tools/call", {

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { beside, start } from "./harness.mjs";
 import { connectHttp, freePort } from "./http-client.mjs";
 
-export const CLI = beside("../dist/cli.js");
+export const CLI = beside("../dist/cli.cjs");
 const TOKEN = "a-token-for-the-benchmark";
 const PEERS = { "mcp-proxy": "6.7.19", supergateway: "4.0.0", mcporter: "0.12.3" };
 

@@ -11,6 +11,20 @@ rmSync(dist, { recursive: true, force: true });
 // The library keeps its imports, so that an app and belay share one copy of Effect.
 runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
 
+// To align the help, Effect loads Unicode's tables, which takes a fifth of `belay --help`.
+const MEASURE = "export const displayWidth = text => {";
+const quickWidths = {
+  name: "quick-widths",
+  transform: {
+    filter: { id: /effect.dist.cli.CliOutput\.js$/ },
+    handler: (code) => {
+      if (!code.includes(MEASURE)) throw new Error("Effect's displayWidth has changed.");
+      const ofAscii = "if (/^[ -~]*$/.test(stripAnsi(text))) return stripAnsi(text).length;";
+      return code.replace(MEASURE, () => MEASURE + ofAscii);
+    },
+  },
+};
+
 // The CLI is bundled: loading Effect file by file takes several times as long.
 await build({
   cwd: root,
@@ -18,6 +32,7 @@ await build({
   platform: "node",
   // It reads files of its own package, and is loaded only when a browser is started.
   external: ["playwright-core"],
+  plugins: [quickWidths],
   transform: {
     define: {
       SOURCES_HASH: JSON.stringify(sources.slice(0, 8)),
@@ -47,9 +62,15 @@ await build({
 });
 await build({
   cwd: root,
-  input: { cli: "src/launch.ts", server: "src/server.ts" },
+  input: "src/launch.ts",
   platform: "node",
-  output: { dir: dist, comments },
+  output: { file: join(dist, "cli.cjs"), format: "cjs", strict: true, comments },
+});
+await build({
+  cwd: root,
+  input: "src/server.ts",
+  external: ["./launch.ts"],
+  output: { dir: dist, paths: () => "./cli.cjs", comments },
 });
 // By itself, so that it shares no chunk with the CLI and loads only what it uses.
 await build({
@@ -78,5 +99,5 @@ await build({
 for (const name of ["index.html", "style.css", "icon.svg"])
   copyFileSync(join(page, name), join(dist, "dashboard", name));
 
-chmodSync(join(dist, "cli.js"), 0o755);
+chmodSync(join(dist, "cli.cjs"), 0o755);
 writeFileSync(stampPath, sources);

@@ -14,7 +14,7 @@ const cwd = join(tmpdir(), "shop");
 // It fails if the folder is there, which is then not this script's to remove.
 mkdirSync(cwd);
 const env = { ...process.env, BELAY_HOME: join(cwd, ".belay"), BELAY_CONFIG: "config.json" };
-const cli = join(root, "dist/cli.js");
+const cli = join(root, "dist/cli.cjs");
 const belay = (...args) =>
   new Promise((resolve) =>
     execFile(process.execPath, [cli, ...args], { cwd, env }, (_error, stdout) => resolve(stdout)),

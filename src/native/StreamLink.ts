@@ -7,6 +7,7 @@ import type { Link } from "../protocol/Link.ts";
 import { FrameInbox } from "./FrameInbox.ts";
 import { Framer, type FramerOptions } from "./Framer.ts";
 
+const NEWLINE = Buffer.from("\n");
 const CONGESTION_BYTES = 1024 * 1024;
 
 /** More than a pipe holds, so that the end of the input is seen behind requests that are waiting. */
@@ -38,11 +39,11 @@ export const make = Effect.fnUntraced(function* (
   const framer = new Framer(options, (frame) => inbox.add(frame));
 
   input.on("data", (chunk: Buffer) => {
-    const startedMs = performance.now();
+    const startedMs = Date.now();
     bytesAhead += chunk.length;
     framer.push(chunk);
     inbox.flush();
-    if (performance.now() - startedMs > FAIR_SHARE_MS) {
+    if (Date.now() - startedMs > FAIR_SHARE_MS) {
       isYielding = true;
       setImmediate(() => {
         isYielding = false;
@@ -84,12 +85,12 @@ export const make = Effect.fnUntraced(function* (
   const isWritable = (): boolean => !isBroken && output.writable;
   const uncork = (): void => output.uncork();
   const put = (data: string | Buffer): void => {
-    // All that one turn of the event loop writes goes out in one system call.
+    output.write(data);
+    // The first line of a turn of the event loop goes out at once, and the rest in one system call.
     if (output.writableCorked === 0) {
       output.cork();
       process.nextTick(uncork);
     }
-    output.write(data);
     if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
   };
 
@@ -99,7 +100,7 @@ export const make = Effect.fnUntraced(function* (
       if (isWritable()) put(`${JSON.stringify(message)}\n`);
     },
     pass: (line) => {
-      if (isWritable()) for (const data of [line, "\n"]) put(data);
+      if (isWritable()) put(Buffer.concat([line, NEWLINE]));
     },
     isCongested: () => !room.isOpen(),
     drained,

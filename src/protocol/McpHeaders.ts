@@ -8,7 +8,7 @@ export const REVISION_HEADER = "mcp-protocol-version";
 
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
-const MARK = "x-mcp-header";
+export const HEADER_MARK = "x-mcp-header";
 const ENCODED = /^=\?base64\?(.*)\?=$/s;
 const PLAIN = /^(?![\t ])[\t\x20-\x7e]*(?<![\t ])$/;
 
@@ -45,15 +45,17 @@ export const mirrorsOf = (schema: unknown): Result.Result<Mirrors, string> => {
           waiting.push([child, keyword === "properties" && path ? [...path, name] : undefined]);
       } else if (!DATA.has(keyword)) waiting.push([value, undefined]);
     }
-    if (!isObject(node) || !(MARK in node)) continue;
-    const name = node[MARK];
+    if (!isObject(node) || !(HEADER_MARK in node)) continue;
+    const name = node[HEADER_MARK];
     if (typeof name !== "string" || !HEADER_NAME.test(name))
-      return Result.fail(`an ${MARK} is no name for a header`);
+      return Result.fail(`an ${HEADER_MARK} is no name for a header`);
     const header = `mcp-param-${name.toLowerCase()}`;
-    if (mirrors.has(header)) return Result.fail(`two arguments have the ${MARK} "${name}"`);
+    if (mirrors.has(header)) return Result.fail(`two arguments have the ${HEADER_MARK} "${name}"`);
     const types = [node.type].flat().filter((type) => type !== "null");
     if (!path?.length || types.length === 0 || !types.every(isPrimitive))
-      return Result.fail(`the ${MARK} "${name}" is not on a string, integer or boolean argument`);
+      return Result.fail(
+        `the ${HEADER_MARK} "${name}" is not on a string, integer or boolean argument`,
+      );
     mirrors.set(header, path);
   }
   return Result.succeed(mirrors);

@@ -124,7 +124,7 @@ test("--events does not overwrite the input", async () => {
   writeFileSync(path, framed("turn_ended"));
   const line = `"$0" "$1" cursor --standalone --events "$2" < "$2"`;
   const { code } = await workspace.run(
-    ["-c", line, process.execPath, inProject("dist/cli.js"), path],
+    ["-c", line, process.execPath, inProject("dist/cli.cjs"), path],
     { command: ["sh"] },
   );
   expect([code, readFileSync(path)]).toEqual([2, framed("turn_ended")]);

@@ -36,7 +36,7 @@ test.for(HOSTS)("%s answers an admin alone, and not from another site", async ([
     ["abort", null],
   ])
     expect((await ask(verb, wrong)).status).toBe(400);
-  expect((await fetch(`${origin}/..%2fcli.js`)).status).toBe(404);
+  expect((await fetch(`${origin}/..%2fcli.cjs`)).status).toBe(404);
   await workspace.run("token revoke boss");
   expect((await ask("state", {}, { authorization: `Bearer ${token}` })).status).toBe(401);
 });

@@ -125,7 +125,7 @@ test("a daemon of another version is replaced when unused, and left alone while 
     );
   }
   const client = await workspace.serve({
-    command: [process.execPath, workspace.path("old/cli.js")],
+    command: [process.execPath, workspace.path("old/cli.cjs")],
   });
   const { text } = await client.call("s__pid");
   expect(await workspace.run("call s.echo")).toMatchObject({

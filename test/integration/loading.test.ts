@@ -5,13 +5,13 @@ import { inProject, Workspace } from "../support/Workspace.ts";
 /** A copy of the command that has never run. */
 const freshCopy = (workspace) => {
   const chunk = (name) => workspace.path(`copy/chunks/${name}`);
-  for (const name of ["cli.js", "chunks"])
+  for (const name of ["cli.cjs", "chunks"])
     cpSync(inProject(`dist/${name}`), workspace.path(`copy/${name}`), {
       recursive: true,
       filter: (path) => !path.endsWith(".bytecode"),
     });
   writeFileSync(workspace.path("copy/package.json"), '{"type": "module"}');
-  const command = [process.execPath, workspace.path("copy/cli.js")];
+  const command = [process.execPath, workspace.path("copy/cli.cjs")];
   return {
     chunk,
     run: (line, NODE_OPTIONS) =>

@@ -38,7 +38,7 @@ const processTable = async () => {
 export class Site {
   folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "belay-soak-")));
   token = "a-token-for-the-soak";
-  #cli = join(this.folder, "dist/cli.js");
+  #cli = join(this.folder, "dist/cli.cjs");
   #ledgers = join(this.folder, "ledgers");
   #editions = {};
   #lastEdition = 0;

@@ -16,7 +16,7 @@ import { RawClient } from "./RawClient.ts";
 
 export const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
-export const CLI = inProject("dist/cli.js");
+export const CLI = inProject("dist/cli.cjs");
 
 /** Every process but zombies, which run nothing and hold nothing. */
 export const processTable = () =>

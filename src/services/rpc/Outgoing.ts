@@ -119,7 +119,8 @@ export class Outgoing {
 
   /** A modern server may end a standing request by cancelling it, with no answer. */
   endStanding(id: unknown): void {
-    if (this.#pending.get(ownId(id))?.options.onAcknowledged) this.#take(id)?.settle(Effect.succeed({}));
+    if (this.#pending.get(ownId(id))?.options.onAcknowledged)
+      this.#take(id)?.settle(Effect.succeed({}));
   }
 
   close(closed: LinkClosed): void {

@@ -3,7 +3,7 @@ import { isObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
 import { withoutMistypedFields } from "../../protocol/ListItems.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
-import { mirrorsOf } from "../../protocol/McpHeaders.ts";
+import { HEADER_MARK, mirrorsOf } from "../../protocol/McpHeaders.ts";
 import { matchesAnyOf } from "../../protocol/NameGlob.ts";
 import { portableOutputSchema } from "../../protocol/OutputSchema.ts";
 import { repairSchema } from "../../protocol/SchemaRepair.ts";
@@ -94,16 +94,19 @@ const vetOnce = (tool: Tool, limits: LimitValues): Vetted => {
 
 const vet = (tool: Tool, { schemaBytes, jsonDepth }: LimitValues): Vetted => {
   const { inputSchema, outputSchema, ...rest } = tool;
-  if ([inputSchema, outputSchema].some((schema) => jsonBytes(schema ?? {}) > schemaBytes)) {
+  // Every start vets every tool, so each walk is skipped where the text shows that it would find nothing.
+  const inputText = JSON.stringify(inputSchema ?? {});
+  const bytes = Math.max(Buffer.byteLength(inputText), outputSchema ? jsonBytes(outputSchema) : 0);
+  if (bytes > schemaBytes)
     return Result.fail(`its schema passes the limit "schemaBytes" (${schemaBytes})`);
-  }
-  const mirrors = mirrorsOf(inputSchema);
-  if (Result.isFailure(mirrors)) return Result.fail(mirrors.failure);
+  const mirrors = inputText.includes(HEADER_MARK) ? mirrorsOf(inputSchema) : undefined;
+  if (mirrors !== undefined && Result.isFailure(mirrors)) return Result.fail(mirrors.failure);
   const input = repairSchema(inputSchema, schemaBytes);
   if (input === undefined) return Result.fail("its input schema does not describe an object");
   const output = isObject(outputSchema) ? repairSchema(outputSchema, schemaBytes) : undefined;
   const portable = output && portableOutputSchema(output.schema);
-  if (nestsDeeperThan([input.schema, portable], jsonDepth)) {
+  const isShallow = input.schema === inputSchema && !portable && bytes < 2 * jsonDepth;
+  if (!isShallow && nestsDeeperThan([input.schema, portable], jsonDepth)) {
     return Result.fail(`its schema passes the limit "jsonDepth" (${jsonDepth})`);
   }
   const fields = withoutMistypedFields(rest);
