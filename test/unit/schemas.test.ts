@@ -4,7 +4,7 @@ import { Tail } from "../../src/native/Tail.ts";
 import { DEFAULT_LIMITS } from "../../src/protocol/Limits.ts";
 import { offerTools } from "../../src/services/runtime/Offer.ts";
 import { repairSchema } from "../../src/protocol/SchemaRepair.ts";
-import { compile } from "../../src/services/mcp/Validator.ts";
+import { canBeSlow, compile } from "../../src/services/mcp/Validator.ts";
 
 const object = (properties, rest) => ({ type: "object", properties, ...rest });
 const [string, number] = [{ type: "string" }, { type: "number" }];
@@ -110,6 +110,28 @@ test("a pattern that would take for ever is left to the server", () => {
   const validate = compile(object({ a: { pattern: "^(a+)+$" } }));
   expect(validate({ a: "b" })).toHaveLength(1);
   expect(validate({ a: `${"a".repeat(60)}b` })).toEqual([]);
+});
+
+test.each(["$ref", "$dynamicRef", "$recursiveRef"])(
+  "a %s that would take for ever is left to the server",
+  (keyword) => {
+    const twice = { allOf: [{ [keyword]: "#" }, { [keyword]: "#" }] };
+    const validate = compile(object({ a: twice, b: string }));
+    const nested = (depth) => (depth === 0 ? {} : { a: nested(depth - 1) });
+    expect(validate({ b: 1 })).toHaveLength(1);
+    expect(validate({ b: 1, ...nested(60) })).toEqual([]);
+  },
+);
+
+test("references need a budget only if they cannot be written out", () => {
+  const to = (name) => ({ $ref: `#/$defs/${name}` });
+  const plain = { ...object({ a: to("name") }), $defs: { name: string } };
+  const doubling = Array.from({ length: 30 }, (_, at) => ({ allOf: [to(at + 1), to(at + 1)] }));
+
+  expect(canBeSlow(plain)).toBe(false);
+  expect(canBeSlow({ ...to(0), $defs: { ...[...doubling, string] } })).toBe(true);
+  expect(canBeSlow({ ...plain, dependencies: { a: { $ref: "#" } } })).toBe(true);
+  expect(canBeSlow({ ...plain, $defs: { name: { $id: "other", ...string } } })).toBe(true);
 });
 
 test.each([

@@ -4,6 +4,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import * as JsonPointer from "effect/JsonPointer";
 import type { InvalidArguments } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { inlineRefs } from "../../protocol/SchemaRefs.ts";
 import { namesOldDraft } from "../../protocol/SchemaRepair.ts";
 import { formatPath } from "../../protocol/Wording.ts";
 
@@ -28,7 +29,17 @@ const OPTIONS: Options = {
 };
 
 /** With these a server's schema can keep belay's one thread busy for minutes. */
-const CAN_BE_SLOW = /"(pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef)":/;
+const CAN_BE_SLOW = /"(pattern|patternProperties|uniqueItems|\$dynamicRef|\$recursiveRef)":/;
+/** With these a reference may stand, or lead, where `inlineRefs` does not look. */
+const HIDES_REFS = /"(\$id|dependencies)":/;
+
+/** A budget costs a thread for each call, and references that can be written out need none. */
+export const canBeSlow = (schema: JsonObject): boolean => {
+  const text = JSON.stringify(schema);
+  if (CAN_BE_SLOW.test(text)) return true;
+  if (!text.includes('"$ref":')) return false;
+  return HIDES_REFS.test(text) || inlineRefs(schema, Infinity) === undefined;
+};
 
 const acceptsAll: Validator = () => [];
 
@@ -47,7 +58,7 @@ export const canCompile = (schema: unknown): boolean =>
 export const compile = (schema: unknown): Validator => {
   if (!isObject(schema)) return acceptsAll;
   let validate = build(schema);
-  const budgetMs = CAN_BE_SLOW.test(JSON.stringify(schema)) ? CHECK_BUDGET_MS : undefined;
+  const budgetMs = canBeSlow(schema) ? CHECK_BUDGET_MS : undefined;
 
   return (args) => {
     const check = validate;
