@@ -89,7 +89,7 @@ export const make = Effect.fnUntraced(function* (
     // The first line of a turn of the event loop goes out at once, and the rest in one system call.
     if (output.writableCorked === 0) {
       output.cork();
-      process.nextTick(uncork);
+      setImmediate(uncork);
     }
     if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
   };
