@@ -33,6 +33,8 @@ await build({
   // It reads files of its own package, and is loaded only when a browser is started.
   external: ["playwright-core"],
   plugins: [quickWidths],
+  // Effect's interpreter reads its fields by constants, and V8 is quicker with their values.
+  optimization: { inlineConst: { mode: "all", pass: 3 } },
   transform: {
     define: {
       SOURCES_HASH: JSON.stringify(sources.slice(0, 8)),
