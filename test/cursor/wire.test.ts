@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
+import { text } from "node:stream/consumers";
 import { fromBinary, fromJson, toBinary, toJson } from "@bufbuild/protobuf";
 import { Arbitrary, Schema } from "effect";
 import { expect, test } from "vitest";
@@ -11,7 +12,7 @@ import {
 import { decodeValue, encodeValue, typeArguments } from "../../src/protocol/cursor/Values.ts";
 import { forAll, pick } from "../support/Property.ts";
 import { inProject, Workspace } from "../support/Workspace.ts";
-import { embed, END, envelope, framed, VECTORS } from "./Server.ts";
+import { embed, END, envelope, framed, TURN_ENDED, VECTORS } from "./Server.ts";
 
 const hex = (bytes) => Buffer.from(bytes).toString("hex");
 
@@ -163,4 +164,12 @@ test.each([
     message: expect.stringContaining(words),
     safeToRetry: true,
   });
+});
+
+test("a turn's input is left open after it, and what comes then is its owner's", async () => {
+  const server = embed().turn().send(TURN_ENDED, END);
+  expect(await server.last).toMatchObject({ type: "done" });
+  const input = server.toClient;
+  input.end("later");
+  expect(await text(input)).toBe("later");
 });

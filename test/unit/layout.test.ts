@@ -73,7 +73,7 @@ test("only the entry points run effects, handle signals and exit", () => {
 });
 
 test("Effect is imported module by module, because its index loads all of it", () => {
-  expect(filesThat(importing(/^(effect|effect\/cli|@effect\/platform-node)$/))).toEqual([]);
+  expect(filesThat(importing(/^(effect|effect\/cli)$/))).toEqual([]);
 });
 
 test("belay gives the package's version", () => {

@@ -1,6 +1,7 @@
-import type { Readable, Writable } from "node:stream";
-import * as NodeStream from "@effect/platform-node/NodeStream";
+import { finished, type Readable, type Writable } from "node:stream";
+import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { TurnFailed } from "../../protocol/cursor/Turn.ts";
@@ -24,13 +25,40 @@ export const lost = (cause: unknown): TurnFailed =>
     message: `The stream broke: ${asSentence(describeCause(cause))}`,
   });
 
+/**
+ * Reads only when asked, and leaves the stream open, with no listener. Node's own iterator would go
+ * on waiting after the turn, and take a chunk that is the stream's owner's.
+ */
 export const bytesOf = (input: Readable): Wire["input"] =>
-  NodeStream.fromReadable({
-    evaluate: () => input,
-    onError: lost,
-    closeOnDone: false,
-    chunkSize: 1,
-  });
+  Stream.unwrap(
+    Effect.gen(function* () {
+      const news = Latch.makeUnsafe(false);
+      const wake = (): void => void news.openUnsafe();
+      let ending: TurnFailed | Cause.Done | undefined;
+      input.on("readable", wake);
+      const stopWatching = finished(input, { writable: false }, (error) => {
+        ending = error ? lost(error) : Cause.Done();
+        wake();
+      });
+      yield* Effect.addFinalizer(() =>
+        Effect.sync(() => {
+          input.off("readable", wake);
+          stopWatching();
+        }),
+      );
+
+      const next = Effect.gen(function* () {
+        while (true) {
+          news.closeUnsafe();
+          const chunk = input.read() as Uint8Array | null;
+          if (chunk !== null) return [chunk] as const;
+          if (ending !== undefined) return yield* Effect.fail(ending);
+          yield* news.await;
+        }
+      });
+      return Stream.fromPull(Effect.succeed(next));
+    }),
+  );
 
 const NOT_BYTES =
   'The transport\'s "input" gives text or objects. Give a stream of bytes, with no encoding set.';
