@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "rolldown";
 import { hashSources, root, runOrExit, stampPath } from "./project.mjs";
@@ -75,8 +75,13 @@ await build({
   tsconfig: join(page, "tsconfig.json"),
   output: { file: join(dist, "dashboard/script.js"), minify: true, comments },
 });
-for (const name of ["index.html", "style.css", "icon.svg"])
+for (const name of ["index.html", "icon.svg"])
   copyFileSync(join(page, name), join(dist, "dashboard", name));
+const inPage = (name) => readFileSync(join(page, name), "utf8");
+writeFileSync(
+  join(dist, "dashboard/style.css"),
+  inPage("style.css").replace(/^@import "(.+)";$/gm, (_line, name) => inPage(name)),
+);
 
 chmodSync(join(dist, "cli.js"), 0o755);
 writeFileSync(stampPath, sources);
