@@ -94,7 +94,7 @@ export interface DaemonReport {
 
 export interface CallReport {
   readonly id: string;
-  /** As `server.tool`; or a prompt's name or a resource's URI. */
+  /** As in the journal: `server.tool`, `server.prompt` or `server.uri`. */
   readonly tool: string;
   readonly session: string;
   readonly delivery: Delivery | "running";

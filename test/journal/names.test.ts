@@ -29,3 +29,18 @@ test("the dashboard names a call whose server would not start as the journal doe
   expect((await (await ask("state")).json()).runtime.calls).toMatchObject(expected);
   expect(await workspace.json("calls")).toMatchObject(expected);
 });
+
+test("the dashboard names a read under its server as the journal does, and cuts a long name", async () => {
+  const workspace = Workspace.with({ s: { resources: [{ uri: "note://a", name: "a" }] } });
+  const { ask } = await serveDashboard(workspace.withDaemon());
+  await workspace.run("read s note://a");
+  await ask("call", { capability: "s", tool: "x".repeat(1000), arguments: {} });
+  const { calls } = (await (await ask("state")).json()).runtime;
+  expect(calls.map(({ tool }) => tool)).toEqual([
+    `s.${"x".repeat(198)}… (802 more characters)`,
+    "s.note://a",
+  ]);
+  expect(await workspace.json("calls")).toContainEqual(
+    expect.objectContaining({ tool: "s.note://a" }),
+  );
+});

@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { redact } from "../../native/KnownSecrets.ts";
+import { shorten } from "../../native/KnownSecrets.ts";
 import type { ActivityReport, CallReport, LatencyReport } from "../../protocol/Daemon.ts";
 import { groupBy } from "../../protocol/Keyed.ts";
 import type { BelayEvent } from "../runtime/Events.ts";
@@ -16,20 +16,18 @@ const LONGEST_NAME = 200;
 type Dispatched = Extract<BelayEvent, { readonly _tag: "CallDispatched" }>;
 type Settled = Extract<BelayEvent, { readonly _tag: "CallSettled" }>;
 
-const labelOf = (event: Dispatched | Settled): string => {
-  if (event._tag === "CallSettled" && event.guessedLabel !== undefined) return event.guessedLabel;
-  const { method, capability, name } = event;
-  return method === "tools/call" ? `${capability}.${name}` : name;
-};
+const labelOf = (event: Dispatched | Settled): string =>
+  (event._tag === "CallSettled" ? event.guessedLabel : undefined) ??
+  `${event.capability}.${event.name}`;
 
-// A name that was not found is whatever a client sent. It is redacted before it is cut, or half a secret might stay.
-const clip = (name: string): string =>
-  name.length <= LONGEST_NAME ? name : Buffer.from(redact(name).slice(0, LONGEST_NAME)).toString();
+// A name is whatever a client sent. Its beginning is copied, as a slice would keep all of it in memory.
+const kept = (name: string): string =>
+  name.length <= LONGEST_NAME ? name : Buffer.from(shorten(name, LONGEST_NAME)).toString();
 
 const describe = (event: Dispatched | Settled, nowMs: number): CallReport => ({
-  id: clip(event.callId),
-  tool: clip(labelOf(event)),
-  session: clip(event.sessionId),
+  id: kept(event.callId),
+  tool: kept(labelOf(event)),
+  session: kept(event.sessionId),
   startedAtMs: event.startedAtMs,
   delivery: event._tag === "CallSettled" ? event.delivery : "running",
   isError: event._tag === "CallSettled" && event.isError,
