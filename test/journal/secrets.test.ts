@@ -8,6 +8,7 @@ import {
   credentialsKeptApart,
   credentialsOf,
 } from "../../src/services/config/Credentials.ts";
+import { secretsAmong } from "../../src/services/config/SecretSigns.ts";
 import { logIn, oauthFixture } from "../support/OAuthFixture.ts";
 import { Workspace } from "../support/Workspace.ts";
 
@@ -78,6 +79,12 @@ test("a quoted password is found whole, and the choice of a provider is no secre
   );
   for (const find of [credentialsAmong, credentialsInherited, credentialsKeptApart])
     expect(find({ AUTH_PROVIDER: "github", AUTH_MODE: "browser" })).toEqual([]);
+});
+
+test("a program's variables are hidden by their name or their form, and so are addresses", () => {
+  const hidden = { API_KEY: "letmein", GH: "ghp_abcdefghij", HTTPS_PROXY: "http://proxy.test" };
+  const plain = { PWD: "/data", OLDPWD: "/data", MAX_TOKENS: "100000", LANG: "en_GB.UTF-8" };
+  expect(secretsAmong({ ...hidden, ...plain })).toEqual(hidden);
 });
 
 test("no secret of a configuration reaches the journal, a log or a message, and the agent gets them whole", async () => {

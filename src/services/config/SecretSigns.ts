@@ -1,10 +1,13 @@
+import * as Record from "effect/Record";
+
 const SECRET_NAME =
   /secret|passw|passphrase|credential|cookie|signature|webhook|token(?!iz)|keys?(?![a-z])|auth(?!or(?!i[sz]))|(?<![a-z])(pat|pass|pw|pwd|pin|dsn|jwt|bearer|sig)(?![a-z])/;
 
-const wordsOf = (name: string): string => name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
+const inSnakeCase = (name: string): string =>
+  name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
 
 /** Whether the name of a variable, header, flag or parameter says that it holds a secret. */
-export const isSecretName = (name: string): boolean => SECRET_NAME.test(wordsOf(name));
+export const isSecretName = (name: string): boolean => SECRET_NAME.test(inSnakeCase(name));
 
 const PATH = /^(~|\.{0,2}|[A-Za-z]:)[\\/]/;
 
@@ -12,8 +15,8 @@ const PATH = /^(~|\.{0,2}|[A-Za-z]:)[\\/]/;
 export const isSecretUnder = (name: string, value: string): boolean =>
   isSecretName(name) &&
   !/^(true|false|yes|no|on|off|none|\d?)$/i.test(value) &&
-  !(/tokens/.test(wordsOf(name)) && /^\d+$/.test(value)) &&
-  !(/(file|path|dir|credentials)$/.test(wordsOf(name)) && PATH.test(value));
+  !(/tokens/.test(inSnakeCase(name)) && /^\d+$/.test(value)) &&
+  !(/(file|path|dir|credentials)$/.test(inSnakeCase(name)) && PATH.test(value));
 
 const SECRET_FORM = new RegExp(
   [
@@ -46,4 +49,15 @@ export const holdsSecret = (value: string): boolean =>
   looksRandom(value) ||
   Array.from(value.matchAll(ASSIGNMENT)).some(([, name = "", inner = ""]) =>
     isSecretUnder(name, inner),
+  );
+
+/** The variables to hide in what a program says: addresses, and those with a secret's name or form. */
+export const secretsAmong = (env: Readonly<Record<string, string>>): Record<string, string> =>
+  Record.filter(
+    env,
+    (value, name) =>
+      // The shell's PWD is a folder, though its name is a password's.
+      (name !== "PWD" && isSecretUnder(name, value)) ||
+      /_(URL|PROXY)$/i.test(name) ||
+      holdsSecret(value),
   );

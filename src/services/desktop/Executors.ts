@@ -4,11 +4,11 @@ import type { Processes } from "../../native/Processes.ts";
 import { redact } from "../../native/Tail.ts";
 import type { ExecutorCommand } from "../../protocol/DesktopOptions.ts";
 import { isObject } from "../../protocol/Json.ts";
+import { secretsAmong } from "../config/SecretSigns.ts";
 import { StepEnded } from "../verify/Report.ts";
 import { type ComputerAction, DEFAULT_SCROLL_CLICKS } from "./ComputerAction.ts";
 import type { Desk } from "./Desk.ts";
 import { exchange, ExecutorFailed, type ExecutorOptions } from "./ExecutorProcess.ts";
-import { secretsOf } from "./Secrets.ts";
 
 type Setting = ExecutorFailed["setting"];
 
@@ -72,7 +72,7 @@ const malformed = (setting: Setting, expected: string): ExecutorFailed => {
 };
 
 const reported = (setting: Setting, { env }: ExecutorOptions, error: string): ExecutorFailed => {
-  const quoted = JSON.stringify(redact(error, secretsOf(env)).slice(0, LONGEST_ERROR));
+  const quoted = JSON.stringify(redact(error, secretsAmong(env)).slice(0, LONGEST_ERROR));
   const reason = `reported ${quoted}. Deal with that before trying again`;
   return new ExecutorFailed({ setting, kind: "reported", reason });
 };
@@ -96,7 +96,7 @@ export const runComputerUse = Effect.fnUntraced(function* (
     () => malformed(setting, "{screenshot?, screenshotPath?, durationMs?, log?} or {error}"),
   );
   if (error) return yield* reported(setting, options, error);
-  return reply.log ? { ...reply, log: redact(reply.log, secretsOf(options.env)) } : reply;
+  return reply.log ? { ...reply, log: redact(reply.log, secretsAmong(options.env)) } : reply;
 });
 
 const EXPECTED = {

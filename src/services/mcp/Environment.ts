@@ -1,5 +1,4 @@
 import * as Context from "effect/Context";
-import { isSecretName } from "../config/SecretSigns.ts";
 
 // What a program needs to run as it would from a terminal. Keys and tokens are not among them.
 const ORDINARY = new RegExp(
@@ -46,11 +45,3 @@ export const environmentKey = (
 
 /** Carries a client's umask, in octal, along with its variables. */
 export const UMASK = "BELAY_UMASK";
-
-/** Of inherited variables, those whose names say that they are secret. */
-export const secretsAmong = (env: Readonly<Record<string, string>>): Record<string, string> =>
-  Object.fromEntries(
-    Object.entries(env).filter(
-      ([name]) => !INCIDENTAL.test(name) && (isSecretName(name) || /_(URL|PROXY)$/i.test(name)),
-    ),
-  );

@@ -9,15 +9,10 @@ import { LinkClosed } from "../../protocol/Link.ts";
 import { LEGACY_REVISIONS, type Revision, type Transport } from "../../protocol/Mcp.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { describeCause } from "../../protocol/Wording.ts";
+import { secretsAmong } from "../config/SecretSigns.ts";
 import * as TransportLink from "../rpc/TransportLink.ts";
 import type { Exposure } from "../runtime/Capability.ts";
-import {
-  type ClientEnvironment,
-  environmentKey,
-  secretsAmong,
-  serverEnvironment,
-  UMASK,
-} from "./Environment.ts";
+import { type ClientEnvironment, environmentKey, serverEnvironment, UMASK } from "./Environment.ts";
 import * as ProcessLink from "./ProcessLink.ts";
 import type { Terms } from "./Terms.ts";
 

@@ -11,7 +11,7 @@ import { withControlPipes } from "../../../native/ControlPipes.ts";
 import { Processes } from "../../../native/Processes.ts";
 import { holdScratchFolder } from "../../../native/ScratchFolder.ts";
 import { describeCause, formatMillis } from "../../../protocol/Wording.ts";
-import { secretsAmong } from "../../mcp/Environment.ts";
+import { secretsAmong } from "../../config/SecretSigns.ts";
 import { findBrowser } from "./Executable.ts";
 import { pipeTransport } from "./Pipe.ts";
 import { switchesFor } from "./Switches.ts";
