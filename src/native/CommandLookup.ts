@@ -5,7 +5,14 @@ import * as Effect from "effect/Effect";
 import type { Launch } from "./Launch.ts";
 import { isWindows } from "./Platform.ts";
 
-export class LaunchFailed extends Data.TaggedError("LaunchFailed")<{ readonly reason: string }> {
+export class LaunchFailed extends Data.TaggedError("LaunchFailed")<{
+  readonly problem: string;
+  readonly advice?: string;
+}> {
+  get reason(): string {
+    return this.advice === undefined ? this.problem : `${this.problem}. ${this.advice}`;
+  }
+
   override get message(): string {
     return this.reason;
   }
@@ -27,7 +34,7 @@ const inspect = (path: string): Effect.Effect<Found> =>
 /** Finds the program first, because behind the gate a missing one would only be "exit code 127". */
 export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: Launch) {
   if ((yield* inspect(cwd)) !== "folder") {
-    return yield* new LaunchFailed({ reason: `its working folder ${cwd} does not exist` });
+    return yield* new LaunchFailed({ problem: `its working folder ${cwd} does not exist` });
   }
   const variable = (name: string): string | undefined =>
     Object.entries(env).findLast(([key]) => (isWindows ? key.toUpperCase() : key) === name)?.[1];
@@ -45,12 +52,19 @@ export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: L
     }
   }
   if (unusable !== undefined) {
-    return yield* new LaunchFailed({ reason: `the command ${unusable} is not executable` });
+    return yield* new LaunchFailed({ problem: `the command ${unusable} is not executable` });
   }
   // A whole command line may hold a secret, so it is not quoted.
   const where = isPath ? `at ${resolve(cwd, command)}` : `on PATH (${folders.join(delimiter)})`;
-  const reason = /\s-|=|^[\w.-]+\s/.test(command)
-    ? 'its "command" is not a program, and looks like a whole command line. Put its arguments in "args"'
-    : `the command "${command}" was not found ${where}. Install it, or give its full path`;
-  return yield* new LaunchFailed({ reason });
+  return yield* new LaunchFailed(
+    /\s-|=|^[\w.-]+\s/.test(command)
+      ? {
+          problem: 'its "command" is not a program, and looks like a whole command line',
+          advice: 'Put its arguments in "args"',
+        }
+      : {
+          problem: `the command "${command}" was not found ${where}`,
+          advice: "Install it, or give its full path",
+        },
+  );
 });

@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import * as Effect from "effect/Effect";
-import { isWindows } from "./Platform.ts";
+import { isMac, isWindows } from "./Platform.ts";
 import { isWebUrl } from "./WebAddress.ts";
 
 const opener = (): ReadonlyArray<string> => {
   const { BROWSER, DISPLAY, WAYLAND_DISPLAY } = process.env;
   if (BROWSER) return [BROWSER];
-  if (process.platform === "darwin") return ["open"];
+  if (isMac) return ["open"];
   if (isWindows) return ["rundll32", "url.dll,FileProtocolHandler"];
   return DISPLAY || WAYLAND_DISPLAY ? ["xdg-open"] : [];
 };

@@ -2,23 +2,17 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { hostname } from "node:os";
 import { sha256 } from "../protocol/Digest.ts";
+import { orNothing } from "../protocol/OrNothing.ts";
+import { statOf } from "./Proc.ts";
 
 /** `unknown`: it is of another machine or container, or the system cannot tell a reused id. */
 export type OwnerState = "alive" | "dead" | "unknown";
-
-const orEmpty = (read: () => string): string => {
-  try {
-    return read();
-  } catch {
-    return "";
-  }
-};
 
 const shortHash = (text: string): string => sha256(text).slice(0, 8);
 
 /** Where a process id has its meaning. Sandboxes share the host's name, but not its ids. */
 const machine = (): string =>
-  shortHash(hostname() + orEmpty(() => fs.readlinkSync("/proc/self/ns/pid")));
+  shortHash(hostname() + (orNothing(() => fs.readlinkSync("/proc/self/ns/pid")) ?? ""));
 
 const isRunning = (pid: number): boolean => {
   try {
@@ -30,12 +24,10 @@ const isRunning = (pid: number): boolean => {
 
 /** On Linux only. `birth` tells a process from a later one that has been given its id. */
 const inspect = (pid: number): { birth: string; isZombie: boolean } | undefined => {
-  const stat = orEmpty(() => fs.readFileSync(`/proc/${pid}/stat`, "utf8"));
-  const boot = orEmpty(() => fs.readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  const [state, startTicks] = [fields[0], fields[19]];
-  if (startTicks === undefined || boot === "") return undefined;
-  return { birth: shortHash(boot + startTicks), isZombie: state === "Z" };
+  const stat = statOf(pid);
+  const boot = orNothing(() => fs.readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
+  if (stat === undefined || !boot) return undefined;
+  return { birth: shortHash(`${boot}${stat.startTicks}`), isZombie: stat.isZombie };
 };
 
 /** A file name that is never given twice, and by which others can tell if this process lives. */

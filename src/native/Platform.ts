@@ -1,1 +1,7 @@
 export const isWindows = process.platform === "win32";
+export const isMac = process.platform === "darwin";
+export const isLinux = process.platform === "linux";
+
+/** A Wayland session has a DISPLAY too, which shows only some of its windows. */
+export const isWayland = (env: NodeJS.ProcessEnv = process.env): boolean =>
+  Boolean(env.WAYLAND_DISPLAY) || env.XDG_SESSION_TYPE === "wayland";

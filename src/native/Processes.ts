@@ -48,8 +48,8 @@ const make = Effect.gen(function* () {
   const start = (launch: Launch): Effect.Effect<Started, LaunchFailed> =>
     Effect.callback((resume) => {
       const fail = (error: unknown): void => {
-        const reason = `it could not be started (${spawnErrorCode(error)})`;
-        resume(Effect.fail(new LaunchFailed({ reason })));
+        const problem = `it could not be started (${spawnErrorCode(error)})`;
+        resume(Effect.fail(new LaunchFailed({ problem })));
       };
       try {
         const { leader, begin } = system.spawn(launch);

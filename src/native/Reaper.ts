@@ -49,8 +49,8 @@ export const make = (system: ProcessGroups): Reaper => {
       Effect.callback((resume) => {
         groups.add(group);
         announce((error) => {
-          const reason = "belay could not start the process that cleans up after it";
-          resume(error ? Effect.fail(new LaunchFailed({ reason })) : Effect.void);
+          const problem = "belay could not start the process that cleans up after it";
+          resume(error ? Effect.fail(new LaunchFailed({ problem })) : Effect.void);
         });
       }),
     forget: (group) =>

@@ -53,7 +53,7 @@ export const holdScratchFolder = (
       },
       catch: (error) =>
         new LaunchFailed({
-          reason: `its temporary folder cannot be made (${describeCause(error)})`,
+          problem: `its temporary folder cannot be made (${describeCause(error)})`,
         }),
     }),
     ({ folder, sweeper }) =>

@@ -1,4 +1,5 @@
 import * as Result from "effect/Result";
+import { isWayland } from "./Platform.ts";
 
 /** The arguments with which ffmpeg reads the whole screen, or why it cannot. Run on X11 only. */
 export const screenInput = (
@@ -10,8 +11,8 @@ export const screenInput = (
     const screen = ["-capture_cursor", "1", "-i", "Capture screen 0:none"];
     return Result.succeed(["-f", "avfoundation", ...screen]);
   }
-  // Xwayland has a DISPLAY too, but its root window is black.
-  if (env.WAYLAND_DISPLAY || env.XDG_SESSION_TYPE === "wayland") {
+  // Xwayland's root window is black.
+  if (isWayland(env)) {
     return Result.fail(
       "this is a Wayland session, whose screen ffmpeg cannot read. Log in with X11, or set desktop.recordScreenCommand to a recorder for Wayland",
     );

@@ -4,6 +4,7 @@ import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { Changing } from "../pins/Changing.ts";
 import { Household } from "../support/Household.ts";
+import { httpFixture, withRemote } from "../support/HttpFixture.ts";
 import { logIn, oauthFixture } from "../support/OAuthFixture.ts";
 import { CLI, inProject, Workspace } from "../support/Workspace.ts";
 import { applyFix, examine } from "./Doctor.ts";
@@ -192,4 +193,18 @@ test("a daemon of another version is a fault", async () => {
   expect(found).toMatchObject({ status: "fault", fix: "To replace it, run: belay daemon stop" });
   await workspace.run("daemon stop");
   expect((await examine(workspace)).of("daemon").status).toBe("ok");
+});
+
+test("a server that wants a wider scope gets the fix for that", async () => {
+  const scoped = await httpFixture({
+    intercept: ({ method, response }) =>
+      method === "tools/list" &&
+      response.writeHead(403, { "www-authenticate": 'Bearer error="insufficient_scope"' }).end(),
+  });
+  const { troubles, of } = await examine(withRemote({ url: scoped.url }));
+  expect(troubles).toEqual(["fault login r"]);
+  expect(of("login", "r")).toMatchObject({
+    message: "It needs a wider scope (that it does not name)",
+    fix: 'Add it to "oauth.scopes". To sign in, run: belay login r',
+  });
 });

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { describeCause } from "../../protocol/Wording.ts";
 import { refused, type WorkerFailure } from "../../protocol/Worker.ts";
+import { isLinux, isWayland } from "../Platform.ts";
 import type { Backend } from "./Backend.ts";
-import { isWayland } from "./Session.ts";
 
 export type OpenBackend = Effect.Effect<Backend, WorkerFailure, Scope.Scope>;
 
@@ -12,8 +12,7 @@ const MODULES = new Map<string, () => Promise<{ readonly make: OpenBackend }>>([
   ["portable", () => import("./portable/PortableBackend.ts")],
 ]);
 
-const usualBackend = (): string =>
-  process.platform === "linux" && !isWayland() ? "x11" : "portable";
+const usualBackend = (): string => (isLinux && !isWayland() ? "x11" : "portable");
 
 export const openBackend = (name: string = usualBackend()): OpenBackend => {
   const load = MODULES.get(name);

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { extname } from "node:path";
-import { isWindows } from "../Platform.ts";
-import { orNothing } from "./Programs.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
+import { isMac, isWindows } from "../Platform.ts";
 
 /** A program names its libraries near its start. */
 const HEAD_BYTES = 4 * 1024 * 1024;
@@ -45,6 +45,6 @@ export const isOnlyShown = (path: string): boolean => {
   const entry = orNothing(() => statSync(path));
   const hasRunnableName = RUNNABLE.has(extname(path).slice(1).toLowerCase());
   // On macOS a program may be a folder.
-  if (entry?.isDirectory()) return process.platform !== "darwin" || !hasRunnableName;
+  if (entry?.isDirectory()) return !isMac || !hasRunnableName;
   return entry?.isFile() === true && !hasRunnableName && (entry.mode & 0o111) === 0;
 };

@@ -2,12 +2,13 @@ import { readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import { type ArgsOf, refused, type WorkerFailure } from "../../protocol/Worker.ts";
 import { findCommand } from "../CommandLookup.ts";
 import type { Attempt } from "./Backend.ts";
 import { type DesktopEntry, desktopEntries } from "./DesktopEntries.ts";
 import { isGraphicalProgram, isOnlyShown } from "./FileKinds.ts";
-import { orNothing, printed } from "./Programs.ts";
+import { printed } from "./Programs.ts";
 
 type Request = ArgsOf<"launch">;
 

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { basename } from "node:path";
 import * as Effect from "effect/Effect";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import {
   type ArgsOf,
   type Launched,
@@ -10,11 +11,12 @@ import {
   WORKER_MS,
   type WorkerFailure,
 } from "../../protocol/Worker.ts";
+import { statOf } from "../Proc.ts";
 import type { Attempt } from "./Backend.ts";
 import { beginAction, giveBack } from "./Focus.ts";
 import { checkStop, type Job, within } from "./Job.ts";
 import { findLaunchable, type Launchable } from "./Launchable.ts";
-import { originOf, orNothing, programFiles } from "./Programs.ts";
+import { programFiles } from "./Programs.ts";
 import { EXCLUDED, isExcludedName, listWindows, sortWindows } from "./Windows.ts";
 
 const POLL_MS = 50;
@@ -49,7 +51,7 @@ const start = (
     const started: Started = {
       pid: child.pid,
       program: orNothing(() => realpathSync(program)) ?? program,
-      startTicks: originOf(child.pid)?.startTicks,
+      startTicks: statOf(child.pid)?.startTicks,
       hasEnded: false,
     };
     child.on("exit", (code, signal) => {
@@ -66,7 +68,7 @@ const prove = Effect.fnUntraced(function* (
   window: Window,
 ): Effect.fn.Return<typeof Launched.Type> {
   if (window.pid === started.pid) return { window, proof: "process" };
-  const origin = originOf(window.pid);
+  const origin = statOf(window.pid);
   const isRight =
     origin !== undefined &&
     origin.startTicks >= (started.startTicks ?? Infinity) &&

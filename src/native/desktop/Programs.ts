@@ -1,21 +1,13 @@
 import { execFile } from "node:child_process";
-import { readFileSync, readlinkSync, statSync } from "node:fs";
+import { readlinkSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../protocol/Digest.ts";
-import { isWindows } from "../Platform.ts";
-
-const isLinux = process.platform === "linux";
+import { orNothing } from "../../protocol/OrNothing.ts";
+import { isLinux, isWindows } from "../Platform.ts";
+import { readProc } from "../Proc.ts";
 
 const INTERPRETER = /^(python|perl|ruby|node|gjs|java|mono|dotnet|electron|wish|lua)[\d.w-]*$/i;
-
-export const orNothing = <A>(read: () => A): A | undefined => {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-};
 
 /** What a system's own command prints, or nothing if it fails. */
 export const printed = (
@@ -29,14 +21,11 @@ export const printed = (
     );
   });
 
-const proc = (pid: number, file: string): string =>
-  orNothing(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
-
 const linuxFiles = (pid: number): ReadonlyArray<string> => {
   const program = orNothing(() => readlinkSync(`/proc/${pid}/exe`))?.replace(/ \(deleted\)$/, "");
   if (program === undefined) return [];
   if (!INTERPRETER.test(basename(program))) return [program];
-  const script = proc(pid, "cmdline")
+  const script = readProc(pid, "cmdline")
     .split("\0")
     .slice(1)
     .filter((word) => word !== "" && !word.startsWith("-"))
@@ -59,8 +48,8 @@ const knownNames = new Map<string, ReadonlyArray<string>>();
 export const programNames = Effect.fnUntraced(function* (pid: number, app: string) {
   // A password manager hides its `exe` from other processes, but cannot hide these.
   if (isLinux) {
-    const [first = ""] = proc(pid, "cmdline").split("\0");
-    return [proc(pid, "comm").trim(), first, ...linuxFiles(pid)].map((path) => basename(path));
+    const [first = ""] = readProc(pid, "cmdline").split("\0");
+    return [readProc(pid, "comm").trim(), first, ...linuxFiles(pid)].map((path) => basename(path));
   }
   // Elsewhere each answer costs a process.
   const key = `${pid} ${app}`;
@@ -69,15 +58,6 @@ export const programNames = Effect.fnUntraced(function* (pid: number, app: strin
   knownNames.set(key, names);
   return names;
 });
-
-/** On Linux: the session that a process is in, and when it started, in ticks since the boot. */
-export const originOf = (
-  pid: number,
-): { readonly session: number; readonly startTicks: number } | undefined => {
-  const stat = proc(pid, "stat");
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return stat === "" ? undefined : { session: Number(fields[3]), startTicks: Number(fields[19]) };
-};
 
 export const revisionOf = Effect.fnUntraced(function* (pid: number) {
   const [program, script] = yield* programFiles(pid);

@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope";
 import { sha256 } from "../../protocol/Digest.ts";
 import { refused, type WorkerFailure } from "../../protocol/Worker.ts";
 import { untilListening } from "../Listening.ts";
+import { isLinux, isMac, isWindows } from "../Platform.ts";
 import type { Attempt } from "./Backend.ts";
 
 const O_EXLOCK = 0x20;
@@ -17,7 +18,7 @@ export const tokenName = (): string => {
   // `:0`, `:0.1` and `unix:0` have one keyboard.
   const display = DISPLAY?.replace(/^unix:/, ":").replace(/\.\d+$/, "") || WAYLAND_DISPLAY;
   const user = process.getuid?.() ?? userInfo().username;
-  const owner = `${user} ${process.platform === "linux" ? (display ?? "") : ""}`;
+  const owner = `${user} ${isLinux ? (display ?? "") : ""}`;
   return `belay-foreground-${sha256(owner).slice(0, 32)}`;
 };
 
@@ -47,8 +48,8 @@ const lockFile = (path: string): Attempt<Unlock | undefined> => {
 };
 
 const lock = Effect.suspend(() => {
-  if (process.platform === "darwin") return lockFile(`/tmp/${tokenName()}.lock`);
-  if (process.platform === "win32") return listen(`\\\\.\\pipe\\${tokenName()}`);
+  if (isMac) return lockFile(`/tmp/${tokenName()}.lock`);
+  if (isWindows) return listen(`\\\\.\\pipe\\${tokenName()}`);
   // Some versions of Node pad an abstract name and some do not. At full length they agree.
   return listen(`\0${tokenName()}`.padEnd(108, "\0"));
 });

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
-import { isWayland } from "../../native/desktop/Session.ts";
+import { isLinux, isWayland } from "../../native/Platform.ts";
 import type { Processes } from "../../native/Processes.ts";
 import { isStopped, stopFileIn } from "../../native/StopFile.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
@@ -70,7 +70,7 @@ export const checkBrowser = Effect.fnUntraced(function* (
 const fixForDesktop = ({ options }: DesktopConfig, { environment }: Sources): string => {
   if (options.worker?.command !== undefined)
     return 'Correct "desktop.worker.command", or take it out to use belay\'s own worker.';
-  if (process.platform !== "linux" || isWayland() || options.backend === "portable")
+  if (!isLinux || isWayland() || options.backend === "portable")
     return "Allow accessibility in the system's settings, and install belay with its optional dependencies.";
   const needed = ["DISPLAY", "DBUS_SESSION_BUS_ADDRESS"];
   const unset = needed.filter((name) => !(options.env?.[name] ?? environment[name]));

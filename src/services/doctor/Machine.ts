@@ -7,6 +7,7 @@ import { isWindows } from "../../native/Platform.ts";
 import { usualSocketFolder } from "../../native/SocketFolder.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import { BUILD } from "../../protocol/Daemon.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import { shellWord } from "../../protocol/ShellWord.ts";
 import { isPresent } from "../config/TextFile.ts";
 import { findDaemon } from "../daemon/Client.ts";
@@ -23,8 +24,7 @@ export const checkNode = (): Finding => {
 };
 
 /** Undefined if it cannot be had. */
-const statOf = (path: string): fs.Stats | undefined =>
-  Result.getOrUndefined(Result.try(() => fs.statSync(path)));
+const statOf = (path: string): fs.Stats | undefined => orNothing(() => fs.statSync(path));
 
 /** On Windows a mode says nothing of who may use a file. */
 export const modeOf = (path: string): number => (isWindows ? 0 : (statOf(path)?.mode ?? 0));

@@ -5,6 +5,7 @@ import { findCommand } from "../../native/CommandLookup.ts";
 import { redact } from "../../native/Tail.ts";
 import { LIST_KINDS, type Tool } from "../../protocol/Mcp.ts";
 import { shellWord } from "../../protocol/ShellWord.ts";
+import { asSentence, counted } from "../../protocol/Wording.ts";
 import { type Config, namedPath, type Sources } from "../config/Config.ts";
 import type { LocalServer, ServerConfig } from "../config/ServerConfig.ts";
 import { isOrdinaryFile, isPresent } from "../config/TextFile.ts";
@@ -13,6 +14,7 @@ import { CatalogCache, type Known } from "../mcp/CatalogCache.ts";
 import { serverEnvironment } from "../mcp/Environment.ts";
 import { parseAddress } from "../remote/Address.ts";
 import * as Credentials from "../remote/oauth/Credentials.ts";
+import { adviceFor, OnRejection, type Rejection } from "../remote/Rejection.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
 import { about, capitalized, type Finding } from "./Finding.ts";
 import { checkRules } from "./Rules.ts";
@@ -36,26 +38,21 @@ const checkCommand = (
   };
   return Effect.match(findCommand({ command, args, cwd, env }), {
     onSuccess: () => undefined,
-    onFailure: ({ reason }) =>
+    onFailure: ({ problem }) =>
       about("command", name).fault(
-        capitalized(redact(reason, server.secrets)).replace(/\. (Install it|Put its)[^.]*$/, ""),
+        capitalized(redact(problem, server.secrets)),
         redact(fixFor(), server.secrets),
       ),
   });
 };
 
-/** For a remote server: whether belay has signed in, and the words that a refusal for want of that ends with. */
-const readLogin = (
-  name: string,
-  server: ServerConfig,
-): Effect.Effect<{ signsIn: boolean; isSignedIn: boolean; remedy: string } | undefined> =>
+const isSignedIn = (server: ServerConfig): Effect.Effect<boolean> =>
   "url" in server
-    ? Effect.gen(function* () {
-        const address = yield* parseAddress(server, {});
-        const { stored, remedy } = Credentials.make(name, address);
-        return { signsIn: address.signsIn, isSignedIn: (yield* stored) !== undefined, remedy };
-      }).pipe(Effect.orElseSucceed(() => undefined))
-    : Effect.undefined;
+    ? parseAddress(server, {}).pipe(
+        Effect.flatMap((address) => Credentials.make(address).stored),
+        Effect.match({ onSuccess: (grant) => grant !== undefined, onFailure: () => false }),
+      )
+    : Effect.succeed(false);
 
 /** Starts the server, takes its lists as it gives them, and stops it. */
 const visit = Effect.fnUntraced(function* (
@@ -96,17 +93,21 @@ export const checkServer = Effect.fnUntraced(function* (
   const missing = "url" in server ? undefined : yield* checkCommand(name, server, sources);
   if (missing !== undefined) return [missing];
 
-  const visited = yield* Effect.result(visit(name, server, config, sources));
-  const login = yield* readLogin(name, server);
+  let rejection = undefined as Rejection | undefined;
+  const visited = yield* visit(name, server, config, sources).pipe(
+    Effect.provideService(OnRejection, (latest) => (rejection = latest)),
+    Effect.result,
+  );
   if (Result.isFailure(visited)) {
+    if (rejection !== undefined) {
+      const { reason, remedy } = rejection;
+      const advice = adviceFor(remedy, `To sign in, run: ${belay("login")}`);
+      // A full stop would be copied with the command.
+      const fix = remedy === "sign-in" || remedy === "add-scope" ? advice : asSentence(advice);
+      return [about("login", name).fault(capitalized(reason), fix)];
+    }
     const { failure } = visited;
     const reason = capitalized("reason" in failure ? failure.reason : failure.message).trimEnd();
-    if (login !== undefined && reason.endsWith(login.remedy)) {
-      const fix = login.signsIn ? `To sign in, run: ${belay("login")}` : `${login.remedy}.`;
-      return [
-        about("login", name).fault(reason.slice(0, -login.remedy.length).replace(/\. $/, ""), fix),
-      ];
-    }
     const fix =
       "url" in server
         ? 'Check its "url", and that the server is up and can be reached from here.'
@@ -116,14 +117,14 @@ export const checkServer = Effect.fnUntraced(function* (
 
   const { tools, instructions, toolCount = 0, notes = [], listProblems = {} } = visited.success;
   return [
-    ok(`${toolCount} ${toolCount === 1 ? "tool" : "tools"}`),
+    ok(counted(toolCount, "tool")),
     ...Object.entries(listProblems).map(([kind, problem]) =>
       warning(
         `Its ${kind} cannot be listed: ${problem}`,
         "Update the server, or tell its makers. Its tools work all the same.",
       ),
     ),
-    ...(login?.isSignedIn === true ? [about("login", name).ok("signed in")] : []),
+    ...((yield* isSignedIn(server)) ? [about("login", name).ok("signed in")] : []),
     ...(yield* checkSchemas(name, server, tools, notes)),
     ...checkRules(
       name,

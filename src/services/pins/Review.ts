@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { holdLock } from "../../native/TicketLock.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import { describeFileError } from "../config/TextFile.ts";
 import { digestOf, type Pin, unapproved, type Wording } from "./Pin.ts";
 import { pinsFolder, PinStore, PinsUnusable, readPinFile } from "./PinStore.ts";
@@ -35,10 +36,7 @@ export type Choice = (server: string, tool: string | null) => boolean;
 const readWaiting = (stateFolder: string): Map<string, Array<Pin>> => {
   const folder = pinsFolder(stateFolder);
   const byServer = new Map<string, Array<Pin>>();
-  const names = Result.getOrElse(
-    Result.try(() => fs.readdirSync(folder)),
-    () => [],
-  );
+  const names = orNothing(() => fs.readdirSync(folder)) ?? [];
   for (const name of names.filter((each) => each.endsWith(".waiting.json")).toSorted()) {
     const path = join(folder, name);
     const file = Result.getOrUndefined(readPinFile(path));

@@ -6,12 +6,14 @@ import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { jsonOrNothing } from "../../protocol/JsonText.ts";
 import { RequestFailed } from "../../protocol/Link.ts";
 import { SESSION_HEADER } from "../../protocol/McpHeaders.ts";
+import { shellWord } from "../../protocol/ShellWord.ts";
 import { type Address, quote } from "./Address.ts";
 import { EVENT_STREAM } from "./EventStream.ts";
 import * as Http from "./Http.ts";
 import type { Credentials } from "./oauth/Credentials.ts";
 import type { Grant } from "./oauth/GrantStore.ts";
 import { scopesIn } from "./oauth/Scopes.ts";
+import { adviceFor, OnRejection, type Remedy } from "./Rejection.ts";
 
 const ERROR_BODY_BYTES = 64 * 1024;
 const ERROR_BODY_WAIT = "1 second";
@@ -53,6 +55,7 @@ const explanationIn = (body: unknown): unknown => {
 };
 
 export const make = Effect.fnUntraced(function* (
+  name: string,
   address: Address,
   credentials: Credentials,
 ): Effect.fn.Return<Endpoint, never, Scope.Scope> {
@@ -79,6 +82,12 @@ export const make = Effect.fnUntraced(function* (
       },
     });
 
+  const onRejection = yield* OnRejection;
+  const rejected = (reason: string, remedy: Remedy): string => {
+    onRejection({ reason, remedy });
+    return `${reason}. ${adviceFor(remedy, `To sign in, run \`belay login ${shellWord(name)}\``)}`;
+  };
+
   const refusal = Effect.fnUntraced(function* (reply: Http.Reply) {
     const status = reply.statusCode ?? 0;
     const bytes = yield* Http.readWhole(reply, ERROR_BODY_BYTES).pipe(
@@ -91,14 +100,14 @@ export const make = Effect.fnUntraced(function* (
     const words = typeof said === "string" ? quote(said, secrets()) : "";
     const reason = `it answered HTTP ${status}${words && ` (${words})`}`;
     if (status === 401)
-      return yield* new Http.Unreachable({ reason: `${reason}. ${credentials.remedy}` });
+      return yield* new Http.Unreachable({ reason: rejected(reason, credentials.remedy) });
     const challenge = reply.headers["www-authenticate"] ?? "";
     if (status === 403 && challenge.includes("insufficient_scope")) {
       const scopes = scopesIn(challenge);
       const named = quote(scopes.join(" "), secrets()) || "that it does not name";
       return yield* new RequestFailed({
         delivery: "not-sent",
-        reason: `it needs a wider scope (${named}). ${yield* credentials.demand(scopes)}`,
+        reason: rejected(`it needs a wider scope (${named})`, yield* credentials.demand(scopes)),
       });
     }
     return yield* new Refused({ status, reason, body });

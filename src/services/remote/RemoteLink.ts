@@ -52,8 +52,8 @@ export const make = Effect.fnUntraced(function* (
     parseAddress(remote, secrets),
     ({ reason }) => new LinkClosed({ reason }),
   );
-  const credentials = Credentials.make(name, address);
-  const endpoint = yield* Endpoint.make(address, credentials);
+  const credentials = Credentials.make(address);
+  const endpoint = yield* Endpoint.make(name, address, credentials);
   const conversation = new Conversation(endpoint);
   const transport = yield* Negotiation.make(
     { url: address.url, type: remote.type },

@@ -1,4 +1,5 @@
 import type { Element, State } from "../../../protocol/Elements.ts";
+import { isLinux } from "../../Platform.ts";
 import type { Snapshot } from "./Library.ts";
 
 const MAX_TEXT = 64 * 1024;
@@ -75,7 +76,7 @@ export const describe = (
     role,
     name: name.trim().slice(0, MAX_TEXT),
     // On Linux it is an address, which changes from run to run.
-    automationId: (process.platform !== "linux" && element.stableId) || undefined,
+    automationId: (!isLinux && element.stableId) || undefined,
     description: element.description || undefined,
     value: valueOf(element, role),
     states: flags.flatMap(([state, isOn]) => (isOn ? [state] : [])),

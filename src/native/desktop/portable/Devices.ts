@@ -4,9 +4,10 @@ import { join } from "node:path";
 import type { InputSim, MouseButtonName } from "@crowecawcaw/xa11y";
 import * as Effect from "effect/Effect";
 import type { Point } from "../../../protocol/Elements.ts";
+import { orNothing } from "../../../protocol/OrNothing.ts";
 import type { Button } from "../../../protocol/Worker.ts";
+import { isLinux } from "../../Platform.ts";
 import type { Attempt, Devices } from "../Backend.ts";
-import { orNothing } from "../Programs.ts";
 import { tokenName } from "../Token.ts";
 import { cannot, type Library, tell } from "./Library.ts";
 
@@ -40,7 +41,7 @@ const holdable = (key: string): string | undefined =>
 
 // On Linux it types only what is on the keyboard, and fails midway at anything else.
 const isTypable = (character: string): boolean =>
-  (process.platform === "linux" ? /^[ -~\n\t]$/ : /^[\P{Cc}\n\t]$/u).test(character);
+  (isLinux ? /^[ -~\n\t]$/ : /^[\P{Cc}\n\t]$/u).test(character);
 
 /** The system cannot be asked what is down, and a release with no press is a click on Windows. So it is written down. */
 const heldFile = (): string => join(tmpdir(), `${tokenName()}.held`);

@@ -2,6 +2,7 @@ import type { App } from "@crowecawcaw/xa11y";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../../protocol/Digest.ts";
 import { refused, type Window } from "../../../protocol/Worker.ts";
+import { isLinux, isMac } from "../../Platform.ts";
 import type { Attempt } from "../Backend.ts";
 import { type Library, read, type Snapshot } from "./Library.ts";
 
@@ -60,16 +61,13 @@ export const make = (library: Library): Frames => {
     const { pid } = app;
     if (pid === null) return [];
     // On Linux `windows` leaves out message boxes.
-    const tops = yield* read(() => (process.platform === "linux" ? app.children() : app.windows()));
+    const tops = yield* read(() => (isLinux ? app.children() : app.windows()));
     const hasNamed = tops.some(({ name }) => name);
     const popups = tops.filter(({ name, role }) => hasNamed && !name && role === "window");
     const roots = tops.filter((top) => !popups.includes(top));
     const before = known.get(pid)?.frames.map(({ window }) => window) ?? [];
     const ownIds = roots.map(({ stableId }) => stableId);
-    const hasIds =
-      process.platform !== "darwin" &&
-      !ownIds.includes(null) &&
-      new Set(ownIds).size === roots.length;
+    const hasIds = !isMac && !ownIds.includes(null) && new Set(ownIds).size === roots.length;
     const ids = hasIds ? ownIds.map((id) => idFrom(pid, id)) : follow(pid, roots, before);
 
     const idsWhere = (test: (root: Snapshot) => boolean): ReadonlyArray<number> =>
@@ -94,7 +92,7 @@ export const make = (library: Library): Frames => {
         ...(ownerId === undefined || ownerId === id ? {} : { ownerId }),
         isModal: root.modal,
         // On macOS every application has an active window.
-        isFocused: id === focusedId && (process.platform !== "darwin" || app.isForeground),
+        isFocused: id === focusedId && (!isMac || app.isForeground),
         isAway: root.minimized === true,
       };
       return { window, root, popups: id === openerId ? popups : [] };

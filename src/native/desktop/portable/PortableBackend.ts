@@ -2,9 +2,9 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { contains, type Point } from "../../../protocol/Elements.ts";
 import { refused, type Window, type WorkerFailure } from "../../../protocol/Worker.ts";
+import { isLinux, isMac, isWayland } from "../../Platform.ts";
 import type { Backend } from "../Backend.ts";
 import { eventually } from "../Job.ts";
-import { isWayland } from "../Session.ts";
 import * as Devices from "./Devices.ts";
 import * as Frames from "./Frames.ts";
 import { abandon, cannot, load, read, tell } from "./Library.ts";
@@ -28,7 +28,7 @@ export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.g
     const [width, height] = [Math.round(shot.width / shrink), Math.round(shot.height / shrink)];
     const png = (shrink > 1 ? shot.resize(width, height) : shot).toPng().toString("base64");
     // macOS places the pointer in points, which are larger than its pixels.
-    return { png, width, height, scale: shrink / (process.platform === "darwin" ? shot.scale : 1) };
+    return { png, width, height, scale: shrink / (isMac ? shot.scale : 1) };
   });
 
   const close = Effect.fnUntraced(function* ({ id }: Window) {
@@ -84,7 +84,7 @@ export const make: Effect.Effect<Backend, WorkerFailure, Scope.Scope> = Effect.g
       Effect.map(frames.find(id), ({ popups }) => popups.some(({ visible }) => visible)),
     pointer: cannot("tell where the pointer is"),
     userIdleMs: Effect.undefined,
-    devices: Devices.make(library, isWayland()),
+    devices: Devices.make(library, isLinux && isWayland()),
     watchHotkey: () => Effect.void,
   };
 });

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import { sha256 } from "../../../protocol/Digest.ts";
 import { contains, type Element } from "../../../protocol/Elements.ts";
 import { refused, type Tree, type Window } from "../../../protocol/Worker.ts";
+import { isLinux } from "../../Platform.ts";
 import type { Attempt } from "../Backend.ts";
 import { describe, isGtk4, isOutOfView } from "./Describe.ts";
 import type { Frames } from "./Frames.ts";
@@ -28,7 +29,7 @@ const withHandles = (parent: string, elements: ReadonlyArray<Snapshot>): Readonl
     const key = JSON.stringify([role, stableId, role === "static_text" ? "" : name]);
     const nth = counts.get(key) ?? 0;
     counts.set(key, nth + 1);
-    const address = process.platform === "linux" ? stableId : null;
+    const address = isLinux ? stableId : null;
     return { element, handle: sha256(address ?? `${parent} ${key} ${nth}`).slice(0, 16) };
   });
 };
@@ -41,7 +42,7 @@ const childrenOf = ({ handle, element }: Child): Attempt<ReadonlyArray<Child>> =
 
 /** On Linux, GTK 4 and scaled applications give places that are not the screen's. Then they fill too little of it. */
 const arePlacesTrue = ({ bounds }: Window, root: Snapshot, parts: ReadonlyArray<Child>): boolean =>
-  process.platform !== "linux" ||
+  !isLinux ||
   (!isGtk4(root) &&
     parts.some(
       ({ element: { bounds: part } }) =>

@@ -1,11 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import * as Result from "effect/Result";
-import { isWindows } from "../../../native/Platform.ts";
+import { isMac, isWindows } from "../../../native/Platform.ts";
 import { realPath } from "../TextFile.ts";
 import { homeOf, type Surroundings } from "../Variables.ts";
-
-const isMac = process.platform === "darwin";
 
 export const CLAUDE_ADMIN_FOLDER = isWindows
   ? "C:\\Program Files\\ClaudeCode"

@@ -4,8 +4,8 @@ import * as Fiber from "effect/Fiber";
 import type { Secrets } from "../../../native/Tail.ts";
 import { isObject } from "../../../protocol/Json.ts";
 import { RequestFailed } from "../../../protocol/Link.ts";
-import { shellWord } from "../../../protocol/ShellWord.ts";
 import { type Address, quote } from "../Address.ts";
+import type { Remedy } from "../Rejection.ts";
 import { type Grant, grantStore } from "./GrantStore.ts";
 import { NO_SCOPES, withDemand } from "./Scopes.ts";
 
@@ -23,15 +23,13 @@ export interface Credentials {
   /** Ends when no refresh is under way. */
   readonly settled: Effect.Effect<void>;
   /** What the user can do when the server will not let belay in. */
-  readonly remedy: string;
+  readonly remedy: Remedy;
   /** Notes scopes that the server wants, for the next sign-in, and says what the user can do. */
-  readonly demand: (scopes: ReadonlyArray<string>) => Effect.Effect<string>;
+  readonly demand: (scopes: ReadonlyArray<string>) => Effect.Effect<Remedy>;
   readonly secrets: () => Secrets;
 }
 
 const none = Effect.succeed<Grant | undefined>(undefined);
-
-const CHECK_ENTRY = 'Check the credentials in its "headers" or "url"';
 
 const WITHOUT_OAUTH: Credentials = {
   stored: none,
@@ -39,15 +37,15 @@ const WITHOUT_OAUTH: Credentials = {
   fresh: none,
   replace: () => none,
   settled: Effect.void,
-  remedy: CHECK_ENTRY,
-  demand: () => Effect.succeed(CHECK_ENTRY),
+  remedy: "check-entry",
+  demand: () => Effect.succeed("check-entry"),
   secrets: () => ({}),
 };
 
 const secretsOfGrant = ({ accessToken, refreshToken = "", issuer: { client } }: Grant): string =>
   [accessToken, refreshToken, isObject(client) ? client.client_secret : ""].join("\n");
 
-export const make = (name: string, address: Address): Credentials => {
+export const make = (address: Address): Credentials => {
   if (!address.signsIn) return WITHOUT_OAUTH;
   const store = grantStore(address.url);
   let renewal: Fiber.Fiber<Grant | undefined, RequestFailed> | undefined;
@@ -102,29 +100,24 @@ export const make = (name: string, address: Address): Credentials => {
     return yield* Fiber.join(renewal);
   });
 
-  const remedy = `To sign in, run \`belay login ${shellWord(name)}\``;
-  const byHand = `Add it to "oauth.scopes". ${remedy}`;
-
-  const demand = (wanted: ReadonlyArray<string>): Effect.Effect<string> =>
+  const demand = (wanted: ReadonlyArray<string>): Effect.Effect<Remedy> =>
     Effect.gen(function* () {
       const grant = yield* store.read;
-      if (grant === undefined || wanted.length === 0) return byHand;
+      if (grant === undefined || wanted.length === 0) return "add-scope";
       const scopes = grant.scopes ?? NO_SCOPES;
       yield* store.write({ ...grant, scopes: withDemand(scopes, wanted) });
       // Advice to sign in again would send an agent in circles.
-      return wanted.every((scope) => scopes.asked.includes(scope))
-        ? "The last sign-in asked for that already. Check what the account is allowed"
-        : remedy;
+      return wanted.every((scope) => scopes.asked.includes(scope)) ? "check-account" : "sign-in";
     }).pipe(
       store.locked,
-      Effect.orElseSucceed(() => byHand),
+      Effect.orElseSucceed((): Remedy => "add-scope"),
     );
 
   return {
     stored,
     peek: store.peek,
     replace,
-    remedy,
+    remedy: "sign-in",
     demand,
     secrets,
     fresh: Effect.gen(function* () {

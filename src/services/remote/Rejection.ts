@@ -1,0 +1,25 @@
+import * as Context from "effect/Context";
+
+/** What would get belay in. */
+export type Remedy = "sign-in" | "add-scope" | "check-account" | "check-entry";
+
+/** A server has turned a request away for who it came from. */
+export interface Rejection {
+  readonly reason: string;
+  readonly remedy: Remedy;
+}
+
+/** Hears of each one as it is. A call's error has only the words. */
+export class OnRejection extends Context.Reference<(rejection: Rejection) => void>(
+  "belay/OnRejection",
+  { defaultValue: () => () => {} },
+) {}
+
+/** `signIn` says how to do that. */
+export const adviceFor = (remedy: Remedy, signIn: string): string =>
+  ({
+    "sign-in": signIn,
+    "add-scope": `Add it to "oauth.scopes". ${signIn}`,
+    "check-account": "The last sign-in asked for that already. Check what the account is allowed",
+    "check-entry": 'Check the credentials in its "headers" or "url"',
+  })[remedy];
