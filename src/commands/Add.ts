@@ -7,8 +7,8 @@ import * as Result from "effect/Result";
 import { shellWord } from "../protocol/ShellWord.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import type { ServerEntry } from "../services/config/ConfigSchema.ts";
-import { pointsAtBelay } from "../services/config/editing/Importing.ts";
 import { openOwn, writeTypedEntry } from "../services/config/editing/OwnFile.ts";
+import { pointsAtBelay } from "../services/config/editing/Pointer.ts";
 import { notesOnSecrets } from "../services/config/editing/Secrets.ts";
 import { checkEntry } from "../services/config/ServerConfig.ts";
 import { isOrdinaryFile, isPresent } from "../services/config/TextFile.ts";
@@ -101,7 +101,7 @@ const entryOf = ({
         env: yield* pairsOf(env, /^([^=]+)=(.*)$/s, "Write --env NAME=VALUE"),
       }),
       ...(header.length > 0 && {
-        headers: yield* pairsOf(header, /^([^:]+):\s*(.*)$/, 'Write --header "Name: value"'),
+        headers: yield* pairsOf(header, /^([^:]+):\s*(?!\s)(.*)$/, 'Write --header "Name: value"'),
       }),
       // It was typed for this folder, and is read from the file's.
       ...(cwd ? { cwd: project || /^(~|\$\{)/.test(cwd) ? cwd : resolve(cwd) } : {}),

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect";
 import type { DaemonUnreachable } from "../native/DaemonSocket.ts";
 import { userFolders } from "../native/UserFolders.ts";
-import { BUILD, type DaemonReport } from "../protocol/Daemon.ts";
+import { BUILD } from "../protocol/Daemon.ts";
 import type { JsonObject } from "../protocol/Json.ts";
 import { ErrorCode } from "../protocol/Link.ts";
+import type { DaemonReport } from "../protocol/Reports.ts";
 import { asSentence, counted } from "../protocol/Wording.ts";
 import {
   askOver,

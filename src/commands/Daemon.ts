@@ -1,7 +1,7 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { userFolders } from "../native/UserFolders.ts";
-import type { DaemonReport } from "../protocol/Daemon.ts";
+import type { DaemonReport } from "../protocol/Reports.ts";
 import { askOver, findDaemon, introduce, joinDaemon } from "../services/daemon/Client.ts";
 import { daemonReport, describeDaemon, fromDaemonError, NOT_RUNNING } from "./Controlling.ts";
 import { runtimeFlags } from "./Flags.ts";

@@ -18,7 +18,7 @@ const wrap = (text: string, width: number): ReadonlyArray<string> =>
   asText(text)
     .split("\n")
     .flatMap((line) => {
-      const [, prose = line, command] = /^(.*? run:) (.*)$/.exec(line) ?? [];
+      const [, prose = line, command] = /^(.*? run:) (.*)$/s.exec(line) ?? [];
       if (!process.stdout.isTTY || line.length <= width) return line;
       const rows = prose.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S+`, "g")) ?? [];
       return command === undefined ? rows : [...rows, command];

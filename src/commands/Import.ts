@@ -14,12 +14,11 @@ import { type Client, CLIENTS } from "../services/config/dialects/Locations.ts";
 import {
   type ClientFile,
   findClientFiles,
-  type Finding,
-  importServers,
   otherProjectsIn,
-} from "../services/config/editing/Importing.ts";
+} from "../services/config/editing/ClientFiles.ts";
+import { type Finding, importServers } from "../services/config/editing/Importing.ts";
 import { pathOf } from "../services/config/editing/OwnFile.ts";
-import { expandHome } from "../services/config/Variables.ts";
+import { expandHome } from "../services/config/Surroundings.ts";
 import { sourcesHere } from "./Configuration.ts";
 import { dryRunFlag, edit, editFlags, report } from "./Editing.ts";
 import { wrongUsage } from "./Failure.ts";

@@ -20,7 +20,9 @@ const belay = Command.make("belay").pipe(
 );
 
 const oneLine = (message: string): string => {
-  const [problem = "", suggestions] = message.trim().split(/\s*Did you mean this\?\s*/);
+  const [problem = "", suggestions] = message
+    .split("Did you mean this?")
+    .map((part) => part.trim());
   const hint = suggestions ? ` Did you mean ${suggestions.split(/\s+/).join(" or ")}?` : "";
   return asSentence(problem.replace(/\s+/g, " ")) + hint;
 };

@@ -2,7 +2,7 @@ import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { memoryByGroup } from "../native/Memory.ts";
-import type { ServerReport } from "../protocol/Daemon.ts";
+import type { ServerReport } from "../protocol/Reports.ts";
 import { asSentence } from "../protocol/Wording.ts";
 import { askDaemon, daemonReport, describeDaemon, NOT_RUNNING } from "./Controlling.ts";
 import { runtimeFlags } from "./Flags.ts";

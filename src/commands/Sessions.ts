@@ -1,7 +1,7 @@
 import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
-import type { SessionReport } from "../protocol/Daemon.ts";
+import type { SessionReport } from "../protocol/Reports.ts";
 import { counted } from "../protocol/Wording.ts";
 import { askDaemon, daemonReport } from "./Controlling.ts";
 import { runtimeFlags } from "./Flags.ts";

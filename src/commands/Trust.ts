@@ -2,8 +2,8 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { projectPath } from "../services/config/Config.ts";
+import { ConfigDocument } from "../services/config/ConfigDocument.ts";
 import { readConfigFile } from "../services/config/ConfigFile.ts";
-import { readFound } from "../services/config/dialects/SideFiles.ts";
 import { isPresent } from "../services/config/TextFile.ts";
 import { Trust } from "../services/config/Trust.ts";
 import type { WrittenServer } from "../services/config/WrittenServer.ts";
@@ -43,7 +43,7 @@ export const trust = Command.make(
           return yield* Result.fail(
             `There is no ${path}. Run this in the folder that has the project's belay.json`,
           );
-        const file = yield* readConfigFile(yield* readFound(path), sources);
+        const file = yield* readConfigFile(yield* ConfigDocument.readFound(path), sources);
         yield* record.grant(file);
         return file;
       }),

@@ -1,4 +1,4 @@
-import type { GuardPatterns } from "./GuardPatterns.ts";
+import type { GuardSetting } from "./GuardPatterns.ts";
 
 /** It names a folder, on systems that ignore case too. */
 export const PROFILE_NAME = /^[a-z0-9_-]{1,64}$/;
@@ -14,7 +14,7 @@ export interface BrowserOptions {
   readonly allowedOrigins?: ReadonlyArray<string> | undefined;
   readonly blockedOrigins?: ReadonlyArray<string> | undefined;
   /** Each list replaces the default one. A text in its place says why it cannot be read, and nothing acts. */
-  readonly guard?: Partial<GuardPatterns> | string | undefined;
+  readonly guard?: GuardSetting | undefined;
   /** The browser is stopped when unused for this long. */
   readonly idleTimeoutMs?: number | undefined;
   /** A page that answers nothing for this long counts as hung, and is closed. */

@@ -1,6 +1,7 @@
-import type { ActivityReport, DaemonReport, ServerReport } from "./Daemon.ts";
 import type { HeldReport } from "./Desk.ts";
+import type { Delivery } from "./Errors.ts";
 import type { JsonObject } from "./Json.ts";
+import type { ActivityReport, DaemonReport, ServerReport } from "./Reports.ts";
 
 // Between the dashboard's page and its routes, which are always of one build.
 
@@ -30,7 +31,7 @@ export interface ToolReport {
 }
 
 export interface TrialReport {
-  readonly delivery: "completed" | "not-sent" | "unknown";
+  readonly delivery: Delivery;
   readonly result: {
     readonly content: ReadonlyArray<JsonObject>;
     readonly structuredContent?: unknown;

@@ -1,4 +1,4 @@
-import type { GuardPatterns } from "./GuardPatterns.ts";
+import type { GuardSetting } from "./GuardPatterns.ts";
 
 /** A command line for the platform's shell, which stands in for a built-in tool. */
 export interface ExecutorCommand {
@@ -16,7 +16,7 @@ export interface DesktopOptions {
   /** Caseless parts of the names of applications to hide, besides the known password managers. */
   readonly excludedApps?: ReadonlyArray<string> | undefined;
   /** Each list replaces the default one. A text in its place says why it cannot be read, and nothing acts. */
-  readonly guard?: Partial<GuardPatterns> | string | undefined;
+  readonly guard?: GuardSetting | undefined;
   /** Added to the client's variables, as for a `DISPLAY` that it does not pass on. */
   readonly env?: Readonly<Record<string, string>> | undefined;
   readonly worker?:

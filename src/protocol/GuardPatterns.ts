@@ -6,6 +6,9 @@ export interface GuardPatterns {
   readonly outward: ReadonlyArray<string>;
 }
 
+/** Lists that replace the default ones, or why they cannot be read. */
+export type GuardSetting = Partial<GuardPatterns> | string;
+
 const phrases = (text: string): ReadonlyArray<string> => text.split(/,\s+/);
 
 export const DEFAULT_PATTERNS: GuardPatterns = {
@@ -45,10 +48,7 @@ export const findRisk = (
   });
 };
 
-/** From a setting: lists that replace the default ones, or why it cannot be read. */
-export const patternsOf = (
-  guard: Partial<GuardPatterns> | string | undefined,
-): Result.Result<GuardPatterns, string> =>
+export const patternsOf = (guard: GuardSetting | undefined): Result.Result<GuardPatterns, string> =>
   typeof guard === "string"
     ? Result.fail(guard)
     : Result.succeed({ ...DEFAULT_PATTERNS, ...guard });

@@ -1,27 +1,14 @@
-import { isObject, type JsonObject, isText, listOf } from "./Json.ts";
+import { isText, type JsonObject, listOf } from "./Json.ts";
+import { compiles, isSchema, isTypeName, recordOf } from "./SchemaParts.ts";
 import { followRef, mapSubschemas } from "./SchemaRefs.ts";
 
-const TYPES = new Set(["object", "array", "string", "number", "integer", "boolean", "null"]);
-
-const isSchema = (value: unknown): boolean => isObject(value) || typeof value === "boolean";
 const isNumber = (value: unknown): boolean => typeof value === "number";
-const recordOf =
-  (isItem: (value: unknown) => boolean) =>
-  (value: unknown): boolean =>
-    isObject(value) && Object.values(value).every(isItem);
-
-const isPattern = (value: unknown): boolean => {
-  try {
-    return typeof value === "string" && RegExp(value, "u").unicode;
-  } catch {
-    return false;
-  }
-};
+const isPattern = (value: unknown): boolean => compiles(value, "u");
 
 const RULES: ReadonlyArray<
   readonly [RegExp, (value: unknown, node: JsonObject, root: JsonObject) => boolean]
 > = [
-  [/^type$/, (value) => [value].flat().every((type) => TYPES.has(type as string))],
+  [/^type$/, (value) => [value].flat().every(isTypeName)],
   [
     /^((min|max)(imum|Length|Items|Properties|Contains)|exclusiveM(in|ax)imum|multipleOf)$/,
     isNumber,
@@ -45,8 +32,10 @@ const RULES: ReadonlyArray<
   [/^nullable$/, (value, node) => value === true && "type" in node],
   [
     /^\$ref$/,
-    (value, _node, root) =>
-      followRef(root, value) !== undefined && !("$ref" in (followRef(root, value) ?? {})),
+    (value, _node, root) => {
+      const target = followRef(root, value);
+      return target !== undefined && !("$ref" in target);
+    },
   ],
   [
     /^(id|dependencies|format(Exclusive)?M(in|ax)imum|\$(id|async|anchor|dynamic.*|recursive.*))$/,

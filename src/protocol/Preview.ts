@@ -12,7 +12,7 @@ const reveal = (line: string): string =>
   revealUnseen(line, asEscape).replace(/(?<=\S) {80,}/g, (run) => `[… ${run.length} spaces …]`);
 
 /** Keeps both ends, and says how much it has left out. */
-const shorten = (text: string, longest: number): string => {
+const cutMiddle = (text: string, longest: number): string => {
   if (text.length <= longest) return text;
   const half = Math.floor(longest / 2);
   return `${text.slice(0, half)}[… ${text.length - 2 * half} characters not shown …]${text.slice(-half)}`;
@@ -41,7 +41,7 @@ const abridge = (value: unknown, longest: number): string => {
   );
   const whole = (shown: ReadonlyArray<string>): string => `{\n  ${shown.join(",\n  ")}\n}`;
   if (whole(lines).length <= longest) return whole(lines);
-  return `${CUT_WARNING}\n${shorten(whole(lines.map((line) => shorten(line, share))), longest)}`;
+  return `${CUT_WARNING}\n${cutMiddle(whole(lines.map((line) => cutMiddle(line, share))), longest)}`;
 };
 
 /** A call's arguments as JSON, for a person who must judge them. */

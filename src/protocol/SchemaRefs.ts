@@ -1,4 +1,5 @@
 import * as JsonPointer from "effect/JsonPointer";
+import * as Record from "effect/Record";
 import { isObject, type JsonObject, jsonBytes } from "./Json.ts";
 
 // Everything under another keyword (`default`, `enum`, `examples`) is data, even a "$ref".
@@ -49,9 +50,9 @@ export const mapSubschemas = (
   transform: (schema: JsonObject) => JsonObject,
 ): JsonObject => {
   const each = (value: unknown): unknown => (isObject(value) ? transform(value) : value);
-  return mapValues(node, (value, keyword) => {
+  return Record.map(node, (value, keyword) => {
     if (HOLDS_SCHEMAS.has(keyword)) return Array.isArray(value) ? value.map(each) : each(value);
-    return HOLDS_NAMED_SCHEMAS.has(keyword) && isObject(value) ? mapValues(value, each) : value;
+    return HOLDS_NAMED_SCHEMAS.has(keyword) && isObject(value) ? Record.map(value, each) : value;
   });
 };
 
@@ -78,9 +79,3 @@ export const inlineRefs = (root: JsonObject, maxBytes: number): JsonObject | und
   const inlined = inline(root, [root]);
   return budget < 0 ? undefined : inlined;
 };
-
-const mapValues = (
-  object: JsonObject,
-  transform: (value: unknown, key: string) => unknown,
-): JsonObject =>
-  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, transform(value, key)]));

@@ -1,6 +1,7 @@
 import * as JsonSchema from "effect/JsonSchema";
 import * as Result from "effect/Result";
 import { isObject, type JsonObject } from "./Json.ts";
+import { propertiesOf, requiredOf } from "./SchemaParts.ts";
 import { followRef, inlineRefs, MAX_REF_DEPTH } from "./SchemaRefs.ts";
 
 export const ROOT_ADDED = "object root added";
@@ -53,12 +54,6 @@ const withoutRefs = (schema: JsonObject, maxBytes: number): JsonObject | undefin
   const target = followRef(schema, ref);
   return target === undefined ? undefined : { ...target, ...rest };
 };
-
-const propertiesOf = (schema: JsonObject): JsonObject =>
-  isObject(schema.properties) ? schema.properties : {};
-
-const requiredOf = (schema: JsonObject): ReadonlyArray<string> =>
-  Array.isArray(schema.required) ? schema.required.filter((key) => typeof key === "string") : [];
 
 export const allowsObject = ({ type }: JsonObject): boolean =>
   type === undefined || [type].flat().includes("object");

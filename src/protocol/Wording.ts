@@ -6,9 +6,13 @@ export const asSentence = (text: string): string => (/[.!?\n]$/.test(text) ? tex
 export const counted = (count: number, noun: string): string =>
   `${count} ${noun}${count === 1 ? "" : "s"}`;
 
+/** At most `length` UTF-16 units, with no half of a pair at the end. */
+export const cutTo = (text: string, length: number): string =>
+  text.length <= length ? text : text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
+
 /** The first `length` characters, with an ellipsis if there were more. */
 export const clip = (text: string, length: number): string =>
-  text.length > length ? `${text.slice(0, length)}…` : text;
+  text.length > length ? `${cutTo(text, length)}…` : text;
 
 export const formatMillis = (ms: number): string =>
   ms < 1000 ? `${Math.round(ms)} ms` : `${Math.round(ms / 100) / 10} s`;

@@ -89,9 +89,13 @@ test("open says where it ended up, read gives Markdown, and the tools list in 12
   );
 });
 
-test("a page that is read in parts loses no character at a cut", async () => {
-  const site = createServer((_, response) =>
-    response.setHeader("content-type", "text/html; charset=utf-8").end(`${"a".repeat(15_999)}😀b`),
+test("a page that is read in parts loses no character at a cut, and a long run of spaces holds nothing up", async () => {
+  const pages = {
+    "/": `${"a".repeat(15_999)}😀b`,
+    "/spaces": `<pre>a${" ".repeat(300_000)}b</pre>`,
+  };
+  const site = createServer(({ url }, response) =>
+    response.setHeader("content-type", "text/html; charset=utf-8").end(pages[url]),
   );
   await once(site.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => site.close().closeAllConnections());
@@ -99,6 +103,8 @@ test("a page that is read in parts loses no character at a cut", async () => {
   await use("open", { url: `http://127.0.0.1:${site.address().port}/` });
   expect((await use("read", {})).text).toMatch(/"start": 16001:\na+😀$/u);
   expect((await use("read", { start: 16_001 })).text).toMatch(/:\nb$/);
+  await use("open", { url: `http://127.0.0.1:${site.address().port}/spaces`, page: "p1" });
+  expect((await use("read", { start: 300_000 })).text).toMatch(/ b\n```$/);
 });
 
 test("with the example, a newcomer opens a page and acts on it from the command line", async () => {

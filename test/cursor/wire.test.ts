@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
-import { text } from "node:stream/consumers";
+import { text as readText } from "node:stream/consumers";
 import { fromBinary, fromJson, toBinary, toJson } from "@bufbuild/protobuf";
 import { Arbitrary, Schema } from "effect";
 import { expect, test } from "vitest";
@@ -55,6 +55,12 @@ test.each([
 ])("under %j the argument %j is %j", (a, given, typed) => {
   const schema = { properties: { a }, $defs: { list: { type: "array" } } };
   expect(typeArguments({ a: given }, schema)).toEqual({ a: typed });
+});
+
+test("an argument behind an endless chain of references stays text", () => {
+  const link = (_, at) => ({ anyOf: [{ $ref: `#/$defs/${at + 1}` }] });
+  const schema = { properties: { a: link(0, -1) }, $defs: Array.from({ length: 7000 }, link) };
+  expect(typeArguments({ a: "1" }, schema)).toEqual({ a: "1" });
 });
 
 test("the generated code is up to date: if not, run npm run generate", () => {
@@ -171,5 +177,5 @@ test("a turn's input is left open after it, and what comes then is its owner's",
   expect(await server.last).toMatchObject({ type: "done" });
   const input = server.toClient;
   input.end("later");
-  expect(await text(input)).toBe("later");
+  expect(await readText(input)).toBe("later");
 });

@@ -1,14 +1,16 @@
 import { writeFileSync } from "node:fs";
 import { Result } from "effect";
 import { parse as parseJsonc } from "jsonc-parser";
-import { stringify as toToml } from "smol-toml";
+import { parse as fromToml, stringify as toToml } from "smol-toml";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/services/config/Config.ts";
 import { DIALECTS } from "../../src/services/config/dialects/Dialects.ts";
 import { ForeignEntry } from "../../src/services/config/dialects/ForeignEntry.ts";
 import { removeJson, setJson } from "../../src/services/config/editing/JsonEdits.ts";
+import { removeToml } from "../../src/services/config/editing/TomlEdits.ts";
 import { parseEnvFile } from "../../src/services/config/EnvFile.ts";
-import { literal, Variables } from "../../src/services/config/Variables.ts";
+import { literal } from "../../src/services/config/ReferenceText.ts";
+import { Variables } from "../../src/services/config/Variables.ts";
 import { Workspace } from "../support/Workspace.ts";
 import { anyJson, anyText, fuzz, mutated } from "./Fuzz.ts";
 
@@ -71,6 +73,29 @@ test("an edit of JSON with comments changes its own key and no other", () =>
       const { [key]: _, ...others } = read(text)[0];
       expect(read(removeJson(text, [key]))).toEqual([others, []]);
       expect(read(setJson(text, [key], { a: 1 }))).toEqual([{ ...others, [key]: { a: 1 } }, []]);
+    },
+  ));
+
+test("an edit of TOML finds each statement, whatever its strings and comments hold", () =>
+  fuzz(
+    (dice) => {
+      const within = (...more) => dice.text([..."[]{}#= ", "k0", ...more], 5);
+      const gap = () => dice.pick(["", " ", "\n", `#${within('"', "'")}\r\n`]);
+      const value = (depth) =>
+        dice.pick([
+          () => `"${within("'", '\\"', "\\\\")}"`,
+          () => `'${within('"', "\\")}'`,
+          () => `"""${within("\n", "'", '\\"""x', "\\\n")}${dice.pick(["", '"', '""'])}"""`,
+          () => `${"'".repeat(3)}${within("\n", '"', "\\")}${"'".repeat(3 + dice.below(3))}`,
+          () => (depth > 2 ? "1" : `[${dice.some(2, () => gap() + value(depth + 1)).join()}]`),
+          () => (depth > 2 ? "1" : `{ a = ${value(depth + 1)} }`),
+        ])();
+      const lines = dice.some(4, (at) => `${gap()}k${at} = ${value(0)}${gap()}`);
+      return { text: `[t]\nlast = 1\n${lines.join("\n")}`, key: `k${dice.below(4)}` };
+    },
+    ({ text, key }) => {
+      const { [key]: _, ...others } = fromToml(text).t;
+      expect(fromToml(removeToml(text, ["t", key])).t).toEqual(others);
     },
   ));
 

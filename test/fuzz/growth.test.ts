@@ -5,12 +5,18 @@ import { parseArguments } from "../../src/commands/CallArguments.ts";
 import { desktopEntries } from "../../src/native/desktop/DesktopEntries.ts";
 import { Framer } from "../../src/native/Framer.ts";
 import { wordsOf } from "../../src/protocol/GuardPatterns.ts";
+import { modelName } from "../../src/protocol/lending/Manifest.ts";
+import { toMakaResult } from "../../src/protocol/lending/Results.ts";
 import { findMismatch } from "../../src/protocol/McpHeaders.ts";
 import { matchesAnyOf } from "../../src/protocol/NameGlob.ts";
 import { isOriginPattern, refusalBy } from "../../src/protocol/Origins.ts";
 import { formsOf } from "../../src/protocol/SecretForms.ts";
-import { fitsTemplate } from "../../src/protocol/UriTemplate.ts";
+import { fitsTemplate, matchesWildcards } from "../../src/protocol/Wildcards.ts";
+import { Output } from "../../src/services/code/Output.ts";
+import { credentialsAmong } from "../../src/services/config/Credentials.ts";
 import { DIALECTS } from "../../src/services/config/dialects/Dialects.ts";
+import { SOUNDS_RESTRICTING } from "../../src/services/config/dialects/ForeignEntry.ts";
+import { globsAfter } from "../../src/services/config/dialects/ToolPatterns.ts";
 import { parseEnvFile } from "../../src/services/config/EnvFile.ts";
 import { parseJson } from "../../src/services/config/JsonSyntax.ts";
 import { holdsSecret } from "../../src/services/config/SecretSigns.ts";
@@ -23,6 +29,7 @@ import { EventStream } from "../../src/services/remote/EventStream.ts";
 import { scopesIn } from "../../src/services/remote/oauth/Scopes.ts";
 import { otelVariables, wantedSignals } from "../../src/services/telemetry/OtelVariables.ts";
 import { parseChord } from "../../src/services/verify/Chord.ts";
+import { withoutEllipsis } from "../../src/services/verify/Plan.ts";
 import { menuPath } from "../../src/services/verify/Step.ts";
 import { blowsUp, fuzz, mutated } from "./Fuzz.ts";
 
@@ -83,14 +90,25 @@ const PARSERS = {
   "forms of secrets": [formsOf, "/usr/¦a¦1¦ ¦\n¦%¦é"],
   "signs of secrets": [holdsSecret, "a¦://¦b¦:¦c¦/¦key¦=¦1¦@"],
   ".env files": [parseEnvFile, ' ¦export ¦A¦=¦"¦b¦"¦#¦\n'],
-  variables: [variablesIn, "$¦${¦A}¦${A:-b}¦${file:c}"],
-  "shells' references": [references("claude-code"), "$¦a¦${¦A}¦${A:-b}¦${input:c}"],
-  "editors' references": [references("cursor"), "$a¦${¦env:A}¦${b:c}"],
-  "Gemini's references": [references("gemini"), "$-¦$A¦${¦A}¦${A:-b}"],
-  "opencode's references": [references("opencode"), "$a¦{env:¦A}¦{file:b}"],
+  credentials: [(url) => credentialsAmong({ url }), "a¦://b¦:¦c¦/¦@"],
+  variables: [variablesIn, "$¦${¦A}¦${A:-¦b}¦${file:¦c}"],
+  "shells' references": [references("claude-code"), "$¦a¦${¦A}¦${A:-¦b}¦${input:¦c}"],
+  "editors' references": [references("cursor"), "$a¦${¦env:A}¦${b:¦c}"],
+  "Gemini's references": [references("gemini"), "$-¦$A¦${¦A}¦${A:-¦b}"],
+  "opencode's references": [references("opencode"), "$a¦{env:¦A}¦{file:¦b}"],
+  "clients' patterns of tools": [(text) => globsAfter("mcp__aaaaaaaa__", text), "mcp__¦*a¦*¦?¦b"],
+  "clients' patterns of addresses": [(text) => matchesWildcards(text, text), "a¦*a¦b"],
+  "keys that restrict": [(text) => SOUNDS_RESTRICTING.test(text), "only¦_¦tool"],
+  "names of lent tools": [(name) => modelName({ serverId: "s", name }), "a¦_¦é¦b"],
+  "types of lent media": [
+    (mimeType) => toMakaResult({ content: [{ type: "image", data: "AA==", mimeType }] }),
+    "image/png¦ ¦;¦a",
+  ],
+  "files in base64": [(text) => Output.render(Output.file(text, "image/png")), "AA¦ ¦=¦\n¦="],
+  "labels of menus": [withoutEllipsis, "Save¦ ¦.¦…"],
   "JSON with comments": [parseJson, ' ¦{¦"a":¦[¦1,¦/*¦*/¦]¦}¦\n'],
   "TOML or JSON": [(text) => looksLikeToml("a", text), "\n¦ ¦[¦mcp¦]"],
-  TOML: [parseToml, "[[a]]\n¦# b\n¦c = [\n¦1,\n¦]\n"],
+  TOML: [parseToml, `[[a]]\n¦# b\n¦c = [\n¦1,\n¦[2],\n¦]\nd = """¦}\n¦\\"¦"""`],
 };
 
 test.each(Object.entries(PARSERS))(

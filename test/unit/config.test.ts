@@ -102,6 +102,28 @@ test("an unknown key gets a warning with the nearest known one", () => {
   ]);
 });
 
+test("so does one within oauth or an executor", () => {
+  const { warnings } = load({
+    desktop: { computerUseCommand: { command: "x", timeout: 5 } },
+    mcpServers: { s: { url: "http://127.0.0.1/", oauth: { client_id: "mine" } } },
+  });
+  expect(warnings).toEqual([
+    expect.stringMatching(/:5: the key "timeout" .*"timeoutMs"/),
+    expect.stringMatching(/:12: the key "client_id" .*"clientId"/),
+  ]);
+});
+
+test("variables are expanded in each text of oauth", () => {
+  const oauth = (text) => ({
+    clientId: text,
+    clientSecret: text,
+    clientMetadataUrl: text,
+    scopes: [text],
+  });
+  const entry = { url: "http://127.0.0.1/", oauth: oauth("${A}") };
+  expect(server(entry, { A: "a" }).oauth).toEqual(oauth("a"));
+});
+
 test("variables are expanded once, and those from the environment are secrets", () => {
   const args = [
     "${A}",
@@ -255,6 +277,7 @@ test.each([
   [{ enabled: "false" }, []],
   [{ disabledTools: ["a"] }, []],
   [{ excludeTools: ["a"], cwd: 1 }, []],
+  [{ sampling: false, cwd: 1 }, []],
   [{ cwd: 1 }, ["s"]],
 ])("after a live edit that adds %j, the servers that run are %j", async (keys, running) => {
   const home = new Household({ "home/belay.json": { mcpServers: { s: X } } });

@@ -384,6 +384,12 @@ test("an excluded tool is hidden both as a name and as a glob", () => {
   expect(["a", "{a,b}", "c", "d"].filter(matchesAnyOf(excludeTools))).toEqual(["a", "{a,b}", "d"]);
 });
 
+test("belay's own keys hold in another client's entry", () => {
+  const own = { revision: "2025-06-18", roots: true, elicitation: false, sampling: false };
+  expect(one("./.cursor/mcp.json", { ...X, ...own })).toMatchObject(own);
+  expect(one("./a.json", { ...X, ...own, disabled: false })).toMatchObject(own);
+});
+
 test("approvals hide no tool, and unknown keys get a note", () => {
   const { servers, warnings } = load("~/cline_mcp_settings.json", {
     mcpServers: { s: { ...X, autoApprove: ["read"], colour: 1 } },

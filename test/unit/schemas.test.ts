@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { parseArguments } from "../../src/commands/CallArguments.ts";
 import { Tail } from "../../src/native/Tail.ts";
+import { foreignKeywords } from "../../src/protocol/lending/StrictSchema.ts";
 import { DEFAULT_LIMITS } from "../../src/protocol/Limits.ts";
 import { offerTools } from "../../src/services/runtime/Offer.ts";
 import { repairSchema } from "../../src/protocol/SchemaRepair.ts";
@@ -206,4 +207,11 @@ test("a tool that takes nothing refuses any key, and a number that is out of ran
   expect(parseArguments(["n=1e999"], undefined, object({ n: number })).failure).toContain(
     "too many digits",
   );
+});
+
+test("a keyword that every object inherits is as foreign to epoch 39 as any other", () => {
+  expect(foreignKeywords({ type: "object", constructor: 1, not: {} })).toEqual([
+    "constructor",
+    "not",
+  ]);
 });

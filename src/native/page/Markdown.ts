@@ -79,7 +79,7 @@ export const toMarkdown = (root: Element, idOf: (element: Element) => number): s
   };
 
   return render(root, 0)
-    .replace(/ +\n/g, "\n")
+    .replace(/(?<! ) +\n/g, "\n")
     .replace(/\n{3,}/g, "\n\n")
     .trim();
 };

@@ -1,8 +1,10 @@
 import { fromBinary, fromJsonString, toBinary, toJson } from "@bufbuild/protobuf";
 import { ValueSchema } from "@bufbuild/protobuf/wkt";
+import * as Record from "effect/Record";
 import { isObject, type JsonObject } from "../Json.ts";
 import { jsonOrNothing } from "../JsonText.ts";
 import { DEFAULT_LIMITS } from "../Limits.ts";
+import { propertiesOf } from "../SchemaParts.ts";
 import { followRef } from "../SchemaRefs.ts";
 
 // A level of JSON takes up to three of protobuf.
@@ -26,7 +28,7 @@ export const decodeValue = (bytes: Uint8Array): unknown => {
 };
 
 export const decodeArguments = (args: Readonly<Record<string, Uint8Array>>): JsonObject =>
-  Object.fromEntries(Object.entries(args).map(([name, bytes]) => [name, decodeValue(bytes)]));
+  Record.map(args, decodeValue);
 
 /** What a string holds as JSON, unless that is a string again, or a number that would change. */
 const readJson = (value: unknown): unknown => {
@@ -42,37 +44,35 @@ export const holdsJsonText = (args: JsonObject): boolean =>
 
 const allowsText = (root: JsonObject, start: unknown): boolean => {
   const known = new Map<JsonObject, boolean>();
-  const allows = (schema: unknown): boolean => {
-    if (!isObject(schema)) return true;
+  const allows = (schema: unknown, depth: number): boolean => {
+    // A chain of references can be longer than the stack.
+    if (!isObject(schema) || depth > DEFAULT_LIMITS.jsonDepth) return true;
     const earlier = known.get(schema);
     if (earlier !== undefined) return earlier;
     // References can run in a circle.
     known.set(schema, true);
     const { type, anyOf, oneOf, allOf, $ref } = schema;
+    const inner = (member: unknown): boolean => allows(member, depth + 1);
     const choices = "const" in schema ? [schema.const] : schema.enum;
     const verdict =
       (type === undefined || [type].flat().includes("string")) &&
       (!Array.isArray(choices) || choices.some((choice) => typeof choice === "string")) &&
-      [anyOf, oneOf].every((members) => !Array.isArray(members) || members.some(allows)) &&
-      (!Array.isArray(allOf) || allOf.every(allows)) &&
-      allows(followRef(root, $ref));
+      [anyOf, oneOf].every((members) => !Array.isArray(members) || members.some(inner)) &&
+      (!Array.isArray(allOf) || allOf.every(inner)) &&
+      inner(followRef(root, $ref));
     known.set(schema, verdict);
     return verdict;
   };
-  return allows(start);
+  return allows(start, 0);
 };
 
 /** Parses a string as JSON only where the schema takes no string, so that `"123"` can stay text. */
 export const typeArguments = (args: JsonObject, schema: JsonObject | undefined): JsonObject => {
   if (schema === undefined) return args;
-  const properties = isObject(schema.properties) ? schema.properties : {};
-  return Object.fromEntries(
-    Object.entries(args).map(([name, value]) => {
-      const wanted = Object.hasOwn(properties, name)
-        ? properties[name]
-        : schema.additionalProperties;
-      const parsed = readJson(value);
-      return [name, parsed === undefined || allowsText(schema, wanted) ? value : parsed];
-    }),
-  );
+  const properties = propertiesOf(schema);
+  return Record.map(args, (value, name) => {
+    const wanted = Object.hasOwn(properties, name) ? properties[name] : schema.additionalProperties;
+    const parsed = readJson(value);
+    return parsed === undefined || allowsText(schema, wanted) ? value : parsed;
+  });
 };

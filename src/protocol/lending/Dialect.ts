@@ -1,4 +1,5 @@
 import * as Data from "effect/Data";
+import { cutTo } from "../Wording.ts";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -64,10 +65,6 @@ export const isMakaJson = (root: unknown): boolean => {
 
 export const isBase64 = (text: string): boolean =>
   text !== "" && Buffer.from(text, "base64").toString("base64") === text;
-
-/** At most `length` UTF-16 units, with no half of a pair at the end. */
-export const cutTo = (text: string, length: number): string =>
-  text.length <= length ? text : text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
 
 /** The other end's words, fit for one line of a log. */
 export const quoted = (text: string): string => JSON.stringify(cutTo(text, 200));

@@ -72,7 +72,7 @@ export const modelName = ({ serverId, name }: LentTool): string => {
       part
         .normalize("NFKD")
         .replace(/[^\w-]+/g, "_")
-        .replace(/^_+|_+$/g, "") || "unnamed",
+        .replace(/^_+|(?<!_)_+$/g, "") || "unnamed",
   );
   const whole = `mcp__${parts.join("__")}`;
   return whole.length <= 64

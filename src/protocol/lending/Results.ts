@@ -1,7 +1,8 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { isObject, type JsonObject, jsonBytes } from "../Json.ts";
-import { cutTo, type Dialect, isBase64, isMakaJson, MAKA, type Violation } from "./Dialect.ts";
+import { cutTo } from "../Wording.ts";
+import { type Dialect, isBase64, isMakaJson, MAKA, type Violation } from "./Dialect.ts";
 import { check, text } from "./Values.ts";
 
 const Base64 = Schema.String.check(
@@ -86,7 +87,7 @@ const MENDINGS: Readonly<Record<string, (value: string) => string>> = {
   // Padding and line breaks are mended. Anything else is not base64, and is not made to look so.
   data: (data) => (/[^\w\s+/=-]/.test(data) ? "" : Buffer.from(data, "base64").toString("base64")),
   blob: (blob) => MENDINGS.data?.(blob) ?? "",
-  mimeType: (type) => type.replace(/\s*;.*/s, "").toLowerCase(),
+  mimeType: (type) => type.replace(/;.*/s, "").trimEnd().toLowerCase(),
   name: (name) => cutTo(name, 512),
   description: (description) => cutTo(description, 4096),
 };

@@ -1,24 +1,18 @@
-import * as Result from "effect/Result";
-import { isObject, isText, type JsonObject, listOf } from "../Json.ts";
+import { isText, type JsonObject, listOf } from "../Json.ts";
+import { compiles, isSchema, isTypeName, recordOf } from "../SchemaParts.ts";
 import { followRef, mapSubschemas } from "../SchemaRefs.ts";
 
 type Test = (value: unknown) => boolean;
 
-const TYPES = new Set(["array", "boolean", "integer", "null", "number", "object", "string"]);
-
 const isAnything: Test = () => true;
-const isSchema: Test = (value) => isObject(value) || typeof value === "boolean";
 const isCount: Test = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
-const isType: Test = (value) => TYPES.has(value as string);
 const isFilled: Test = (value) => Array.isArray(value) && value.length > 0;
 const isDistinct: Test = (value) => Array.isArray(value) && new Set(value).size === value.length;
 const areSchemas: Test = (value) => isFilled(value) && listOf(isSchema)(value);
-const namesSchemas: Test = (value) => isObject(value) && Object.values(value).every(isSchema);
+const namesSchemas: Test = recordOf(isSchema);
 
 // With and without the Unicode flag, since a host may compile it either way.
-const isPattern: Test = (value) =>
-  typeof value === "string" &&
-  Result.isSuccess(Result.try(() => [new RegExp(value), new RegExp(value, "u")]));
+const isPattern: Test = (value) => compiles(value, "") && compiles(value, "u");
 
 const each = (keywords: string, test: Test): ReadonlyArray<[string, Test]> =>
   keywords.split(" ").map((keyword) => [keyword, test]);
@@ -38,7 +32,7 @@ const KEYWORDS = new Map<string, Test>([
   ["multipleOf", (value) => Number.isFinite(value) && (value as number) > 0],
   ["pattern", isPattern],
   ["required", (value) => isDistinct(value) && listOf(isText)(value)],
-  ["type", (v) => isType(v) || (isFilled(v) && isDistinct(v) && listOf(isType)(v))],
+  ["type", (v) => isTypeName(v) || (isFilled(v) && isDistinct(v) && listOf(isTypeName)(v))],
   ["uniqueItems", (value) => typeof value === "boolean"],
 ]);
 
@@ -66,7 +60,8 @@ export const strictSchema = (root: JsonObject): { schema: JsonObject; dropped: S
           (keyword !== "$ref" || followRef(keptRoot, value) !== undefined),
       ),
     );
-    for (const keyword of Object.keys(node)) if (!(keyword in kept)) dropped.add(keyword);
+    for (const keyword of Object.keys(node))
+      if (!Object.hasOwn(kept, keyword)) dropped.add(keyword);
     return mapSubschemas(kept, clean);
   };
   return { schema: clean(root), dropped };

@@ -1,7 +1,8 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { isObject, type JsonObject, jsonBytes } from "../Json.ts";
-import { cutTo, type Dialect, isMakaJson, Violation } from "./Dialect.ts";
+import { cutTo } from "../Wording.ts";
+import { type Dialect, isMakaJson, Violation } from "./Dialect.ts";
 
 export const Id = Schema.String.check(Schema.isPattern(/^[A-Za-z0-9_-]{1,128}$/));
 

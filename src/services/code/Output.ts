@@ -12,7 +12,7 @@ const URL_SCHEME = /^[a-z][a-z0-9+.-]{0,63}:/i;
 const isBase64 = (text: string): boolean =>
   Buffer.from(text, "base64").toString("base64url") ===
   text
-    .replace(/\s|=+\s*$/g, "")
+    .replace(/\s|(?<!=)=+\s*$/g, "")
     .replaceAll("+", "-")
     .replaceAll("/", "_");
 

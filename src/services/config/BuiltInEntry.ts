@@ -1,8 +1,9 @@
 import * as Result from "effect/Result";
-import type { GuardPatterns } from "../../protocol/GuardPatterns.ts";
+import type { GuardSetting } from "../../protocol/GuardPatterns.ts";
+import { isObject } from "../../protocol/Json.ts";
 import type { ConfigDocument } from "./ConfigDocument.ts";
 import { GuardEntry } from "./ConfigSchema.ts";
-import type { Path } from "./JsonSyntax.ts";
+import type { Path } from "./Syntax.ts";
 import type { Variables } from "./Variables.ts";
 
 /** A capability of belay's own, which has an entry at the top of the file. */
@@ -23,16 +24,14 @@ interface Reading {
     value: string | undefined,
     ...at: Path
   ) => Result.Result<string | undefined, string>;
-  readonly common: { readonly stateFolder: string; readonly guard: Guard };
+  readonly common: { readonly stateFolder: string; readonly guard: GuardSetting };
 }
 
-type Guard = Partial<GuardPatterns> | string | undefined;
-
 // The guard is read apart: one that is wrong stops actions, and leaves looking.
-const readGuard = (name: string, document: ConfigDocument): Guard => {
+const readGuard = (name: string, document: ConfigDocument): GuardSetting => {
   const at = [name, "guard"];
-  const [unknown] = document.unknownKeys(at, Object.keys(GuardEntry.fields));
-  return unknown?.replace(", and is ignored", "") ?? Result.merge(document.decode(GuardEntry, at));
+  const [unknown] = document.unknownKeys(at, Object.keys(GuardEntry.fields), "");
+  return unknown ?? Result.merge(document.decode(GuardEntry, at));
 };
 
 export const builtInWarnings = (
@@ -53,11 +52,10 @@ export const readBuiltIn = <Config>(
   variables: Variables,
   stateFolder: string,
 ): Result.Result<Config, string> | undefined => {
-  const isObject =
-    document.keysAt([name]).length > 0 || JSON.stringify(document.valueAt([name])) === "{}";
-  if (isObject && (document.valueAt([name, "enabled"]) ?? false) === false) return undefined;
-  const repeated = document.repeatedKey([name], 3) ?? document.mangledPath([name]);
-  if (repeated !== undefined) return Result.fail(repeated);
+  const isOff = (document.valueAt([name, "enabled"]) ?? false) === false;
+  if (isOff && isObject(document.valueAt([name]))) return undefined;
+  const miswritten = document.miswritten([name], 3);
+  if (miswritten !== undefined) return Result.fail(miswritten);
 
   const expand: Reading["expand"] = (value, ...at) =>
     Result.mapError(

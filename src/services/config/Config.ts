@@ -1,27 +1,22 @@
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import * as Data from "effect/Data";
 import * as Result from "effect/Result";
 import { noteSecret } from "../../native/KnownSecrets.ts";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import { sha256 } from "../../protocol/Digest.ts";
-import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
+import type { LimitValues } from "../../protocol/Limits.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
-import { builtInWarnings, readBuiltIn } from "./BuiltInEntry.ts";
 import { BUILT_INS, type BuiltInConfig } from "./BuiltIns.ts";
+import { Capabilities } from "./Capabilities.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { type ConfigFile, FILE_NAME, type Preferences, readConfigFile } from "./ConfigFile.ts";
-import {
-  credentialsAmong,
-  credentialsInherited,
-  credentialsKeptApart,
-  credentialsOf,
-} from "./Credentials.ts";
+import { credentialsInherited } from "./Credentials.ts";
 import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
-import { isBelayItself, resolveServer, type ServerConfig } from "./ServerConfig.ts";
+import type { ServerConfig } from "./ServerConfig.ts";
+import { expandHome, type Surroundings } from "./Surroundings.ts";
 import { isPresent, realPath } from "./TextFile.ts";
-import { expandHome, type Surroundings, Variables } from "./Variables.ts";
-import { restrictionsOf, type WrittenServer } from "./WrittenServer.ts";
+import type { WrittenServer } from "./WrittenServer.ts";
 
 /** Hashes of the paths that the belays above this one are serving. */
 const ANCESTORS = "BELAY_SERVING";
@@ -124,77 +119,23 @@ const merge = (
     for (const server of file.servers) written.set(server.name, [file, server]);
   }
 
-  const servers = new Map<string, Result.Result<CapabilityConfig, string>>();
-  const skipped = new Map<string, string>();
-  const restrictions = new Map<string, string>();
-  const secrets: Array<string> = [];
-  const maxServers = limits.servers ?? DEFAULT_LIMITS.servers;
+  const capabilities = new Capabilities(sources, consulted, limits.servers);
   for (const builtIn of BUILT_INS) {
-    const { name } = builtIn;
-    const document = ownDocuments.findLast((own) => own.valueAt([name]) !== undefined);
-    if (document === undefined) continue;
-    const variables = new Variables(sources, dirname(document.path), consulted);
-    const entry = readBuiltIn(builtIn, document, variables, sources.folders.state);
-    secrets.push(...credentialsKeptApart(variables.secrets));
-    if (entry?._tag === "Success" && entry.success.builtIn === "desktop") {
-      const { env, computerUseCommand, recordScreenCommand } = entry.success.options;
-      secrets.push(
-        ...[env, computerUseCommand?.env, recordScreenCommand?.env].flatMap(credentialsAmong),
-      );
-    }
-    warnings.push(...builtInWarnings(builtIn, document));
-    // All of this entry restricts, so an edit that breaks it turns the capability off.
-    restrictions.set(name, JSON.stringify(document.valueAt([name])));
-    if (entry !== undefined) servers.set(name, entry);
-    else if (!written.has(name)) skipped.set(name, '"enabled" is not true');
+    const document = ownDocuments.findLast((own) => own.valueAt([builtIn.name]) !== undefined);
+    if (document !== undefined) capabilities.addBuiltIn(builtIn, document);
   }
-  for (const [name, [file, { at, entry, off, notes, explain }]] of written) {
-    const skip = (why: string): void => {
-      skipped.set(name, why);
-      warnings.push(explain({ at: [], problem: `"${name}" is skipped: ${why}.` }));
-    };
-    if (servers.has(name)) {
-      warnings.push(
-        explain({ at: [], problem: `"${name}" is skipped: belay's own ${name} has that name.` }),
-      );
-      continue;
-    }
-    if (off !== undefined) {
-      skipped.set(name, off);
-      continue;
-    }
-    if (project.withheld.includes(name)) {
-      skip("the project's file replaced it, and has changed since it was trusted");
-      continue;
-    }
-    warnings.push(...notes);
-    restrictions.set(name, restrictionsOf(file.document, at));
-    const { path } = file.document;
-    const surroundings = { ...sources, cwd: file.workspace };
-    const variables = new Variables(surroundings, dirname(path), consulted);
-    const server = Result.flatMap(entry, (own) =>
-      Result.mapError(resolveServer(own, variables, surroundings), explain),
-    );
-    secrets.push(...credentialsKeptApart(variables.secrets));
-    if (Result.isSuccess(server)) secrets.push(...credentialsOf(server.success));
-    const known = Result.getOrElse(server, () => Result.getOrUndefined(entry)) ?? {};
-    const isItself =
-      "command" in known && isBelayItself(known, { path, home: sources.folders.config });
-    if (name === "") skip("a server needs a name");
-    else if (servers.size >= maxServers) skip(`it passes the limit "servers" (${maxServers})`);
-    else if (isItself) skip("it is belay itself");
-    else servers.set(name, server);
-  }
-  const lineage = ancestors.size === 0 ? {} : { [ANCESTORS]: [...ancestors].join(",") };
+  for (const [name, [file, server]] of written)
+    capabilities.addServer(server, file, project.withheld.includes(name));
+  const { servers, skipped, restrictions, secrets } = capabilities;
   return {
     servers,
     skipped,
     policy,
     limits,
     preferences,
-    warnings,
-    lineage,
+    warnings: [...warnings, ...capabilities.warnings],
+    lineage: ancestors.size === 0 ? {} : { [ANCESTORS]: [...ancestors].join(",") },
     restrictions,
-    secrets: [...new Set(secrets)],
+    secrets: [...secrets],
   };
 };

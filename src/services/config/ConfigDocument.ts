@@ -1,16 +1,41 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as SchemaIssue from "effect/SchemaIssue";
-import { findNodeAtLocation, getNodeValue, type Node } from "jsonc-parser";
+import { findNodeAtLocation, getNodePath, getNodeValue, type Node } from "jsonc-parser";
 import { isObject } from "../../protocol/Json.ts";
 import { formatPath, nearest } from "../../protocol/Wording.ts";
-import { type Parsed, parseJson, type Path } from "./JsonSyntax.ts";
-import { lineAt, readText, type TextFile } from "./TextFile.ts";
+import { parseJson } from "./JsonSyntax.ts";
+import type { Parsed, Path } from "./Syntax.ts";
+import { isOrdinaryFile, lineAt, readText, type TextFile } from "./TextFile.ts";
 import { looksLikeToml, parseToml } from "./TomlSyntax.ts";
 
 // "C:\temp\new" is valid JSON, with a tab and a line end in it.
 // oxlint-disable-next-line no-control-regex
 const MANGLED_PATH = /(^|[\s=])[A-Za-z]:[\x08\t\n\f\r]\S/;
+
+const keyOf = (property: Node): string => String(property.children?.[0]?.value);
+
+/** The first property within `maxDepth` levels whose object has had its key before. */
+const findRepeated = (node: Node | undefined, maxDepth: number): Node | undefined => {
+  const seen = new Set<string>();
+  for (const child of maxDepth > 0 ? (node?.children ?? []) : []) {
+    const isProperty = child.type === "property";
+    if (isProperty && seen.has(keyOf(child))) return child;
+    if (isProperty) seen.add(keyOf(child));
+    const deeper = findRepeated(isProperty ? child.children?.[1] : child, maxDepth - 1);
+    if (deeper !== undefined) return deeper;
+  }
+  return undefined;
+};
+
+const findMangledPath = (node: Node | undefined): Node | undefined => {
+  if (node?.type === "string") return MANGLED_PATH.test(String(node.value)) ? node : undefined;
+  for (const child of node?.children ?? []) {
+    const found = findMangledPath(child.type === "property" ? child.children?.[1] : child);
+    if (found !== undefined) return found;
+  }
+  return undefined;
+};
 
 /** A parsed file that can say on which line each of its values stands. Values are never quoted. */
 export class ConfigDocument {
@@ -31,6 +56,13 @@ export class ConfigDocument {
       Result.mapError((why) => `The configuration ${path} cannot be read: ${why}`),
       Result.flatMap((file) => ConfigDocument.parse(path, file)),
     );
+  }
+
+  /** For a file that was only found, which must not be a device or a pipe. */
+  static readFound(path: string): Result.Result<ConfigDocument, string> {
+    return isOrdinaryFile(path)
+      ? ConfigDocument.read(path)
+      : Result.fail(`${path} cannot be read: it is not an ordinary file, or permission is denied`);
   }
 
   static parse(path: string, file: TextFile): Result.Result<ConfigDocument, string> {
@@ -54,12 +86,15 @@ export class ConfigDocument {
     return node && getNodeValue(node);
   }
 
+  /** Whether a key is there, and is neither false nor an empty list. */
+  isSet(path: Path): boolean {
+    return ![undefined, "false", "[]"].includes(JSON.stringify(this.valueAt(path)));
+  }
+
   /** In the file's order, and as often as each is written. */
   keysAt(path: Path): ReadonlyArray<string> {
     const node = this.#node(path);
-    return node?.type === "object"
-      ? (node.children ?? []).map((property) => String(property.children?.[0]?.value))
-      : [];
+    return node?.type === "object" ? (node.children ?? []).map(keyOf) : [];
   }
 
   decode<A>(schema: Schema.Decoder<A>, path: Path): Result.Result<A, string> {
@@ -81,38 +116,35 @@ export class ConfigDocument {
   }
 
   /** A warning for each key that is not known. */
-  unknownKeys(path: Path, known: ReadonlyArray<string>): ReadonlyArray<string> {
+  unknownKeys(
+    path: Path,
+    known: ReadonlyArray<string>,
+    outcome = ", and is ignored",
+  ): ReadonlyArray<string> {
     return this.keysAt(path)
       .filter((key) => !known.includes(key))
       .map((key) => {
         const near =
           nearest(key, known) ??
           known.find((name) => key.length > 3 && name.toLowerCase().includes(key.toLowerCase()));
-        return `${this.where([...path, key])}: the key "${key}" is unknown, and is ignored.${near ? ` Did you mean "${near}"?` : ""}`;
+        return `${this.where([...path, key])}: the key "${key}" is unknown${outcome}.${near ? ` Did you mean "${near}"?` : ""}`;
       });
   }
 
-  /** The first key under `path`, at any depth, that one object has twice. One of the two would be lost. */
+  /** The first key under `path` that one object has twice. One of the two would be lost. */
   repeatedKey(path: Path, maxDepth: number): string | undefined {
-    const node = this.#node(path);
-    const seen = new Set<unknown>();
-    for (const [index, child] of (maxDepth > 0 ? (node?.children ?? []) : []).entries()) {
-      const key = child.type === "property" ? String(child.children?.[0]?.value) : index;
-      if (seen.has(key)) return `${this.#at(child.offset)}: "${key}" is written twice. Keep one`;
-      seen.add(key);
-      const deeper = this.repeatedKey([...path, key], maxDepth - 1);
-      if (deeper !== undefined) return deeper;
-    }
-    return undefined;
+    const found = findRepeated(this.#node(path), maxDepth);
+    return found && `${this.#at(found.offset)}: "${keyOf(found)}" is written twice. Keep one`;
   }
 
-  /** The first Windows path under `path` whose backslashes were read as escapes. */
-  mangledPath(path: Path): string | undefined {
-    const value = this.valueAt(path);
-    if (typeof value === "string" && MANGLED_PATH.test(value))
-      return `${this.where(path)}: a Windows path has single backslashes. Double each one`;
-    const keys = Array.isArray(value) ? [...value.keys()] : this.keysAt(path);
-    return keys.map((key) => this.mangledPath([...path, key])).find(Boolean);
+  /** What parses, and is not what was meant: a repeated key, or backslashes that were read as escapes. */
+  miswritten(path: Path, maxDepth: number): string | undefined {
+    const mangled = findMangledPath(this.#node(path));
+    return (
+      this.repeatedKey(path, maxDepth) ??
+      (mangled &&
+        `${this.where(getNodePath(mangled))}: a Windows path has single backslashes. Double each one`)
+    );
   }
 
   #node(path: Path): Node | undefined {

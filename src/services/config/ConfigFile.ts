@@ -9,8 +9,8 @@ import { containersOf, detectDialect } from "./dialects/Detection.ts";
 import type { Dialect } from "./dialects/Dialect.ts";
 import { workspaceOf } from "./dialects/Locations.ts";
 import { translateServer } from "./dialects/Translation.ts";
-import type { Path } from "./JsonSyntax.ts";
-import type { Surroundings } from "./Variables.ts";
+import type { Surroundings } from "./Surroundings.ts";
+import type { Path } from "./Syntax.ts";
 import { ownServer, type WrittenServer } from "./WrittenServer.ts";
 
 export const FILE_NAME = "belay.json";

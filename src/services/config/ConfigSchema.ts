@@ -1,7 +1,8 @@
+import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
 import { PROFILE_NAME } from "../../protocol/BrowserOptions.ts";
 import { wordsOf } from "../../protocol/GuardPatterns.ts";
-import { DEFAULT_LIMITS, type LimitName } from "../../protocol/Limits.ts";
+import { DEFAULT_LIMITS } from "../../protocol/Limits.ts";
 import { REVISIONS } from "../../protocol/Mcp.ts";
 import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../protocol/NameGlob.ts";
 import { isOriginPattern, NOT_AN_ORIGIN } from "../../protocol/Origins.ts";
@@ -21,8 +22,9 @@ const canExpand = Schema.makeFilter((glob: string) =>
 const Globs = Schema.Array(Schema.String.check(canExpand));
 // People write ports and switches without quotes.
 export const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean]);
+const Scalars = Schema.Record(Schema.String, Scalar);
 
-const OAuthEntry = Schema.Struct({
+export const OAuthEntry = Schema.Struct({
   clientId: key(
     Schema.NonEmptyString,
     "A client that is already registered. By default belay registers itself.",
@@ -42,11 +44,11 @@ export const ServerEntry = Schema.Struct({
     "How the server is reached. A url with no type is tried as http, then sse.",
   ),
   url: key(Schema.NonEmptyString, "The address of a remote server."),
-  headers: key(Schema.Record(Schema.String, Scalar), "Sent with each request to a remote server."),
+  headers: key(Scalars, "Sent with each request to a remote server."),
   oauth: key(Schema.Union([Schema.Literal(false), OAuthEntry]), "False never signs in."),
   command: key(Schema.NonEmptyString, "The program to run: a name on PATH, or a path."),
   args: key(Schema.Array(Scalar), "Its arguments. No shell reads them."),
-  env: key(Schema.Record(Schema.String, Scalar), "Its own environment variables."),
+  env: key(Scalars, "Its own environment variables."),
   envFile: key(Schema.NonEmptyString, "A .env file of more variables, relative to this file."),
   inheritEnv: key(Schema.Boolean, "Give it all of belay's variables, not only the ordinary ones."),
   cwd: key(
@@ -81,12 +83,10 @@ export const ServerEntry = Schema.Struct({
 
 export type ServerEntry = typeof ServerEntry.Type;
 
-const Env = Schema.Record(Schema.String, Scalar);
-
-const ExecutorEntry = Schema.Struct({
+export const ExecutorEntry = Schema.Struct({
   command: Schema.NonEmptyString.annotate({ description: "A line for the platform's shell." }),
   cwd: key(Schema.NonEmptyString, "Its working folder, relative to this file."),
-  env: key(Env, "More environment variables."),
+  env: key(Scalars, "More environment variables."),
   timeoutMs: key(Positive, "By default 30000."),
 });
 
@@ -128,7 +128,7 @@ export const DesktopEntry = Schema.Struct({
     "Parts of the names of applications to hide, besides password managers.",
   ),
   guard: key(GuardEntry, "The words that make an action need consent."),
-  env: key(Env, "More variables, such as a DISPLAY that the client does not pass on."),
+  env: key(Scalars, "More variables, such as a DISPLAY that the client does not pass on."),
   worker: key(WorkerEntry, "The process that touches the desktop."),
   computerUseCommand: key(Executor, "Replaces the computer tool."),
   recordScreenCommand: key(Executor, "Replaces the record tool."),
@@ -198,12 +198,7 @@ export const JournalEntry = Schema.Struct({
 export type JournalEntry = typeof JournalEntry.Type;
 
 const LimitsEntry = Schema.Struct(
-  Object.fromEntries(
-    Object.entries(DEFAULT_LIMITS).map(([name, value]) => [
-      name,
-      key(Positive, `By default ${value}.`),
-    ]),
-  ) as Record<LimitName, Schema.optionalKey<typeof Positive>>,
+  Record.map(DEFAULT_LIMITS, (value) => key(Positive, `By default ${value}.`)),
 );
 
 /** The file, with `Server` for each entry of `mcpServers`, and `Desktop` and `Browser` for those entries. */

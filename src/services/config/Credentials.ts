@@ -1,6 +1,7 @@
 import { unescape } from "node:querystring";
 import { isOrdinary } from "../../protocol/SecretForms.ts";
-import { holdsSecret, isSecretName, isSecretUnder } from "./SecretSigns.ts";
+import type { BuiltInConfig } from "./BuiltIns.ts";
+import { holdsSecret, isSecretName, isSecretUnder, secretsAssignedIn } from "./SecretSigns.ts";
 import type { ServerConfig } from "./ServerConfig.ts";
 
 type Values = Readonly<Record<string, string | undefined>>;
@@ -9,8 +10,8 @@ const PLAIN_NAME =
   /(^|_)(host(name)?|port|user(name)?|region|level|env|mode|lang|locale|tz|dir|folder|name|version|model)$/i;
 const URL_IN_TEXT = /\b[a-z][a-z0-9+.-]{0,31}:\/\/[^\s"']+/gi;
 const USER_INFO = /:\/\/([^/:@]*)(?::(?!\d+\/)(.*))?@/;
-const ASSIGNMENT = /(?<![\w-])([\w-]+)(?="?\s?[=:]\s?"?((?:Bearer |Basic )?[^\s"&;,]{1,8192}))/g;
-const QUOTED_ASSIGNMENT = /(?<![\w-])([\w-]+)(?=["']?\s?[=:]\s?["']([^"']{1,8192})["'])/g;
+const BARE_VALUE = /"?\s?[=:]\s?"?((?:Bearer |Basic )?[^\s"&;,]{1,8192})/y;
+const QUOTED_VALUE = /["']?\s?[=:]\s?["']([^"']{1,8192})["']/y;
 /** `AUTH_PROVIDER=github` would blot out that word everywhere. */
 const CHOICE_NAME = /[_-](provider|type|method|mode|scheme|backend|algorithm)$/i;
 const SCHEME = /^(bearer|basic|token) +/i;
@@ -19,33 +20,31 @@ const isCredential = (name: string, value: string): boolean =>
   isSecretUnder(name, value) && !CHOICE_NAME.test(name);
 
 const inUrl = (url: string): ReadonlyArray<string> => {
-  const [, user = "", password] = USER_INFO.exec(url) ?? [];
+  // Past the last @, each :// would be read to the end in vain.
+  const found = USER_INFO.exec(url.slice(0, url.lastIndexOf("@") + 1));
+  const [, user = "", password] = found ?? [];
   const pair = `${unescape(user)}:${unescape(password ?? "")}`;
   // With no password, the user is often a token.
   const signIn = password ?? (holdsSecret(user) ? user : undefined);
-  const parts = url
-    .replace(USER_INFO, "://")
-    .split(/[/?&#=]/)
-    .slice(3);
+  const parts = (found === null ? url : url.replace(found[0], "://")).split(/[/?&#=]/).slice(3);
   return [
     ...(signIn === undefined ? [] : [signIn, Buffer.from(pair).toString("base64")]),
     ...parts.filter((part) => holdsSecret(`https://host/${part}`)),
   ];
 };
 
+const whole = (value: string): ReadonlyArray<string> => [value, value.replace(SCHEME, "")];
+
 /** The parts of a value that are credentials by their own form, such as the password in a URL. */
 const within = (value: string): ReadonlyArray<string> =>
   [
     ...(value.match(URL_IN_TEXT) ?? []).flatMap(inUrl),
-    ...[...value.matchAll(ASSIGNMENT), ...value.matchAll(QUOTED_ASSIGNMENT)].flatMap(
-      ([, name = "", inner = ""]) =>
-        isCredential(name, inner) && !inner.startsWith("//")
-          ? [inner, inner.replace(SCHEME, "")]
-          : [],
-    ),
+    ...[BARE_VALUE, QUOTED_VALUE]
+      .flatMap((assigned) => secretsAssignedIn(value, assigned))
+      .flatMap(([name, inner]) =>
+        CHOICE_NAME.test(name) || inner.startsWith("//") ? [] : whole(inner),
+      ),
   ].flatMap((part) => [part, unescape(part)]);
-
-const whole = (value: string): ReadonlyArray<string> => [value, value.replace(SCHEME, "")];
 
 /** Of a URL or an assignment only the credentials are hidden, so that a message still says which it is. */
 const under = (name: string, value: string): ReadonlyArray<string> => {
@@ -80,7 +79,12 @@ export const credentialsInherited = (environment: Values): ReadonlyArray<string>
 export const credentialsAmong = (values: Values | undefined): ReadonlyArray<string> =>
   eachOf(values, under);
 
-export const credentialsOf = (server: ServerConfig): ReadonlyArray<string> => {
+export const credentialsOf = (server: ServerConfig | BuiltInConfig): ReadonlyArray<string> => {
+  if ("builtIn" in server) {
+    if (server.builtIn !== "desktop") return [];
+    const { env, computerUseCommand, recordScreenCommand } = server.options;
+    return [env, computerUseCommand?.env, recordScreenCommand?.env].flatMap(credentialsAmong);
+  }
   if ("command" in server) {
     const inArguments = server.args.flatMap((argument, index) => {
       const flag = server.args[index - 1] ?? "";

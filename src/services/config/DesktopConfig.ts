@@ -1,11 +1,12 @@
+import * as Record from "effect/Record";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
 import type { DesktopOptions, ExecutorCommand } from "../../protocol/DesktopOptions.ts";
 import type { Exposure } from "../runtime/Capability.ts";
 import type { BuiltIn } from "./BuiltInEntry.ts";
-import { DesktopEntry, WorkerEntry } from "./ConfigSchema.ts";
-import type { Path } from "./JsonSyntax.ts";
+import { DesktopEntry, ExecutorEntry, WorkerEntry } from "./ConfigSchema.ts";
+import type { Path } from "./Syntax.ts";
 
 export interface DesktopConfig {
   readonly builtIn: "desktop";
@@ -21,11 +22,7 @@ const read: BuiltIn<DesktopConfig>["read"] = ({ document, variables, expand, pro
     env: Entry["env"] = {},
     ...at: Path
   ): Result.Result<Record<string, string>, string> =>
-    Result.all(
-      Object.fromEntries(
-        Object.entries(env).map(([name, value]) => [name, expand(value, ...at, name)]),
-      ),
-    );
+    Result.all(Record.map(env, (value, name) => expand(value, ...at, name)));
 
   // The command line is the shell's to expand, so that a variable's value stays data.
   const executor = (
@@ -34,12 +31,10 @@ const read: BuiltIn<DesktopConfig>["read"] = ({ document, variables, expand, pro
   ): Result.Result<ExecutorCommand | undefined, string> =>
     Result.gen(function* () {
       if (written === undefined) return undefined;
-      const entry = typeof written === "string" ? { command: written } : written;
-      const cwd =
-        "cwd" in entry && entry.cwd !== undefined
-          ? variables.locate(yield* expand(entry.cwd, key, "cwd"))
-          : undefined;
-      return { ...entry, cwd, env: yield* expandEnv("env" in entry ? entry.env : {}, key, "env") };
+      const entry: typeof ExecutorEntry.Type =
+        typeof written === "string" ? { command: written } : written;
+      const cwd = entry.cwd && variables.locate(yield* expand(entry.cwd, key, "cwd"));
+      return { ...entry, cwd, env: yield* expandEnv(entry.env, key, "env") };
     });
 
   return Result.gen(function* () {
@@ -69,6 +64,8 @@ export const DESKTOP: BuiltIn<DesktopConfig> = {
   keys: [
     [[], Object.keys(DesktopEntry.fields)],
     [["worker"], Object.keys(WorkerEntry.fields)],
+    [["computerUseCommand"], Object.keys(ExecutorEntry.fields)],
+    [["recordScreenCommand"], Object.keys(ExecutorEntry.fields)],
   ],
   read,
 };

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import { parse } from "jsonc-parser";
 import type { UserFolders } from "../../native/UserFolders.ts";
 import { isObject } from "../../protocol/Json.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { PolicyRule } from "./ConfigSchema.ts";
 import { isOrdinaryFile, isPresent, readText } from "./TextFile.ts";
@@ -27,7 +28,7 @@ export const NO_PROJECT: ProjectFile = { policy: [], withheld: [], warnings: [] 
 
 /** Reads past every fault, so that a file that is not trusted cannot stop belay. */
 const restraintsIn = (text: string): Rules => {
-  const root = Result.getOrUndefined(Result.try((): unknown => parse(text)));
+  const root = orNothing((): unknown => parse(text));
   const rules: ReadonlyArray<unknown> =
     isObject(root) && Array.isArray(root.policy) ? root.policy : [];
   return rules
@@ -56,8 +57,9 @@ export const readProject = (
 
   const record = trust.record();
   const recorded = record?.policy ?? [];
+  const restraints = restraintsIn(file?.text ?? "");
   const added = (action: "deny" | "ask"): Rules =>
-    restraintsIn(file?.text ?? "").filter(
+    restraints.filter(
       (rule) =>
         rule.action === action &&
         !recorded.some((old) => old.action === action && old.tools === rule.tools),

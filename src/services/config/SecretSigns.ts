@@ -28,7 +28,20 @@ const SECRET_FORM = new RegExp(
   ].join("|"),
 );
 
-const ASSIGNMENT = /(?<![\w-])([\w-]+)(?="?\s?[=:]\s?"?([^\s"&;,]{1,200}))/g;
+const ASSIGNED_NAME = /(?<![\w-])[\w-]+(?=["']?\s?[=:])/g;
+
+/** Each secret's name in a text, with its value: the group of `assigned`, which is sticky and goes on from the name. */
+export const secretsAssignedIn = (
+  text: string,
+  assigned: RegExp,
+): ReadonlyArray<readonly [name: string, value: string]> =>
+  Array.from(text.matchAll(ASSIGNED_NAME)).flatMap(({ 0: name, index }) => {
+    assigned.lastIndex = index + name.length;
+    const value = isSecretName(name) ? assigned.exec(text)?.[1] : undefined;
+    return value !== undefined && isSecretUnder(name, value) ? [[name, value] as const] : [];
+  });
+
+const ASSIGNED = /"?\s?[=:]\s?"?([^\s"&;,]{1,200})/y;
 
 // These pin what is run, which a reader of the file has to see.
 const REVISION = /(@|#|sha256:)[0-9a-f]{40,64}\b/g;
@@ -45,11 +58,7 @@ const looksRandom = (value: string): boolean =>
 
 /** Whether a value shows by its own form that it holds a secret. */
 export const holdsSecret = (value: string): boolean =>
-  SECRET_FORM.test(value) ||
-  looksRandom(value) ||
-  Array.from(value.matchAll(ASSIGNMENT)).some(([, name = "", inner = ""]) =>
-    isSecretUnder(name, inner),
-  );
+  SECRET_FORM.test(value) || looksRandom(value) || secretsAssignedIn(value, ASSIGNED).length > 0;
 
 /** The variables to hide in what a program says: addresses, and those with a secret's name or form. */
 export const secretsAmong = (env: Readonly<Record<string, string>>): Record<string, string> =>

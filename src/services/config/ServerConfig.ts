@@ -1,13 +1,13 @@
-import { basename, resolve } from "node:path";
 import * as Result from "effect/Result";
 import { isWebUrl } from "../../native/WebAddress.ts";
 import { HEADER_NAME } from "../../protocol/McpHeaders.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
-import type { Path } from "./JsonSyntax.ts";
-import { realPath } from "./TextFile.ts";
-import { expandHome, hasReference, type Surroundings, type Variables } from "./Variables.ts";
+import { hasReference } from "./ReferenceText.ts";
+import { expandHome, type Surroundings } from "./Surroundings.ts";
+import type { Path } from "./Syntax.ts";
+import type { Variables } from "./Variables.ts";
 
 type Settings = Omit<ServerEntry, keyof RemoteAddress | "command" | "args" | "env" | "cwd"> & {
   readonly secrets: Readonly<Record<string, string>>;
@@ -35,8 +35,8 @@ const fault = (at: Path, problem: string): Result.Result<never, Fault> =>
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 
 const checkUrl = (text: string): Result.Result<void, Fault> => {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url === undefined || !isWebUrl(url))
+  const url = URL.parse(text);
+  if (url === null || !isWebUrl(url))
     return fault(["url"], "its address must be a URL that starts with http:// or https://");
   return Result.void;
 };
@@ -66,8 +66,8 @@ const resolveAddress = (entry: ServerEntry, expand: Expand): Result.Result<Remot
     const url = yield* expand(entry.url ?? "", "url");
     yield* checkUrl(url);
     const headers: Record<string, string> = {};
-    for (const [name, written] of Object.entries(entry.headers ?? {})) {
-      const value = (yield* expand(written, "headers", name)).trim();
+    for (const [name, text] of Object.entries(entry.headers ?? {})) {
+      const value = (yield* expand(text, "headers", name)).trim();
       if (!HEADER_VALUE.test(value))
         return yield* fault(
           ["headers", name],
@@ -78,11 +78,17 @@ const resolveAddress = (entry: ServerEntry, expand: Expand): Result.Result<Remot
     const address = { url, headers, type: entry.type === "stdio" ? undefined : entry.type };
     if (!entry.oauth) return address;
 
-    const { clientId = "", clientSecret = "", scopes } = entry.oauth;
+    const written = entry.oauth;
+    const textAt = (
+      key: "clientId" | "clientSecret" | "clientMetadataUrl",
+    ): Result.Result<string | undefined, Fault> =>
+      Result.map(expand(written[key] ?? "", "oauth", key), (text) => text || undefined);
+    const { scopes } = written;
     const oauth = {
-      ...entry.oauth,
-      clientId: (yield* expand(clientId, "oauth", "clientId")) || undefined,
-      clientSecret: (yield* expand(clientSecret, "oauth", "clientSecret")) || undefined,
+      ...written,
+      clientId: yield* textAt("clientId"),
+      clientSecret: yield* textAt("clientSecret"),
+      clientMetadataUrl: yield* textAt("clientMetadataUrl"),
       scopes:
         scopes && (yield* Result.all(scopes.map((scope) => expand(scope, "oauth", "scopes")))),
     };
@@ -132,38 +138,3 @@ export const resolveServer = (
       secrets: variables.secrets,
     };
   });
-
-/** Whether a server is the user's own belay, or one that would read this same file. */
-export const isBelayItself = (
-  {
-    command = "",
-    args = [],
-    env = {},
-    cwd = ".",
-  }: Pick<ServerEntry, "command" | "args" | "env" | "cwd">,
-  own: { readonly path: string; readonly home: string },
-): boolean => {
-  const words = [command, ...args.map(String)];
-  if (!runsBelayServe({ command, args })) return false;
-  const flag = words.findIndex((word) => /^--config(=|$)/.test(word));
-  const named =
-    flag === -1 ? env.BELAY_CONFIG : words[flag]?.slice("--config=".length) || words[flag + 1];
-  return named === undefined
-    ? (env.BELAY_HOME ?? own.home) === own.home
-    : resolve(cwd, String(named)) === own.path;
-};
-
-/** Whether a server is `belay serve`, on whatever file. */
-export const runsBelayServe = ({
-  command = "",
-  args = [],
-}: Pick<ServerEntry, "command" | "args">): boolean => {
-  const words = [command, ...args.map(String)];
-  const script = process.argv[1] ?? "belay";
-  const program = words.findIndex(
-    (word) =>
-      /^belay(-runtime)?(@.*|\.cmd)?$/.test(basename(word)) ||
-      [script, realPath(script)].includes(word),
-  );
-  return program !== -1 && words.slice(program + 1).includes("serve");
-};

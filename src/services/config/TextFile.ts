@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import * as Result from "effect/Result";
 import { replaceFile } from "../../native/ReplaceFile.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 
 export interface Encoding {
@@ -39,16 +40,11 @@ export const isPresent = (path: string): boolean => {
 
 /** For files that were only found: a link to a device or a pipe could be read for ever. */
 export const isOrdinaryFile = (path: string): boolean =>
-  Result.getOrElse(
-    Result.try(() => fs.statSync(path).isFile()),
-    () => false,
-  );
+  orNothing(() => fs.statSync(path).isFile()) ?? false;
 
-export const realPath = (path: string): string =>
-  Result.getOrElse(
-    Result.try(() => fs.realpathSync(path)),
-    () => path,
-  );
+export const realPath = (path: string): string => orNothing(() => fs.realpathSync(path)) ?? path;
+
+export const withoutLineEnd = (text: string): string => text.replace(/\r?\n$/, "");
 
 export const lineAt = (text: string, offset: number): number =>
   text.slice(0, offset).split(/\r\n?|\n/).length;
@@ -82,10 +78,10 @@ const encode = ({ text, encoding: { name, hasMark } }: TextFile): Buffer => {
 };
 
 /** Where a write lands, also through a link to a file that is not there yet. */
-export const linkTarget = (path: string): string =>
-  !isPresent(path) && Result.isSuccess(Result.try(() => fs.readlinkSync(path)))
-    ? linkTarget(resolve(realPath(dirname(path)), fs.readlinkSync(path)))
-    : realPath(path);
+export const linkTarget = (path: string): string => {
+  const link = isPresent(path) ? undefined : orNothing(() => fs.readlinkSync(path));
+  return link === undefined ? realPath(path) : linkTarget(resolve(realPath(dirname(path)), link));
+};
 
 /** Atomic. A file keeps its mode and the links to it; a new one is private. */
 export const writeText = (path: string, file: TextFile): Result.Result<void, string> =>

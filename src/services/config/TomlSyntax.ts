@@ -2,13 +2,8 @@ import * as Result from "effect/Result";
 import { parseTree } from "jsonc-parser";
 import { parse, TomlError } from "smol-toml";
 import { isObject } from "../../protocol/Json.ts";
-import {
-  BACKSLASH_HINT,
-  type Parsed,
-  type Path,
-  pastingHint,
-  type SyntaxProblem,
-} from "./JsonSyntax.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
+import { hintFor, type Parsed, type Path, type SyntaxProblem } from "./Syntax.ts";
 
 /** A table's header, or a key with its value, in whole lines. */
 export interface Statement {
@@ -30,19 +25,22 @@ const onlyPathIn = (value: unknown): Path => {
   return only === undefined || other !== undefined ? [] : [only[0], ...onlyPathIn(only[1])];
 };
 
-/** The parser keeps no positions, so a statement is found as the fewest lines that parse alone. */
+/** Strings and comments come whole, so that a bracket or a line end in one is not counted. */
+const MARKS =
+  /"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"{3,5}|'{3}.*?'{3,5}|"[^"\\]*(?:\\.[^"\\]*)*"|'[^']*'|#[^\n]*|[[\]{}\n]|$/gs;
+
+/** Of valid TOML. The parser keeps no positions, so the text is cut at each line end outside a value. */
 export const statementsOf = (text: string): ReadonlyArray<Statement> => {
   const statements: Array<Statement> = [];
   let table: Path = [];
-  let [start, end] = [0, 0];
-  for (const line of text.split(/(?<=\n)/)) {
-    const isWithinValue = end > start;
-    end += line.length;
-    if (isWithinValue && !/[\]}]|"""|'''/.test(line)) continue;
+  let [start, depth] = [0, 0];
+  for (const { 0: mark, index } of text.matchAll(MARKS)) {
+    if (mark === "[" || mark === "{") depth++;
+    if (mark === "]" || mark === "}") depth--;
+    if (depth > 0 || (mark !== "\n" && mark !== "")) continue;
+    const end = index + mark.length;
     const source = text.slice(start, end);
-    const parsed = Result.try(() => read(source));
-    if (Result.isFailure(parsed)) continue;
-    const own = onlyPathIn(parsed.success);
+    const own = onlyPathIn(orNothing(() => read(source)));
     const isHeader = /^\s*\[/.test(source);
     if (isHeader) table = own;
     if (own.length > 0) statements.push({ path: isHeader ? own : [...table, ...own], start, end });
@@ -68,7 +66,7 @@ export const parseToml = (text: string): Result.Result<Parsed, SyntaxProblem> =>
         error instanceof TomlError ? error : { line: 1, message: "nested too deeply" };
       // The rest of the parser's message quotes the file.
       const cause = message.replace(/\n.*/s, "").replace("Invalid TOML document: ", "");
-      const hint = /escape|unicode/.test(cause) ? BACKSLASH_HINT : pastingHint(text, line);
+      const hint = hintFor(cause, text, line);
       return { line, problem: `this is not valid TOML (${cause})${hint}` };
     },
   });

@@ -1,24 +1,10 @@
-import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
 import * as Result from "effect/Result";
-import { isWindows } from "../../native/Platform.ts";
-import { readText } from "./TextFile.ts";
-
-const REFERENCE = /\$\$\{|\$\{(?:(file|input):([^}]+)|(?:env:)?([A-Za-z_]\w*|\$)(?::-([^}]*))?)\}/g;
+import { ESCAPE, fromLiteral, referencesIn, rewrite } from "./ReferenceText.ts";
+import { expandHome, homeOf, type Surroundings } from "./Surroundings.ts";
+import { readText, withoutLineEnd } from "./TextFile.ts";
 
 const NOT_SECRET = new Set(["HOME", "PATH", "PWD", "USER"]);
-
-export interface Surroundings {
-  /** The client's working folder. */
-  readonly cwd: string;
-  readonly environment: Readonly<Record<string, string | undefined>>;
-}
-
-export const homeOf = ({ environment }: Surroundings): string =>
-  (isWindows ? environment.USERPROFILE : environment.HOME) || homedir();
-
-export const expandHome = (path: string, surroundings: Surroundings): string =>
-  path.replace(/^~(?=$|[\\/])/, () => homeOf(surroundings));
 
 const BUILT_IN = new Map<string, (surroundings: Surroundings) => string>([
   ["workspaceFolder", ({ cwd }) => cwd],
@@ -30,26 +16,9 @@ const BUILT_IN = new Map<string, (surroundings: Surroundings) => string>([
 
 export const isBuiltIn = (name: string): boolean => BUILT_IN.has(name);
 
-/** Text that expands to itself. */
-export const literal = (text: string): string => text.replaceAll("${", () => "$${");
-
-export const hasReference = (text: string): boolean =>
-  Array.from(text.matchAll(REFERENCE)).some(([whole]) => whole !== "$${");
-
-/** Changes each stretch of a text that lies between its references. */
-export const mapLiterals = (text: string, change: (stretch: string) => string): string => {
-  let [changed, position] = ["", 0];
-  for (const { 0: whole, index } of text.matchAll(REFERENCE)) {
-    if (whole === "$${") continue;
-    changed += change(text.slice(position, index)) + whole;
-    position = index + whole.length;
-  }
-  return changed + change(text.slice(position));
-};
-
 /** The environment variables that a text refers to. */
 export const variablesIn = (text: string): ReadonlyArray<string> =>
-  Array.from(text.matchAll(REFERENCE)).flatMap(([, , , name]) =>
+  referencesIn(text).flatMap(({ groups: { name } = {} }) =>
     name === undefined || isBuiltIn(name) || NOT_SECRET.has(name) ? [] : [name],
   );
 
@@ -71,18 +40,8 @@ export class Variables {
   /** Fails with why not. What a variable holds is not expanded again. */
   expand(text: string): Result.Result<string, string> {
     let problem: string | undefined;
-    const expanded = text.replace(
-      REFERENCE,
-      (_whole, kind?: string, target?: string, name?: string, fallback?: string) => {
-        if (target === undefined && name === undefined) return "${";
-        const value =
-          name !== undefined
-            ? this.#variable(name, fallback)
-            : kind === "file"
-              ? this.#secretFile(target ?? "")
-              : Result.fail(ONLY_IN_EDITOR);
-        return Result.getOrElse(value, (why) => (problem ??= why));
-      },
+    const expanded = rewrite(text, referencesIn(text), (reference) =>
+      Result.getOrElse(this.#resolve(reference), (why) => (problem ??= why)),
     );
     return problem === undefined ? Result.succeed(expanded) : Result.fail(problem);
   }
@@ -100,10 +59,17 @@ export class Variables {
     });
   }
 
+  #resolve({ 0: whole, groups = {} }: RegExpExecArray): Result.Result<string, string> {
+    const { name, fallback, file } = groups;
+    if (name !== undefined) return this.#variable(name, fallback);
+    if (file !== undefined) return this.#secretFile(file);
+    return whole === ESCAPE ? Result.succeed(fromLiteral(whole)) : Result.fail(ONLY_IN_EDITOR);
+  }
+
   #secretFile(path: string): Result.Result<string, string> {
     return Result.map(
       this.read(path),
-      (text) => (this.secrets[basename(path)] = text.replace(/\r?\n$/, "")),
+      (text) => (this.secrets[basename(path)] = withoutLineEnd(text)),
     );
   }
 

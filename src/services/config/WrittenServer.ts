@@ -1,10 +1,10 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type { ConfigDocument } from "./ConfigDocument.ts";
-import { ServerEntry } from "./ConfigSchema.ts";
+import { OAuthEntry, ServerEntry } from "./ConfigSchema.ts";
 import { RESTRICTING_KEYS, SOUNDS_RESTRICTING } from "./dialects/ForeignEntry.ts";
-import type { Path } from "./JsonSyntax.ts";
 import { checkEntry, type Fault } from "./ServerConfig.ts";
+import type { Path } from "./Syntax.ts";
 
 export interface WrittenServer {
   readonly name: string;
@@ -27,12 +27,11 @@ export const ownServer = (document: ConfigDocument, name: string, at: Path): Wri
   const explain = (fault: Fault): string =>
     `${document.where([...at, ...fault.at])}: ${fault.problem}`;
   const entry = Result.gen(function* () {
-    const miswritten = document.repeatedKey(at, 2) ?? document.mangledPath(at);
+    const miswritten = document.miswritten(at, 2);
     if (miswritten !== undefined) return yield* Result.fail(miswritten);
     for (const [key, own] of Object.entries(RESTRICTING_KEYS)) {
-      const value = document.valueAt([...at, key]);
       // To ignore it would offer what the user had turned off.
-      if (value !== undefined && value !== false && JSON.stringify(value) !== "[]")
+      if (document.isSet([...at, key]))
         return yield* Result.fail(
           explain({ at: [key], problem: `"${key}" is another client's key. Write ${own}` }),
         );
@@ -48,8 +47,14 @@ export const ownServer = (document: ConfigDocument, name: string, at: Path): Wri
       : document.valueAt([...at, "disabled"]) === true
         ? '"disabled" is true'
         : undefined;
-  return { name, at, entry, off, notes: document.unknownKeys(at, KNOWN_KEYS), explain };
+  const notes = [
+    ...document.unknownKeys(at, KNOWN_KEYS),
+    ...document.unknownKeys([...at, "oauth"], Object.keys(OAuthEntry.fields)),
+  ];
+  return { name, at, entry, off, notes, explain };
 };
+
+const SWITCH = /^(enabled?|tools|elicitation|sampling|roots)$/i;
 
 /** What an entry says that may turn something off, as written, so that it is known for a wrong one too. */
 export const restrictionsOf = (document: ConfigDocument, at: Path): string =>
@@ -57,7 +62,7 @@ export const restrictionsOf = (document: ConfigDocument, at: Path): string =>
     document.path,
     document
       .keysAt(at)
-      .filter((key) => /^(enabled?|tools)$/i.test(key) || SOUNDS_RESTRICTING.test(key))
+      .filter((key) => SWITCH.test(key) || SOUNDS_RESTRICTING.test(key))
       .toSorted()
       .map((key) => [key, document.valueAt([...at, key])]),
   ]);

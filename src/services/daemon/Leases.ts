@@ -5,8 +5,9 @@ import * as Exit from "effect/Exit";
 import type * as Fiber from "effect/Fiber";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
-import type { Handover, SessionReport } from "../../protocol/Daemon.ts";
+import type { Handover } from "../../protocol/Daemon.ts";
 import type { ReleaseFailed } from "../../protocol/Errors.ts";
+import type { SessionReport } from "../../protocol/Reports.ts";
 import { Runtime } from "../runtime/Runtime.ts";
 
 const KEPT_VIEWS = 16;

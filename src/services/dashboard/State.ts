@@ -2,8 +2,8 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type { memoryByGroup } from "../../native/Memory.ts";
 import { isStopped, stopFileIn } from "../../native/StopFile.ts";
-import type { ActivityReport, DaemonReport } from "../../protocol/Daemon.ts";
 import type { Branch, DashboardState } from "../../protocol/Dashboard.ts";
+import type { ActivityReport, DaemonReport } from "../../protocol/Reports.ts";
 import { heldCalls } from "../control/Desk.ts";
 import type { Failure, Offered, Source } from "./Source.ts";
 

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
-import type { SessionReport } from "../../protocol/Daemon.ts";
+import type { SessionReport } from "../../protocol/Reports.ts";
 import * as Gateway from "../gateway/Gateway.ts";
 import { Runtime } from "../runtime/Runtime.ts";
 import type { ServedView } from "../runtime/View.ts";

@@ -3,7 +3,7 @@ import { type CallError, NotFound } from "../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { keepNewest } from "../../protocol/Keyed.ts";
 import type { ListKind } from "../../protocol/Mcp.ts";
-import { fitsTemplate } from "../../protocol/UriTemplate.ts";
+import { fitsTemplate } from "../../protocol/Wildcards.ts";
 import { couldOwn } from "../../protocol/WireNames.ts";
 import { nearest } from "../../protocol/Wording.ts";
 import type { Provider, Request, Watcher } from "./Capability.ts";

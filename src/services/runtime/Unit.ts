@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import * as Supervisor from "../../actor/Supervisor.ts";
-import type { ServerReport } from "../../protocol/Daemon.ts";
+import type { ServerReport } from "../../protocol/Reports.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import type { Status } from "./Capability.ts";
 

@@ -58,7 +58,7 @@ const press = (node: Node, means: Means, remaining: ReadonlyArray<string>): Plan
   );
 
 /** Nobody should have to know whether a menu says "Save As…" or "Save As...". */
-export const withoutEllipsis = (name: string): string => name.replace(/\s*(…|\.\.\.)$/, "");
+export const withoutEllipsis = (name: string): string => name.replace(/(?<!\s)\s*(…|\.\.\.)$/, "");
 
 const isChoice = (node: Node): boolean =>
   node.name !== "" &&

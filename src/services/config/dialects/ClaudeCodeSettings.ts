@@ -2,20 +2,14 @@ import { basename, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
-import { homeOf, Variables } from "../Variables.ts";
+import { matchesWildcards } from "../../../protocol/Wildcards.ts";
+import { homeOf } from "../Surroundings.ts";
+import { Variables } from "../Variables.ts";
 import type { SettingsReader } from "./Dialect.ts";
+import { Names } from "./ForeignEntry.ts";
 import { CLAUDE_ADMIN_FOLDER, userFilesOf } from "./Locations.ts";
-import {
-  defaultTimeout,
-  globsAfter,
-  hidden,
-  matchesWildcards,
-  offIf,
-  readSettings,
-  spellingsOf,
-} from "./SideFiles.ts";
-
-const Names = Schema.optionalKey(Schema.Array(Schema.String));
+import { defaultTimeout, hidden, offIf, readSettings } from "./SideFiles.ts";
+import { globsAfter, spellingsOf } from "./ToolPatterns.ts";
 
 const Matcher = Schema.Union(
   [

@@ -1,21 +1,13 @@
 import { dirname, join } from "node:path";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
-import { homeOf } from "../Variables.ts";
+import { homeOf } from "../Surroundings.ts";
 import type { Setting, SettingsReader } from "./Dialect.ts";
-import { denyingGlob } from "./EntryParts.ts";
+import { Names } from "./ForeignEntry.ts";
 import { filesOf, userFilesOf } from "./Locations.ts";
-import {
-  defaultTimeout,
-  type Found,
-  globsAfter,
-  hidden,
-  offIf,
-  readSettings,
-  spellingsOf,
-} from "./SideFiles.ts";
+import { defaultTimeout, type Found, hidden, offIf, readSettings } from "./SideFiles.ts";
+import { denyingGlob, globsAfter, spellingsOf } from "./ToolPatterns.ts";
 
-const Names = Schema.optionalKey(Schema.Array(Schema.String));
 const mapOf = <S extends Schema.Constraint>(value: S) =>
   Schema.optionalKey(Schema.Record(Schema.String, value));
 

@@ -2,8 +2,8 @@ import type * as Result from "effect/Result";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import type { ConfigDocument } from "../ConfigDocument.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
-import type { Path } from "../JsonSyntax.ts";
-import type { Surroundings } from "../Variables.ts";
+import type { Surroundings } from "../Surroundings.ts";
+import type { Path } from "../Syntax.ts";
 import type { Syntax } from "./References.ts";
 
 export interface FileContext {

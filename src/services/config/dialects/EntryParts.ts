@@ -2,6 +2,7 @@ import { isAbsolute } from "node:path";
 import type { ServerEntry } from "../ConfigSchema.ts";
 import type { Dialect } from "./Dialect.ts";
 import type { ForeignEntry } from "./ForeignEntry.ts";
+import { allowingGlob, denyingGlob } from "./ToolPatterns.ts";
 
 /** Rewrites the references in a value that goes to `key` of belay's entry. */
 export type Rewrite = (
@@ -102,11 +103,6 @@ export const typeOf = (written: ForeignEntry, dialect: Dialect): ServerEntry["ty
   if (type === "remote" || (type === "http" && dialect.httpFallsBack)) return undefined;
   return type !== undefined || written.httpUrl !== undefined ? "http" : dialect.untypedUrl;
 };
-
-// Clients list names, where belay has globs. A `*` in a deny list stays one: it can only hide more.
-export const denyingGlob = (name: string): string => name.trim().replace(/[\\?[\]{}()!]/g, "\\$&");
-const allowingGlob = (name: string): string =>
-  name === "*" ? name : denyingGlob(name).replaceAll("*", "\\*");
 
 export const toolsPart = (written: ForeignEntry): Part => {
   const {

@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema";
 import { Port, Scalar, ServerEntry } from "../ConfigSchema.ts";
 
 const Text = Schema.optionalKey(Schema.String);
-const Names = Schema.optionalKey(Schema.Array(Schema.String));
+export const Names = Schema.optionalKey(Schema.Array(Schema.String));
 const Switch = Schema.optionalKey(Schema.Boolean);
 const Amount = Schema.optionalKey(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)));
 const Args = Schema.optionalKey(Schema.NullOr(Schema.Array(Scalar)));
@@ -110,7 +110,7 @@ export const RESTRICTING_KEYS: Readonly<Record<string, string>> = {
 };
 
 export const SOUNDS_RESTRICTING =
-  /deny|denied|block|exclu|disabl|forbid|hidden|(allow|enabl|inclu|only).*tool|tool.*(filter|allow)/i;
+  /deny|denied|block|exclu|disabl|forbid|hidden|(allow|enabl|inclu|only).{0,64}tool|tool.{0,64}(filter|allow)/i;
 
 /** These spare the user a question. They hide no tool. */
 export const APPROVAL_KEYS = ["autoApprove", "alwaysAllow", "trust", "default_tools_approval_mode"];

@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
-import * as Result from "effect/Result";
 import { isMac, isWindows } from "../../../native/Platform.ts";
+import { orNothing } from "../../../protocol/OrNothing.ts";
+import { homeOf, type Surroundings } from "../Surroundings.ts";
 import { realPath } from "../TextFile.ts";
-import { homeOf, type Surroundings } from "../Variables.ts";
 
 export const CLAUDE_ADMIN_FOLDER = isWindows
   ? "C:\\Program Files\\ClaudeCode"
@@ -32,10 +32,7 @@ interface Location {
 
 const packagedClaudes = (localAppData: string | undefined): ReadonlyArray<string> => {
   if (!isWindows || !localAppData) return [];
-  return Result.getOrElse(
-    Result.try(() => readdirSync(`${localAppData}/Packages`)),
-    () => [],
-  )
+  return (orNothing(() => readdirSync(`${localAppData}/Packages`)) ?? [])
     .filter((name) => name.startsWith("Claude_"))
     .map((name) => `${localAppData}/Packages/${name}/LocalCache/Roaming`);
 };

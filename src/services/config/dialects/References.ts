@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
 import * as Result from "effect/Result";
-import { isBuiltIn, literal, ONLY_IN_EDITOR } from "../Variables.ts";
+import { literal, referencesIn, rewrite } from "../ReferenceText.ts";
+import { isBuiltIn, ONLY_IN_EDITOR } from "../Variables.ts";
 
 interface Place {
   readonly file: string;
@@ -11,25 +12,27 @@ interface Place {
 /** Rewrites a client's references as belay's, and escapes all else. Fails with why not. */
 export type Syntax = (text: string, place: Place) => Result.Result<string, string>;
 
-/** `rewrite` gives undefined for a reference that belay cannot resolve. */
+/** A dollar sign before a reference would escape it. */
+const asLiteral = (stretch: string, isLast: boolean): string =>
+  isLast
+    ? literal(stretch)
+    : literal(stretch).replace(/(?<!\$)\$+$/, (signs) => "${$}".repeat(signs.length));
+
+/** `translate` gives undefined for a reference that belay cannot resolve. */
 const syntax =
   (
     pattern: RegExp,
-    rewrite: (match: RegExpExecArray, place: Place) => string | undefined,
+    translate: (reference: RegExpExecArray, place: Place) => string | undefined,
   ): Syntax =>
   (text, place) => {
-    let [rewritten, position] = ["", 0];
-    for (const match of text.matchAll(pattern)) {
-      const reference = rewrite(match, place);
-      if (reference === undefined) return Result.fail(ONLY_IN_EDITOR);
-      // A dollar sign before a reference would escape it.
-      const before = literal(text.slice(position, match.index)).replace(/(?<!\$)\$+$/, (signs) =>
-        "${$}".repeat(signs.length),
-      );
-      rewritten += before + reference;
-      position = match.index + match[0].length;
-    }
-    return Result.succeed(rewritten + literal(text.slice(position)));
+    let problem: string | undefined;
+    const rewritten = rewrite(
+      text,
+      referencesIn(text, pattern),
+      (reference) => translate(reference, place) ?? (problem = ONLY_IN_EDITOR),
+      asLiteral,
+    );
+    return problem === undefined ? Result.succeed(rewritten) : Result.fail(problem);
   };
 
 const fileReference = (path: string, { file }: Place): string =>

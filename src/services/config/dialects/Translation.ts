@@ -1,8 +1,9 @@
 import * as Result from "effect/Result";
+import * as Struct from "effect/Struct";
 import type { ConfigDocument } from "../ConfigDocument.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
-import type { Path } from "../JsonSyntax.ts";
 import { checkEntry, type Fault } from "../ServerConfig.ts";
+import type { Path } from "../Syntax.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import type { Dialect, FileContext, Setting } from "./Dialect.ts";
 import {
@@ -28,6 +29,16 @@ const KNOWN_KEYS = [
   ...Object.keys(UNSUPPORTED_KEYS),
 ];
 
+/** Keys of belay's own that need no translation. */
+const KEPT_KEYS = [
+  "toolPrefix",
+  "isolation",
+  "revision",
+  "roots",
+  "elicitation",
+  "sampling",
+] as const;
+
 const refusalOf = (document: ConfigDocument, at: Path): Fault | undefined => {
   const keys = document.keysAt(at);
   for (const key of keys) {
@@ -49,8 +60,7 @@ const refusalOf = (document: ConfigDocument, at: Path): Fault | undefined => {
 };
 
 const notesOn = (document: ConfigDocument, dialect: Dialect, at: Path): ReadonlyArray<string> => {
-  const isSet = (key: string): boolean =>
-    ![undefined, "false", "[]"].includes(JSON.stringify(document.valueAt([...at, key])));
+  const isSet = (key: string): boolean => document.isSet([...at, key]);
   const approvals = [
     ...APPROVAL_KEYS,
     ...(document.keysAt([...at, "tools"]).length > 0 ? ["tools"] : []),
@@ -98,7 +108,7 @@ export const translateServer = (
     document.valueAt([...at, "disabled"]) === true;
 
   const translated = Result.gen(function* () {
-    const miswritten = document.repeatedKey(at, 2) ?? document.mangledPath(at);
+    const miswritten = document.miswritten(at, 2);
     if (miswritten !== undefined) return yield* Result.fail(miswritten);
     const written = yield* document.decode(ForeignEntry, at);
 
@@ -114,8 +124,7 @@ export const translateServer = (
       ...remotePart(written, rewrite),
       ...toolsPart(written),
       ...timeoutsPart(written, dialect),
-      toolPrefix: written.toolPrefix,
-      isolation: written.isolation,
+      ...Struct.pick(written, KEPT_KEYS),
       enabled: isOff ? false : undefined,
     };
     if (fault !== undefined) return yield* Result.fail(explain(fault));

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
 import { isObject } from "../../../protocol/Json.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
-import type { Path } from "../JsonSyntax.ts";
+import type { Path } from "../Syntax.ts";
 import { isPresent, PLAIN, readText, writeText } from "../TextFile.ts";
 import { removeJson, setJson } from "./JsonEdits.ts";
 import { removeToml, setToml } from "./TomlEdits.ts";

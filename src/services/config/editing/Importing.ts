@@ -1,33 +1,17 @@
-import { join } from "node:path";
 import * as Result from "effect/Result";
 import type { Sources } from "../Config.ts";
-import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
+import type { ConfigFile } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
-import { DIALECTS } from "../dialects/Dialects.ts";
-import {
-  CLAUDE_ADMIN_FOLDER,
-  type Client,
-  projectFilesOf,
-  userFilesOf,
-} from "../dialects/Locations.ts";
-import { readFound } from "../dialects/SideFiles.ts";
-import { runsBelayServe, isBelayItself } from "../ServerConfig.ts";
-import { isPresent, linkTarget } from "../TextFile.ts";
+import { linkTarget } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
+import { belongsToProject, type ClientFile } from "./ClientFiles.ts";
 import { isSameServer, openOwn, pathOf, type Scope, writeEntries } from "./OwnFile.ts";
+import { pointsAtBelay } from "./Pointer.ts";
 import { notesOnSecrets } from "./Secrets.ts";
 
 // These hold a browser's pages, which one agent must not turn for another.
 const BROWSER_SERVER =
   /@playwright\/mcp|mcp[/-]playwright|playwright-mcp|server-playwright|puppeteer|chrome-devtools-mcp|browsermcp|browser-use|browserbase|mcp-selenium|selenium-mcp|stagehand/i;
-
-export const MANAGED_FILE = join(CLAUDE_ADMIN_FOLDER, "managed-mcp.json");
-
-export interface ClientFile {
-  readonly path: string;
-  readonly scope: Scope;
-  readonly content: Result.Result<ConfigFile, string>;
-}
 
 export interface Finding {
   readonly name: string;
@@ -37,42 +21,6 @@ export interface Finding {
   readonly enabled: boolean;
   readonly notes: ReadonlyArray<string>;
 }
-
-/** A client's files that exist, the one that it prefers first. */
-export const findClientFiles = (client: Client, sources: Sources): ReadonlyArray<ClientFile> => {
-  const at = (scope: Scope, paths: ReadonlyArray<string>): ReadonlyArray<ClientFile> =>
-    [...new Set(paths)].filter(isPresent).map((path) => ({
-      path,
-      scope,
-      content: Result.flatMap(readFound(path), (document) =>
-        readConfigFile(document, sources, undefined, DIALECTS[client]),
-      ),
-    }));
-  if (client === "claude-code" && isPresent(MANAGED_FILE)) return at("user", [MANAGED_FILE]);
-  return [
-    ...at("user", userFilesOf(client, sources)),
-    ...at("project", projectFilesOf(client, sources)),
-  ];
-};
-
-export const belongsToProject = ({ at }: WrittenServer): boolean =>
-  at[0] === "projects" && at.length > 1;
-
-/** The other folders that a file has servers for, as Claude Code's does. */
-export const otherProjectsIn = ({ document, workspace }: ConfigFile): ReadonlyArray<string> =>
-  document
-    .keysAt(["projects"])
-    .filter(
-      (folder) =>
-        folder !== workspace && document.keysAt(["projects", folder, "mcpServers"]).length > 0,
-    );
-
-export const POINTER_NAME = "belay";
-
-/** The entry that `install` wrote counts too, though it may name another of belay's files. */
-export const pointsAtBelay = (name: string, entry: ServerEntry, sources: Sources): boolean =>
-  (name === POINTER_NAME && runsBelayServe(entry)) ||
-  isBelayItself(entry, { path: pathOf("user", sources), home: sources.folders.config });
 
 const withIsolation = (entry: ServerEntry): ServerEntry =>
   entry.isolation === undefined &&

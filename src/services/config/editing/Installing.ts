@@ -1,24 +1,16 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
-import { isObject, type JsonObject } from "../../../protocol/Json.ts";
-import { type Config, loadConfig, namedPath, type Sources } from "../Config.ts";
+import { type Config, loadConfig, type Sources } from "../Config.ts";
 import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
-import type { Launch } from "../dialects/Dialect.ts";
-import { DIALECTS, plainPointer } from "../dialects/Dialects.ts";
+import { DIALECTS } from "../dialects/Dialects.ts";
 import { type Client, userFilesOf } from "../dialects/Locations.ts";
 import { describeFileError, isPresent } from "../TextFile.ts";
-import { variablesIn } from "../Variables.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
+import { belongsToProject, findClientFiles, MANAGED_FILE } from "./ClientFiles.ts";
 import { applyChanges, type Change, openForEdit, save } from "./Edit.ts";
-import {
-  belongsToProject,
-  findClientFiles,
-  MANAGED_FILE,
-  POINTER_NAME,
-  pointsAtBelay,
-} from "./Importing.ts";
 import { isSameServer, openOwn } from "./OwnFile.ts";
+import { POINTER_NAME, pointerFor, pointsAtBelay, type Starting } from "./Pointer.ts";
 
 export interface Installation {
   readonly path: string;
@@ -30,34 +22,9 @@ export interface Installation {
   readonly notes: ReadonlyArray<string>;
 }
 
-interface Options {
-  /** The words that start this belay. */
-  readonly program: readonly [string, ...Array<string>];
-  readonly defaultCallTimeoutMs: number;
+interface Options extends Starting {
   readonly dryRun: boolean;
 }
-
-const launchOf = (
-  own: ConfigFile,
-  { program: [command, ...args], defaultCallTimeoutMs }: Options,
-  sources: Sources,
-): Launch => {
-  const entries = own.servers.flatMap(({ entry, off }) =>
-    Result.isSuccess(entry) && off === undefined ? [entry.success] : [],
-  );
-  const named = namedPath(sources);
-  const { BELAY_HOME } = sources.environment;
-  return {
-    command,
-    args: [...args, "serve", ...(named === undefined ? [] : ["--config", named])],
-    env: BELAY_HOME ? { BELAY_HOME: sources.folders.config } : {},
-    variables: [...new Set(variablesIn(JSON.stringify(entries)))],
-    callTimeoutMs: Math.max(
-      defaultCallTimeoutMs,
-      ...entries.map(({ callTimeoutMs = 0 }) => callTimeoutMs),
-    ),
-  };
-};
 
 /** Why an entry has to stay with the client. Undefined if belay serves exactly that server. */
 const whyKept = (
@@ -80,32 +47,6 @@ const whyKept = (
   const served = config.servers.get(server.name);
   if (served === undefined) return "belay skips it";
   return Result.isFailure(served) ? `belay cannot start it: ${served.failure}` : undefined;
-};
-
-const withOwnFlags = (words: unknown, earlier: unknown): unknown => {
-  if (!Array.isArray(words) || !Array.isArray(earlier)) return words;
-  const isOwn = (word: unknown, index: number): boolean =>
-    /^--(standalone|session)/.test(String(word)) || earlier[index - 1] === "--session";
-  return words.concat(earlier.filter(isOwn));
-};
-
-/** What the user has added to an earlier pointer stays. */
-const updated = (earlier: unknown, pointer: JsonObject): JsonObject => {
-  const merged: Record<string, unknown> = isObject(earlier) ? { ...earlier } : {};
-  for (const [key, value] of Object.entries(pointer)) {
-    const old = merged[key];
-    if (key === "command" || key === "args") merged[key] = withOwnFlags(value, old);
-    else if (Array.isArray(value))
-      merged[key] = key === "env_vars" ? [...new Set([old ?? [], value].flat())] : (old ?? value);
-    else if (isObject(value)) merged[key] = { ...(isObject(old) ? old : {}), ...value };
-    else
-      merged[key] =
-        typeof old === "number" && typeof value === "number" ? Math.max(old, value) : value;
-  }
-  const isEmpty = (value: unknown): boolean => ["{}", "[]"].includes(JSON.stringify(value));
-  return Object.fromEntries(
-    Object.entries(merged).filter(([key, value]) => !(key.startsWith("env") && isEmpty(value))),
-  );
 };
 
 /** A project's files are often a team's, so they are not edited. */
@@ -189,10 +130,7 @@ export const installInto = (
       ...(isNested ? ["mcp", "servers"] : dialect.container),
       POINTER_NAME,
     ];
-    const pointer = updated(
-      document.valueAt(at),
-      (dialect.pointer ?? plainPointer)(launchOf(own, options, sources)),
-    );
+    const pointer = pointerFor(dialect, document.valueAt(at), own, options, sources);
     const isCurrent = isDeepStrictEqual(pointer, structuredClone(document.valueAt(at)));
     const changes: ReadonlyArray<Change> = [
       ...(isCurrent ? [] : [{ at, value: pointer }]),

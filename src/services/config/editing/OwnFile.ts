@@ -2,10 +2,9 @@ import { join, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
 import { mainPath, projectPath, type Sources } from "../Config.ts";
-import type { ConfigDocument } from "../ConfigDocument.ts";
+import { ConfigDocument } from "../ConfigDocument.ts";
 import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
-import { readFound } from "../dialects/SideFiles.ts";
 import { isPresent, linkTarget, realPath } from "../TextFile.ts";
 import { Trust } from "../Trust.ts";
 import { applyChanges, openForEdit, save } from "./Edit.ts";
@@ -26,10 +25,11 @@ export const openOwn = (scope: Scope, sources: Sources): Result.Result<ConfigFil
         `${path} is a link that leads out of the project, so it is not edited`,
       );
     const isFound = scope === "project" && isPresent(path);
-    const file = yield* readConfigFile(yield* (isFound ? readFound : openForEdit)(path), sources);
+    const document = yield* isFound ? ConfigDocument.readFound(path) : openForEdit(path);
+    const file = yield* readConfigFile(document, sources);
     if (file.dialect === undefined) return file;
     return yield* Result.fail(
-      `${file.document.path} is in the format of ${file.dialect.title}, and only belay's own files are edited. To copy its servers, run: belay import --from FILE`,
+      `${path} is in the format of ${file.dialect.title}, and only belay's own files are edited. To copy its servers, run: belay import --from FILE`,
     );
   });
 

@@ -1,22 +1,28 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import * as Record from "effect/Record";
 import * as Result from "effect/Result";
 import type { UserFolders } from "../../../native/UserFolders.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
+import {
+  fromLiteral,
+  hasReference,
+  literal,
+  mapLiterals,
+  referencesIn,
+  rewrite,
+} from "../ReferenceText.ts";
 import { holdsSecret, isSecretName, isSecretUnder } from "../SecretSigns.ts";
-import { PLAIN, readText, writeText } from "../TextFile.ts";
-import { hasReference, literal, mapLiterals } from "../Variables.ts";
+import { PLAIN, readText, withoutLineEnd, writeText } from "../TextFile.ts";
 
 /** Changes each value that may hold a secret. `label` is the name that it stands under. */
-const mapValues = (
+const mapTexts = (
   entry: ServerEntry,
   change: (value: string, label: string) => string,
 ): ServerEntry => {
   const { args, env, url, headers, oauth } = entry;
   const inRecord = (record: NonNullable<ServerEntry["env"]>): Record<string, string> =>
-    Object.fromEntries(
-      Object.entries(record).map(([name, value]) => [name, change(String(value), name)]),
-    );
+    Record.map(record, (value, name) => change(String(value), name));
   const labelOf = (index: number): string => {
     const flag = String(args?.[index - 1]);
     return /^-[\w-]+$/.test(flag) && isSecretName(flag) && !String(args?.[index]).startsWith("--")
@@ -40,7 +46,7 @@ const mapSecrets = (
   entry: ServerEntry,
   change: (secret: string, label: string) => string,
 ): ServerEntry =>
-  mapValues(entry, (value, label) =>
+  mapTexts(entry, (value, label) =>
     !hasReference(value) && isSecretUnder(label, value)
       ? change(value, label)
       : mapLiterals(value, (stretch) => (holdsSecret(stretch) ? change(stretch, label) : stretch)),
@@ -70,7 +76,7 @@ export const stowSecrets = (
   const stowed = mapSecrets(entry, (secret, label) => {
     const file = `${name}.${label}`.replace(/[^\w.-]/g, "_").slice(0, 80);
     const path = join(folderOf(folders), `${file}.${randomUUID().slice(0, 8)}`);
-    const text = `${secret.replaceAll("$${", "${")}\n`;
+    const text = `${fromLiteral(secret)}\n`;
     Result.getOrElse(writeText(path, { text, encoding: PLAIN }), (why) => (problem ??= why));
     return `\${file:${path}}`;
   });
@@ -79,9 +85,9 @@ export const stowSecrets = (
 
 /** The entry as it was before its secrets were stowed. */
 export const withSecrets = (entry: ServerEntry, folders: UserFolders): ServerEntry =>
-  mapValues(entry, (value) =>
-    value.replace(/\$\{file:([^}]+)\}/g, (whole, path: string) => {
+  mapTexts(entry, (value) =>
+    rewrite(value, referencesIn(value), ({ 0: whole, groups: { file: path = "" } = {} }) => {
       const file = path.startsWith(folderOf(folders)) && Result.getOrUndefined(readText(path));
-      return file ? literal(file.text.replace(/\r?\n$/, "")) : whole;
+      return file ? literal(withoutLineEnd(file.text)) : whole;
     }),
   );

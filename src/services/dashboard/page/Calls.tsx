@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { CallReport } from "../../../protocol/Daemon.ts";
+import type { CallReport } from "../../../protocol/Reports.ts";
 import { duration, outcomeOf, timeOfDay } from "./Format.ts";
 import { Badge, Card, Empty } from "./Parts.tsx";
 import { Timeline } from "./Timeline.tsx";

@@ -1,4 +1,4 @@
-import type { CallReport } from "../../../protocol/Daemon.ts";
+import type { CallReport } from "../../../protocol/Reports.ts";
 
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { LatencyReport } from "../../../protocol/Daemon.ts";
+import type { LatencyReport } from "../../../protocol/Reports.ts";
 import { duration } from "./Format.ts";
 import { Card } from "./Parts.tsx";
 

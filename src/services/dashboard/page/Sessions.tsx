@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { SessionReport } from "../../../protocol/Daemon.ts";
+import type { SessionReport } from "../../../protocol/Reports.ts";
 import { counted, duration } from "./Format.ts";
 import { Action, Badge, Card, Empty } from "./Parts.tsx";
 

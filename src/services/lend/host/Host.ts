@@ -8,7 +8,6 @@ import { listenPrivately } from "../../../native/PrivateSocket.ts";
 import { overSocket, type Wire, type WireEnd } from "../../../native/Wire.ts";
 import {
   COMPOSITIONS,
-  cutTo,
   EPOCH,
   FRAME_BYTES,
   KIND_PREFIX,
@@ -25,7 +24,7 @@ import {
 import { check } from "../../../protocol/lending/Values.ts";
 import { limitsWith } from "../../../protocol/Limits.ts";
 import { LinkClosed } from "../../../protocol/Link.ts";
-import { asSentence } from "../../../protocol/Wording.ts";
+import { asSentence, cutTo } from "../../../protocol/Wording.ts";
 import type { Settings } from "../../configured/ConfiguredView.ts";
 import type { LiveView } from "../../configured/LiveView.ts";
 import { describeEnd, keepAlive } from "../Link.ts";

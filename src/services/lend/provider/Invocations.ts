@@ -12,7 +12,6 @@ import { CallError, limitPassed } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { framesOf } from "../../../protocol/lending/Chunks.ts";
 import {
-  cutTo,
   type Dialect,
   LONGEST_MESSAGE,
   MAKA,
@@ -22,7 +21,7 @@ import { onWire, type ProviderFrame } from "../../../protocol/lending/Frames.ts"
 import { toMakaResult } from "../../../protocol/lending/Results.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import type { Progress } from "../../../protocol/Mcp.ts";
-import { describeCause } from "../../../protocol/Wording.ts";
+import { cutTo, describeCause } from "../../../protocol/Wording.ts";
 import { RecentIds } from "../RecentIds.ts";
 
 const encodeError = Schema.encodeUnknownOption(Schema.toCodecJson(CallError));

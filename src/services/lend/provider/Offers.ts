@@ -3,7 +3,6 @@ import { sha256 } from "../../../protocol/Digest.ts";
 import { type JsonObject, jsonBytes } from "../../../protocol/Json.ts";
 import {
   asNamePart,
-  cutTo,
   type Dialect,
   FRAME_BYTES,
   isMakaJson,
@@ -12,6 +11,7 @@ import {
 import { HINTS, type LentTool, modelName, type Offer } from "../../../protocol/lending/Manifest.ts";
 import { strictSchema } from "../../../protocol/lending/StrictSchema.ts";
 import type { Tool } from "../../../protocol/Mcp.ts";
+import { cutTo } from "../../../protocol/Wording.ts";
 import type { CapabilityInfo } from "../../runtime/Entry.ts";
 import type { Listed } from "../../runtime/Snapshot.ts";
 

@@ -1,0 +1,93 @@
+import { dirname } from "node:path";
+import * as Result from "effect/Result";
+import { DEFAULT_LIMITS } from "../../protocol/Limits.ts";
+import { type BuiltIn, builtInWarnings, readBuiltIn } from "./BuiltInEntry.ts";
+import type { BuiltInConfig } from "./BuiltIns.ts";
+import type { CapabilityConfig, Sources } from "./Config.ts";
+import type { ConfigDocument } from "./ConfigDocument.ts";
+import type { ConfigFile } from "./ConfigFile.ts";
+import { credentialsKeptApart, credentialsOf } from "./Credentials.ts";
+import { isBelayItself } from "./Itself.ts";
+import { resolveServer } from "./ServerConfig.ts";
+import { Variables } from "./Variables.ts";
+import { restrictionsOf, type WrittenServer } from "./WrittenServer.ts";
+
+/** Gathers what the entries of a configuration come to. `Config` says what each field holds. */
+export class Capabilities {
+  readonly servers = new Map<string, Result.Result<CapabilityConfig, string>>();
+  readonly skipped = new Map<string, string>();
+  readonly restrictions = new Map<string, string>();
+  readonly secrets = new Set<string>();
+  readonly warnings: Array<string> = [];
+  readonly #sources: Sources;
+  readonly #consulted: Set<string>;
+  readonly #most: number;
+
+  /** Each file that is looked for is added to `consulted`. */
+  constructor(sources: Sources, consulted: Set<string>, most = DEFAULT_LIMITS.servers) {
+    this.#sources = sources;
+    this.#consulted = consulted;
+    this.#most = most;
+  }
+
+  addBuiltIn(builtIn: BuiltIn<BuiltInConfig>, document: ConfigDocument): void {
+    const { name } = builtIn;
+    const variables = new Variables(this.#sources, dirname(document.path), this.#consulted);
+    const entry = readBuiltIn(builtIn, document, variables, this.#sources.folders.state);
+    this.#noteSecrets(variables, entry);
+    this.#warn(builtInWarnings(builtIn, document));
+    // All of this entry restricts, so an edit that breaks it turns the capability off.
+    this.restrictions.set(name, JSON.stringify(document.valueAt([name])));
+    if (entry === undefined) this.skipped.set(name, '"enabled" is not true');
+    else this.servers.set(name, entry);
+  }
+
+  /** After the built-ins. `isWithheld`: a project's entry stood in its place, and is no longer trusted. */
+  addServer(
+    { name, at, entry, off, notes, explain }: WrittenServer,
+    { document, workspace }: ConfigFile,
+    isWithheld: boolean,
+  ): void {
+    const warn = (why: string): void =>
+      this.#warn([explain({ at: [], problem: `"${name}" is skipped: ${why}.` })]);
+    const skip = (why: string): void => {
+      this.skipped.set(name, why);
+      warn(why);
+    };
+    if (this.servers.has(name)) return warn(`belay's own ${name} has that name`);
+    // A built-in that is off leaves its name to a server.
+    this.skipped.delete(name);
+    if (off !== undefined) return void this.skipped.set(name, off);
+    if (isWithheld)
+      return skip("the project's file replaced it, and has changed since it was trusted");
+
+    this.#warn(notes);
+    this.restrictions.set(name, restrictionsOf(document, at));
+    const { path } = document;
+    const surroundings = { ...this.#sources, cwd: workspace };
+    const variables = new Variables(surroundings, dirname(path), this.#consulted);
+    const server = Result.flatMap(entry, (own) =>
+      Result.mapError(resolveServer(own, variables, surroundings), explain),
+    );
+    this.#noteSecrets(variables, server);
+    const known = Result.getOrElse(server, () => Result.getOrUndefined(entry)) ?? {};
+    const home = this.#sources.folders.config;
+    if (name === "") skip("a server needs a name");
+    else if (this.servers.size >= this.#most) skip(`it passes the limit "servers" (${this.#most})`);
+    else if ("command" in known && isBelayItself(known, { path, home })) skip("it is belay itself");
+    else this.servers.set(name, server);
+  }
+
+  #warn(warnings: ReadonlyArray<string>): void {
+    for (const warning of warnings) this.warnings.push(warning);
+  }
+
+  #noteSecrets(
+    variables: Variables,
+    entry: Result.Result<CapabilityConfig, string> | undefined,
+  ): void {
+    const own = entry?._tag === "Success" ? credentialsOf(entry.success) : [];
+    for (const secret of [...credentialsKeptApart(variables.secrets), ...own])
+      this.secrets.add(secret);
+  }
+}

@@ -1,0 +1,81 @@
+import * as Result from "effect/Result";
+import { isObject, type JsonObject } from "../../../protocol/Json.ts";
+import { namedPath, type Sources } from "../Config.ts";
+import type { ConfigFile } from "../ConfigFile.ts";
+import type { ServerEntry } from "../ConfigSchema.ts";
+import type { Dialect, Launch } from "../dialects/Dialect.ts";
+import { plainPointer } from "../dialects/Dialects.ts";
+import { isBelayItself, runsBelayServe } from "../Itself.ts";
+import { variablesIn } from "../Variables.ts";
+import { pathOf } from "./OwnFile.ts";
+
+// The entry in a client's file that starts belay.
+
+export const POINTER_NAME = "belay";
+
+/** The entry that `install` wrote counts too, though it may name another of belay's files. */
+export const pointsAtBelay = (name: string, entry: ServerEntry, sources: Sources): boolean =>
+  (name === POINTER_NAME && runsBelayServe(entry)) ||
+  isBelayItself(entry, { path: pathOf("user", sources), home: sources.folders.config });
+
+export interface Starting {
+  /** The words that start this belay. */
+  readonly program: readonly [string, ...Array<string>];
+  readonly defaultCallTimeoutMs: number;
+}
+
+const launchOf = (
+  own: ConfigFile,
+  { program: [command, ...args], defaultCallTimeoutMs }: Starting,
+  sources: Sources,
+): Launch => {
+  const entries = own.servers.flatMap(({ entry, off }) =>
+    Result.isSuccess(entry) && off === undefined ? [entry.success] : [],
+  );
+  const named = namedPath(sources);
+  const { BELAY_HOME } = sources.environment;
+  return {
+    command,
+    args: [...args, "serve", ...(named === undefined ? [] : ["--config", named])],
+    env: BELAY_HOME ? { BELAY_HOME: sources.folders.config } : {},
+    variables: [...new Set(variablesIn(JSON.stringify(entries)))],
+    callTimeoutMs: Math.max(
+      defaultCallTimeoutMs,
+      ...entries.map(({ callTimeoutMs = 0 }) => callTimeoutMs),
+    ),
+  };
+};
+
+const withOwnFlags = (words: unknown, earlier: unknown): unknown => {
+  if (!Array.isArray(words) || !Array.isArray(earlier)) return words;
+  const isOwn = (word: unknown, index: number): boolean =>
+    /^--(standalone|session)/.test(String(word)) || earlier[index - 1] === "--session";
+  return words.concat(earlier.filter(isOwn));
+};
+
+/** What the user has added to an earlier pointer stays. */
+const updated = (earlier: unknown, pointer: JsonObject): JsonObject => {
+  const merged: Record<string, unknown> = isObject(earlier) ? { ...earlier } : {};
+  for (const [key, value] of Object.entries(pointer)) {
+    const old = merged[key];
+    if (key === "command" || key === "args") merged[key] = withOwnFlags(value, old);
+    else if (Array.isArray(value))
+      merged[key] = key === "env_vars" ? [...new Set([old ?? [], value].flat())] : (old ?? value);
+    else if (isObject(value)) merged[key] = { ...(isObject(old) ? old : {}), ...value };
+    else
+      merged[key] =
+        typeof old === "number" && typeof value === "number" ? Math.max(old, value) : value;
+  }
+  const isEmpty = (value: unknown): boolean => ["{}", "[]"].includes(JSON.stringify(value));
+  return Object.fromEntries(
+    Object.entries(merged).filter(([key, value]) => !(key.startsWith("env") && isEmpty(value))),
+  );
+};
+
+export const pointerFor = (
+  { pointer = plainPointer }: Dialect,
+  earlier: unknown,
+  own: ConfigFile,
+  starting: Starting,
+  sources: Sources,
+): JsonObject => updated(earlier, pointer(launchOf(own, starting, sources)));
