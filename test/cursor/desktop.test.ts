@@ -16,10 +16,7 @@ describe("on a real desktop", () => {
     const server = command(workspace, "--standalone").send(record(1, 1));
     const { windowId } = await panel();
     await display.focus(windowId);
-    const geometry = display.run("xwininfo", "-id", windowId);
-    const [left, top] = ["X", "Y"].map((axis) =>
-      Number(new RegExp(`Absolute upper-left ${axis}: +(\\d+)`).exec(geometry)[1]),
-    );
+    const [left, top] = display.cornerOf(windowId);
     const [count, payNow] = [
       { x: left + 30, y: top + 58 },
       { x: left + 320, y: top + 96 },

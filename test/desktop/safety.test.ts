@@ -22,10 +22,7 @@ test("Pay now cannot be pressed without its accord, by click, Enter or coordinat
   const { display, panel, clicks, use, look, act } = await begin({ rawInput: true });
   const { windowId } = await panel();
   await display.focus(windowId);
-  const geometry = display.run("xwininfo", "-id", windowId);
-  const [left, top] = ["X", "Y"].map((axis) =>
-    Number(new RegExp(`Absolute upper-left ${axis}: +(\\d+)`).exec(geometry)[1]),
-  );
+  const [left, top] = display.cornerOf(windowId);
   const point = { x: 320, y: 96 };
   const coordinate = { x: left + point.x, y: top + point.y };
   const byStep = (step) => async (consent) => {

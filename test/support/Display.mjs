@@ -120,6 +120,14 @@ export class Display {
     return Number(this.run("xdotool", "getactivewindow"));
   }
 
+  /** Where a window's inside begins on the screen. */
+  cornerOf(windowId) {
+    const geometry = this.run("xwininfo", "-id", windowId);
+    return ["X", "Y"].map((axis) =>
+      Number(new RegExp(`Absolute upper-left ${axis}: +(\\d+)`).exec(geometry)[1]),
+    );
+  }
+
   async focus(windowId) {
     await until("the focus", () => {
       this.run("xdotool", "windowactivate", windowId);

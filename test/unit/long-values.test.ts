@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { matchesAnyOf } from "../../src/protocol/NameGlob.ts";
 import { clip } from "../../src/protocol/Wording.ts";
+import { credentialsOf } from "../../src/services/config/Credentials.ts";
 import { DIALECTS } from "../../src/services/config/dialects/Dialects.ts";
 import { withSecrets } from "../../src/services/config/editing/Secrets.ts";
 import { hasReference, mapLiterals } from "../../src/services/config/ReferenceText.ts";
@@ -35,6 +36,11 @@ test("unclosed references are plain text to belay's own file and to its edits", 
   ]);
   expect(readings.map((reading) => reading === text)).toEqual([true, true, true]);
   expect(unlessItHangs(() => hasReference(text))).toBe(false);
+});
+
+test("a key is found in an address that has any number of others within it", () => {
+  const url = `https://a.test/?key=hunter22&to=${"://b".repeat(15_000)}`.padEnd(3_000_000, ".");
+  expect(unlessItHangs(() => credentialsOf({ url }))).toContain("hunter22");
 });
 
 test("escapes and Gemini's bare variables still count after the last closing brace", () => {
