@@ -1,10 +1,13 @@
+import * as Record from "effect/Record";
+
 const SECRET_NAME =
   /secret|passw|passphrase|credential|cookie|signature|webhook|token(?!iz)|keys?(?![a-z])|auth(?!or(?!i[sz]))|(?<![a-z])(pat|pass|pw|pwd|pin|dsn|jwt|bearer|sig)(?![a-z])/;
 
-const wordsOf = (name: string): string => name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
+const inSnakeCase = (name: string): string =>
+  name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
 
 /** Whether the name of a variable, header, flag or parameter says that it holds a secret. */
-export const isSecretName = (name: string): boolean => SECRET_NAME.test(wordsOf(name));
+export const isSecretName = (name: string): boolean => SECRET_NAME.test(inSnakeCase(name));
 
 const PATH = /^(~|\.{0,2}|[A-Za-z]:)[\\/]/;
 
@@ -12,8 +15,8 @@ const PATH = /^(~|\.{0,2}|[A-Za-z]:)[\\/]/;
 export const isSecretUnder = (name: string, value: string): boolean =>
   isSecretName(name) &&
   !/^(true|false|yes|no|on|off|none|\d?)$/i.test(value) &&
-  !(/tokens/.test(wordsOf(name)) && /^\d+$/.test(value)) &&
-  !(/(file|path|dir|credentials)$/.test(wordsOf(name)) && PATH.test(value));
+  !(/tokens/.test(inSnakeCase(name)) && /^\d+$/.test(value)) &&
+  !(/(file|path|dir|credentials)$/.test(inSnakeCase(name)) && PATH.test(value));
 
 const SECRET_FORM = new RegExp(
   [
@@ -25,7 +28,20 @@ const SECRET_FORM = new RegExp(
   ].join("|"),
 );
 
-const ASSIGNMENT = /(?<![\w-])([\w-]+)(?="?\s?[=:]\s?"?([^\s"&;,]{1,200}))/g;
+const ASSIGNED_NAME = /(?<![\w-])[\w-]+(?=["']?\s?[=:])/g;
+
+/** Each secret's name in a text, with its value: the group of `assigned`, which is sticky and goes on from the name. */
+export const secretsAssignedIn = (
+  text: string,
+  assigned: RegExp,
+): ReadonlyArray<readonly [name: string, value: string]> =>
+  Array.from(text.matchAll(ASSIGNED_NAME)).flatMap(({ 0: name, index }) => {
+    assigned.lastIndex = index + name.length;
+    const value = isSecretName(name) ? assigned.exec(text)?.[1] : undefined;
+    return value !== undefined && isSecretUnder(name, value) ? [[name, value] as const] : [];
+  });
+
+const ASSIGNED = /"?\s?[=:]\s?"?([^\s"&;,]{1,200})/y;
 
 // These pin what is run, which a reader of the file has to see.
 const REVISION = /(@|#|sha256:)[0-9a-f]{40,64}\b/g;
@@ -42,8 +58,15 @@ const looksRandom = (value: string): boolean =>
 
 /** Whether a value shows by its own form that it holds a secret. */
 export const holdsSecret = (value: string): boolean =>
-  SECRET_FORM.test(value) ||
-  looksRandom(value) ||
-  Array.from(value.matchAll(ASSIGNMENT)).some(([, name = "", inner = ""]) =>
-    isSecretUnder(name, inner),
+  SECRET_FORM.test(value) || looksRandom(value) || secretsAssignedIn(value, ASSIGNED).length > 0;
+
+/** The variables to hide in what a program says: addresses, and those with a secret's name or form. */
+export const secretsAmong = (env: Readonly<Record<string, string>>): Record<string, string> =>
+  Record.filter(
+    env,
+    (value, name) =>
+      // The shell's PWD is a folder, though its name is a password's.
+      (name !== "PWD" && isSecretUnder(name, value)) ||
+      /_(URL|PROXY)$/i.test(name) ||
+      holdsSecret(value),
   );
