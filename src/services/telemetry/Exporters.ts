@@ -29,7 +29,7 @@ export interface Exporters {
 
 const describeWrongVariable = (defect: unknown): string => {
   const said = describeCause(defect);
-  const [, expected, name] = /(Expected [^]*?)\s+at \["(OTEL_\w+)"/.exec(said) ?? [];
+  const [, expected, name] = /(Expected [^]*?)(?<!\s)\s+at \["(OTEL_\w+)"/.exec(said) ?? [];
   return name === undefined ? said : `${name} is not valid (${expected})`;
 };
 
