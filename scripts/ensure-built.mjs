@@ -4,16 +4,6 @@ import { hashSources, root, runOrExit, stampPath } from "./project.mjs";
 
 const read = (path) => (existsSync(path) ? readFileSync(path, "utf8") : undefined);
 
-// To prepare a git URL, npm starts a second npm. That one inherits --global, and replaces the folder
-// that the first is still filling, before any script of this package runs.
-const { _PACOTE_NO_PREPARE_: preparing, npm_config_global, npm_config_location } = process.env;
-if (preparing && (npm_config_global === "true" || npm_config_location === "global")) {
-  const url = preparing.split("\n").at(-1);
-  console.error(`npm cannot build a git URL during a global install. Pack it first:
-  npm install --global "./$(npm pack --silent '${url}')"`);
-  process.exit(1);
-}
-
 const { dependencies, devDependencies } = JSON.parse(read(join(root, "package.json")));
 const isInstalled = Object.entries({ ...dependencies, ...devDependencies }).every(
   ([name, version]) =>

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
+import { pathToFileURL } from "node:url";
 import { root } from "../../scripts/project.mjs";
 
 // `npm run` passes on its settings, and a PATH through which the checkout's programs would be found.
@@ -16,6 +17,17 @@ const outside = Object.fromEntries(
 const outsidePath = process.env.PATH.split(delimiter).filter(
   (path) => !path.includes("node_modules"),
 );
+
+/** Makes a repository of a folder, and gives its URL. */
+export const commitAll = (cwd) => {
+  const settings = ["user.name=test", "user.email=test@example.com", "commit.gpgsign=false"];
+  const git = (...args) =>
+    execFileSync("git", [...settings.flatMap((setting) => ["-c", setting]), ...args], { cwd });
+  git("init", "--quiet");
+  git("add", "--all");
+  git("commit", "--quiet", "--message", "Snapshot");
+  return `git+${pathToFileURL(cwd)}`;
+};
 
 /** An empty app outside the checkout, with its own belay home and global prefix, on one Node. */
 export class Installation {

@@ -2,15 +2,22 @@
 // Usage: npm run test:install [-- [--way WAY]... [NODE]...], where NODE is one more node to run on.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { root } from "../../scripts/project.mjs";
 import { ensurePackages } from "../support/packages.mjs";
 import { PLAIN_CHECKS, SCREEN_CHECKS } from "./Checks.mjs";
-import { Installation } from "./Installation.mjs";
+import { commitAll, Installation } from "./Installation.mjs";
 
 const pack = async (installed) => `./${await installed.run(["npm", "pack", "--silent", root])}`;
 
@@ -20,13 +27,7 @@ const repository = (installed) => {
   const listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
   for (const name of execFileSync("git", listing, { cwd: root, encoding: "utf8" }).split("\0"))
     if (name && existsSync(join(root, name))) cpSync(join(root, name), join(cwd, name));
-  const settings = ["user.name=test", "user.email=test@example.com", "commit.gpgsign=false"];
-  const git = (...args) =>
-    execFileSync("git", [...settings.flatMap((setting) => ["-c", setting]), ...args], { cwd });
-  git("init", "--quiet");
-  git("add", "--all");
-  git("commit", "--quiet", "--message", "Snapshot");
-  return `git+${pathToFileURL(cwd)}`;
+  return commitAll(cwd);
 };
 
 /** Node looks for no import among global packages, so the app gets a link to belay's own folder. */
@@ -44,12 +45,21 @@ const WAYS = {
   },
   "git-local": (installed) => installed.run(["npm", "install", repository(installed)]),
   "git-global": async (installed) => {
-    const { stderr } = await installed.attempt(["npm", "install", "-g", repository(installed)]);
-    const [advice] =
-      /npm install --global ".*/.exec(stderr) ?? assert.fail(`No advice:\n${stderr}`);
-    await installed.run(["sh", "-c", advice]);
+    const url = repository(installed);
+    // The second time is an upgrade.
+    for (let time = 1; time <= 2; time++) {
+      await installed.run(["npm", "install", "--global", url]);
+      await installed.run(["npm", "ls", "--global", "--all"]);
+      await installed.belay("--version");
+    }
     linkLibrary(installed);
   },
+};
+
+const uninstall = async (installed) => {
+  await installed.run(["npm", "uninstall", "--global", "belay-runtime"]);
+  for (const name of ["bin", "lib/node_modules"])
+    assert.deepEqual(readdirSync(join(installed.prefix, name)), []);
 };
 
 const { values, positionals } = parseArgs({
@@ -89,7 +99,10 @@ for (const node of nodes)
     const installed = new Installation(folder, node);
     const cell = `Node ${await installed.run(["node", "--version"])}, ${way}`;
     if (await passes(`${cell}: install`, () => WAYS[way](installed)))
-      for (const [name, check] of Object.entries(checks))
+      for (const [name, check] of Object.entries({
+        ...checks,
+        ...(way.endsWith("-global") && { uninstall }),
+      }))
         await passes(`${cell}: ${name}`, () => check(installed));
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   }

@@ -22,7 +22,9 @@ const installed = Object.assign(new Installation(folder), { isQuick: true });
 const unpacked = join(installed.app, "node_modules/belay-runtime");
 const read = (path) => readFileSync(join(unpacked, path), "utf8");
 const filesLike = (pattern) =>
-  readdirSync(unpacked, { recursive: true }).filter((path) => pattern.test(path));
+  readdirSync(unpacked, { recursive: true }).filter(
+    (path) => pattern.test(path) && !path.startsWith("node_modules"),
+  );
 let declared;
 
 const link = (target, name) => {
@@ -57,7 +59,7 @@ test("the package declares exactly what its code imports", () => {
 
 test("it holds no sources or tests, and all else that its docs link to", () => {
   expect(readdirSync(unpacked).toSorted().join(" ")).toBe(
-    "LICENSE README.md belay.schema.json dist docs examples package.json proto",
+    "LICENSE README.md belay.schema.json dist docs examples node_modules package.json proto",
   );
   const links = filesLike(/\.md$/).flatMap((page) =>
     Array.from(read(page).matchAll(/(?:\]\(|src(?:set)?=")([\w./-]+)[#)"]/g), ([, target]) =>
@@ -69,6 +71,11 @@ test("it holds no sources or tests, and all else that its docs link to", () => {
   expect(
     links.filter((path) => !inCheckout.test(path) && !existsSync(join(unpacked, path))),
   ).toEqual([]);
+});
+
+// scripts/repair-global.mjs says why.
+test("it bundles one small dependency, so that npm unpacks it before the others", () => {
+  expect(readdirSync(join(unpacked, "node_modules"))).toEqual(["env-paths", "is-safe-filename"]);
 });
 
 test("the licences of bundled packages travel with them", () => {
