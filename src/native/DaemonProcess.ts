@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
 import { join, parse, resolve } from "node:path";
 import * as Effect from "effect/Effect";
@@ -11,6 +10,9 @@ const MAX_LOG_BYTES = 256 * 1024;
 // Whoever happens to start the daemon must not turn off everyone's certificate checks, or load code into it.
 const ONE_CLIENTS_OWN = { NODE_OPTIONS: undefined, NODE_TLS_REJECT_UNAUTHORIZED: undefined };
 
+// Most commands find a daemon running, and start no process.
+const loadSpawn = Effect.promise(() => import("node:child_process"));
+
 export const daemonLogPath = (stateFolder: string): string => join(stateFolder, "daemon.log");
 
 export interface StartedDaemon {
@@ -22,7 +24,7 @@ export interface StartedDaemon {
 export const spawnDaemon = (
   stateFolder: string,
 ): Effect.Effect<StartedDaemon, DaemonUnreachable, EntryPoint> =>
-  Effect.flatMap(EntryPoint, (entryPoint) =>
+  Effect.flatMap(Effect.zip(EntryPoint, loadSpawn), ([entryPoint, { spawn }]) =>
     Effect.try({
       try: () => {
         mkdirSync(stateFolder, { recursive: true, mode: 0o700 });
