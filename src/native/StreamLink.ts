@@ -73,7 +73,9 @@ export const make = Effect.fnUntraced(function* (
     // An answer that it wrote before it went may still be waiting to be read.
     setImmediate(() => inbox.close("it closed its input"));
   });
-  yield* Effect.addFinalizer(() => Effect.sync(() => input.destroy()));
+  const uncork = (): void => output.uncork();
+  // The two may be one socket, which would drop what is held back.
+  yield* Effect.addFinalizer(() => Effect.map(Effect.sync(uncork), () => input.destroy()));
 
   // Whoever has stopped both writing and reading is not waited for.
   const { drain } = yield* Timing;
@@ -83,7 +85,6 @@ export const make = Effect.fnUntraced(function* (
   );
 
   const isWritable = (): boolean => !isBroken && output.writable;
-  const uncork = (): void => output.uncork();
   const put = (data: string | Buffer): void => {
     output.write(data);
     // The first line of a turn of the event loop goes out at once, and the rest in one system call.
