@@ -12,7 +12,7 @@ import { installPeers, OWN } from "./subjects.mjs";
 const isQuick = process.argv.includes("--quick");
 const settings = {
   isQuick,
-  rounds: isQuick ? 1 : 5,
+  rounds: isQuick ? 1 : 9,
   scratch: mkdtempSync(join(tmpdir(), "belay-bench-")),
 };
 

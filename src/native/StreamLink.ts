@@ -8,6 +8,7 @@ import { FrameInbox } from "./FrameInbox.ts";
 import { Framer, type FramerOptions } from "./Framer.ts";
 
 const NEWLINE = Buffer.from("\n");
+const COPIED_BYTES = 64 * 1024;
 const CONGESTION_BYTES = 1024 * 1024;
 
 /** More than a pipe holds, so that the end of the input is seen behind requests that are waiting. */
@@ -101,7 +102,10 @@ export const make = Effect.fnUntraced(function* (
       if (isWritable()) put(`${JSON.stringify(message)}\n`);
     },
     pass: (line) => {
-      if (isWritable()) put(Buffer.concat([line, NEWLINE]));
+      if (!isWritable()) return;
+      // A copy is quicker than a second system call only while it is short.
+      if (line.length < COPIED_BYTES) put(Buffer.concat([line, NEWLINE]));
+      else [line, NEWLINE].forEach(put);
     },
     isCongested: () => !room.isOpen(),
     drained,

@@ -34,6 +34,12 @@ test("a turn's first line goes out at once, and the rest together", async () => 
   expect(writes).toEqual(["[1]\n", "[2]\n[3]\n", "[4]\n"]);
 });
 
+test("a long line is passed on whole, with its end", async () => {
+  const line = JSON.stringify("x".repeat(100_000));
+  const writes = await writesOf((link) => Effect.sync(() => link.pass(Buffer.from(line))));
+  expect(writes.join("")).toBe(`${line}\n`);
+});
+
 test("lines that are held back are written before the link closes its socket", async () => {
   const writes = await writesOf((link) => Effect.sync(() => [[1], [2]].forEach(link.write)));
   expect(writes).toEqual(["[1]\n", "[2]\n"]);
