@@ -82,7 +82,7 @@ export class HttpLink implements Link {
     const isModern = isModernRequest(method, params);
     this.#exchanges.set(id, { response, outlet, clientId, isModern, isListen });
     // An answer cannot be fetched later, so a client that has gone will never have it.
-    response.on("close", () => this.#cancel(id));
+    response.once("close", () => this.#cancel(id));
     this.#pass({ _tag: "Message", value: { ...message, id }, bytes });
   }
 
@@ -121,7 +121,7 @@ export class HttpLink implements Link {
     this.visits++;
     this.#openResponses++;
     this.isUnused.closeUnsafe();
-    response.on("close", () => {
+    response.once("close", () => {
       if (--this.#openResponses === 0) this.isUnused.openUnsafe();
     });
   }
