@@ -1,6 +1,6 @@
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import * as Result from "effect/Result";
+import { orNothing } from "../protocol/OrNothing.ts";
 
 // The emergency stop is a file, so that it holds for every belay process of the user, those that
 // start later included.
@@ -9,10 +9,7 @@ export const stopFileIn = (stateFolder: string): string => join(stateFolder, "st
 
 /** If that cannot be told, it is taken to be so. */
 export const isStopped = (stopFile: string): boolean =>
-  Result.getOrElse(
-    Result.try(() => lstatSync(stopFile, { throwIfNoEntry: false }) !== undefined),
-    () => true,
-  );
+  orNothing(() => lstatSync(stopFile, { throwIfNoEntry: false }) !== undefined) ?? true;
 
 /** @throws if the folder cannot be written. */
 export const setStopped = (stopFile: string, isSet: boolean): void => {

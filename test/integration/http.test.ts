@@ -22,6 +22,7 @@ import * as HttpSessions from "../../src/services/http/HttpSessions.ts";
 import { Tokens } from "../../src/services/http/Tokens.ts";
 import { Runtime } from "../../src/services/runtime/Runtime.ts";
 import { agent as connect, FORM, overHttp } from "../support/Agent.ts";
+import { watchFibers } from "../support/Fibers.mjs";
 import { inProject, Workspace } from "../support/Workspace.ts";
 
 const TOKEN = "a-token-for-tests";
@@ -276,13 +277,7 @@ test("100 sessions that are abandoned leave no process, fiber or memory when the
     handler: (_, { use }) => Effect.asVoid(use(resource)),
   });
   const workspace = new Workspace();
-  const fibers = new Set();
-  const supervisor = {
-    onStart: (fiber) => fibers.add(fiber),
-    onEnd: (fiber) => fibers.delete(fiber),
-    onBlock: () => {},
-    onUnblock: () => {},
-  };
+  const { fibers, supervisor } = watchFibers();
   const layers = Layer.mergeAll(
     Timing.layer({ lease: "1 minute" }),
     TestClock.layer(),

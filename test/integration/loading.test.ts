@@ -10,7 +10,6 @@ const freshCopy = (workspace) => {
       recursive: true,
       filter: (path) => !path.endsWith(".bytecode"),
     });
-  writeFileSync(workspace.path("copy/package.json"), '{"type": "module"}');
   const command = [process.execPath, workspace.path("copy/cli.cjs")];
   return {
     chunk,

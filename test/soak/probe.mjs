@@ -1,14 +1,9 @@
 // Loaded into a belay with --import. It answers each message from its parent with what belay holds.
 import { readdirSync } from "node:fs";
 import { getHeapSpaceStatistics } from "node:v8";
+import { watchFibers } from "../support/Fibers.mjs";
 
-const fibers = new Set();
-const supervisor = {
-  onStart: (fiber) => fibers.add(fiber),
-  onEnd: (fiber) => fibers.delete(fiber),
-  onBlock: () => {},
-  onUnblock: () => {},
-};
+const { fibers, supervisor } = watchFibers();
 
 // The CLI has Effect bundled, so no layer can reach it. Effect keeps the running fiber in a global,
 // and the first fiber seen there leads to the class of them all.

@@ -2,6 +2,7 @@ import { Effect, Exit, Layer, Scope, Supervisor } from "effect";
 import { TestClock } from "effect/testing";
 import { Belay } from "../../src/index.ts";
 import { checkArguments } from "../../src/services/mcp/Arguments.ts";
+import { watchFibers } from "./Fibers.mjs";
 
 // The validator is loaded from disk once, which takes real time that a test clock cannot wait for.
 await Effect.runPromise(checkArguments("", { name: "", inputSchema: {} }, {}));
@@ -10,14 +11,8 @@ const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
 
 /** Belay's real layers on a test clock, with every fiber counted. */
 export const simulate = async (makeLayer) => {
-  const fibers = new Set();
   let activity = 0;
-  const supervisor = {
-    onStart: (fiber) => fibers.add(fiber),
-    onEnd: (fiber) => fibers.delete(fiber),
-    onBlock: () => activity++,
-    onUnblock: () => activity++,
-  };
+  const { fibers, supervisor } = watchFibers(() => activity++);
   const outer = Scope.makeUnsafe();
   const base = await Effect.runPromise(
     Layer.buildWithScope(Layer.merge(TestClock.layer(), Supervisor.layer(supervisor)), outer),

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { Timing } from "../../actor/Timing.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import { asSentence } from "../../protocol/Wording.ts";
 import { type Config, loadConfig, type Sources } from "../config/Config.ts";
 import { isOrdinaryFile, isPresent } from "../config/TextFile.ts";
@@ -10,7 +11,7 @@ import { isOrdinaryFile, isPresent } from "../config/TextFile.ts";
 export const fingerprint = ({ files }: Config): string =>
   files
     .map((path) => {
-      const entry = Result.getOrUndefined(Result.try(() => statSync(path)));
+      const entry = orNothing(() => statSync(path));
       return entry && [entry.ino, entry.size, entry.mtimeMs, entry.ctimeMs].join();
     })
     .join(";");

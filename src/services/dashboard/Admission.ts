@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import * as Result from "effect/Result";
 import { sha256 } from "../../protocol/Digest.ts";
-import { authenticate, bearerOf, type Rejection } from "../http/Guard.ts";
+import { authenticate, bearerOf, bears, type Rejection } from "../http/Guard.ts";
 import { newSecret, type Tokens } from "../http/Tokens.ts";
 
 const TICKET_LIFETIME_MS = 60_000;
@@ -19,7 +19,7 @@ export class Admission {
   }
 
   refusal(headers: IncomingHttpHeaders): Rejection | undefined {
-    if (sha256(bearerOf(headers) ?? "") === sha256(this.token)) return undefined;
+    if (bears(headers, this.token)) return undefined;
     const admin = authenticate(headers, this.#tokens, "admin");
     return Result.isFailure(admin) ? admin.failure : undefined;
   }

@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Result from "effect/Result";
 import { ownedName, ownerOf } from "../../native/Owner.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
 
 const DRAFT = ".draft-";
 /** For a draft whose owner cannot be checked. */
@@ -30,17 +31,11 @@ export const removeDraft = (draft: string): void =>
 
 /** Removes the drafts of processes that were killed. */
 export const sweepDrafts = (folder: string): void => {
-  const names = Result.getOrElse(
-    Result.try(() => fs.readdirSync(folder)),
-    () => [],
-  );
+  const names = orNothing(() => fs.readdirSync(folder)) ?? [];
   for (const name of names.filter((entry) => entry.startsWith(DRAFT))) {
     const draft = join(folder, name);
     const owner = ownerOf(name.slice(DRAFT.length));
-    const ageMs = Result.getOrElse(
-      Result.try(() => Date.now() - fs.statSync(draft).mtimeMs),
-      () => 0,
-    );
+    const ageMs = orNothing(() => Date.now() - fs.statSync(draft).mtimeMs) ?? 0;
     if (owner === "dead" || (owner === "unknown" && ageMs > DRAFT_LIFETIME_MS)) removeDraft(draft);
   }
 };

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
+import { isMac } from "../../native/Platform.ts";
 import type { Foreground, ResultOf, Technique } from "../../protocol/Worker.ts";
 import { Gesture, targetOf } from "../verify/Gesture.ts";
 import { is, type Node } from "../verify/Node.ts";
@@ -41,7 +42,7 @@ const inBackground = (gesture: Gesture): Technique | undefined =>
 
 const retyping = (node: Node, text: string): Possible<Inputs> => {
   if (!is(node, "editable")) return Result.fail(`The ${nameNode(node)} takes no value`);
-  const selectAll = holdingKeys([process.platform === "darwin" ? "Super_L" : "Control_L", "a"]);
+  const selectAll = holdingKeys([isMac ? "Super_L" : "Control_L", "a"]);
   return Result.succeed([
     ...selectAll,
     ...(text === "" ? holdingKeys(["BackSpace"]) : [{ _tag: "Text", text } as const]),

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import * as Data from "effect/Data";
 import * as Result from "effect/Result";
+import { sha256 } from "../../protocol/Digest.ts";
 import { ErrorCode, RpcError } from "../../protocol/Link.ts";
 import type { Token, Tokens } from "./Tokens.ts";
 
@@ -50,6 +51,10 @@ export const checkSender = (
 
 export const bearerOf = ({ authorization = "" }: IncomingHttpHeaders): string | undefined =>
   /^Bearer +(\S+)$/i.exec(authorization)?.[1];
+
+/** Only hashes are compared, so the time that it takes tells nothing of the secret. */
+export const bears = (headers: IncomingHttpHeaders, secret: string): boolean =>
+  sha256(bearerOf(headers) ?? "") === sha256(secret);
 
 export const authenticate = (
   headers: IncomingHttpHeaders,

@@ -6,14 +6,13 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { reachableHost } from "../../native/WebAddress.ts";
-import { sha256 } from "../../protocol/Digest.ts";
 import { isSignIn, SIGN_IN } from "../../protocol/lending/Dialect.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { describeFileError } from "../config/TextFile.ts";
 import type { Host } from "../lend/host/Host.ts";
 import { writeRecord } from "../lend/HostRecord.ts";
-import { bearerOf, reject, type Rejection } from "./Guard.ts";
+import { bears, reject, type Rejection } from "./Guard.ts";
 import { sendJson, whenClosed } from "./Outlet.ts";
 
 const LARGEST_BODY_BYTES = 32 * 1024;
@@ -49,8 +48,7 @@ export class SignInRoute {
 
   answer(request: IncomingMessage, response: ServerResponse): Effect.Effect<void, Rejection> {
     const { headers } = request;
-    // Only hashes are compared, so the time that it takes tells nothing of the secret.
-    if (sha256(bearerOf(headers) ?? "") !== sha256(this.#secret))
+    if (!bears(headers, this.#secret))
       return Effect.fail(reject(403, "This is for belay login alone."));
     if (!(Number(headers["content-length"]) <= LARGEST_BODY_BYTES))
       return Effect.fail(reject(413, "The request is too large."));

@@ -6,6 +6,7 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { createFile } from "../../native/CreateFile.ts";
 import { sha256 } from "../../protocol/Digest.ts";
+import { orNothing } from "../../protocol/OrNothing.ts";
 import { describeFileError } from "../config/TextFile.ts";
 
 export const ROLES = ["client", "lender", "admin"] as const;
@@ -54,10 +55,7 @@ export class Tokens {
   }
 
   list(): ReadonlyArray<Token> {
-    const files = Result.getOrElse(
-      Result.try(() => fs.readdirSync(this.#folder).toSorted()),
-      () => [],
-    );
+    const files = orNothing(() => fs.readdirSync(this.#folder).toSorted()) ?? [];
     return files.flatMap((file) => this.#read(file.replace(/\.json$/, "")) ?? []);
   }
 
@@ -126,14 +124,14 @@ export class Tokens {
   /** A file that is damaged, or of another version, lets nobody in. */
   #read(name: string): Token | undefined {
     if (!NAME.test(name)) return undefined;
-    const text = Result.try(() => fs.readFileSync(this.#pathOf(name), "utf8"));
-    const stored = Option.getOrUndefined(decode(Result.getOrElse(text, () => "")));
+    const text = orNothing(() => fs.readFileSync(this.#pathOf(name), "utf8"));
+    const stored = Option.getOrUndefined(decode(text ?? ""));
     return stored && { ...stored, name };
   }
 
   /** Changes when the file does. */
   #stampOf(name: string): string | undefined {
-    const entry = Result.getOrUndefined(Result.try(() => fs.statSync(this.#pathOf(name))));
+    const entry = orNothing(() => fs.statSync(this.#pathOf(name)));
     return entry && `${entry.ino} ${entry.ctimeMs}`;
   }
 

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import { orNothing } from "../../protocol/OrNothing.ts";
 
 export const SIGN_IN_PATH = "/sign-in";
 
@@ -33,9 +34,8 @@ export const readRecords = (stateFolder: string): ReadonlyArray<HostRecord> => {
     rmSync(join(folder, name));
     return [];
   };
-  const orNone = <A>(work: () => ReadonlyArray<A>): ReadonlyArray<A> =>
-    Result.getOrElse(Result.try(work), () => []);
-  return orNone(() => readdirSync(folder)).flatMap((name) => orNone(() => read(name)));
+  const names = orNothing(() => readdirSync(folder)) ?? [];
+  return names.flatMap((name) => orNothing(() => read(name)) ?? []);
 };
 
 /** Gives the function that removes it again. It may throw. */

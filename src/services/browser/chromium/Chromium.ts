@@ -8,6 +8,7 @@ import type { Browser } from "playwright-core";
 import type * as Supervisor from "../../../actor/Supervisor.ts";
 import { Timing } from "../../../actor/Timing.ts";
 import { withControlPipes } from "../../../native/ControlPipes.ts";
+import { isLinux } from "../../../native/Platform.ts";
 import { Processes } from "../../../native/Processes.ts";
 import { holdScratchFolder } from "../../../native/ScratchFolder.ts";
 import { describeCause, formatMillis } from "../../../protocol/Wording.ts";
@@ -33,9 +34,7 @@ export interface Chromium extends Supervisor.Child<BrowserUnavailable> {
 }
 
 const temporaryFolder = ({ TMPDIR = tmpdir() }: LaunchSettings["env"]): string =>
-  process.platform === "linux" && Buffer.byteLength(TMPDIR) > LONGEST_TEMPORARY_BYTES
-    ? "/tmp"
-    : TMPDIR;
+  isLinux && Buffer.byteLength(TMPDIR) > LONGEST_TEMPORARY_BYTES ? "/tmp" : TMPDIR;
 
 const adviceOn = (stderr: string): string => {
   if (/usable sandbox|SUID sandbox|new namespace/.test(stderr))

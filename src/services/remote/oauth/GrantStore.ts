@@ -2,7 +2,6 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { noteSecret } from "../../../native/KnownSecrets.ts";
 import { replaceFile } from "../../../native/ReplaceFile.ts";
@@ -10,6 +9,7 @@ import { holdLock } from "../../../native/TicketLock.ts";
 import { userFolders } from "../../../native/UserFolders.ts";
 import { sha256 } from "../../../protocol/Digest.ts";
 import { isObject } from "../../../protocol/Json.ts";
+import { orNothing } from "../../../protocol/OrNothing.ts";
 import { describeCause } from "../../../protocol/Wording.ts";
 import { Scopes } from "./Scopes.ts";
 
@@ -84,7 +84,7 @@ export const grantStore = (url: URL): GrantStore => {
 
   const peek = (): Grant | undefined => {
     const file = fs.existsSync(path)
-      ? Result.getOrUndefined(Result.try(() => decodeFile(fs.readFileSync(path, "utf8"))))
+      ? orNothing(() => decodeFile(fs.readFileSync(path, "utf8")))
       : undefined;
     return file?.server === server ? withSecretsNoted(file.grant) : undefined;
   };
