@@ -59,10 +59,11 @@ const spawn = Effect.fnUntraced(function* (
       cwd: draft,
       umask: "077",
     }),
-    ({ message }) => {
+    (error) => {
       // There is no setting for ffmpeg's path, which the general advice is to give.
-      const reason = `it needs ffmpeg, and ${message.replace(", or give its full path", "")}`;
-      return new RecordingFailed({ operation, reason });
+      const isMissing = error._tag === "LaunchFailed" && error.advice !== undefined;
+      const why = isMissing ? `${error.problem}. Install it` : error.message;
+      return new RecordingFailed({ operation, reason: `it needs ffmpeg, and ${why}` });
     },
   );
 });
