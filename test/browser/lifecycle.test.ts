@@ -191,6 +191,10 @@ describe.skipIf(!inject("hasDesktop"))("with Chromium", () => {
       ).toMatchObject({ code: 0 });
     expect(site.cookies).toEqual([undefined, "who=ann"]);
     expect(leftovers()).toHaveLength(1);
+    expect(await workspace.run("logs browser")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("keeps no stderr of the browser"),
+    });
     process.kill(leaders()[0].parent, "SIGKILL");
     await expect.poll(() => [processes(), leftovers()]).toEqual([[], []]);
   });

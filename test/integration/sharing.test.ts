@@ -168,6 +168,27 @@ test("logs shows stderr without secrets, status the last error, and restart repl
   expect((await workspace.run("restart nobody")).code).toBe(2);
 });
 
+test("logs keeps a crash's last words while its successors are silent, and sets them apart from the next", async () => {
+  const workspace = new Workspace().withDaemon();
+  const { command, args } = workspace.fixture("s");
+  const greet = 'cat greeting >&2; exec "$@"';
+  workspace.configure({
+    mcpServers: { s: { command: "sh", args: ["-c", greet, "sh", command, ...args] } },
+  });
+  const logsAfter = async (line, greeting) => {
+    writeFileSync(workspace.path("greeting"), greeting);
+    await workspace.run(line);
+    return (await workspace.run("logs s")).stdout;
+  };
+  const divider = "--- belay started a new process ---\n";
+  expect(await logsAfter("call s.crash", "")).toBe("out of cheese\n");
+  expect(await logsAfter("restart s", "")).toBe(`out of cheese\n${divider}`);
+  expect(await logsAfter("restart s", "")).toBe(`out of cheese\n${divider}`);
+  expect(await logsAfter("restart s", "one")).toBe(`out of cheese\n${divider}one\n`);
+  expect(await logsAfter("restart s", "two")).toBe(`one\n${divider}two\n`);
+  expect(await logsAfter("restart s", "two")).toBe("two\n");
+});
+
 test("another environment leaves a session's servers alone, and an edit stops a changed one before its successor starts", async () => {
   const workspace = shared({ s: { stubborn: true, entry: { isolation: "session" } } });
   const pid = async () => (await workspace.run("call s.pid")).stdout;

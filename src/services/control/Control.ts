@@ -40,6 +40,17 @@ const notFound = (
 
 const failed = ({ message }: { readonly message: string }): RpcError => internalError(message);
 
+const logsOf = (units: ReadonlyArray<Unit>): Effect.Effect<object, RpcError> => {
+  const logs = units.flatMap(({ report, log }) => (log ? { cwd: report().cwd, text: log() } : []));
+  return logs.length > 0
+    ? Effect.succeed({ logs })
+    : Effect.fail(
+        invalidParams(
+          'belay keeps no stderr of the browser or the desktop, as it may quote what they show. "belay status" has their last error.',
+        ),
+      );
+};
+
 /** Answers the commands and the dashboard, which look at a runtime and steer it. */
 export const answerControl = Effect.fnUntraced(function* (
   roster: Roster,
@@ -118,9 +129,7 @@ export const answerControl = Effect.fnUntraced(function* (
       case "metrics":
         return Effect.flatMap(metrics, ({ text }) => Effect.all({ text }));
       case "logs":
-        return Effect.map(unitsMeant(params), (meant) => ({
-          logs: meant.map(({ report, log }) => ({ cwd: report().cwd, text: log() })),
-        }));
+        return Effect.flatMap(unitsMeant(params), logsOf);
       case "stop":
       case "restart":
         return steer(params, method);

@@ -160,8 +160,6 @@ const make = Effect.fnUntraced(function* (
       cwd: null,
       sessions: [],
     }),
-    // What a worker writes there may quote the screen.
-    log: () => "",
     stop: workers.stop,
     restart: workers.restart(supervisor),
   };

@@ -14,6 +14,7 @@ import { Supervisors, type Unit } from "../runtime/Unit.ts";
 import { Audience } from "./Audience.ts";
 import { connect, type Connection, type StartError } from "./Connection.ts";
 import * as KnownLists from "./KnownLists.ts";
+import { ServerLog } from "./ServerLog.ts";
 import type { Reach } from "./ServerOptions.ts";
 
 export type Instance = Supervisor.Supervisor<Connection, StartError>;
@@ -57,7 +58,7 @@ export const make = Effect.fnUntraced(function* (
     audience.reportStatus,
   );
   const visitors = new Set<string>();
-  let log: (() => string) | undefined;
+  const log = new ServerLog();
   // A slow server of both eras takes both handshakes: it is remembered as modern, and runs as legacy.
   let hasRunAsLegacy = false;
 
@@ -69,7 +70,7 @@ export const make = Effect.fnUntraced(function* (
         memory: lists,
         onInstructions: lists.instruct,
         capability: audience.names[0] ?? firstName,
-        open: Effect.tap(reach.open, (link) => Effect.sync(() => (log = link.log))),
+        open: Effect.tap(reach.open, (link) => Effect.sync(() => log.follow(link.log))),
         timeout: audience.timeouts.connectTimeout,
         onFetched: lists.update,
         secrets: reach.secrets,
@@ -153,7 +154,7 @@ export const make = Effect.fnUntraced(function* (
     reconsider: Effect.suspend(() =>
       Effect.forEach(instances.all, ({ reconsider }) => reconsider, { discard: true }),
     ),
-    log: () => log?.() ?? "",
+    log: () => log.text(),
     stop: instances.stop,
     restart: instances.restart(common),
   };

@@ -9,8 +9,8 @@ import type { Status } from "./Capability.ts";
 /** A branch of the supervision tree, as the user sees and steers it: a server, a browser or a worker. */
 export interface Unit {
   readonly report: () => ServerReport;
-  /** The end of the stderr of the process that was started last. */
-  readonly log: () => string;
+  /** The end of its stderr. A browser and a worker have none, as theirs may quote a page or the screen. */
+  readonly log?: () => string;
   /** Stops its processes. The next call starts one again. */
   readonly stop: Effect.Effect<void>;
   /** Stops its processes, and starts one to show that it can. */

@@ -71,8 +71,6 @@ export const make = Effect.fnUntraced(function* (
       cwd: null,
       sessions: [...visits.values()],
     }),
-    // What a browser writes there may quote its pages.
-    log: () => "",
     stop: browsers.stop,
     restart: Effect.suspend(() =>
       browsers.restart(profileFolder === undefined ? common : browsers.all[0]),
