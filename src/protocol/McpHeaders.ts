@@ -1,5 +1,6 @@
 import * as Result from "effect/Result";
 import { isObject, type JsonObject } from "./Json.ts";
+import { HOLDS_NAMED_SCHEMAS } from "./SchemaParts.ts";
 
 // Revision 2026-07-28 repeats parts of a request in HTTP headers, for those that route by them.
 
@@ -18,15 +19,8 @@ const NAME_KEYS = new Map<unknown, string>([
   ["resources/read", "uri"],
 ]);
 
-/** Keywords whose values are data, and those whose keys are names: in neither is the mark a keyword. */
+/** Keywords whose values are data. There, as among names, the mark is no keyword. */
 const DATA = new Set(["const", "default", "enum", "examples"]);
-const BY_NAME = new Set([
-  "properties",
-  "patternProperties",
-  "$defs",
-  "definitions",
-  "dependentSchemas",
-]);
 
 /** By header name, the path of the argument that it repeats. */
 export type Mirrors = ReadonlyMap<string, ReadonlyArray<string>>;
@@ -40,7 +34,7 @@ export const mirrorsOf = (schema: unknown): Result.Result<Mirrors, string> => {
     const [node, path] = next;
     if (typeof node !== "object" || node === null) continue;
     for (const [keyword, value] of Object.entries(node)) {
-      if (BY_NAME.has(keyword) && isObject(value)) {
+      if (HOLDS_NAMED_SCHEMAS.has(keyword) && isObject(value)) {
         for (const [name, child] of Object.entries(value))
           waiting.push([child, keyword === "properties" && path ? [...path, name] : undefined]);
       } else if (!DATA.has(keyword)) waiting.push([value, undefined]);

@@ -13,6 +13,14 @@ const TYPES = new Set<unknown>([
   "string",
 ]);
 
+export const HOLDS_NAMED_SCHEMAS: ReadonlySet<string> = new Set([
+  "properties",
+  "patternProperties",
+  "dependentSchemas",
+  "$defs",
+  "definitions",
+]);
+
 export const isTypeName = (value: unknown): boolean => TYPES.has(value);
 
 export const isSchema = (value: unknown): boolean => isObject(value) || typeof value === "boolean";

@@ -1,6 +1,7 @@
 import * as JsonPointer from "effect/JsonPointer";
 import * as Record from "effect/Record";
 import { isObject, type JsonObject, jsonBytes } from "./Json.ts";
+import { HOLDS_NAMED_SCHEMAS } from "./SchemaParts.ts";
 
 // Everything under another keyword (`default`, `enum`, `examples`) is data, even a "$ref".
 const HOLDS_SCHEMAS = new Set([
@@ -20,13 +21,6 @@ const HOLDS_SCHEMAS = new Set([
   "then",
   "unevaluatedItems",
   "unevaluatedProperties",
-]);
-const HOLDS_NAMED_SCHEMAS = new Set([
-  "properties",
-  "patternProperties",
-  "dependentSchemas",
-  "$defs",
-  "definitions",
 ]);
 
 export const MAX_REF_DEPTH = 32;
