@@ -53,6 +53,8 @@ const parameters = {
 
 type Input = Command.Command.Config.Infer<typeof parameters>;
 
+export const HEADER_LINE = /^([^:]+):\s*(?!\s)(.*)$/;
+
 const pairsOf = (
   texts: ReadonlyArray<string>,
   shape: RegExp,
@@ -101,7 +103,7 @@ const entryOf = ({
         env: yield* pairsOf(env, /^([^=]+)=(.*)$/s, "Write --env NAME=VALUE"),
       }),
       ...(header.length > 0 && {
-        headers: yield* pairsOf(header, /^([^:]+):\s*(?!\s)(.*)$/, 'Write --header "Name: value"'),
+        headers: yield* pairsOf(header, HEADER_LINE, 'Write --header "Name: value"'),
       }),
       // It was typed for this folder, and is read from the file's.
       ...(cwd ? { cwd: project || /^(~|\$\{)/.test(cwd) ? cwd : resolve(cwd) } : {}),

@@ -14,7 +14,7 @@ const WIDEST_SUBJECT = 20;
 const subjectOf = ({ check, server }: Finding): string => asLine(server ?? check);
 
 /** Breaks between words, for a terminal only. A command stays whole, so that it can be copied. */
-const wrap = (text: string, width: number): ReadonlyArray<string> =>
+export const wrap = (text: string, width: number): ReadonlyArray<string> =>
   asText(text)
     .split("\n")
     .flatMap((line) => {

@@ -19,7 +19,7 @@ const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
 );
 
-const oneLine = (message: string): string => {
+export const oneLine = (message: string): string => {
   const [problem = "", suggestions] = message
     .split("Did you mean this?")
     .map((part) => part.trim());

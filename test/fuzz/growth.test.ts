@@ -1,7 +1,10 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { afterAll, expect, test } from "vitest";
+import { HEADER_LINE } from "../../src/commands/Add.ts";
 import { parseArguments } from "../../src/commands/CallArguments.ts";
+import { wrap } from "../../src/commands/Doctor.ts";
+import { oneLine } from "../../src/commands/Main.ts";
 import { desktopEntries } from "../../src/native/desktop/DesktopEntries.ts";
 import { Framer } from "../../src/native/Framer.ts";
 import { wordsOf } from "../../src/protocol/GuardPatterns.ts";
@@ -27,6 +30,7 @@ import { parseSince } from "../../src/services/journal/Since.ts";
 import { parseAddress } from "../../src/services/lend/provider/Address.ts";
 import { EventStream } from "../../src/services/remote/EventStream.ts";
 import { scopesIn } from "../../src/services/remote/oauth/Scopes.ts";
+import { describeWrongVariable } from "../../src/services/telemetry/Exporters.ts";
 import { otelVariables, wantedSignals } from "../../src/services/telemetry/OtelVariables.ts";
 import { parseChord } from "../../src/services/verify/Chord.ts";
 import { withoutEllipsis } from "../../src/services/verify/Plan.ts";
@@ -82,6 +86,10 @@ const PARSERS = {
     (text) => wantedSignals(otelVariables({ OTEL_TRACES_EXPORTER: text })),
     "none¦ ¦,¦otlp",
   ],
+  "errors of OTEL variables": [describeWrongVariable, 'Expected ¦a¦ ¦at ["OTEL_A"¦]'],
+  "errors of usage": [oneLine, "a¦ ¦b ¦Did you mean this?¦\n¦c"],
+  "the doctor's advice": [(text) => wrap(`${text}\u2028`, 80), "a¦ run: ¦b"],
+  "--header": [(text) => HEADER_LINE.test(text), "a¦:¦ ¦b¦\nc"],
   "key=value": [
     (text) => parseArguments([text], undefined, { properties: { a: { type: "array" } } }),
     'a¦=¦[¦ ¦"¦b¦"¦,¦1¦]',

@@ -27,7 +27,7 @@ export interface Exporters {
   readonly tell: (warn: Warn) => Effect.Effect<void, never, Scope.Scope>;
 }
 
-const describeWrongVariable = (defect: unknown): string => {
+export const describeWrongVariable = (defect: unknown): string => {
   const said = describeCause(defect);
   const [, expected, name] = /(Expected [^]*?)(?<!\s)\s+at \["(OTEL_\w+)"/.exec(said) ?? [];
   return name === undefined ? said : `${name} is not valid (${expected})`;
