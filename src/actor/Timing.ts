@@ -43,7 +43,7 @@ const DEFAULTS = {
   interrupt: Duration.millis(500),
   /** For a released session's finalizers. */
   release: Duration.seconds(10),
-  /** While closing: for the sessions' finalizers, and again for the capabilities'. */
+  /** While closing: for the sessions' finalizers, and again, with what is left of that, for the capabilities'. */
   finalize: Duration.millis(1200),
   /** For calls in flight when a client closes its end. */
   drain: Duration.millis(1500),

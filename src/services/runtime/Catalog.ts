@@ -46,6 +46,7 @@ export interface Catalog {
 export const make = Effect.fnUntraced(function* <R>(
   capabilities: ReadonlyArray<Capability<R>>,
   onStatus: (capability: string, status: Status) => void,
+  closePatience: Effect.Effect<void>,
 ): Effect.fn.Return<Catalog, InvalidDefinition, Processes | R> {
   const timing = yield* Timing;
   const limits = yield* Limits;
@@ -69,7 +70,7 @@ export const make = Effect.fnUntraced(function* <R>(
         name: `"${name}"`,
         free: Scope.close(scope, Exit.void),
       }));
-      return freeAll(all, Effect.sleep(timing.finalize));
+      return freeAll(all, closePatience);
     }),
   );
 

@@ -1,10 +1,12 @@
 import * as Context from "effect/Context";
 import * as Deferred from "effect/Deferred";
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import * as Deadlines from "../../actor/Deadlines.ts";
+import { Timing } from "../../actor/Timing.ts";
 import { Processes } from "../../native/Processes.ts";
 import { type FreeFailure, InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
 import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../protocol/NameGlob.ts";
@@ -59,6 +61,7 @@ const failIfAny = (failures: ReadonlyArray<FreeFailure>): Effect.Effect<void, Re
 const make = Effect.gen(function* () {
   const context = yield* Effect.context<never>();
   const processes = yield* Processes;
+  const finalizeMs = Duration.toMillis((yield* Timing).finalize);
   const events = new Events();
   const deadlines = yield* Deadlines.make;
   const approvals = yield* Approvals.make;
@@ -66,9 +69,14 @@ const make = Effect.gen(function* () {
   const catalogs = new Set<Catalog.Catalog>();
   const closed = Deferred.makeUnsafe<ReadonlyArray<FreeFailure>>();
   let isClosing = false;
+  let spareMs = 0;
+
+  // Ending a stubborn server takes most of one wait, so capabilities also get what sessions leave of theirs.
+  const closePatience = Effect.suspend(() => Effect.sleep(finalizeMs + spareMs));
 
   const shutDown = Effect.gen(function* () {
-    const ofSessions = yield* sessions.releaseAll;
+    const [took, ofSessions] = yield* Effect.timed(sessions.releaseAll);
+    spareMs = Math.max(0, finalizeMs - Duration.toMillis(took));
     const ofCatalogs = yield* Effect.forEach([...catalogs], (catalog) => catalog.close, {
       concurrency: "unbounded",
     });
@@ -100,10 +108,13 @@ const make = Effect.gen(function* () {
       const reason = `a rule's glob ${TOO_MANY_ALTERNATIVES}`;
       return yield* new InvalidDefinition({ capability: "policy", reason });
     }
-    const catalog = yield* Catalog.make(options.capabilities, (capability, status) => {
+    const onStatus = (capability: string, status: Status): void => {
       events.emit({ _tag: "CapabilityChanged", capability, ...status });
       options.onStatus?.(capability, status);
-    }).pipe(Effect.provideService(Processes, processes));
+    };
+    const catalog = yield* Catalog.make(options.capabilities, onStatus, closePatience).pipe(
+      Effect.provideService(Processes, processes),
+    );
     catalogs.add(catalog);
     yield* Effect.addFinalizer(() =>
       catalog.close.pipe(
