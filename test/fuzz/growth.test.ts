@@ -97,7 +97,7 @@ const PARSERS = {
   "--args": [(text) => parseArguments([], text, {}), '{¦"a":¦ ¦"¦\\"¦b¦"¦,"b":¦1¦}'],
   "forms of secrets": [formsOf, "/usr/¦a¦1¦ ¦\n¦%¦é"],
   "signs of secrets": [holdsSecret, "a¦://¦b¦:¦c¦/¦key¦=¦1¦@"],
-  ".env files": [parseEnvFile, ' ¦export ¦A¦=¦"¦b¦"¦#¦\n'],
+  ".env files": [parseEnvFile, ' ¦export¦ ¦A¦ ¦=¦ ¦"¦b¦\\"¦"¦ ¦#¦\n¦B=¦c¦ ¦\n'],
   credentials: [(url) => credentialsAmong({ url }), "a¦://b¦:¦c¦/¦@"],
   variables: [variablesIn, "$¦${¦A}¦${A:-¦b}¦${file:¦c}"],
   "shells' references": [references("claude-code"), "$¦a¦${¦A}¦${A:-¦b}¦${input:¦c}"],

@@ -184,14 +184,29 @@ test.each([
   expect(withEnvFile(text).env).toEqual({ A: "1", B: "x\n  y" });
 });
 
-test("a stray line in an envFile is reported or passed over, and never takes a variable with it", () => {
-  const read = withEnvFile("A=1\nsecret-value\nB=2\n");
-  // Later versions of Node pass over it.
-  expect(read.env ?? read).toBeOneOf([
-    expect.stringMatching(/\.env:2 is not NAME=VALUE$/),
-    { A: "1", B: "2" },
-  ]);
+test.each([
+  ["export A=", ""],
+  ["A = # none", ""],
+  ["A= one two # note", "one two"],
+  ["A=it's=", "it's="],
+  ["A='#\\n\"' # note", '#\\n"'],
+  ["A=`'\"`", "'\""],
+  ['A="x\\ny"', "x\ny"],
+  ['A="{\\"k\\": 1}"', '{"k": 1}'],
+  ['A="C:\\dir\\"', "C:\\dir\\"],
+])("an envFile's %s is read, and so is the next line", (line, A) => {
+  expect(withEnvFile(`${line}\nB="2"`).env).toEqual({ A, B: "2" });
 });
+
+test.each(["secret-value", "=2", "two words=1", 'C="secret-value', "C='one' two"])(
+  "an envFile's %s is reported by its line, wherever it stands",
+  (line) => {
+    for (const rest of ["", "\nB=2\n"])
+      expect(withEnvFile(`A=1\n${line}${rest}`)).toMatch(
+        /\.env:2 is not NAME=VALUE, or its quotes do not match$/,
+      );
+  },
+);
 
 const X = { command: "x" };
 const deny = (tools) => ({ tools, action: "deny" });

@@ -117,7 +117,10 @@ export const resolveServer = (
       const path = variables.locate(yield* expand(entry.envFile, "envFile"));
       env = yield* variables.read(path).pipe(
         Result.flatMap((text) =>
-          Result.mapError(parseEnvFile(text), (line) => `${path}:${line} is not NAME=VALUE`),
+          Result.mapError(
+            parseEnvFile(text),
+            (line) => `${path}:${line} is not NAME=VALUE, or its quotes do not match`,
+          ),
         ),
         Result.orElse((why) => fault(["envFile"], why)),
       );
