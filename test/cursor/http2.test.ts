@@ -172,7 +172,7 @@ test("a cancelled turn tells its server, and leaves no connection", async () => 
 test("connecting is tried three times", async () => {
   const { url, listener } = await serve(() => {});
   const { port } = listener.address();
-  await once(listener.close(), "close");
+  await new Promise((resolve) => listener.close(resolve));
   // A clock whose pauses the test ends, so that it knows when an attempt has failed.
   const pauses = [];
   const { turn, run } = embed({ settings: TestClock.layer() });

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/protocol/Limits.ts";
 import { MAX_REPLY_BYTES, MAX_REQUEST_BYTES } from "../../src/protocol/Worker.ts";
 import { inProject, Workspace } from "../support/Workspace.ts";
-import { canCap, CAP_MIB, CAPPED, CAPPED_NODE, MIB, pour, withServers } from "./Capped.ts";
+import { canCap, CAPPED, CAPPED_NODE, MIB, pour, POURED_MIB, withServers } from "./Capped.ts";
 
 const { argumentBytes, resultBytes, catalogBytes, schemaBytes, jsonDepth } = DEFAULT_LIMITS;
 
@@ -16,7 +16,7 @@ describe.runIf(canCap)("under a cap on memory", () => {
     const [command, ...args] = CAPPED_NODE;
     const canHold = (mebibytes) =>
       spawnSync(command, [...args, "-e", `Buffer.alloc(${mebibytes * MIB})`]).status === 0;
-    expect([canHold(100), canHold(CAP_MIB)]).toEqual([true, false]);
+    expect([canHold(100), canHold(POURED_MIB)]).toEqual([true, false]);
   });
 
   // The daemon has the cap of the relay that starts it.
@@ -101,7 +101,7 @@ describe.runIf(canCap)("under a cap on memory", () => {
       writeFileSync(workspace.path("bytes"), String(bytes));
       return client.call("desktop__windows");
     };
-    expect((await look(2 * CAP_MIB * MIB)).text).toContain(`passed ${MAX_REPLY_BYTES} bytes`);
+    expect((await look(2 * POURED_MIB * MIB)).text).toContain(`passed ${MAX_REPLY_BYTES} bytes`);
     expect(await look(MAX_REPLY_BYTES)).not.toHaveProperty("isError", true);
   });
 });
