@@ -78,6 +78,18 @@ describe.skipIf(!inject("hasDesktop"))("launch", () => {
     );
   });
 
+  test("an xdg-mime that is slow or missing is not taken for a document without an application", async () => {
+    const { PATH } = display.env;
+    const slow = write(
+      "slow/xdg-mime",
+      `#!/bin/sh\n[ -e "$0.ran" ] || sleep 3.5\ntouch "$0.ran"\nPATH='${PATH}' exec xdg-mime "$@"`,
+      0o755,
+    );
+    const onPath = (path) => launch("note.txt", { env: { ...display.env, PATH: path } });
+    expect((await onPath(`${dirname(slow)}:${PATH}`)).windows).toHaveLength(1);
+    expect((await onPath("/none")).reason).toContain("xdg-utils");
+  });
+
   test.each([
     ["broken", /exited with code 3/],
     ["touch ran", /no arguments/],

@@ -64,8 +64,12 @@ const opening = Effect.fnUntraced(function* (
   if (platform === "win32" && path.includes(","))
     return yield* refused("a path with a comma cannot be opened");
   if (platform !== "linux") return yield* running(request, [OPENER, path], []);
-  const type = yield* printed("xdg-mime", ["query", "filetype", path], request.env);
-  const id = type && (yield* printed("xdg-mime", ["query", "default", type], request.env));
+  const xdgMime = yield* find("xdg-mime", request);
+  if (xdgMime === undefined) return yield* refused("opening it needs xdg-utils to be installed");
+  // Only the launch's own deadline applies, so that a slow answer is not taken for none.
+  const options = { env: request.env, timeout: 0 };
+  const type = yield* printed(xdgMime, ["query", "filetype", path], options);
+  const id = type && (yield* printed(xdgMime, ["query", "default", type], options));
   const handler = entries.find((entry) => `${entry.id}.desktop` === id);
   if (handler === undefined || handler.needsTerminal)
     return yield* refused("no desktop application is set to open it");

@@ -13,10 +13,10 @@ const INTERPRETER = /^(python|perl|ruby|node|gjs|java|mono|dotnet|electron|wish|
 export const printed = (
   command: string,
   args: ReadonlyArray<string>,
-  env: NodeJS.ProcessEnv = process.env,
+  options: { readonly env?: NodeJS.ProcessEnv; readonly timeout: number } = { timeout: 3000 },
 ): Effect.Effect<string> =>
   Effect.callback((resume, signal) => {
-    execFile(command, args, { env, signal, timeout: 3000, windowsHide: true }, (error, text) =>
+    execFile(command, args, { ...options, signal, windowsHide: true }, (error, text) =>
       resume(Effect.succeed(error === null ? text.trim() : "")),
     );
   });
