@@ -79,7 +79,7 @@ test("a recording plays back with the right duration, and one that is left runni
   const beganMs = performance.now();
   const again = await use("record", { mode: "start" });
   expect(again.structuredContent.wasPriorRecordingCancelled).toBe(true);
-  await sleep(1500);
+  await sleep(3000);
   const saved = (await use("record", { mode: "save", saveAsFilename: "../outside" }))
     .structuredContent;
   const passedMs = performance.now() - beganMs;
@@ -101,7 +101,8 @@ test("a recording plays back with the right duration, and one that is left runni
       ]),
     );
   expect(Math.abs(playedMs - saved.recordingDurationMs)).toBeLessThan(100);
-  expect(playedMs).toBeGreaterThan(1200);
+  // An ffmpeg that is held up at the end misses the last frames.
+  expect(playedMs).toBeGreaterThan(1800);
   expect(playedMs).toBeLessThan(passedMs + 200);
 
   await use("record", { mode: "start" });

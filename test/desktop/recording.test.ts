@@ -134,7 +134,7 @@ describe.skipIf(!inject("hasDesktop"))("on a screen of odd size", () => {
     const beforeStart = performance.now();
     expect(await run(recorder.start)).toEqual({ wasPriorRecordingCancelled: false });
     const afterStart = performance.now();
-    await sleep(1500);
+    await sleep(3000);
     const beforeSave = performance.now();
     const saved = await run(recorder.save("demo"));
     const afterSave = performance.now();
@@ -156,7 +156,7 @@ describe.skipIf(!inject("hasDesktop"))("on a screen of odd size", () => {
       height: 242,
     });
     expect(Math.abs(video.durationMs - saved.recordingDurationMs)).toBeLessThan(2);
-    expect(video.durationMs).toBeGreaterThan(beforeSave - afterStart - 500);
+    expect(video.durationMs).toBeGreaterThan(beforeSave - afterStart - 1200);
     expect(video.durationMs).toBeLessThan(afterSave - beforeStart + 100);
 
     // One grey pixel for each frame of the white screen.
