@@ -51,7 +51,7 @@ export const Welcome = Schema.Struct({ refusal: Schema.optional(Schema.String) }
 export const RELAY_METHODS = "belay/";
 /** For the relay's stderr. */
 export const WARNING = `${RELAY_METHODS}warning`;
-/** The daemon takes no more requests. */
+/** The daemon takes no more requests. Commands are told too. */
 export const CLOSING = `${RELAY_METHODS}closing`;
 /** The client's configuration has been edited. */
 export const EDITED = `${RELAY_METHODS}edited`;

@@ -97,6 +97,16 @@ test("a turn has one connection to the daemon, and finds the next daemon if that
   expect(workspace.ledger("call")).toHaveLength(2);
 });
 
+test("a call that comes while the daemon is closing goes to the next", async () => {
+  const workspace = Workspace.with({ s: { stubborn: true } }).withDaemon();
+  const server = command(workspace).send(call(1, "s__hang"));
+  await until(() => workspace.ledger("call").length === 1);
+  const stopping = workspace.run("daemon stop");
+  expect((await server.answer(1)).mcpResult.error.error).toMatch(/belay is closing/);
+  expect(await server.ask(call(2, "s__echo"))).toEqual(said("{}"));
+  expect([(await stopping).code, workspace.ledger("call").length]).toEqual([0, 2]);
+});
+
 test.each([
   ["", envelope('{"error":{"code":"unavailable"}}', 2), 1, "error: unavailable. Nothing was run"],
   [" --prompt hi", "", 2, "Give both --prompt and --model"],

@@ -11,7 +11,7 @@ import { Effect, Latch, Layer } from "effect";
 import { expect, onTestFinished, test } from "vitest";
 import { Timing } from "../../src/index.ts";
 import { hostLayer } from "../../src/layers/Host.ts";
-import { BUILD } from "../../src/protocol/Daemon.ts";
+import { BUILD, CLOSING } from "../../src/protocol/Daemon.ts";
 import { findDaemon, introduce } from "../../src/services/daemon/Client.ts";
 import { runDaemon } from "../../src/services/daemon/Daemon.ts";
 import { handOver } from "../../src/services/daemon/Handover.ts";
@@ -22,6 +22,11 @@ import { CLI, descendantsOf, inProject, stillRunning, Workspace } from "../suppo
 const shared = (servers, rest) => Workspace.with(servers, rest).withDaemon();
 
 const daemonPid = async (workspace) => (await workspace.json("daemon status")).pid;
+
+const handoverOf = (workspace, folders) => {
+  const sources = { named: workspace.configPath, cwd: workspace.folder, folders, environment: {} };
+  return handOver(loadConfig(sources).success, sources);
+};
 
 const callsSeen = (workspace, count) =>
   expect.poll(() => workspace.ledger("call")).toHaveLength(count);
@@ -150,16 +155,11 @@ test("a daemon whose socket has been deleted exits, since nobody can reach it", 
 test("abandoned sessions are released when their leases end, and then the daemon exits", async () => {
   const workspace = Workspace.with({ s: { entry: { isolation: "session" } } });
   const [state, cache] = [workspace.path("state"), workspace.path("cache")];
-  const sources = {
-    named: workspace.configPath,
-    cwd: workspace.folder,
-    folders: { config: state, cache, state },
-    environment: {},
-  };
-  const client = handOver(loadConfig(sources).success, sources);
+  const folders = { config: state, cache, state };
+  const client = handoverOf(workspace, folders);
   const stop = Latch.makeUnsafe(false);
   const layer = Layer.provideMerge(
-    hostLayer(sources.folders),
+    hostLayer(folders),
     Timing.layer({ commandLease: "2 seconds", linger: "3 seconds" }),
   );
   const daemon = Effect.runPromise(Effect.provide(runDaemon(state, stop.await), layer));
@@ -246,6 +246,26 @@ test("a client cannot pass for its relay", async () => {
   client.send({ method: "belay/edited", params });
   expect((await client.request("belay/edited", params)).error.code).toBe(-32601);
   expect((await client.call("s__echo")).outcome.reason).toBe("Denied");
+});
+
+test.each([
+  [{ intent: "serve", isNamed: false, isResumed: true }, "tools/call"],
+  [{ intent: "command" }, "call"],
+])("the daemon tells %j that it is closing before it cuts a call short", async (hello, method) => {
+  const workspace = shared({ s: {} });
+  const state = workspace.path("home/state");
+  const client = handoverOf(workspace, { config: state, cache: state, state });
+  await workspace.run("daemon start");
+  const heard = await Effect.gen(function* () {
+    const link = yield* introduce(yield* findDaemon(state), { ...hello, session: "a", client });
+    link.write({ jsonrpc: "2.0", id: 1, method, params: { name: "s__hang", tool: "s__hang" } });
+    yield* Effect.promise(() => callsSeen(workspace, 1).then(() => workspace.run("daemon stop")));
+    const messages = [];
+    const readOn = Effect.map(link.read, (all) => messages.push(...all.map(({ value }) => value)));
+    yield* Effect.ignore(Effect.forever(readOn));
+    return messages.map((message) => message.id ?? message.method);
+  }).pipe(Effect.scoped, Effect.runPromise);
+  expect(heard.filter((each) => each === 1 || each === CLOSING)).toEqual([CLOSING, 1]);
 });
 
 test("a request that comes while the daemon is closing goes to the next, and a relay that is stopped answers its calls", async () => {

@@ -8,7 +8,7 @@ import { daemonLogPath, spawnDaemon, type StartedDaemon } from "../../native/Dae
 import { DaemonUnreachable, dial, socketPaths } from "../../native/DaemonSocket.ts";
 import type { EntryPoint } from "../../native/EntryPoint.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
-import { BUILD, Greeting, type Hello, Welcome } from "../../protocol/Daemon.ts";
+import { BUILD, CLOSING, Greeting, type Hello, Welcome } from "../../protocol/Daemon.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { DEFAULT_LIMITS, Limits } from "../../protocol/Limits.ts";
 import type { Link } from "../../protocol/Link.ts";
@@ -131,9 +131,11 @@ export type Ask = (
 
 /** Requests over a connection that has been welcomed. */
 export const askOver = Effect.fnUntraced(function* (link: Link) {
+  let isClosing = false;
   const peer = yield* Peer.make(link, {
     facing: "server",
     onRequest: (method) => Effect.fail(methodNotFound(method)),
+    onNotification: (method) => (isClosing ||= method === CLOSING),
   }).pipe(
     Effect.provideService(Limits, {
       ...DEFAULT_LIMITS,
@@ -149,5 +151,10 @@ export const askOver = Effect.fnUntraced(function* (link: Link) {
           ? new DaemonRefused({ message: error.message, code: error.code })
           : new DaemonRefused({ message: "The daemon ended before it had answered." }),
     );
-  return { ask, notify: peer.notify, isLost: () => peer.closedWith() !== undefined };
+  return {
+    ask,
+    notify: peer.notify,
+    isLost: () => isClosing || peer.closedWith() !== undefined,
+    gone: peer.closed,
+  };
 });

@@ -11,7 +11,8 @@ import { Timing } from "../../actor/Timing.ts";
 import { contend } from "../../native/DaemonSocket.ts";
 import { isWindows } from "../../native/Platform.ts";
 import * as StreamLink from "../../native/StreamLink.ts";
-import { BUILD, Hello } from "../../protocol/Daemon.ts";
+import { BUILD, CLOSING, Hello } from "../../protocol/Daemon.ts";
+import type { Link } from "../../protocol/Link.ts";
 import { describeCause } from "../../protocol/Wording.ts";
 import { answerControl } from "../control/Control.ts";
 import type { RequestHandler } from "../rpc/Incoming.ts";
@@ -41,6 +42,8 @@ const becomeTheDaemon = Effect.fnUntraced(function* (
   return undefined;
 });
 
+const tellOfClosing = (link: Link): void => link.write({ jsonrpc: "2.0", method: CLOSING });
+
 /** Serves all of a user's clients, until it is unused or told to stop. */
 export const runDaemon = Effect.fnUntraced(function* (
   stateFolder: string,
@@ -53,8 +56,8 @@ export const runDaemon = Effect.fnUntraced(function* (
   const connections = yield* Scope.fork(scope, "parallel");
   const arrivals = yield* Queue.dropping<Socket>(UNGREETED_CONNECTIONS);
   const stopping = Latch.makeUnsafe(false);
+  const visitors = new Set<Link>();
   let isKept = false;
-  let visitors = 0;
   let visits = 0;
 
   const path = yield* becomeTheDaemon(
@@ -66,6 +69,12 @@ export const runDaemon = Effect.fnUntraced(function* (
   const onRequest: RequestHandler = (method, params) => {
     isKept ||= method === "keep";
     return control(method === "keep" ? "report" : method, params);
+  };
+
+  const welcome = (link: Link): void => {
+    link.write({});
+    visitors.add(link);
+    if (stopping.isOpen()) tellOfClosing(link);
   };
 
   const converse = Effect.fnUntraced(function* (socket: Socket) {
@@ -82,7 +91,7 @@ export const runDaemon = Effect.fnUntraced(function* (
     if (stopping.isOpen()) return yield* Effect.never;
     const [hello, link] = opening.value;
 
-    if (hello.intent === "retire" && visitors > 0) {
+    if (hello.intent === "retire" && visitors.size > 0) {
       link.write({ refusal: "Clients are connected." });
     } else if (hello.intent === "stop" || hello.intent === "retire") {
       link.write({});
@@ -94,10 +103,9 @@ export const runDaemon = Effect.fnUntraced(function* (
       yield* (yield* Peer.make(link, { facing: "client", onRequest })).closed;
     } else {
       visits++;
-      visitors++;
       yield* Effect.ensuring(
-        serveVisitor(link, hello, leases, stopping.await),
-        Effect.sync(() => visitors--),
+        serveVisitor(link, hello, leases, () => welcome(link)),
+        Effect.sync(() => visitors.delete(link)),
       );
     }
     yield* Effect.timeoutOption(link.flushed, timing.drain);
@@ -125,11 +133,13 @@ export const runDaemon = Effect.fnUntraced(function* (
   });
   // With its socket deleted nobody can reach it again, not even to stop it.
   const stranded = Effect.gen(function* () {
-    while (isWindows || visitors > 0 || existsSync(path)) yield* Effect.sleep(timing.drain);
+    while (isWindows || visitors.size > 0 || existsSync(path)) yield* Effect.sleep(timing.drain);
   });
   yield* Effect.raceAll([asked, stopping.await, unused, stranded]);
 
   stopping.openUnsafe();
+  // Before any call is cut short, so that whoever then calls again is sent to the next daemon.
+  visitors.forEach(tellOfClosing);
   yield* Effect.catch(runtime.close, ({ message }) => Effect.logWarning(message));
   // For the answers to the calls that closing has cut short.
   yield* Effect.sleep(timing.exitGrace);

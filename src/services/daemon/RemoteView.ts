@@ -136,8 +136,12 @@ export const viewOver = Effect.fnUntraced(function* (
 ): Effect.fn.Return<CommandView, never, Scope.Scope> {
   const latest = yield* ScopedRef.fromAcquire(askOver(link));
   const connected = Effect.gen(function* () {
-    if (reconnect !== undefined && ScopedRef.getUnsafe(latest).isLost())
+    const { isLost, gone } = ScopedRef.getUnsafe(latest);
+    if (reconnect !== undefined && isLost()) {
+      // One that is closing may have calls left to answer.
+      yield* gone;
       yield* ScopedRef.set(latest, Effect.flatMap(Effect.interruptible(reconnect), askOver));
+    }
     return ScopedRef.getUnsafe(latest);
   }).pipe(Semaphore.makeUnsafe(1).withPermits(1));
 

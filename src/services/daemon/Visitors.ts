@@ -4,7 +4,7 @@ import { Timing } from "../../actor/Timing.ts";
 import { ClientWarning } from "../../native/ClientWarning.ts";
 import { redact } from "../../native/KnownSecrets.ts";
 import type { StreamLink } from "../../native/StreamLink.ts";
-import { CLOSING, EDITED, type Hello, WARNING } from "../../protocol/Daemon.ts";
+import { EDITED, type Hello, WARNING } from "../../protocol/Daemon.ts";
 import { limitPassed } from "../../protocol/Errors.ts";
 import { isObject } from "../../protocol/Json.ts";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
@@ -22,7 +22,7 @@ export const serveVisitor = Effect.fnUntraced(function* (
   link: StreamLink,
   hello: Extract<Hello, { readonly session: string }>,
   leases: Leases,
-  stopping: Effect.Effect<void>,
+  welcome: () => void,
 ) {
   const runtime = yield* Runtime;
   const timing = yield* Timing;
@@ -37,7 +37,7 @@ export const serveVisitor = Effect.fnUntraced(function* (
   const lease =
     hello.intent === "command" ? timing.commandLease : hello.isNamed ? timing.lease : Duration.zero;
   const tenant = { session: sessionId, cwd, place, edition, variant, lease };
-  link.write({});
+  welcome();
   if (hello.intent === "command") {
     const warnings = new Set<string>();
     const view = yield* leases
@@ -46,17 +46,12 @@ export const serveVisitor = Effect.fnUntraced(function* (
     return yield* serveCommand(link, view, { sessionId, cwd }, warnings);
   }
 
-  const tellRelay = (method: string, params: object): void =>
-    link.write({ jsonrpc: "2.0", method, params });
   const warn = (message: string): unknown =>
-    link.isCongested() || tellRelay(WARNING, { message: redact(message) });
+    link.isCongested() ||
+    link.write({ jsonrpc: "2.0", method: WARNING, params: { message: redact(message) } });
   const view = yield* leases
     .attach(tenant, openLive(config, client, warn))
     .pipe(Effect.provideService(ClientWarning, warn));
-  yield* Effect.forkScoped(
-    Effect.map(stopping, () => tellRelay(CLOSING, {})),
-    { startImmediately: true },
-  );
 
   const applyEdit = (frame: Frame): Effect.Effect<void> =>
     frame._tag === "Message" && isObject(frame.value) && frame.value.method === EDITED
