@@ -13,6 +13,9 @@ const open = async (workspace, args, { hash = "", ...options } = {}) => {
   return Object.assign(page, { dashboard });
 };
 
+// Until then, an answered call's buttons have the names that the next call's will have.
+const noneWaits = (page) => page.card("Waiting for your approval").waitFor({ state: "detached" });
+
 test("the tree, the sessions and the calls follow the daemon, and each button does what it says", async () => {
   const workspace = Workspace.with({ s: { says: "ready to serve" }, bad: { entry: { args: 5 } } });
   const page = await open(workspace);
@@ -158,6 +161,7 @@ test.for(HOSTS)(
       's typed {"zip":"01234","count":3,"loud":false,"size":2,"tags":["a"]}',
     );
 
+    await noneWaits(page);
     await enter(page.button("Call"));
     await enter(page.button("Deny s.typed"));
     await textOf(page.getByLabel("Result")).toMatch(/not sent[^]*The user refused it/);
@@ -207,6 +211,7 @@ test("every text of a tool, a server or a session stays text, and no known secre
     String.raw`<b>bold</b> \u202e [secret]`,
   );
   await page.button(`Deny ${MARKUP}.give`).click();
+  await noneWaits(page);
 
   await page.getByRole("listbox").selectOption(`${MARKUP}.give`);
   const content = [

@@ -94,6 +94,8 @@ test("a home whose path is too long for a socket works", async () => {
   const answers = [await workspace.run("call s.pid"), await workspace.run("call s.pid")];
   expect(answers[1]).toEqual({ code: 0, stdout: answers[0].stdout, stderr: "" });
   await workspace.run("daemon stop");
+  // Another look for the daemon would make the folder again.
+  workspace.usesDaemon = false;
   const made = readdirSync("/tmp").filter(
     (name) => /^belay-\d+-[0-9a-f]{16}$/.test(name) && !before.includes(name),
   );

@@ -227,7 +227,7 @@ test("a question is withdrawn when its call ends, and when the daemon dies", asy
 test("a call that is held for a modern client's input runs once, whatever the client sends back", async () => {
   const workspace = Workspace.with({
     s: { era: "legacy" },
-    brief: { era: "legacy", entry: { callTimeoutMs: 300 } },
+    brief: { era: "legacy", entry: { callTimeoutMs: 3000 } },
   });
   const client = rawModern(workspace, { elicitation: {} });
   const call = (more) => client.ask("tools/call", { name: ASK, arguments: FORM, ...more });

@@ -10,6 +10,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setImmediate as turn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { RawClient } from "./RawClient.ts";
@@ -130,7 +131,12 @@ export class Workspace {
     child.errorText = "";
     child.stderr.setEncoding("utf8").on("data", (chunk) => (child.errorText += chunk));
     child.stdin.on("error", () => {});
-    child.ended = once(child, "exit").then(([code, signal]) => code ?? signal);
+    child.ended = once(child, "exit").then(async ([code, signal]) => {
+      // Its last output may be read only in the next round. "close" would wait for its descendants too.
+      await turn();
+      await turn();
+      return code ?? signal;
+    });
     this.#children.push(child);
     return child;
   }
