@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema";
 import type { LimitName, LimitValues } from "./Limits.ts";
-import { asSentence, describeCause, formatMillis } from "./Wording.ts";
+import { asLeadIn, asSentence, describeCause, formatMillis } from "./Wording.ts";
 
 /** `not-sent`: the peer saw nothing. `unknown`: it may have acted. */
 const Undelivered = Schema.Literals(["not-sent", "unknown"]);
@@ -26,7 +26,7 @@ export class NotFound extends Schema.TaggedError<NotFound>()("NotFound", {
 }) {
   override get message(): string {
     if (this.whyWithheld !== undefined)
-      return `The tool "${this.wanted}" is withheld: ${asSentence(this.whyWithheld)} Nothing was sent. Do not try again until that is fixed.`;
+      return `The tool "${this.wanted}" is withheld: ${asLeadIn(this.whyWithheld)}Nothing was sent. Do not try again until that is fixed.`;
     const hint = this.suggestion === undefined ? "" : ` Did you mean "${this.suggestion}"?`;
     return `There is no ${this.kind} "${this.wanted}".${hint}`;
   }
@@ -76,7 +76,7 @@ export class NotAccepted extends Schema.TaggedError<NotAccepted>()("NotAccepted"
   cause: Schema.Defect(),
 }) {
   override get message(): string {
-    return `The call was not accepted: ${asSentence(describeCause(this.cause))} ${advice("not-sent")}`;
+    return `The call was not accepted: ${asLeadIn(describeCause(this.cause))}${advice("not-sent")}`;
   }
 }
 
@@ -94,7 +94,7 @@ export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable"
   reason: Schema.String,
 }) {
   override get message(): string {
-    return `"${this.capability}" is unavailable: ${asSentence(this.reason)} Nothing was sent: try again once that is fixed.`;
+    return `"${this.capability}" is unavailable: ${asLeadIn(this.reason)}Nothing was sent: try again once that is fixed.`;
   }
 }
 
@@ -149,7 +149,7 @@ export class ConnectionLost extends Schema.TaggedError<ConnectionLost>()("Connec
   reason: Schema.String,
 }) {
   override get message(): string {
-    return `The connection to "${this.capability}" was lost: ${asSentence(this.reason)} ${advice(this.delivery)}`;
+    return `The connection to "${this.capability}" was lost: ${asLeadIn(this.reason)}${advice(this.delivery)}`;
   }
 }
 
@@ -158,7 +158,7 @@ export class InvalidResult extends Schema.TaggedError<InvalidResult>()("InvalidR
   reason: Schema.String,
 }) {
   override get message(): string {
-    return `The answer cannot be used: ${asSentence(this.reason)} ${advice("unknown")}`;
+    return `The answer cannot be used: ${asLeadIn(this.reason)}${advice("unknown")}`;
   }
 }
 
@@ -168,7 +168,7 @@ export class InputFailed extends Schema.TaggedError<InputFailed>()("InputFailed"
   reason: Schema.String,
 }) {
   override get message(): string {
-    return `The call needed input to go on. ${asSentence(this.reason)} ${advice("unknown")}`;
+    return `The call needed input to go on. ${asLeadIn(this.reason)}${advice("unknown")}`;
   }
 }
 
@@ -195,7 +195,7 @@ export class ToolCrashed extends Schema.TaggedError<ToolCrashed>()("ToolCrashed"
   cause: Schema.Defect(),
 }) {
   override get message(): string {
-    return `The tool crashed: ${asSentence(describeCause(this.cause))} ${advice(this.delivery)}`;
+    return `The tool crashed: ${asLeadIn(describeCause(this.cause))}${advice(this.delivery)}`;
   }
 }
 

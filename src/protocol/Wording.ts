@@ -3,6 +3,10 @@ import { distance } from "fastest-levenshtein";
 
 export const asSentence = (text: string): string => (/[.!?\n]$/.test(text) ? text : `${text}.`);
 
+/** A sentence that another follows, on a new line if it ends in quoted output. */
+export const asLeadIn = (text: string): string =>
+  text.endsWith("\n") ? text : `${asSentence(text)} `;
+
 export const counted = (count: number, noun: string): string =>
   `${count} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -13,7 +13,9 @@ test("a tool that crashes ran once, is unknown, and says how its server ended", 
     isError: true,
     outcome: { delivery: "unknown", reason: "ConnectionLost" },
   });
-  expect(crashed.text).toMatch(/exited with code 3.*out of cheese.*check before repeating/s);
+  expect(crashed.text).toMatch(
+    /exited with code 3.*out of cheese\nThe call .*check before repeating/s,
+  );
   expect((await client.call("s__echo")).text).toBe("{}");
   expect([runsOf(workspace, "crash"), workspace.ledger("started").length]).toEqual([1, 2]);
 });

@@ -132,7 +132,9 @@ test("a server that exits at start fails at once, without its secrets, and is ne
   const client = await workspace.serve();
   expect(await client.toolNames()).toEqual([]);
   const { value, ms } = await timed(client.call("s__echo"));
-  expect(value.text).toMatch(/exited with code 7.*cannot log in with \$\{API_KEY\}/s);
+  expect(value.text).toMatch(
+    /exited with code 7.*cannot log in with \$\{API_KEY\}\nNothing was sent/s,
+  );
   expect([value.outcome.delivery, ms < 4000]).toEqual(["not-sent", true]);
 
   writeFileSync(workspace.path("fixed"), "");
