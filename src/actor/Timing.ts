@@ -85,7 +85,7 @@ const DEFAULTS = {
   workerIdle: Duration.seconds(30),
   /** Beyond a desktop worker's own deadlines, before it is killed. */
   workerMargin: Duration.seconds(3),
-  /** From closing a process's stdin to SIGTERM. */
+  /** For a process to exit by itself: from closing its stdin to SIGTERM, and after it has closed its output. */
   stdinGrace: Duration.millis(400),
   /** From SIGTERM to SIGKILL. */
   termGrace: Duration.millis(500),

@@ -48,6 +48,12 @@ export const make = Effect.fnUntraced(function* (
     }),
   );
 
+  // A process that is ending closes its output some time before its exit code can be had.
+  const lastWords = Effect.andThen(
+    Effect.timeoutOption(server.exited, timing.stdinGrace),
+    lastOutput,
+  );
+
   const explain = (reason: string): string => {
     const stderr = server.stderr.text(secrets);
     return stderr === "" ? reason : `${reason}. Its stderr ended with:\n${stderr}\n`;
@@ -59,7 +65,7 @@ export const make = Effect.fnUntraced(function* (
     explain,
     log: logOf(server.stderr, secrets),
     read: Effect.catch(link.read, ({ reason }) =>
-      Effect.flatMap(lastOutput, () =>
+      Effect.flatMap(lastWords, () =>
         Effect.fail(new LinkClosed({ reason: explain(exit ?? reason) })),
       ),
     ),
