@@ -114,6 +114,10 @@ test("nesting that would overflow the stack is refused", async () => {
 test("a client that stops reading is not read either, and then gets every answer", async () => {
   const { client, workspace } = await warmClient({ s: {} });
   client.lines.pause();
+  // belay learns that nobody reads only once it has an answer to write.
+  const first = client.call("s__fill", { bytes: 4 * MIB });
+  await expect.poll(() => client.child.stdout.readableLength).toBeGreaterThan(0);
+
   const answers = [];
   const { mebibytes } = await growthDuring(client, async () => {
     for (let count = 0; count < 200; count++) {
@@ -121,9 +125,10 @@ test("a client that stops reading is not read either, and then gets every answer
       await sleep(15);
     }
   });
-  expect(workspace.ledger("call").length).toBeLessThan(100);
+  expect(workspace.ledger("call")).toHaveLength(2);
   expect(mebibytes).toBeLessThan(150);
   client.lines.resume();
+  expect((await first).text).toHaveLength(4 * MIB);
   expect((await Promise.all(answers)).map(({ text }) => text.length)).toEqual(Array(200).fill(MIB));
 });
 
