@@ -1,19 +1,18 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as SchemaIssue from "effect/SchemaIssue";
-import { findNodeAtLocation, getNodePath, getNodeValue, type Node } from "jsonc-parser";
+import { getNodePath, getNodeValue, type Node } from "jsonc-parser";
 import { isObject } from "../../protocol/Json.ts";
 import { formatPath, nearest } from "../../protocol/Wording.ts";
 import { parseJson } from "./JsonSyntax.ts";
 import type { Parsed, Path } from "./Syntax.ts";
-import { isOrdinaryFile, lineAt, readText, type TextFile } from "./TextFile.ts";
+import { isOrdinaryFile, lineFinder, readText, type TextFile } from "./TextFile.ts";
 import { looksLikeToml, parseToml } from "./TomlSyntax.ts";
+import { keyOf, nodeAt } from "./Tree.ts";
 
 // "C:\temp\new" is valid JSON, with a tab and a line end in it.
 // oxlint-disable-next-line no-control-regex
 const MANGLED_PATH = /(^|[\s=])[A-Za-z]:[\x08\t\n\f\r]\S/;
-
-const keyOf = (property: Node): string => String(property.children?.[0]?.value);
 
 /** The first property within `maxDepth` levels whose object has had its key before. */
 const findRepeated = (node: Node | undefined, maxDepth: number): Node | undefined => {
@@ -43,6 +42,7 @@ export class ConfigDocument {
   readonly file: TextFile;
   readonly isToml: boolean;
   readonly #parsed: Parsed;
+  #lineAt: ((offset: number) => number) | undefined;
 
   private constructor(path: string, file: TextFile, isToml: boolean, parsed: Parsed) {
     this.path = path;
@@ -148,10 +148,11 @@ export class ConfigDocument {
   }
 
   #node(path: Path): Node | undefined {
-    return this.#parsed.root && findNodeAtLocation(this.#parsed.root, [...path]);
+    return nodeAt(this.#parsed.root, path);
   }
 
   #at(offset: number): string {
-    return `${this.path}:${lineAt(this.file.text, offset)}`;
+    this.#lineAt ??= lineFinder(this.file.text);
+    return `${this.path}:${this.#lineAt(offset)}`;
   }
 }

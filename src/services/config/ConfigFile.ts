@@ -63,6 +63,7 @@ export const readConfigFile = (
       surroundings: { ...surroundings, cwd: workspace },
       consulted,
       sideFiles: new Map(),
+      settings: new Map(),
     };
     const servers = containers.flatMap((container) =>
       document

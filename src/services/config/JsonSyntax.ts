@@ -1,7 +1,8 @@
 import * as Result from "effect/Result";
-import { findNodeAtLocation, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { hintFor, type Parsed, type SyntaxProblem } from "./Syntax.ts";
 import { lineAt } from "./TextFile.ts";
+import { nodeAt } from "./Tree.ts";
 
 export const parseJson = (text: string): Result.Result<Parsed, SyntaxProblem> => {
   const errors: Array<ParseError> = [];
@@ -13,7 +14,7 @@ export const parseJson = (text: string): Result.Result<Parsed, SyntaxProblem> =>
     const root = parsed.success;
     return Result.succeed({
       root,
-      offsetOf: (path) => root && findNodeAtLocation(root, [...path])?.offset,
+      offsetOf: (path) => nodeAt(root, path)?.offset,
     });
   }
   const cause = first

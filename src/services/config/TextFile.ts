@@ -46,8 +46,21 @@ export const realPath = (path: string): string => orNothing(() => fs.realpathSyn
 
 export const withoutLineEnd = (text: string): string => text.replace(/\r?\n$/, "");
 
-export const lineAt = (text: string, offset: number): number =>
-  text.slice(0, offset).split(/\r\n?|\n/).length;
+/** Gives the line of each offset that is asked for, counted from 1. */
+export const lineFinder = (text: string): ((offset: number) => number) => {
+  const ends = Array.from(text.matchAll(/\r\n?|\n/g), ({ index }) => index);
+  return (offset) => {
+    let [low, high] = [0, ends.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((ends[middle] ?? offset) < offset) low = middle + 1;
+      else high = middle;
+    }
+    return low + 1;
+  };
+};
+
+export const lineAt = (text: string, offset: number): number => lineFinder(text)(offset);
 
 const encodingOf = (bytes: Buffer): Encoding => {
   const start = bytes.subarray(0, 3).toString("hex");

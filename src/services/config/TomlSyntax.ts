@@ -15,9 +15,6 @@ export interface Statement {
 export const looksLikeToml = (path: string, text: string): boolean =>
   /\.toml$/i.test(path) || (!/^\s*[{/]/.test(text) && /^[^\S\r\n]*\[\s*mcp_servers\b/m.test(text));
 
-export const startsWith = (path: Path, start: Path): boolean =>
-  start.every((segment, index) => path[index] === segment);
-
 const read = (text: string): unknown => parse(text, { integersAsBigInt: "asNeeded" });
 
 const onlyPathIn = (value: unknown): Path => {
@@ -49,16 +46,36 @@ export const statementsOf = (text: string): ReadonlyArray<Statement> => {
   return statements;
 };
 
+/** Where the first statement under a path starts. */
+interface Place {
+  readonly start: number;
+  readonly inner: Map<Path[number], Place>;
+}
+
+const placesIn = (text: string): Place | undefined => {
+  let root: Place | undefined;
+  for (const { path, start } of statementsOf(text)) {
+    let outer = (root ??= { start, inner: new Map() });
+    for (const segment of path) {
+      const place: Place = outer.inner.get(segment) ?? { start, inner: new Map() };
+      outer.inner.set(segment, place);
+      outer = place;
+    }
+  }
+  return root;
+};
+
 export const parseToml = (text: string): Result.Result<Parsed, SyntaxProblem> =>
   Result.try({
     try: (): Parsed => {
       const json = JSON.stringify(read(text), (_key, value: unknown) =>
         typeof value === "bigint" ? String(value) : value,
       );
-      const statements = statementsOf(text);
+      const places = placesIn(text);
       return {
         root: parseTree(json),
-        offsetOf: (wanted) => statements.find(({ path }) => startsWith(path, wanted))?.start,
+        offsetOf: (path) =>
+          path.reduce((place, segment) => place?.inner.get(segment), places)?.start,
       };
     },
     catch: (error) => {

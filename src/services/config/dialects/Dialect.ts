@@ -12,6 +12,8 @@ export interface FileContext {
   readonly consulted: Set<string>;
   /** So that each is parsed once, however many servers there are. */
   readonly sideFiles: Map<string, Result.Result<ConfigDocument, string>>;
+  /** What stands at a place of a file, so that it too is read once. A dialect has one schema for it. */
+  readonly settings: Map<string, Result.Result<unknown, string>>;
 }
 
 /** One thing that a client says about a server outside its entry. */

@@ -10,9 +10,19 @@ export interface Found<A> {
   readonly where: (...inner: Path) => string;
 }
 
+const readPlace = <A>(
+  document: ConfigDocument,
+  at: Path,
+  schema: Schema.Decoder<A>,
+): Result.Result<A | undefined, string> => {
+  if (document.valueAt(at) === undefined) return Result.succeed(undefined);
+  const repeated = document.repeatedKey(at, 2);
+  return repeated === undefined ? document.decode(schema, at) : Result.fail(repeated);
+};
+
 /** What the file itself, and each of `paths` that exists, has at any of `places`. */
 export const readSettings = <A>(
-  { document, consulted, sideFiles }: FileContext,
+  { document, consulted, sideFiles, settings }: FileContext,
   paths: ReadonlyArray<string>,
   schema: Schema.Decoder<A>,
   places: ReadonlyArray<Path> = [[]],
@@ -29,13 +39,12 @@ export const readSettings = <A>(
     const found: Array<Found<A>> = [];
     for (const one of documents) {
       for (const at of places) {
-        if (one.valueAt(at) === undefined) continue;
-        const repeated = one.repeatedKey(at, 2);
-        if (repeated !== undefined) return yield* Result.fail(repeated);
-        found.push({
-          value: yield* one.decode(schema, at),
-          where: (...inner) => one.where([...at, ...inner]),
-        });
+        const key = JSON.stringify([one.path, at]);
+        const read = settings.get(key) ?? readPlace(one, at, schema);
+        settings.set(key, read);
+        const value = (yield* read) as A | undefined;
+        if (value !== undefined)
+          found.push({ value, where: (...inner) => one.where([...at, ...inner]) });
       }
     }
     return found;

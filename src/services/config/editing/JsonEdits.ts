@@ -1,14 +1,13 @@
-import { createScanner, findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
+import { createScanner, type Node, parseTree } from "jsonc-parser";
+import * as Tree from "../Tree.ts";
 
 // jsonc-parser's own `modify` drops the comments that stand next to what it changes.
 
 const rootOf = (text: string): Node | undefined =>
   parseTree(text, [], { allowTrailingComma: true });
 
-const nodeAt = (text: string, path: ReadonlyArray<string>): Node | undefined => {
-  const root = rootOf(text);
-  return root && findNodeAtLocation(root, [...path]);
-};
+const nodeAt = (text: string, path: ReadonlyArray<string>): Node | undefined =>
+  Tree.nodeAt(rootOf(text), path);
 
 const endOf = (node: Node): number => node.offset + node.length;
 

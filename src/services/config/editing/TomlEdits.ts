@@ -1,11 +1,11 @@
 import { stringify } from "smol-toml";
-import { startsWith, statementsOf } from "../TomlSyntax.ts";
+import { statementsOf } from "../TomlSyntax.ts";
 import { lineEndOf } from "./JsonEdits.ts";
 
 /** Lines that are only a comment stay. */
 export const removeToml = (text: string, path: ReadonlyArray<string>): string =>
   statementsOf(text)
-    .filter((statement) => startsWith(statement.path, path))
+    .filter((statement) => path.every((segment, index) => statement.path[index] === segment))
     .reduceRight((rest, { start, end }) => rest.slice(0, start) + rest.slice(end), text);
 
 /** Writes a table anew, at the end of the file. */
