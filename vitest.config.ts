@@ -9,7 +9,7 @@ export default defineConfig({
     globalSetup: "test/support/packages.mjs",
     // A raised run count takes as long as it takes.
     testTimeout: process.env.BELAY_TEST_RUNS ? 0 : 180_000,
-    // Most tests wait for real processes. More files at once would disturb those that measure time.
+    // Most tests wait for real processes. More files at once would make them miss belay's own deadlines.
     maxWorkers: 2,
     expect: { poll: { timeout: 15_000, interval: 25 } },
   },

@@ -1,3 +1,4 @@
+import { rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { button, click, shows, useDesktop, valueOf } from "../support/Desktop.ts";
 
@@ -151,15 +152,18 @@ test("no action that has no effect earns a ✓", async () => {
 });
 
 test("a slow application gets exactly one click, and a batch ends where a step is not verified", async () => {
-  const { panel, clicks, look, act } = await begin();
+  const { workspace, panel, clicks, look, act } = await begin();
   await panel();
   await look("Panel");
+  const hold = workspace.path("ledger.hold");
+  writeFileSync(hold, "");
   const early = await act(
     click("Slow", shows("Slow done"), { timeoutMs: 100 }),
     click("Count", shows("Count 1")),
   );
   expect(statuses(early)).toEqual(["✗ click — unmet"]);
   expect(early.text).toContain("The last step was not run.");
+  rmSync(hold);
   await expect.poll(async () => (await look()).text).toContain("Slow done");
   const patient = { timeoutMs: 15_000 };
   expect(

@@ -82,9 +82,10 @@ const cpuMs = (work) => {
  * processor time with processor time, and has to see it three times, so load does not sway it.
  */
 export const blowsUp = (parse, ofSize, size = 16_000) => {
-  const [small, large] = [ofSize(size / 16), ofSize(size)];
+  // Sixteen in a row, because one may take less than the clock can tell.
+  const [smalls, large] = [Array(16).fill(ofSize(size / 16)), ofSize(size)];
   return [1, 2, 3].every(() => {
     const largeMs = cpuMs(() => parse(large));
-    return largeMs > 25 && largeMs > 64 * cpuMs(() => parse(small));
+    return largeMs > 25 && largeMs > 4 * cpuMs(() => smalls.forEach((small) => parse(small)));
   });
 };

@@ -1,6 +1,13 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  futimesSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  writeFileSync,
+} from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { sendJson } from "../support/HttpFixture.ts";
 import {
   connected,
@@ -10,7 +17,6 @@ import {
   signedIn,
   tokenFiles,
 } from "../support/OAuthFixture.ts";
-import { timed } from "../support/RawClient.ts";
 
 test("five calls in each of five processes find the token expired: one refresh, and each runs once", async () => {
   const { issuer, mcp, workspace } = await signedIn();
@@ -37,9 +43,16 @@ test("a process that is killed while it refreshes does not block the next", asyn
   await expect.poll(() => issuer.refreshes.length).toBe(1);
   doomed.kill("SIGKILL");
   await doomed.ended;
-  const { value, ms } = await timed(client.call("r__echo"));
-  expect(value.text).toBe("echo");
-  expect(ms).toBeLessThan(10_000);
+  // Its ticket is kept fresh, so that only its death can free the lock.
+  const oauth = workspace.path("home/state/oauth");
+  const ticket = readdirSync(oauth, { recursive: true }).find((name) => name.includes(".lock/"));
+  const held = openSync(`${oauth}/${ticket}`);
+  const touching = setInterval(() => futimesSync(held, new Date(), new Date()), 500);
+  onTestFinished(() => {
+    clearInterval(touching);
+    closeSync(held);
+  });
+  expect((await client.call("r__echo")).text).toBe("echo");
 });
 
 test("a refresh outlives its cancelled call, and overwrites no newer token", async () => {

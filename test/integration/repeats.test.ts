@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { timed } from "../support/RawClient.ts";
 import { Workspace } from "../support/Workspace.ts";
 
 const runsOf = (workspace, tool) =>
@@ -20,16 +19,16 @@ test("a tool that crashes ran once, is unknown, and says how its server ended", 
   expect([runsOf(workspace, "crash"), workspace.ledger("started").length]).toEqual([1, 2]);
 });
 
-test("a server that is killed mid-call fails the call at once", async () => {
+test("a server that is killed mid-call fails the call, and not by its deadline", async () => {
   const workspace = Workspace.with({ s: {} });
   const client = await workspace.serve();
   const answer = client.call("s__hang");
   await expect.poll(() => runsOf(workspace, "hang")).toBe(1);
   process.kill(workspace.ledger("started")[0].pid, "SIGKILL");
-  const { value, ms } = await timed(answer);
-  expect(value.text).toContain("was killed by SIGKILL");
-  expect(value.outcome.delivery).toBe("unknown");
-  expect(ms).toBeLessThan(2000);
+  expect(await answer).toMatchObject({
+    text: expect.stringContaining("was killed by SIGKILL"),
+    outcome: { delivery: "unknown", reason: "ConnectionLost" },
+  });
 });
 
 test("a JSON-RPC error passes through unchanged, and causes no restart", async () => {

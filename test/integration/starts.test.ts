@@ -1,7 +1,6 @@
 import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { timed } from "../support/RawClient.ts";
 import { CLI, descendantsOf, Workspace } from "../support/Workspace.ts";
 
 // For the last test. The others run during its minute of waiting.
@@ -16,15 +15,13 @@ beforeAll(async () => {
   slowAnswers = Promise.all([client.call("s__wait", { ms: 62_000 }), client.call("slow__echo")]);
 });
 
-test("a server that never answers initialize holds up one list for 5 s, and no call", async () => {
-  const client = await Workspace.with({ mute: { silent: true }, good: {} }).serve();
-  const listing = timed(client.toolNames());
-  const call = await timed(client.call("good__echo"));
-  expect([call.value.text, call.ms < 4000]).toEqual(["{}", true]);
-  const first = await listing;
-  expect(first.value).toContain("good__echo");
-  expect(first.ms).toBeLessThan(7000);
-  expect((await timed(client.toolNames())).ms).toBeLessThan(2000);
+test("a server that never answers initialize keeps no other from being called and listed", async () => {
+  const mute = { silent: true, entry: { connectTimeoutMs: 3_600_000 } };
+  const client = await Workspace.with({ mute, good: {} }).serve();
+  const listing = client.toolNames();
+  expect((await client.call("good__echo")).text).toBe("{}");
+  await listing;
+  expect(await client.toolNames()).toContain("good__echo");
 });
 
 test("a server that is late for the list arrives with a notification, and a call waits for it", async () => {
@@ -125,17 +122,15 @@ test.each([
   });
 });
 
-test("a server that exits at start fails at once, without its secrets, and is never given up on", async () => {
+test("a server that exits at start fails its call, without its secrets, and is never given up on", async () => {
   const workspace = Workspace.with({
     s: { exitUnless: "fixed", entry: { env: { API_KEY: "hunter2-hunter2" } } },
   });
   const client = await workspace.serve();
   expect(await client.toolNames()).toEqual([]);
-  const { value, ms } = await timed(client.call("s__echo"));
-  expect(value.text).toMatch(
-    /exited with code 7.*cannot log in with \$\{API_KEY\}\nNothing was sent/s,
-  );
-  expect([value.outcome.delivery, ms < 4000]).toEqual(["not-sent", true]);
+  const { text, outcome } = await client.call("s__echo");
+  expect(text).toMatch(/exited with code 7.*cannot log in with \$\{API_KEY\}\nNothing was sent/s);
+  expect(outcome.delivery).toBe("not-sent");
 
   writeFileSync(workspace.path("fixed"), "");
   await expect

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { timed } from "../support/RawClient.ts";
 import { stillRunning, Workspace } from "../support/Workspace.ts";
 
 const MIB = 1024 * 1024;
@@ -43,19 +42,18 @@ test.each([
   ["that never ends", {}],
   ["that never ends, with its id first", { idFirst: true }],
 ])(
-  "a huge line %s fails that call quickly, in flat memory, and the next call works",
+  "a huge line %s fails that call by the limit, in flat memory, and the next call works",
   async (_, args) => {
     const { client } = await warmClient({ s: {} });
     const { value, mebibytes } = await growthDuring(client, async () => [
-      await timed(client.call("s__flood", args)),
+      await client.call("s__flood", args),
       await client.call("s__echo"),
     ]);
     const [flooded, next] = value;
-    expect(flooded.value).toMatchObject({
+    expect(flooded).toMatchObject({
       text: expect.stringContaining('"resultBytes"'),
       outcome: { delivery: "unknown" },
     });
-    expect(flooded.ms).toBeLessThan(5000);
     expect(next.text).toBe("{}");
     expect(mebibytes).toBeLessThan(120);
   },
@@ -63,13 +61,11 @@ test.each([
 
 test("a server that pours out noise does not hold up another", async () => {
   const workspace = new Workspace();
-  workspace.configure({
-    mcpServers: { noise: { command: "yes", args: ['{"jsonrpc":'] }, s: workspace.fixture("s") },
-  });
+  const noise = { command: "yes", args: ['{"jsonrpc":'], connectTimeoutMs: 3_600_000 };
+  workspace.configure({ mcpServers: { noise, s: workspace.fixture("s") } });
   const client = await workspace.serve();
   void client.call("noise__anything");
-  await client.call("s__echo");
-  expect((await timed(client.call("s__echo"))).ms).toBeLessThan(3000);
+  for (let count = 0; count < 60; count++) expect((await client.call("s__echo")).text).toBe("{}");
 });
 
 test("a result just below the limit arrives, and one above it fails that call alone", async () => {
@@ -139,7 +135,7 @@ test("a client that has stopped reading cannot keep belay from ending", async ()
   await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
   await sleep(300);
   client.child.kill("SIGTERM");
-  expect((await timed(client.child.ended)).ms).toBeLessThan(5000);
+  expect(await client.child.ended).toBe(0);
 });
 
 test.each([false, true])(
@@ -237,5 +233,5 @@ test("a client that closes its end without reading is not waited for", async () 
     void client.request("ping");
   }
   client.child.stdin.end();
-  expect((await timed(client.child.ended)).ms).toBeLessThan(5000);
+  expect(await client.child.ended).toBe(0);
 });

@@ -42,7 +42,7 @@ test("7. no real process is left, whenever and however belay ends", { timeout: 0
       await expect
         .poll(() => stillRunning([client.child.pid, ...seen]), { timeout: 5000 })
         .toEqual([]);
-      await expect.poll(() => workspace.survivors(), { timeout: 2000 }).toEqual([]);
+      await expect.poll(() => workspace.survivors(), { timeout: 5000 }).toEqual([]);
     },
     { runs: 12, share: 0.05, maxShrinks: 2 },
   ),

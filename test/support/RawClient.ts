@@ -49,9 +49,3 @@ export class RawClient {
     return this.others.filter((message) => message.method === `notifications/${method}`);
   }
 }
-
-export const timed = async (work) => {
-  const started = performance.now();
-  const value = await work;
-  return { value, ms: performance.now() - started };
-};

@@ -6,6 +6,7 @@ import { DEFAULT_LIMITS } from "../../src/protocol/Limits.ts";
 import { offerTools } from "../../src/services/runtime/Offer.ts";
 import { repairSchema } from "../../src/protocol/SchemaRepair.ts";
 import { canBeSlow, compile } from "../../src/services/mcp/Validator.ts";
+import { blowsUp } from "../fuzz/Fuzz.ts";
 
 const object = (properties, rest) => ({ type: "object", properties, ...rest });
 const [string, number] = [{ type: "string" }, { type: "number" }];
@@ -192,34 +193,37 @@ test("the end of stderr keeps the message, and loses stack frames and secrets", 
   expect(tail.text({})).toBe("x".repeat(1500));
 });
 
-test("no schema within the size limit makes listing throw, take long or grow much", () => {
-  const refs = (count, to) => Array.from({ length: count }, () => ({ $ref: `#/$defs/${to}` }));
-  const chain = Object.fromEntries(
-    Array.from({ length: 5500 }, (_, n) => [n, { allOf: refs(1, n + 1) }]),
-  );
-  const wide = object(Object.fromEntries(Array.from({ length: 9000 }, (_, n) => [n, {}])), {
-    required: Array.from({ length: 9000 }, (_, n) => `${n}`),
-  });
-  const schemas = [
-    { allOf: refs(1, 0), $defs: chain },
-    object(
-      { a: { anyOf: refs(49, "b") } },
-      { $defs: { b: { anyOf: refs(49, "c") }, c: { description: "x".repeat(245_000) } } },
-    ),
-    { anyOf: refs(4000, "wide"), $defs: { wide } },
+const refs = (count, to) => Array.from({ length: count }, () => ({ $ref: `#/$defs/${to}` }));
+const numbered = (count, valueOf) =>
+  Object.fromEntries(Array.from({ length: count }, (_, n) => [n, valueOf(n)]));
+
+// At a share of 1, each is just within the size limit.
+test.each(
+  Object.entries({
+    "a long chain of references": (share) => ({
+      allOf: refs(1, 0),
+      $defs: numbered(5500 * share, (n) => ({ allOf: refs(1, n + 1) })),
+    }),
+    "references that multiply": (share) => {
+      const c = { description: "x".repeat(245_000 * share) };
+      const many = (to) => ({ anyOf: refs(49 * share, to) });
+      return object({ a: many("b") }, { $defs: { b: many("c"), c } });
+    },
+    "many references to a wide object": (share) => {
+      const properties = numbered(9000 * share, () => ({}));
+      const wide = object(properties, { required: Object.keys(properties) });
+      return { anyOf: refs(4000 * share, "wide"), $defs: { wide } };
+    },
+  }),
+)("%s is listed, with work and growth in proportion", (_, schemaOf) => {
+  const toolsOf = (share) => [
+    { name: "t", inputSchema: schemaOf(share), outputSchema: schemaOf(share) },
   ];
-  const started = performance.now();
-  const tools = schemas.map((schema, index) => ({
-    name: `${index}`,
-    inputSchema: schema,
-    outputSchema: schema,
-  }));
-  const offer = offerTools(tools, {}, DEFAULT_LIMITS);
-  expect(offer.tools.size).toBe(3);
-  expect(
-    JSON.stringify([...offer.tools.values()].map(({ advertised }) => advertised)).length,
-  ).toBeLessThan(2 * JSON.stringify(tools).length);
-  expect(performance.now() - started).toBeLessThan(5000);
+  // A copy, because a tool is vetted only once.
+  const offer = (tools) => offerTools(structuredClone(tools), {}, DEFAULT_LIMITS);
+  const [{ advertised }] = offer(toolsOf(1)).tools.values();
+  expect(JSON.stringify(advertised).length).toBeLessThan(2 * JSON.stringify(toolsOf(1)).length);
+  expect(blowsUp(offer, toolsOf, 1)).toBe(false);
 });
 
 test("a tool that takes nothing refuses any key, and a number that is out of range is refused", () => {
