@@ -11,20 +11,6 @@ rmSync(dist, { recursive: true, force: true });
 // The library keeps its imports, so that an app and belay share one copy of Effect.
 runOrExit(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
 
-// To align the help, Effect loads Unicode's tables, which takes a fifth of `belay --help`.
-const MEASURE = "export const displayWidth = text => {";
-const quickWidths = {
-  name: "quick-widths",
-  transform: {
-    filter: { id: /effect.dist.cli.CliOutput\.js$/ },
-    handler: (code) => {
-      if (!code.includes(MEASURE)) throw new Error("Effect's displayWidth has changed.");
-      const ofAscii = "if (/^[ -~]*$/.test(stripAnsi(text))) return stripAnsi(text).length;";
-      return code.replace(MEASURE, () => MEASURE + ofAscii);
-    },
-  },
-};
-
 // The CLI is bundled: loading Effect file by file takes several times as long.
 await build({
   cwd: root,
@@ -32,7 +18,7 @@ await build({
   platform: "node",
   // It reads files of its own package, and is loaded only when a browser is started.
   external: ["playwright-core"],
-  plugins: [quickWidths],
+
   // Effect's interpreter reads its fields by constants, and V8 is quicker with their values.
   optimization: { inlineConst: { mode: "all", pass: 3 } },
   transform: {

@@ -6,12 +6,12 @@ import { asSentence } from "../internal/Format.ts";
 import type { EntryPoint } from "../native/process/EntryPoint.ts";
 import { COMMAND_SESSION, type Hello } from "../protocol/Daemon.ts";
 import { Interrupted } from "../protocol/Errors.ts";
-import type { Config } from "../services/config/Config.ts";
+import type { Config, Sources } from "../services/config/Config.ts";
 import { type DaemonTransport, joinDaemon } from "../services/gateway/daemon/Client.ts";
 import { handOver } from "../services/gateway/daemon/ClientContext.ts";
 import { type CommandView, viewOver } from "../services/gateway/daemon/RemoteView.ts";
 import { readConfig } from "./Configuration.ts";
-import { CommandFailed, ExitCode, Shutdown, unlessStopped } from "./Exit.ts";
+import { CommandFailed, ExitCode, notSent, Shutdown, unlessStopped } from "./Exit.ts";
 import { warn } from "./render/Terminal.ts";
 
 /** The configured tools, wherever they run. */
@@ -20,6 +20,9 @@ export class Tools extends Context.Service<Tools, CommandView>()("belay/Tools") 
 /** The runtime, which a command that goes through the daemon never loads. */
 export const here = Effect.promise(() => import("./InProcess.ts"));
 
+export const commandHello = (session: string, config: Config, sources: Sources) =>
+  ({ intent: "command", session, client: handOver(config, sources) }) as const;
+
 /** A connection to the daemon, or undefined, with a warning, where there can be none. */
 export const tryDaemon = (
   stateFolder: string,
@@ -27,8 +30,7 @@ export const tryDaemon = (
 ): Effect.Effect<DaemonTransport | undefined, CommandFailed, Scope.Scope | EntryPoint | Shutdown> =>
   joinDaemon(stateFolder, hello).pipe(
     Effect.catchTags({
-      DaemonRefused: ({ message }) =>
-        Effect.fail(new CommandFailed({ exitCode: ExitCode.notSent, message })),
+      DaemonRefused: ({ message }) => Effect.fail(notSent(message)),
       DaemonUnreachable: ({ reason }) =>
         Effect.sync(() => {
           warn(`Running standalone, because the daemon cannot be used: ${asSentence(reason)}`);
@@ -49,13 +51,8 @@ export const withTools = Effect.fnUntraced(function* <A, R>(
 ) {
   const { config, sources } = yield* readConfig(flags);
   const session = flags.session ?? COMMAND_SESSION;
-  const daemon = flags.standalone
-    ? undefined
-    : yield* tryDaemon(sources.folders.state, {
-        intent: "command",
-        session,
-        client: handOver(config, sources),
-      });
+  const hello = commandHello(session, config, sources);
+  const daemon = flags.standalone ? undefined : yield* tryDaemon(sources.folders.state, hello);
   const { asked } = yield* Shutdown;
   const timing = yield* Timing;
 

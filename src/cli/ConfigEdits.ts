@@ -1,17 +1,16 @@
-import * as Argument from "effect/cli/Argument";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { asSentence, nearest } from "../internal/Format.ts";
+import { isOrdinaryFile, realPath } from "../native/files/Files.ts";
 import { mainPath, namedPath, projectPath, type Sources } from "../services/config/Config.ts";
 import type { ConfigFile } from "../services/config/ConfigFile.ts";
 import { withEditLock } from "../services/config/edit/EditLock.ts";
 import { openOwn, type Scope } from "../services/config/edit/OwnFile.ts";
 import { entryIn, isBuiltInName } from "../services/config/edit/Switching.ts";
-import { isOrdinaryFile, readText, realPath } from "../services/config/TextFile.ts";
+import { readText } from "../services/config/TextFile.ts";
 import { Trust } from "../services/config/Trust.ts";
 import { type CommandFailed, wrongUsage } from "./Exit.ts";
-import { optionalText, runtimeFlags, toggle } from "./Flags.ts";
-import { asText, printJson, printLines } from "./render/Terminal.ts";
+import { optionalText, runtimeFlags, toggle, word } from "./Flags.ts";
 
 export const editFlags = {
   config: optionalText("config", "FILE", "belay's file, in place of the user's"),
@@ -24,7 +23,7 @@ export const dryRunFlag = toggle("dry-run", "Show what would be done, and change
 
 /** The parameters of a command that edits one entry. */
 export const entryParameters = (description: string) => ({
-  name: Argument.String("name").pipe(Argument.withDescription(description)),
+  name: word("name", description),
   project: projectFlag,
   ...editFlags,
 });
@@ -70,10 +69,8 @@ export const noSuchServer = (
   sources: Sources,
 ): string => {
   const other = Result.getOrUndefined(openOwn(project ? "user" : "project", sources));
-  const near = nearest(
-    name,
-    servers.map((server) => server.name),
-  );
+  const names = servers.map((server) => server.name);
+  const near = nearest(name, names);
   const hint = other?.servers.some((server) => server.name === name)
     ? ` It is in ${other.document.path}: ${project ? "leave out" : "pass"} --project.`
     : near && ` Did you mean "${near}"?`;
@@ -89,20 +86,11 @@ export const ownFiles = (sources: Sources, mayMakeProjects = false): ReadonlyArr
 /** Runs an edit while no other runs. Its failure is wrong usage or configuration. */
 export const edit = <A>(
   sources: Sources,
-  work: () => Result.Result<A, string>,
-  paths = ownFiles(sources),
-): Effect.Effect<A, CommandFailed> =>
-  Effect.mapError(
-    withEditLock(
-      sources.folders,
-      paths,
-      Effect.suspend(() => Effect.fromResult(work())),
-    ),
-    (problem) => wrongUsage(asSentence(problem)),
+  paths: ReadonlyArray<string>,
+  work: () => Generator<Result.Result<unknown, string>, A>,
+): Effect.Effect<A, CommandFailed> => {
+  const edited = Effect.suspend(() => Effect.fromResult(Result.gen(work)));
+  return Effect.mapError(withEditLock(sources.folders, paths, edited), (problem) =>
+    wrongUsage(asSentence(problem)),
   );
-
-export const report = (
-  asJson: boolean,
-  value: unknown,
-  lines: ReadonlyArray<string>,
-): Effect.Effect<void> => (asJson ? printJson(value) : printLines(lines.map(asText)));
+};

@@ -1,6 +1,8 @@
 import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
+import type * as Result from "effect/Result";
+import { asSentence } from "../internal/Format.ts";
 import type { CallError } from "../protocol/Errors.ts";
 import { wordsInJson } from "../protocol/ErrorWords.ts";
 
@@ -16,6 +18,15 @@ export class CommandFailed extends Data.TaggedError("CommandFailed")<{
 
 export const wrongUsage = (message: string): CommandFailed =>
   new CommandFailed({ exitCode: ExitCode.usage, message });
+
+/** Fails the command with the sentence that says what is wrong. */
+export const orWrongUsage = <A>(
+  result: Result.Result<A, string>,
+): Effect.Effect<A, CommandFailed> =>
+  Effect.mapError(Effect.fromResult(result), (problem) => wrongUsage(asSentence(problem)));
+
+export const notSent = (message: string): CommandFailed =>
+  new CommandFailed({ exitCode: ExitCode.notSent, message });
 
 export const fromCallError = (error: CallError): CommandFailed => {
   if (error._tag === "ServerError") {
@@ -40,9 +51,6 @@ export const unlessStopped = <A, E, R>(
   Effect.raceFirst(
     work,
     Effect.flatMap(Shutdown, ({ asked }) =>
-      Effect.andThen(
-        asked,
-        new CommandFailed({ exitCode: ExitCode.notSent, message: "Stopped. Nothing was sent." }),
-      ),
+      Effect.andThen(asked, notSent("Stopped. Nothing was sent.")),
     ),
   );

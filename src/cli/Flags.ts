@@ -1,28 +1,31 @@
+import * as Argument from "effect/cli/Argument";
 import * as Flag from "effect/cli/Flag";
 import * as Option from "effect/Option";
+
+const optional = <A>(flag: Flag.Flag<A>, description: string): Flag.Flag<A | undefined> =>
+  flag.pipe(Flag.withDescription(description), Flag.optional, Flag.map(Option.getOrUndefined));
 
 export const optionalText = (
   name: string,
   metavar: string,
   description: string,
 ): Flag.Flag<string | undefined> =>
-  Flag.String(name).pipe(
-    Flag.withMetavar(metavar),
-    Flag.withDescription(description),
-    Flag.optional,
-    Flag.map(Option.getOrUndefined),
-  );
+  optional(Flag.withMetavar(Flag.String(name), metavar), description);
+
+export const word = (name: string, description: string): Argument.Argument<string> =>
+  Argument.withDescription(Argument.String(name), description);
+
+export const optionalWord = (
+  name: string,
+  description: string,
+): Argument.Argument<string | undefined> =>
+  Argument.map(Argument.optional(word(name, description)), Option.getOrUndefined);
 
 export const optionalChoice = <const Choices extends ReadonlyArray<string>>(
   name: string,
   choices: Choices,
   description: string,
-): Flag.Flag<Choices[number] | undefined> =>
-  Flag.Literals(name, choices).pipe(
-    Flag.withDescription(description),
-    Flag.optional,
-    Flag.map(Option.getOrUndefined),
-  );
+): Flag.Flag<Choices[number] | undefined> => optional(Flag.Literals(name, choices), description);
 
 export const toggle = (name: string, description: string): Flag.Flag<boolean> =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false));
@@ -34,9 +37,7 @@ export const portFlag = (description: string): Flag.Flag<number | undefined> =>
       () => "a number from 0 to 65535",
     ),
     Flag.withMetavar("N"),
-    Flag.withDescription(description),
-    Flag.optional,
-    Flag.map(Option.getOrUndefined),
+    (flag) => optional(flag, description),
   );
 
 export const runtimeFlags = {

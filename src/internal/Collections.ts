@@ -1,3 +1,6 @@
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+
 /** Keeps a map or a set within a size, by forgetting the keys that were added first. */
 export const keepNewest = <Key>(keyed: Map<Key, unknown> | Set<Key>, most: number): void => {
   for (const key of keyed.keys()) {
@@ -5,6 +8,13 @@ export const keepNewest = <Key>(keyed: Map<Key, unknown> | Set<Key>, most: numbe
     keyed.delete(key);
   }
 };
+
+/** Adds an item to a set until the scope closes. */
+export const addUntilClosed = <A>(set: Set<A>, item: A): Effect.Effect<void, never, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.sync(() => void set.add(item)),
+    () => Effect.sync(() => set.delete(item)),
+  );
 
 /** `Map.groupBy`, which Node 20 lacks. */
 export const groupBy = <Item, Key>(

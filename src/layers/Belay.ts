@@ -108,10 +108,8 @@ export class Belay extends Service {
       const config = yield* Effect.fromResult(loadConfig(sources));
       const warn = yield* ClientWarning;
       const own = yield* resolve((options.capabilities ?? []) as ReadonlyArray<Entry<R>>);
-      warningsOf(
-        config,
-        own.map(({ name }) => name),
-      ).forEach(warn);
+      const names = own.map(({ name }) => name);
+      warningsOf(config, names).forEach(warn);
       const services = yield* Effect.context<R>();
       const capabilities = own.map((capability): Capability => ({
         ...capability,

@@ -29,7 +29,6 @@ export class Gateway extends Context.Service<Gateway, { readonly closed: Effect.
       const { serve } = yield* Effect.promise(() => import("../services/gateway/Gateway.ts"));
       const transport = yield* StreamTransport.make(process.stdin, process.stdout, {
         maxBytes: limits.argumentBytes + ENVELOPE_BYTES,
-        skipsNoise: false,
       });
       const serving = yield* serve(transport, {
         view,

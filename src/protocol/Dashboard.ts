@@ -1,7 +1,7 @@
 import type { HeldReport } from "./Approvals.ts";
 import type { Delivery } from "./Errors.ts";
 import type { JsonObject } from "./Json.ts";
-import type { ActivityReport, Overview, ProcessReport, ServerReport } from "./Reports.ts";
+import type { ControlAnswers, ServerReport } from "./Reports.ts";
 
 // Between the dashboard's page and its routes, which are always of one build.
 
@@ -16,7 +16,7 @@ export interface Branch extends Omit<ServerReport, "id" | "kind"> {
 export interface DashboardState {
   readonly host: "daemon" | "http";
   /** Null while no belay is running. */
-  readonly runtime: Omit<ProcessReport & Partial<Overview> & ActivityReport, "servers"> | null;
+  readonly runtime: Omit<ControlAnswers["watch"], "servers"> | null;
   /** What is wrong with the configuration's files. */
   readonly faults: ReadonlyArray<string>;
   /** Whether there is a journal. Without one, only the calls that running belays remember are shown. */

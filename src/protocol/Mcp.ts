@@ -72,12 +72,7 @@ export const LISTS: Readonly<Record<ListKind, ListSpec>> = {
   prompts: { method: "prompts/list", feature: "prompts", key: "name" },
 };
 
-export const LIST_KINDS: ReadonlyArray<ListKind> = [
-  "tools",
-  "resources",
-  "resourceTemplates",
-  "prompts",
-];
+export const LIST_KINDS = Object.keys(LISTS) as ReadonlyArray<ListKind>;
 
 /** The key by which `subscriptions/listen` asks for a list's changes. */
 export const changeFilter = (kind: ListKind): string => `${LISTS[kind].feature}ListChanged`;

@@ -1,4 +1,6 @@
+import type * as Effect from "effect/Effect";
 import type { Delivery } from "./Errors.ts";
+import type { JsonObject } from "./Json.ts";
 
 // What a runtime says of itself, to the commands and the dashboard.
 
@@ -49,9 +51,9 @@ export interface ProcessSummary extends Pick<ProcessReport, "pid" | "version" | 
 
 /** All of a user's belays as one. The fields of a process are the daemon's, or else the first one's. */
 export interface Overview extends ProcessReport {
-  readonly processes: ReadonlyArray<ProcessSummary>;
+  readonly processes?: ReadonlyArray<ProcessSummary>;
   /** The ids of those that did not answer. */
-  readonly silent: ReadonlyArray<number>;
+  readonly silent?: ReadonlyArray<number>;
 }
 
 export interface CallReport {
@@ -86,3 +88,23 @@ export interface ActivityReport {
   readonly calls: ReadonlyArray<CallReport>;
   readonly latency: ReadonlyArray<LatencyReport>;
 }
+
+/** The control socket's answers, by method. Belays of different versions exchange them, so they only gain fields. */
+export interface ControlAnswers {
+  readonly report: Overview;
+  readonly watch: Overview & ActivityReport;
+  readonly metrics: { readonly text: string };
+  readonly logs: {
+    readonly logs: ReadonlyArray<{ readonly cwd: string | null; readonly text: string }>;
+  };
+  readonly stop: { readonly servers: ReadonlyArray<ServerReport> };
+  readonly restart: ControlAnswers["stop"];
+  readonly abort: SessionReport;
+  readonly release: SessionReport;
+}
+
+/** Sends one control request. The answer is `Absent` if no belay is running. */
+export type Control<E, R = never, Absent = never> = <Method extends keyof ControlAnswers>(
+  method: Method,
+  params?: JsonObject,
+) => Effect.Effect<ControlAnswers[Method] | Absent, E, R>;

@@ -4,6 +4,7 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { asSentence, shellWord } from "../../internal/Format.ts";
+import { isOrdinaryFile, isPresent } from "../../native/files/Files.ts";
 import type { ServerEntry } from "../../services/config/ConfigSchema.ts";
 import { notesOnProfiles } from "../../services/config/edit/ClientProfiles.ts";
 import { openOwn, writeTypedEntry } from "../../services/config/edit/OwnFile.ts";
@@ -11,21 +12,22 @@ import { pointsAtBelay } from "../../services/config/edit/Pointer.ts";
 import { notesOnSecrets } from "../../services/config/edit/Secrets.ts";
 import { SHARED_AS_CHECKED, sharedIfChecked } from "../../services/config/edit/Sharing.ts";
 import { checkEntry } from "../../services/config/ServerConfig.ts";
-import { isOrdinaryFile, isPresent } from "../../services/config/TextFile.ts";
 import {
   edit,
   editFlags,
+  entryParameters,
+  noSuchServer,
   NOT_TRUSTED,
   ownFiles,
   projectFlag,
-  report,
   scopeOf,
 } from "../ConfigEdits.ts";
 import { sourcesHere } from "../Configuration.ts";
-import { optionalChoice, optionalText, repeated, toggle } from "../Flags.ts";
+import { optionalChoice, optionalText, repeated, toggle, word } from "../Flags.ts";
+import { report } from "../render/Terminal.ts";
 
 const parameters = {
-  name: Argument.String("name").pipe(Argument.withDescription("The server's name")),
+  name: word("name", "The server's name"),
   words: Argument.String("target").pipe(
     Argument.withDescription("Its URL, or after -- its command and arguments"),
     Argument.variadic(),
@@ -67,16 +69,10 @@ const pairsOf = (
     (pairs) => Object.fromEntries(pairs),
   );
 
-const entryOf = ({
-  words: [first, ...args],
-  env,
-  header,
-  cwd,
-  type,
-  isolation,
-  project,
-}: Input): Result.Result<ServerEntry, string> =>
+const entryOf = (input: Input): Result.Result<ServerEntry, string> =>
   Result.gen(function* () {
+    const { env, header, cwd, type, isolation, project } = input;
+    const [first, ...args] = input.words;
     if (!first)
       return yield* Result.fail(
         "Give the server's URL, or after -- its command, as in: belay add notes -- npx -y notes-mcp",
@@ -129,38 +125,32 @@ export const add = Command.make(
   Effect.fnUntraced(function* (input) {
     const { name } = input;
     const sources = sourcesHere(input.config);
-    const done = yield* edit(
-      sources,
-      () =>
-        Result.gen(function* () {
-          if (name === "") return yield* Result.fail("A server needs a name");
-          const typed = yield* entryOf(input);
-          const scope = yield* scopeOf(input);
-          const entry = sharedIfChecked(typed, scope, sources);
-          if (pointsAtBelay(name, entry, sources))
-            return yield* Result.fail("That is belay itself");
-          const file = yield* openOwn(scope, sources);
-          const existing = file.servers.find((server) => server.name === name);
-          if (existing !== undefined && !input.force)
-            return yield* Result.fail(
-              `${file.document.where(existing.at)} already has "${name}". To replace it, pass --force`,
-            );
-          const { awaitsTrust } = yield* writeTypedEntry(file, name, entry, sources);
-          return {
-            name,
-            path: file.document.path,
-            replaced: existing !== undefined,
-            awaitsTrust: awaitsTrust && input.project,
-            notes: [
-              ...(entry === typed ? [] : [SHARED_AS_CHECKED]),
-              ...notesOnSecrets(entry),
-              ...notesOnPaths(input),
-              ...notesOnProfiles(file, name),
-            ],
-          };
-        }),
-      ownFiles(sources, input.project),
-    );
+    const done = yield* edit(sources, ownFiles(sources, input.project), function* () {
+      if (name === "") return yield* Result.fail("A server needs a name");
+      const typed = yield* entryOf(input);
+      const scope = yield* scopeOf(input);
+      const entry = sharedIfChecked(typed, scope, sources);
+      if (pointsAtBelay(name, entry, sources)) return yield* Result.fail("That is belay itself");
+      const file = yield* openOwn(scope, sources);
+      const existing = file.servers.find((server) => server.name === name);
+      if (existing !== undefined && !input.force)
+        return yield* Result.fail(
+          `${file.document.where(existing.at)} already has "${name}". To replace it, pass --force`,
+        );
+      const { awaitsTrust } = yield* writeTypedEntry(file, name, entry, sources);
+      return {
+        name,
+        path: file.document.path,
+        replaced: existing !== undefined,
+        awaitsTrust: awaitsTrust && input.project,
+        notes: [
+          ...(entry === typed ? [] : [SHARED_AS_CHECKED]),
+          ...notesOnSecrets(entry),
+          ...notesOnPaths(input),
+          ...notesOnProfiles(file, name),
+        ],
+      };
+    });
     const next = done.awaitsTrust
       ? NOT_TRUSTED
       : `To see its tools, run: belay list ${shellWord(name)}${input.config === undefined ? "" : " --config FILE"}`;
@@ -177,4 +167,20 @@ export const add = Command.make(
         "belay add docs https://example.com/mcp --header 'Authorization: Bearer ${DOCS_TOKEN}'",
     },
   ]),
+);
+
+export const remove = Command.make(
+  "remove",
+  entryParameters("The server to remove"),
+  Effect.fnUntraced(function* ({ name, json, ...flags }) {
+    const sources = sourcesHere(flags.config);
+    const path = yield* edit(sources, ownFiles(sources), function* () {
+      const file = yield* openOwn(yield* scopeOf(flags), sources);
+      if (!file.servers.some((server) => server.name === name))
+        return yield* Result.fail(noSuchServer(file, name, flags, sources));
+      yield* writeTypedEntry(file, name, undefined, sources);
+      return file.document.path;
+    });
+    yield* report(json, { name, path }, [`Removed "${name}" from ${path}.`]);
+  }),
 );

@@ -15,13 +15,20 @@ import { ruleFinder } from "../../services/runtime/Policy.ts";
 import { Tools, withTools } from "../Attach.ts";
 import { parseArguments } from "../CallArguments.ts";
 import { describeServers, requireServer } from "../Configuration.ts";
-import { CommandFailed, ExitCode, fromCallError, unlessStopped, wrongUsage } from "../Exit.ts";
-import { optionalText, outFlag, runtimeFlags } from "../Flags.ts";
+import {
+  CommandFailed,
+  ExitCode,
+  fromCallError,
+  orWrongUsage,
+  unlessStopped,
+  wrongUsage,
+} from "../Exit.ts";
+import { optionalText, outFlag, runtimeFlags, word } from "../Flags.ts";
 import { prepareFolder, printBlocks } from "../render/Content.ts";
 import { printJson, waitingFor, warn } from "../render/Terminal.ts";
 
 const parameters = {
-  target: Argument.String("server.tool").pipe(Argument.withDescription("The tool to call")),
+  target: word("server.tool", "The tool to call"),
   pairs: Argument.String("key=value").pipe(
     Argument.withDescription("Arguments, typed by the tool's schema. Repeat a key to make a list"),
     Argument.variadic(),
@@ -96,10 +103,8 @@ export const call = Command.make("call", parameters, (input) =>
             parseArguments(input.pairs, json, schema ?? {}),
             (problem) => `${problem} To see what it takes, run: belay list ${capability}`,
           );
-        const near = nearest(
-          tool,
-          tools.map(({ name }) => name),
-        );
+        const names = tools.map(({ name }) => name);
+        const near = nearest(tool, names);
         const hint =
           near === undefined
             ? `To see what there is, run: belay list ${capability}`
@@ -110,7 +115,7 @@ export const call = Command.make("call", parameters, (input) =>
       const typed = yield* Effect.filterOrElse(typeArguments(false), Result.isSuccess, () =>
         typeArguments(true),
       );
-      const args = yield* Effect.mapError(Effect.fromResult(typed), wrongUsage);
+      const args = yield* orWrongUsage(typed);
 
       if (ruleFinder(config.policy)(input.target)?.action === "ask")
         warn(`${input.target} needs the user's approval, in the dashboard or with: belay approve`);

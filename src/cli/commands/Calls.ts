@@ -1,20 +1,18 @@
 import { basename, resolve, sep } from "node:path";
-import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Flag from "effect/cli/Flag";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import * as Struct from "effect/Struct";
 import { matchesAnyOf } from "../../internal/Globs.ts";
+import { describeFileError, realPath } from "../../native/files/Files.ts";
 import { userFolders } from "../../native/files/UserFolders.ts";
 import type { RecordedCall } from "../../protocol/JournalRecord.ts";
 import { stringifyJson } from "../../protocol/json/JsonText.ts";
-import { describeFileError, realPath } from "../../services/config/TextFile.ts";
 import { History, parseSince, type Query } from "../../services/observers/journal/History.ts";
 import { journalFolder } from "../../services/observers/journal/JournalWriter.ts";
 import { type CommandFailed, Shutdown, wrongUsage } from "../Exit.ts";
-import { optionalChoice, optionalText, runtimeFlags, toggle } from "../Flags.ts";
+import { optionalChoice, optionalText, optionalWord, runtimeFlags, toggle } from "../Flags.ts";
 import { CallTable } from "../render/CallTable.ts";
 import { asText, printJson, printLines, warn, writeIfRead } from "../render/Terminal.ts";
 
@@ -22,11 +20,7 @@ const DEFAULT_COUNT = 50;
 const POLL = "200 millis";
 
 const callsFlags = {
-  glob: Argument.String("tool").pipe(
-    Argument.withDescription("The same as --tool"),
-    Argument.optional,
-    Argument.map(Option.getOrUndefined),
-  ),
+  glob: optionalWord("tool", "The same as --tool"),
   tool: optionalText("tool", "GLOB", "Only these tools: a server, or a glob over server.tool"),
   session: optionalText("session", "NAME", "Only this session: a name or a glob"),
   client: optionalText("client", "NAME", "Only this client: its name, its first word, or a glob"),

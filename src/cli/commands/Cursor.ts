@@ -5,17 +5,16 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
+import { describeFileError } from "../../native/files/Files.ts";
 import { EntryPoint } from "../../native/process/EntryPoint.ts";
 import { COMMAND_SESSION } from "../../protocol/Daemon.ts";
 import { Unavailable } from "../../protocol/Errors.ts";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
-import { describeFileError } from "../../services/config/TextFile.ts";
 import { joinDaemon } from "../../services/gateway/daemon/Client.ts";
-import { handOver } from "../../services/gateway/daemon/ClientContext.ts";
 import { type CommandView, viewOver } from "../../services/gateway/daemon/RemoteView.ts";
 import { make, warnOfLate } from "../../services/integrations/cursor/Cursor.ts";
 import type { CursorEvent, TurnFailed } from "../../services/integrations/cursor/wire/Turn.ts";
-import { here, tryDaemon } from "../Attach.ts";
+import { commandHello, here, tryDaemon } from "../Attach.ts";
 import { readConfig } from "../Configuration.ts";
 import { CommandFailed, ExitCode, Shutdown, unlessStopped, wrongUsage } from "../Exit.ts";
 import { optionalText, runtimeFlags } from "../Flags.ts";
@@ -116,11 +115,7 @@ export const cursor = Command.make(
     });
 
     const { state } = sources.folders;
-    const hello = {
-      intent: "command",
-      session: sessionId,
-      client: handOver(config, sources),
-    } as const;
+    const hello = commandHello(sessionId, config, sources);
     const daemon = flags.standalone ? undefined : yield* tryDaemon(state, hello);
     if (daemon === undefined) return yield* (yield* here).runInProcess(config, sources, answer);
     const reconnect = joinDaemon(state, hello).pipe(

@@ -16,7 +16,7 @@ import { stopDaemons } from "../../services/gateway/daemon/Stopping.ts";
 import { fromDaemonError } from "../Control.ts";
 import { Shutdown, unlessStopped } from "../Exit.ts";
 import { optionalText, runtimeFlags } from "../Flags.ts";
-import { printJson, printLines } from "../render/Terminal.ts";
+import { printLines, report } from "../render/Terminal.ts";
 
 const NOT_RUNNING = "The daemon is not running. It starts when a command or a client needs it.";
 
@@ -25,14 +25,10 @@ const describeDaemon = ({ pid, version, isKept, sessions }: ProcessReport): stri
 
 const flags = { json: runtimeFlags.json };
 
-const show = (report: ProcessReport | undefined, asJson: boolean): Effect.Effect<void> => {
-  if (!asJson) return printLines([report === undefined ? NOT_RUNNING : describeDaemon(report)]);
-  return printJson({
-    running: report !== undefined,
-    pid: report?.pid,
-    version: report?.version,
-    isKept: report?.isKept,
-  });
+const show = (daemon: ProcessReport | undefined, asJson: boolean): Effect.Effect<void> => {
+  const { pid, version, isKept } = daemon ?? {};
+  const line = daemon === undefined ? NOT_RUNNING : describeDaemon(daemon);
+  return report(asJson, { running: daemon !== undefined, pid, version, isKept }, [line]);
 };
 
 const start = Command.make("start", flags, ({ json }) =>
@@ -53,8 +49,8 @@ const status = Command.make("status", flags, ({ json }) =>
   Effect.gen(function* () {
     const daemon = yield* findDaemon(userFolders().state);
     const transport = daemon && (yield* introduce(daemon, { intent: "control" }));
-    const report = transport && (yield* (yield* askOver(transport)).ask("report"));
-    yield* show(report as unknown as ProcessReport | undefined, json);
+    const answer = transport && (yield* (yield* askOver(transport)).ask("report"));
+    yield* show(answer as unknown as ProcessReport | undefined, json);
   }).pipe(Effect.scoped, Effect.mapError(fromDaemonError), unlessStopped),
 ).pipe(Command.withDescription("Say whether the daemon is running"));
 
@@ -63,13 +59,9 @@ const run = Command.make(
   { build: Flag.withHidden(optionalText("build", "BUILD", "That of the client which starts it")) },
   Effect.fnUntraced(function* ({ build }) {
     if (build !== undefined && build !== BUILD) return yield* printLines([ExitReason.otherBuild]);
-    const { hostLayer } = yield* Effect.promise(() => import("../../layers/Host.ts"));
-    const { runDaemon } = yield* Effect.promise(
-      () => import("../../services/gateway/daemon/Daemon.ts"),
-    );
-    const folders = userFolders();
-    const { asked } = yield* Shutdown;
-    const hasServed = yield* Effect.provide(runDaemon(folders.state, asked), hostLayer(folders));
+    const { Daemon } = yield* Effect.promise(() => import("../../layers/Daemon.ts"));
+    const layer = Daemon.layer(userFolders(), (yield* Shutdown).asked);
+    const { hasServed } = yield* Effect.provide(Daemon, layer);
     if (!hasServed && build !== undefined) yield* printLines([ExitReason.gaveWay]);
   }, Effect.mapError(fromDaemonError)),
 ).pipe(Command.withDescription("Be the daemon, in the foreground, unless one is running"));

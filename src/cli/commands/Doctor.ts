@@ -2,6 +2,7 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { counted } from "../../internal/Format.ts";
 import type { Finding } from "../../protocol/Finding.ts";
+import { examine } from "../../services/operations/doctor/Doctor.ts";
 import { sourcesHere } from "../Configuration.ts";
 import { CommandFailed, ExitCode, unlessStopped } from "../Exit.ts";
 import { runtimeFlags } from "../Flags.ts";
@@ -53,9 +54,6 @@ const describe = (findings: ReadonlyArray<Finding>): ReadonlyArray<string> => {
   });
 };
 
-// Loaded only here, so that other commands start no slower.
-const examiner = Effect.promise(() => import("../../services/operations/doctor/Doctor.ts"));
-
 const { config, json, standalone } = runtimeFlags;
 
 export const doctor = Command.make(
@@ -63,7 +61,7 @@ export const doctor = Command.make(
   { config, json, standalone },
   Effect.fnUntraced(function* (flags) {
     const underWay = new Set<string>();
-    const findings = yield* (yield* examiner).examine(sourcesHere(flags.config), underWay).pipe(
+    const findings = yield* examine(sourcesHere(flags.config), underWay).pipe(
       waitingFor(() => `Checking ${[...underWay].join(", ")}`),
       unlessStopped,
     );

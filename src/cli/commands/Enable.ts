@@ -12,9 +12,9 @@ import {
   noSuchServer,
   NOT_TRUSTED,
   ownFiles,
-  report,
 } from "../ConfigEdits.ts";
 import { sourcesHere } from "../Configuration.ts";
+import { report } from "../render/Terminal.ts";
 
 const switchCommand = <Name extends string>(verb: Name, enabled: boolean) =>
   Command.make(
@@ -22,34 +22,29 @@ const switchCommand = <Name extends string>(verb: Name, enabled: boolean) =>
     entryParameters(`The server to ${verb}, or browser or desktop`),
     Effect.fnUntraced(function* ({ name, json, ...flags }) {
       const sources = sourcesHere(flags.config);
-      const done = yield* edit(
-        sources,
-        () =>
-          Result.gen(function* () {
-            const found = yield* fileWith(name, flags, sources);
-            const { file } = found;
-            const changes = yield* switching(found, name, enabled, sources);
-            if (changes === undefined)
-              return yield* Result.fail(noSuchServer(file, name, flags, sources));
-            const { awaitsTrust } = yield* writeTypedChanges(file, changes, sources);
-            const entry = file.servers.find((server) => server.name === name)?.entry;
-            const isTurnedOn = changes.some(({ value }) => value === true);
-            return {
-              name,
-              path: file.document.path,
-              enabled,
-              changed: changes.length > 0,
-              awaitsTrust: awaitsTrust && found.scope === "project",
-              notes: [
-                ...(isTurnedOn && entry?._tag === "Failure"
-                  ? [`It is wrongly configured: ${entry.failure}`]
-                  : []),
-                ...(enabled ? notesOnProfiles(file, name) : []),
-              ],
-            };
-          }),
-        ownFiles(sources, flags.project),
-      );
+      const done = yield* edit(sources, ownFiles(sources, flags.project), function* () {
+        const found = yield* fileWith(name, flags, sources);
+        const { file } = found;
+        const changes = yield* switching(found, name, enabled, sources);
+        if (changes === undefined)
+          return yield* Result.fail(noSuchServer(file, name, flags, sources));
+        const { awaitsTrust } = yield* writeTypedChanges(file, changes, sources);
+        const entry = file.servers.find((server) => server.name === name)?.entry;
+        const isTurnedOn = changes.some(({ value }) => value === true);
+        return {
+          name,
+          path: file.document.path,
+          enabled,
+          changed: changes.length > 0,
+          awaitsTrust: awaitsTrust && found.scope === "project",
+          notes: [
+            ...(isTurnedOn && entry?._tag === "Failure"
+              ? [`It is wrongly configured: ${entry.failure}`]
+              : []),
+            ...(enabled ? notesOnProfiles(file, name) : []),
+          ],
+        };
+      });
       const state = enabled ? "on" : "off";
       yield* report(json, done, [
         done.changed

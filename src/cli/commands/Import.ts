@@ -19,11 +19,11 @@ import { pathOf } from "../../services/config/edit/OwnFile.ts";
 import { detectDialect } from "../../services/config/import/Detection.ts";
 import { DIALECTS, UNKNOWN_CLIENT } from "../../services/config/import/Dialects.ts";
 import { type Client, CLIENTS } from "../../services/config/import/Locations.ts";
-import { dryRunFlag, edit, editFlags, ownFiles, report } from "../ConfigEdits.ts";
+import { dryRunFlag, edit, editFlags, ownFiles } from "../ConfigEdits.ts";
 import { sourcesHere } from "../Configuration.ts";
 import { unlessStopped, wrongUsage } from "../Exit.ts";
 import { optionalText, repeated, toggle } from "../Flags.ts";
-import { table, waitingFor } from "../render/Terminal.ts";
+import { report, table, waitingFor } from "../render/Terminal.ts";
 import { answerInputs } from "./ImportInputs.ts";
 import { type Listed, listImported } from "./ImportListing.ts";
 
@@ -129,7 +129,7 @@ const summarize = (
   );
 };
 
-export const importCommand = Command.make(
+const importCommand = Command.make(
   "import",
   parameters,
   Effect.fnUntraced(function* ({ client, from, json, offline, config, input, ...options }) {
@@ -141,16 +141,11 @@ export const importCommand = Command.make(
       );
     if (!options.dryRun && (yield* unlessStopped(answerInputs(files, input, sources))))
       files = findFiles(client, from, sources);
-    const { findings: found, hiddenFrom } = yield* edit(
-      sources,
-      () => importServers(files, { ...options, isNamed: from !== undefined }, sources),
-      options.dryRun
-        ? []
-        : ownFiles(
-            sources,
-            files.some(({ scope }) => scope === "project"),
-          ),
-    );
+    const hasProjects = files.some(({ scope }) => scope === "project");
+    const paths = options.dryRun ? [] : ownFiles(sources, hasProjects);
+    const { findings: found, hiddenFrom } = yield* edit(sources, paths, function* () {
+      return yield* importServers(files, { ...options, isNamed: from !== undefined }, sources);
+    });
     const toList = offline || options.dryRun ? [] : found.filter(mayStart).map(({ name }) => name);
     const listed =
       toList.length === 0
@@ -184,3 +179,5 @@ export const importCommand = Command.make(
     if (problems.length > 0) return yield* wrongUsage(problems.join("\n"));
   }),
 );
+
+export { importCommand as import };

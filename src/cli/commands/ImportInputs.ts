@@ -2,12 +2,11 @@ import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { asSentence } from "../../internal/Format.ts";
 import type { Sources } from "../../services/config/Config.ts";
 import type { ClientFile } from "../../services/config/edit/ClientFiles.ts";
 import { answerPath, type Input, inputOf } from "../../services/config/import/Inputs.ts";
-import { PLAIN, writeText } from "../../services/config/TextFile.ts";
-import { CommandFailed, ExitCode, wrongUsage } from "../Exit.ts";
+import { writeText } from "../../services/config/TextFile.ts";
+import { CommandFailed, notSent, orWrongUsage, wrongUsage } from "../Exit.ts";
 import { asLine, write } from "../render/Terminal.ts";
 
 /** Undefined if the user ends the input, or interrupts. */
@@ -72,19 +71,12 @@ export const answerInputs = Effect.fnUntraced(function* (
           process.stderr,
         );
         const typed = yield* ask(questionOf(input), input.isPassword);
-        if (typed === undefined)
-          return yield* new CommandFailed({
-            exitCode: ExitCode.notSent,
-            message: "Stopped. No server was imported.",
-          });
+        if (typed === undefined) return yield* notSent("Stopped. No server was imported.");
         answer = typed || input.preset;
       }
       if (answer === undefined) continue;
       const path = answerPath(sources.folders.state, document, id);
-      yield* Effect.mapError(
-        Effect.fromResult(writeText(path, { text: `${answer}\n`, encoding: PLAIN })),
-        (why) => wrongUsage(asSentence(why)),
-      );
+      yield* orWrongUsage(writeText(path, { text: `${answer}\n` }));
       hasAnswered = true;
     }
   }

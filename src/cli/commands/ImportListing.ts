@@ -1,11 +1,11 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
+import { describeFileError, makePrivateFolder } from "../../native/files/Files.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { LIST_KINDS } from "../../protocol/Mcp.ts";
 import { type Config, loadConfig, mainPath, type Sources } from "../../services/config/Config.ts";
-import { describeFileError } from "../../services/config/TextFile.ts";
 import { absentCaller } from "../../services/runtime/ClientHandle.ts";
 import { Continuity } from "../../services/runtime/Continuity.ts";
 import { Runtime } from "../../services/runtime/Runtime.ts";
@@ -60,7 +60,7 @@ const listInNewFolder = Effect.fnUntraced(function* (
   const cwd = yield* Effect.acquireRelease(
     Effect.try({
       try: () => {
-        mkdirSync(cache, { recursive: true, mode: 0o700 });
+        makePrivateFolder(cache);
         const folder = mkdtempSync(join(cache, "import-"));
         for (const file of files) writeFileSync(join(folder, file), "# A project\n");
         return folder;

@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
 import { asSentence, shellWord } from "../../internal/Format.ts";
+import { isPresent } from "../../native/files/Files.ts";
 import { EntryPoint } from "../../native/process/EntryPoint.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { mainPath, namedPath, type Sources } from "../../services/config/Config.ts";
@@ -16,12 +17,11 @@ import {
 import { type Uninstallation, uninstallFrom } from "../../services/config/edit/Uninstalling.ts";
 import { DIALECTS } from "../../services/config/import/Dialects.ts";
 import { type Client, CLIENTS } from "../../services/config/import/Locations.ts";
-import { isPresent } from "../../services/config/TextFile.ts";
-import { dryRunFlag, edit, editFlags, report } from "../ConfigEdits.ts";
+import { dryRunFlag, edit, editFlags } from "../ConfigEdits.ts";
 import { sourcesHere } from "../Configuration.ts";
 import { unlessStopped } from "../Exit.ts";
 import { toggle } from "../Flags.ts";
-import { waitingFor } from "../render/Terminal.ts";
+import { report, waitingFor } from "../render/Terminal.ts";
 
 const parametersWith = (all: string) => ({
   client: Argument.Literals("client", CLIENTS).pipe(
@@ -102,11 +102,9 @@ export const install = Command.make(
       all,
     };
     const run = (isDry: boolean, objection: Options["objection"]) =>
-      edit(
-        sources,
-        () => installInto(client, { ...options, dryRun: isDry, objection }, sources),
-        isDry ? [] : [mainPath(sources), path],
-      );
+      edit(sources, isDry ? [] : [mainPath(sources), path], function* () {
+        return yield* installInto(client, { ...options, dryRun: isDry, objection }, sources);
+      });
 
     // The servers are asked between a trial and the edit, so that no file is locked meanwhile.
     const remotes = new Map<string, RemoteAddress>();
@@ -159,11 +157,10 @@ export const uninstall = Command.make(
   Effect.fnUntraced(function* ({ client, all, dryRun, config, json }) {
     const sources = sourcesHere(config);
     const path = userFileOf(client, sources);
-    const done = yield* edit(
-      sources,
-      () => uninstallFrom(client, { path, all, dryRun }, sources),
-      dryRun ? [] : [mainPath(sources), path].filter(isPresent),
-    );
+    const paths = dryRun ? [] : [mainPath(sources), path].filter(isPresent);
+    const done = yield* edit(sources, paths, function* () {
+      return yield* uninstallFrom(client, { path, all, dryRun }, sources);
+    });
     yield* report(json, done, describeUninstall(done, client, dryRun, sources));
   }),
 );

@@ -1,5 +1,6 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
+import { groupBy } from "../../internal/Collections.ts";
 import { clip } from "../../internal/Format.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
 import type { Config } from "../../services/config/Config.ts";
@@ -74,13 +75,14 @@ const showTools = Effect.fnUntraced(function* (
 
 /** Tools that share a note share a line: most servers' schemas all need the same repair. */
 const describeNotes = (notes: ReadonlyArray<ToolNote>): ReadonlyArray<string> => {
-  const groups = new Map<string, Array<string>>();
-  for (const { tool, action, reason } of notes) {
-    const note = `${action === "held" ? "withheld" : action}: ${reason}`;
-    groups.set(note, [...(groups.get(note) ?? []), tool]);
-  }
-  return Array.from(groups, ([note, tools]) =>
-    asLine(`${tools.length > 3 ? `${tools.length} tools` : tools.join(", ")} ${note}.`),
+  const groups = groupBy(
+    notes,
+    ({ action, reason }) => `${action === "held" ? "withheld" : action}: ${reason}`,
+  );
+  return Array.from(groups, ([note, own]) =>
+    asLine(
+      `${own.length > 3 ? `${own.length} tools` : own.map(({ tool }) => tool).join(", ")} ${note}.`,
+    ),
   );
 };
 

@@ -1,21 +1,19 @@
-import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Result from "effect/Result";
 import { userFolders } from "../../native/files/UserFolders.ts";
 import { hasBrowser } from "../../native/process/OpenBrowser.ts";
+import * as Account from "../../services/capabilities/mcp/oauth/Login.ts";
 import type { LoginFailed, RemoteServer } from "../../services/capabilities/mcp/oauth/Login.ts";
 import { SignInPage } from "../../services/capabilities/mcp/oauth/SignInPage.ts";
-import type { Config } from "../../services/config/Config.ts";
-import { requireServer } from "../Configuration.ts";
-import { CommandFailed, ExitCode, Shutdown, wrongUsage } from "../Exit.ts";
-import { optionalText, runtimeFlags, toggle } from "../Flags.ts";
-import { standalone } from "../InProcess.ts";
-import { printJson, printLines, warn } from "../render/Terminal.ts";
+import { readConfig, requireServer } from "../Configuration.ts";
+import { CommandFailed, notSent, Shutdown, unlessStopped, wrongUsage } from "../Exit.ts";
+import { optionalText, runtimeFlags, toggle, word } from "../Flags.ts";
+import { report, warn } from "../render/Terminal.ts";
 
 const parameters = {
-  server: Argument.String("server").pipe(Argument.withDescription("A remote server")),
+  server: word("server", "A remote server"),
   config: runtimeFlags.config,
   json: runtimeFlags.json,
 };
@@ -24,16 +22,13 @@ const noBrowser = toggle("no-browser", "Only print the address of the sign-in pa
 
 const lender = optionalText("lender", "NAME", "Show the page through this lender of serve --http");
 
-// Loaded only here, so that other commands start no slower.
-const accounts = Effect.promise(() => import("../../services/capabilities/mcp/oauth/Login.ts"));
-
-const notDone = ({ message }: Pick<LoginFailed, "message">): CommandFailed =>
-  new CommandFailed({ exitCode: ExitCode.notSent, message });
+const notDone = ({ message }: LoginFailed): CommandFailed => notSent(message);
 
 const findRemote = Effect.fnUntraced(function* (
-  config: Config,
-  name: string,
+  input: Command.Command.Config.Infer<typeof parameters>,
 ): Effect.fn.Return<RemoteServer, CommandFailed> {
+  const { server: name } = input;
+  const { config } = yield* readConfig(input);
   yield* requireServer(config, name);
   const entry = config.servers.get(name);
   const server = entry && Result.getOrUndefined(entry);
@@ -65,41 +60,35 @@ const choosePresenter = Effect.fnUntraced(function* (input: {
   );
 });
 
-export const login = Command.make("login", { ...parameters, noBrowser, lender }, (input) =>
-  standalone(
-    input,
-    Effect.fnUntraced(function* (config) {
-      const { server } = input;
-      const { asked } = yield* Shutdown;
-      const remote = yield* findRemote(config, server);
-      const presenter = yield* choosePresenter(input);
-      yield* (yield* accounts)
-        .login(remote)
-        .pipe(
-          Effect.provide(presenter),
-          Effect.mapError(notDone),
-          Effect.raceFirst(
-            Effect.andThen(asked, notDone({ message: "Stopped before the sign-in had ended." })),
-          ),
-        );
-      yield* input.json
-        ? printJson({ server, signedIn: true })
-        : printLines([`Signed in to "${server}".`]);
-    }),
-  ),
+export const login = Command.make(
+  "login",
+  { ...parameters, noBrowser, lender },
+  Effect.fnUntraced(function* (input) {
+    const { server } = input;
+    const remote = yield* findRemote(input);
+    const presenter = yield* choosePresenter(input);
+    const stopped = Effect.andThen(
+      (yield* Shutdown).asked,
+      notSent("Stopped before the sign-in had ended."),
+    );
+    yield* Account.login(remote).pipe(
+      Effect.provide(presenter),
+      Effect.mapError(notDone),
+      Effect.raceFirst(stopped),
+    );
+    yield* report(input.json, { server, signedIn: true }, [`Signed in to "${server}".`]);
+  }),
 );
 
-export const logout = Command.make("logout", parameters, (input) =>
-  standalone(
-    input,
-    Effect.fnUntraced(function* (config) {
-      const { server } = input;
-      const remote = yield* findRemote(config, server);
-      const wasSignedIn = yield* Effect.mapError((yield* accounts).logout(remote), notDone);
-      const said = wasSignedIn
-        ? `Signed out of "${server}".`
-        : `You were not signed in to "${server}".`;
-      yield* input.json ? printJson({ server, signedIn: false }) : printLines([said]);
-    }),
-  ),
+export const logout = Command.make(
+  "logout",
+  parameters,
+  Effect.fnUntraced(function* (input) {
+    const { server } = input;
+    const wasSignedIn = yield* Effect.mapError(Account.logout(yield* findRemote(input)), notDone);
+    const said = wasSignedIn
+      ? `Signed out of "${server}".`
+      : `You were not signed in to "${server}".`;
+    yield* report(input.json, { server, signedIn: false }, [said]);
+  }, unlessStopped),
 );

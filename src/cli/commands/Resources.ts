@@ -1,14 +1,13 @@
-import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { COMMAND_SESSION } from "../../protocol/Daemon.ts";
 import { Tools, withTools } from "../Attach.ts";
 import { requireServer } from "../Configuration.ts";
 import { fromCallError } from "../Exit.ts";
-import { outFlag, runtimeFlags } from "../Flags.ts";
+import { outFlag, runtimeFlags, word } from "../Flags.ts";
 import { prepareFolder, printBlocks } from "../render/Content.ts";
 import { fetchList, listingParameters, warnOfGaps } from "../render/Listing.ts";
-import { printJson, printLines, table, waitingFor } from "../render/Terminal.ts";
+import { printJson, printTable, waitingFor } from "../render/Terminal.ts";
 
 export const resources = Command.make("resources", listingParameters, (input) =>
   withTools(
@@ -38,45 +37,62 @@ export const resources = Command.make("resources", listingParameters, (input) =>
         name,
         definition.title ?? definition.name,
       ]);
-      yield* printLines(
-        rows.length === 0
-          ? ["There are no resources."]
-          : table([["SERVER", "URI", "NAME"], ...rows]),
-      );
+      yield* printTable("SERVER, URI, NAME", rows, "There are no resources.");
     }),
   ),
 );
 
-const parameters = {
-  server: Argument.String("server").pipe(
-    Argument.withDescription("The server that has the resource"),
-  ),
-  uri: Argument.String("uri").pipe(
-    Argument.withDescription("Its URI, as belay resources shows it"),
-  ),
+const readParameters = {
+  server: word("server", "The server that has the resource"),
+  uri: word("uri", "Its URI, as belay resources shows it"),
   out: outFlag,
   ...runtimeFlags,
 };
 
-export const read = Command.make(
-  "read",
-  parameters,
-  ({ server, uri, out, session, json, ...flags }) =>
-    withTools(
-      { session, ...flags },
-      Effect.fnUntraced(function* (config) {
-        const view = yield* Tools;
-        yield* requireServer(config, server);
-        yield* prepareFolder(out, json);
-        const result = yield* view
-          .readResource({ sessionId: session ?? COMMAND_SESSION, capability: server, uri })
-          .pipe(
-            Effect.mapError(fromCallError),
-            waitingFor(() => `Waiting for ${server}`),
-          );
-        yield* json
-          ? printJson(result)
-          : printBlocks(result.contents, { out, stream: process.stdout, isExact: true });
-      }),
-    ),
+export const read = Command.make("read", readParameters, (input) =>
+  withTools(
+    input,
+    Effect.fnUntraced(function* (config) {
+      const { server, uri, out, session, json } = input;
+      const view = yield* Tools;
+      yield* requireServer(config, server);
+      yield* prepareFolder(out, json);
+      const result = yield* view
+        .readResource({ sessionId: session ?? COMMAND_SESSION, capability: server, uri })
+        .pipe(
+          Effect.mapError(fromCallError),
+          waitingFor(() => `Waiting for ${server}`),
+        );
+      yield* json
+        ? printJson(result)
+        : printBlocks(result.contents, { out, stream: process.stdout, isExact: true });
+    }),
+  ),
+);
+
+export const prompts = Command.make("prompts", listingParameters, (input) =>
+  withTools(
+    input,
+    Effect.fnUntraced(function* (config) {
+      const listed = yield* fetchList(config, "prompts", input);
+      yield* warnOfGaps("prompts", "prompts", input);
+      if (input.json) {
+        return yield* printJson(
+          listed.map(({ capability, name, definition }) => ({
+            ...definition,
+            name,
+            advertisedAs: definition.name,
+            server: capability,
+          })),
+        );
+      }
+      const rows = listed.map(({ capability, name, definition }) => {
+        const parameters = (definition.arguments ?? []).map(
+          (one) => `${one.name}${one.required === true ? "" : "?"}`,
+        );
+        return [`${capability}.${name}(${parameters.join(", ")})`, definition.description ?? ""];
+      });
+      yield* printTable("PROMPT, DESCRIPTION", rows, "There are no prompts.");
+    }),
+  ),
 );

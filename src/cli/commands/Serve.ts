@@ -46,7 +46,6 @@ export const serve = Command.make(
     const limits = limitsWith(config.limits);
     const transport = yield* StreamTransport.make(process.stdin, process.stdout, {
       maxBytes: limits.argumentBytes + ENVELOPE_BYTES,
-      skipsNoise: false,
     });
     const { stdioServerLayer } = yield* Effect.promise(() => import("../../layers/StdioServer.ts"));
     yield* Effect.scoped(

@@ -8,9 +8,9 @@ import { HttpServer, httpServerLayer } from "../../layers/HttpServer.ts";
 import { EntryPoint } from "../../native/process/EntryPoint.ts";
 import { PRINTED_SESSION } from "../../protocol/McpHeaders.ts";
 import type { Config, Sources } from "../../services/config/Config.ts";
-import { Shutdown, wrongUsage } from "../Exit.ts";
+import { orWrongUsage, Shutdown, wrongUsage } from "../Exit.ts";
 import { DEFAULT_PORT } from "../Flags.ts";
-import { asText, describeDashboard, printJson, printLines, warn } from "../render/Terminal.ts";
+import { describeDashboard, report, warn } from "../render/Terminal.ts";
 import { withTokens } from "./Token.ts";
 
 interface HttpFlags {
@@ -45,7 +45,7 @@ const describeServing = (url: string, token: string, entryPoint: string): Readon
     `  curl ${shellWord(url)} -H "Authorization: Bearer ${isShown ? token : lookUp}" \\`,
     `    -H 'Belay-Session: try' -H 'Content-Type: application/json' \\`,
     `    -d '{"jsonrpc":"2.0","id":1,"method":"tools/list"}'`,
-  ].map(asText);
+  ];
 };
 
 export const serveHttp = Effect.fnUntraced(function* (
@@ -60,25 +60,12 @@ export const serveHttp = Effect.fnUntraced(function* (
   if (flags.lenders?.trim() === "")
     return yield* wrongUsage("--lenders is empty. Give a path, or leave it out.");
   const { asked } = yield* Shutdown;
-  const [tokens, token] = yield* withTokens((all) =>
-    Result.map(all.default(), (secret) => [all, secret] as const),
-  );
-  const allowedHosts =
-    flags.allowHost
-      ?.split(",")
-      .map((name) => name.trim())
-      .filter(Boolean) ?? [];
+  const tokens = yield* withTokens(Result.succeed);
+  const token = yield* orWrongUsage(tokens.default());
+  const allowedHosts = flags.allowHost?.match(/[^\s,]+/g) ?? [];
+  const place = { host, port, allowedHosts };
   const { lenders } = flags;
-  const layer = httpServerLayer({
-    config,
-    sources,
-    host,
-    port,
-    allowedHosts,
-    tokens,
-    lenders,
-    warn,
-  });
+  const layer = httpServerLayer({ ...place, config, sources, tokens, lenders, warn });
   const built = yield* Effect.mapError(Layer.build(layer), ({ _tag, reason }) =>
     wrongUsage(
       _tag === "ListenFailed"
@@ -92,12 +79,10 @@ export const serveHttp = Effect.fnUntraced(function* (
       "Other machines can reach this address, and tokens travel in clear. Put TLS in front of it.",
     );
   const url = `${origin}/mcp`;
-  yield* flags.json
-    ? printJson({ url })
-    : printLines([
-        ...describeServing(url, token, yield* EntryPoint),
-        "",
-        ...describeDashboard(origin, admission),
-      ]);
+  yield* report(flags.json, { url }, [
+    ...describeServing(url, token, yield* EntryPoint),
+    "",
+    ...describeDashboard(origin, admission),
+  ]);
   yield* asked;
 }, Effect.scoped);

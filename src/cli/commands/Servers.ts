@@ -1,18 +1,19 @@
-import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { groupBy } from "../../internal/Collections.ts";
 import { asSentence, counted, shellWord } from "../../internal/Format.ts";
 import { orNothing } from "../../internal/OrNothing.ts";
 import { memoryByTree } from "../../native/process/ProcessTable.ts";
+import type { JsonObject } from "../../protocol/Json.ts";
 import type { Overview, ServerReport } from "../../protocol/Reports.ts";
 import { askRunning, NOT_RUNNING, overview } from "../Control.ts";
-import { runtimeFlags } from "../Flags.ts";
+import { runtimeFlags, word } from "../Flags.ts";
 import {
   asLine,
   asText,
   printJson,
   printLines,
+  report,
   styled,
   table,
   waitingFor,
@@ -21,13 +22,13 @@ import {
 const { json } = runtimeFlags;
 
 const named = {
-  name: Argument.String("server").pipe(Argument.withDescription("As belay status shows it")),
+  name: word("server", "As belay status shows it"),
   json,
 };
 
 const mebibytes = (bytes: number): string => `${Math.round(bytes / 2 ** 20)} MiB`;
 
-const describeProcesses = ({ processes, sessions }: Overview): string => {
+const describeProcesses = ({ processes = [], sessions }: Overview): string => {
   const daemons = processes
     .filter(({ isDaemon }) => isDaemon)
     .map(({ pid }) => `the daemon (pid ${pid})`);
@@ -67,19 +68,16 @@ export const status = Command.make(
   "status",
   { json },
   Effect.fnUntraced(function* (flags) {
-    const report = yield* overview;
-    if (report === undefined)
-      return yield* flags.json
-        ? printJson({ running: false, servers: [] })
-        : printLines([NOT_RUNNING]);
+    const all = yield* overview;
+    if (all === undefined)
+      return yield* report(flags.json, { running: false, servers: [] }, [NOT_RUNNING]);
     const memory = yield* memoryByTree;
-    const servers = report.servers.map((server) => ({
+    const servers = all.servers.map((server) => ({
       ...server,
       memoryBytes: server.pids.reduce((sum, pid) => sum + (memory.get(pid) ?? 0), 0) || null,
     }));
     const sharingWouldSave = savingsOf(servers, memory);
-    if (flags.json)
-      return yield* printJson({ running: true, ...report, servers, sharingWouldSave });
+    if (flags.json) return yield* printJson({ running: true, ...all, servers, sharingWouldSave });
 
     const rows = servers.map(({ names, state, pids, memoryBytes, sessions, starts, cwd }) => [
       names.join(", "),
@@ -100,7 +98,7 @@ export const status = Command.make(
     );
     const header = ["SERVER", "STATE", "PID", "MEMORY", "SESSIONS", "STARTS", "FOLDER"];
     yield* printLines([
-      describeProcesses(report),
+      describeProcesses(all),
       ...(rows.length === 0 ? [] : ["", ...table([header, ...rows])]),
       ...errors,
       ...(sharingWouldSave.length === 0 ? [] : ["", ...sharingWouldSave.map(describeSaving)]),
@@ -108,15 +106,13 @@ export const status = Command.make(
   }),
 );
 
+const here = (name: string): JsonObject => ({ name, cwd: orNothing(() => process.cwd()) });
+
 export const logs = Command.make(
   "logs",
   named,
   Effect.fnUntraced(function* (flags) {
-    type Log = { readonly cwd: string | null; readonly text: string };
-    const answer = yield* askRunning<{ logs: ReadonlyArray<Log> }>("logs", {
-      name: flags.name,
-      cwd: orNothing(() => process.cwd()),
-    });
+    const answer = yield* askRunning("logs", here(flags.name));
     if (flags.json) return yield* printJson(answer.logs);
     yield* printLines(
       answer.logs.flatMap(({ cwd, text }) => [
@@ -131,10 +127,9 @@ export const restart = Command.make(
   "restart",
   named,
   Effect.fnUntraced(function* (flags) {
-    const { servers } = yield* askRunning<{ servers: ReadonlyArray<ServerReport> }>("restart", {
-      name: flags.name,
-      cwd: orNothing(() => process.cwd()),
-    }).pipe(waitingFor(() => `Restarting ${flags.name}`));
-    yield* flags.json ? printJson(servers) : printLines([`${asLine(flags.name)} has restarted.`]);
+    const { servers } = yield* askRunning("restart", here(flags.name)).pipe(
+      waitingFor(() => `Restarting ${flags.name}`),
+    );
+    yield* report(flags.json, servers, [`${asLine(flags.name)} has restarted.`]);
   }),
 );

@@ -1,11 +1,9 @@
-import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { counted } from "../../internal/Format.ts";
-import type { SessionReport } from "../../protocol/Reports.ts";
 import { askRunning, overview } from "../Control.ts";
-import { runtimeFlags } from "../Flags.ts";
-import { asLine, printJson, printLines, table } from "../render/Terminal.ts";
+import { runtimeFlags, word } from "../Flags.ts";
+import { asLine, printJson, printTable, report } from "../render/Terminal.ts";
 
 const { json } = runtimeFlags;
 
@@ -23,10 +21,10 @@ export const sessions = Command.make(
       releasedInMs === null ? "-" : `${Math.ceil(releasedInMs / 60_000)} min`,
       cwd,
     ]);
-    yield* printLines(
-      rows.length === 0
-        ? ["There are no sessions."]
-        : table([["SESSION", "CLIENT", "CONNECTIONS", "CALLS", "ENDS IN", "FOLDER"], ...rows]),
+    yield* printTable(
+      "SESSION, CLIENT, CONNECTIONS, CALLS, ENDS IN, FOLDER",
+      rows,
+      "There are no sessions.",
     );
   }),
 );
@@ -35,14 +33,14 @@ const stopping = <Verb extends "abort" | "release">(verb: Verb, done: string) =>
   Command.make(
     verb,
     {
-      name: Argument.String("session").pipe(Argument.withDescription("As belay sessions shows it")),
+      name: word("session", "As belay sessions shows it"),
       json,
     },
     (flags) =>
-      Effect.flatMap(askRunning<SessionReport>(verb, { name: flags.name }), ({ name, calls }) =>
-        flags.json
-          ? printJson({ name, interruptedCalls: calls })
-          : printLines([`${done} ${asLine(name)}, with ${counted(calls, "call")} in flight.`]),
+      Effect.flatMap(askRunning(verb, { name: flags.name }), ({ name, calls }) =>
+        report(flags.json, { name, interruptedCalls: calls }, [
+          `${done} ${asLine(name)}, with ${counted(calls, "call")} in flight.`,
+        ]),
       ),
   );
 

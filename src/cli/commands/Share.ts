@@ -12,9 +12,10 @@ import {
   fileWith,
   noSuchServer,
   NOT_TRUSTED,
-  report,
+  ownFiles,
 } from "../ConfigEdits.ts";
 import { sourcesHere } from "../Configuration.ts";
+import { report } from "../render/Terminal.ts";
 
 const describeOutcome = (entry: ServerEntry, { keys, projectUse }: Sharing): string => {
   if (projectUse !== undefined)
@@ -40,37 +41,35 @@ export const share = Command.make(
   entryParameters("A server that keeps nothing for one client"),
   Effect.fnUntraced(function* ({ name, json, ...flags }) {
     const sources = sourcesHere(flags.config);
-    const done = yield* edit(sources, () =>
-      Result.gen(function* () {
-        const { file, scope } = yield* fileWith(name, flags, sources);
-        const server = file.servers.find((one) => one.name === name);
-        if (server === undefined)
-          return yield* Result.fail(
-            isBuiltInName(name)
-              ? `belay's own ${name} is always shared`
-              : noSuchServer(file, name, flags, sources),
-          );
-        const entry = yield* Result.mapError(
-          server.entry,
-          (problem) => `"${name}" is wrongly configured: ${problem}`,
+    const done = yield* edit(sources, ownFiles(sources), function* () {
+      const { file, scope } = yield* fileWith(name, flags, sources);
+      const server = file.servers.find((one) => one.name === name);
+      if (server === undefined)
+        return yield* Result.fail(
+          isBuiltInName(name)
+            ? `belay's own ${name} is always shared`
+            : noSuchServer(file, name, flags, sources),
         );
-        const sharing = sharingOf(entry, scope, sources);
-        const written = Object.entries(sharing.keys).filter(
-          ([key, value]) => file.document.valueAt([...server.at, key]) !== value,
-        );
-        const changes = written.map(([key, value]) => ({ at: [...server.at, key], value }));
-        const { awaitsTrust } = yield* writeTypedChanges(file, changes, sources);
-        return {
-          name,
-          path: file.document.path,
-          changed: changes.length > 0,
-          written: Object.fromEntries(written),
-          perFolder: sharing.projectUse !== undefined,
-          awaitsTrust: awaitsTrust && scope === "project",
-          notes: notesOn(entry, sharing),
-        };
-      }),
-    );
+      const entry = yield* Result.mapError(
+        server.entry,
+        (problem) => `"${name}" is wrongly configured: ${problem}`,
+      );
+      const sharing = sharingOf(entry, scope, sources);
+      const written = Object.entries(sharing.keys).filter(
+        ([key, value]) => file.document.valueAt([...server.at, key]) !== value,
+      );
+      const changes = written.map(([key, value]) => ({ at: [...server.at, key], value }));
+      const { awaitsTrust } = yield* writeTypedChanges(file, changes, sources);
+      return {
+        name,
+        path: file.document.path,
+        changed: changes.length > 0,
+        written: Object.fromEntries(written),
+        perFolder: sharing.projectUse !== undefined,
+        awaitsTrust: awaitsTrust && scope === "project",
+        notes: notesOn(entry, sharing),
+      };
+    });
     const keys = Object.entries(done.written).map(
       ([key, value]) => `"${key}": ${JSON.stringify(value)}`,
     );

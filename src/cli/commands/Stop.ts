@@ -2,27 +2,20 @@ import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import { setStopped, stopFileIn } from "../../native/files/StopFile.ts";
 import { userFolders } from "../../native/files/UserFolders.ts";
-import { describeFileError } from "../../services/config/TextFile.ts";
-import { wrongUsage } from "../Exit.ts";
+import { orWrongUsage } from "../Exit.ts";
 import { runtimeFlags } from "../Flags.ts";
-import { printJson, printLines } from "../render/Terminal.ts";
+import { report } from "../render/Terminal.ts";
 
 // It reads no configuration and needs no daemon, so that nothing can stand in its way.
 const switching = <Name extends string>(name: Name, isStopped: boolean, done: string) =>
   Command.make(
     name,
     { json: runtimeFlags.json, config: runtimeFlags.config, standalone: runtimeFlags.standalone },
-    ({ json }) => {
-      const stopFile = stopFileIn(userFolders().state);
-      return Effect.andThen(
-        Effect.try({
-          try: () => setStopped(stopFile, isStopped),
-          catch: (error) =>
-            wrongUsage(`${stopFile} cannot be changed: ${describeFileError(error)}.`),
-        }),
-        json ? printJson({ isStopped }) : printLines([done]),
-      );
-    },
+    ({ json }) =>
+      Effect.andThen(
+        orWrongUsage(setStopped(stopFileIn(userFolders().state), isStopped)),
+        report(json, { isStopped }, [done]),
+      ),
   );
 
 export const stop = switching(

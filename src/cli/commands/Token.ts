@@ -1,14 +1,14 @@
-import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Flag from "effect/cli/Flag";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
+import * as Struct from "effect/Struct";
 import { userFolders } from "../../native/files/UserFolders.ts";
 import { DEFAULT_NAME, ROLES, Tokens } from "../../services/access/Tokens.ts";
 import { readConfig } from "../Configuration.ts";
-import { type CommandFailed, wrongUsage } from "../Exit.ts";
-import { optionalText, runtimeFlags } from "../Flags.ts";
-import { asLine, printJson, printLines, table } from "../render/Terminal.ts";
+import { type CommandFailed, orWrongUsage, wrongUsage } from "../Exit.ts";
+import { optionalText, runtimeFlags, word } from "../Flags.ts";
+import { printJson, printTable, report } from "../render/Terminal.ts";
 
 export const withTokens = <A>(
   use: (tokens: Tokens) => Result.Result<A, string>,
@@ -20,15 +20,12 @@ export const withTokens = <A>(
         wrongUsage("BELAY_TOKEN has a space or another character that a header cannot carry."),
       );
     }
-    return Effect.mapError(
-      Effect.fromResult(use(new Tokens(userFolders().state, given))),
-      wrongUsage,
-    );
+    return orWrongUsage(use(new Tokens(userFolders().state, given)));
   });
 
 const { json } = runtimeFlags;
 
-const name = Argument.String("name").pipe(Argument.withDescription("The token's name"));
+const name = word("name", "The token's name");
 
 const role = Flag.Literals("role", ROLES).pipe(
   Flag.withDescription("What it may do (default: client)"),
@@ -50,52 +47,37 @@ const create = Command.make(
     const secret = yield* withTokens((tokens) =>
       tokens.create(input.name, input.role, input.profile),
     );
-    yield* input.json
-      ? printJson({ name: input.name, role: input.role, profile: input.profile, token: secret })
-      : printLines([secret]);
+    yield* report(
+      input.json,
+      { name: input.name, role: input.role, profile: input.profile, token: secret },
+      [secret],
+    );
   }),
 ).pipe(Command.withDescription("Make a token, and print it this once"));
 
 const show = Command.make("show", { json }, (input) =>
   Effect.flatMap(
     withTokens((tokens) => tokens.default()),
-    (secret) =>
-      input.json
-        ? printJson({ name: DEFAULT_NAME, role: "client", token: secret })
-        : printLines([secret]),
+    (token) => report(input.json, { name: DEFAULT_NAME, role: "client", token }, [token]),
   ),
 ).pipe(Command.withDescription("Print the default client token"));
 
-const list = Command.make("list", { json }, (input) =>
-  Effect.flatMap(
-    withTokens((tokens) =>
-      Result.succeed(
-        tokens.list().map((each) => ({
-          name: each.name,
-          role: each.role,
-          createdAt: each.createdAt,
-          profile: each.profile,
-        })),
-      ),
-    ),
-    (all) => {
-      if (input.json) return printJson(all);
-      return printLines(
-        all.length === 0
-          ? ["There are no tokens."]
-          : table([
-              ["NAME", "ROLE", "CREATED", "PROFILE"],
-              ...all.map((each) => [each.name, each.role, each.createdAt, each.profile ?? ""]),
-            ]),
-      );
-    },
-  ),
+const list = Command.make(
+  "list",
+  { json },
+  Effect.fnUntraced(function* (input) {
+    const tokens = (yield* withTokens(Result.succeed)).list();
+    const all = tokens.map((each) => Struct.pick(each, ["name", "role", "createdAt", "profile"]));
+    if (input.json) return yield* printJson(all);
+    const rows = all.map((each) => [each.name, each.role, each.createdAt, each.profile ?? ""]);
+    yield* printTable("NAME, ROLE, CREATED, PROFILE", rows, "There are no tokens.");
+  }),
 ).pipe(Command.withDescription("Show the tokens' names and roles"));
 
 const revoke = Command.make("revoke", { name, json }, (input) =>
   Effect.andThen(
     withTokens((tokens) => tokens.revoke(input.name)),
-    input.json ? printJson({ name: input.name }) : printLines([`Revoked ${asLine(input.name)}.`]),
+    report(input.json, { name: input.name }, [`Revoked ${input.name}.`]),
   ),
 ).pipe(Command.withDescription("Delete a token. It fails from its next request on"));
 

@@ -1,16 +1,15 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
+import { isPresent } from "../../native/files/Files.ts";
 import { projectPath } from "../../services/config/Config.ts";
-import { ConfigDocument } from "../../services/config/ConfigDocument.ts";
-import { readConfigFile } from "../../services/config/ConfigFile.ts";
-import { isPresent } from "../../services/config/TextFile.ts";
+import { readFoundFile } from "../../services/config/ConfigFile.ts";
 import { Trust } from "../../services/config/Trust.ts";
 import type { WrittenServer } from "../../services/config/WrittenServer.ts";
-import { edit, editFlags, report } from "../ConfigEdits.ts";
+import { edit, editFlags, ownFiles } from "../ConfigEdits.ts";
 import { sourcesHere } from "../Configuration.ts";
 import { toggle } from "../Flags.ts";
-import { table } from "../render/Terminal.ts";
+import { report, table } from "../render/Terminal.ts";
 
 const parameters = {
   revoke: toggle("revoke", "Take the trust back"),
@@ -36,20 +35,20 @@ export const trust = Command.make(
     const path = projectPath(sources);
     const record = new Trust(path, sources.folders);
     if (revoke) {
-      yield* edit(sources, () => record.revoke());
+      yield* edit(sources, ownFiles(sources), function* () {
+        yield* record.revoke();
+      });
       return yield* report(json, { path, trusted: false }, [`${path} is not trusted.`]);
     }
-    const { servers } = yield* edit(sources, () =>
-      Result.gen(function* () {
-        if (!isPresent(path))
-          return yield* Result.fail(
-            `There is no ${path}. Run this in the folder that has the project's belay.json`,
-          );
-        const file = yield* readConfigFile(yield* ConfigDocument.readFound(path), sources);
-        yield* record.grant(file);
-        return file;
-      }),
-    );
+    const { servers } = yield* edit(sources, ownFiles(sources), function* () {
+      if (!isPresent(path))
+        return yield* Result.fail(
+          `There is no ${path}. Run this in the folder that has the project's belay.json`,
+        );
+      const file = yield* readFoundFile(path, sources);
+      yield* record.grant(file);
+      return file;
+    });
     yield* report(json, { path, trusted: true, servers: servers.map(({ name }) => name) }, [
       `${path} is trusted, until it changes.`,
       ...table(

@@ -7,19 +7,21 @@ import { openBrowser } from "../../native/process/OpenBrowser.ts";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
 import type { Config, Sources } from "../../services/config/Config.ts";
 import { joinDaemon } from "../../services/gateway/daemon/Client.ts";
-import { handOver } from "../../services/gateway/daemon/ClientContext.ts";
 import { viewOver } from "../../services/gateway/daemon/RemoteView.ts";
+import { listenAt, originOf } from "../../services/gateway/http/Listener.ts";
+import { makeDashboard } from "../../services/operations/dashboard/Dashboard.ts";
 import {
   DASHBOARD_SESSION,
   type Offered,
   type Source,
 } from "../../services/operations/dashboard/Source.ts";
 import { currentConfig } from "../../services/views/ConfigWatch.ts";
+import { commandHello } from "../Attach.ts";
 import { readConfig } from "../Configuration.ts";
 import { askIfRunning, fromDaemonError } from "../Control.ts";
-import { Shutdown, wrongUsage } from "../Exit.ts";
+import { orWrongUsage, Shutdown, wrongUsage } from "../Exit.ts";
 import { portFlag, runtimeFlags, toggle } from "../Flags.ts";
-import { describeDashboard, printJson, printLines } from "../render/Terminal.ts";
+import { describeDashboard, report } from "../render/Terminal.ts";
 import { withTokens } from "./Token.ts";
 
 const offeredBy = ({ servers }: Config, fault: string | undefined): ReadonlyArray<Offered> =>
@@ -37,20 +39,16 @@ const daemonSource = Effect.fnUntraced(function* (initial: Config, sources: Sour
   let lastGood = initial;
 
   const view = Effect.gen(function* () {
-    const config = yield* Effect.mapError(Effect.fromResult(current()), wrongUsage);
-    const client = handOver(config, sources);
-    const transport = yield* joinDaemon(stateFolder, {
-      intent: "command",
-      session: DASHBOARD_SESSION,
-      client,
-    }).pipe(Effect.mapError(fromDaemonError));
+    const config = yield* orWrongUsage(current());
+    const hello = commandHello(DASHBOARD_SESSION, config, sources);
+    const transport = yield* Effect.mapError(joinDaemon(stateFolder, hello), fromDaemonError);
     return yield* viewOver(transport, config);
   });
   return {
     host: "daemon",
     stateFolder,
     control: (method, params) =>
-      Effect.provideService(askIfRunning<object>(method, params), Shutdown, shutdown),
+      Effect.provideService(askIfRunning(method, params), Shutdown, shutdown),
     config: current,
     offered: Effect.sync(() =>
       Result.match(current(), {
@@ -72,12 +70,7 @@ export const ui = Command.make(
   },
   Effect.fnUntraced(function* (flags) {
     const { config, sources } = yield* readConfig(flags);
-    const { makeDashboard } = yield* Effect.promise(
-      () => import("../../services/operations/dashboard/Dashboard.ts"),
-    );
-    const { listenAt, originOf } = yield* Effect.promise(
-      () => import("../../services/gateway/http/Listener.ts"),
-    );
+
     const { route, admission } = yield* makeDashboard(
       yield* daemonSource(config, sources),
       yield* withTokens(Result.succeed),
@@ -87,12 +80,10 @@ export const ui = Command.make(
       ({ reason }) => wrongUsage(`Cannot listen (${reason}). Choose another --port.`),
     );
     const origin = originOf(server.address() as AddressInfo);
-    yield* flags.json
-      ? printJson({ url: `${origin}/` })
-      : printLines([
-          ...describeDashboard(origin, admission),
-          "Ctrl-C closes it, and stops nothing else.",
-        ]);
+    yield* report(flags.json, { url: `${origin}/` }, [
+      ...describeDashboard(origin, admission),
+      "Ctrl-C closes it, and stops nothing else.",
+    ]);
     if (!flags.noOpen) yield* openBrowser(new URL(`${origin}/#ticket=${admission.issueTicket()}`));
     yield* (yield* Shutdown).asked;
   }, Effect.scoped),

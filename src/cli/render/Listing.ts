@@ -1,6 +1,4 @@
-import * as Argument from "effect/cli/Argument";
 import * as Effect from "effect/Effect";
-import * as Option from "effect/Option";
 import { asSentence } from "../../internal/Format.ts";
 import type { Listing, ListKind } from "../../protocol/Mcp.ts";
 import type { Config } from "../../services/config/Config.ts";
@@ -9,15 +7,11 @@ import type { Listed } from "../../services/runtime/Snapshot.ts";
 import { Tools } from "../Attach.ts";
 import { requireServer } from "../Configuration.ts";
 import { type CommandFailed, fromCallError } from "../Exit.ts";
-import { refreshFlag, runtimeFlags } from "../Flags.ts";
+import { optionalWord, refreshFlag, runtimeFlags } from "../Flags.ts";
 import { waitingFor, warn } from "./Terminal.ts";
 
 export const listingParameters = {
-  server: Argument.String("server").pipe(
-    Argument.withDescription("This server alone"),
-    Argument.optional,
-    Argument.map(Option.getOrUndefined),
-  ),
+  server: optionalWord("server", "This server alone"),
   ...runtimeFlags,
   refresh: refreshFlag,
 };

@@ -46,6 +46,21 @@ export const printLines = (lines: ReadonlyArray<string>): Effect.Effect<void> =>
 export const printJson = (value: unknown): Effect.Effect<void> =>
   write(`${asText(stringifyJson(value, 2))}\n`);
 
+/** Prints a command's outcome: `value` under `--json`, and otherwise `lines`. */
+export const report = (
+  asJson: boolean,
+  value: unknown,
+  lines: ReadonlyArray<string>,
+): Effect.Effect<void> => (asJson ? printJson(value) : printLines(lines.map(asText)));
+
+/** A table with a heading, or the sentence `none` if it has no rows. */
+export const printTable = (
+  heading: string,
+  rows: ReadonlyArray<ReadonlyArray<string>>,
+  none: string,
+): Effect.Effect<void> =>
+  printLines(rows.length === 0 ? [none] : table([heading.split(", "), ...rows]));
+
 const notice = (style: "red" | "yellow", label: string, message: string): string =>
   `${styled(style, `${label}:`, process.stderr)} ${asText(redact(message))}\n`;
 

@@ -1,6 +1,6 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { extname } from "node:path";
 import { orNothing } from "../../internal/OrNothing.ts";
+import { fileStats, readHead } from "../files/Files.ts";
 import { isMac, isWindows } from "../Platform.ts";
 
 /** A program names its libraries near its start. */
@@ -18,20 +18,10 @@ const RUNNABLE = new Set(
   ),
 );
 
-const headOf = (path: string): Buffer => {
-  const file = openSync(path, "r");
-  try {
-    const head = Buffer.allocUnsafe(HEAD_BYTES);
-    return head.subarray(0, readSync(file, head));
-  } finally {
-    closeSync(file);
-  }
-};
-
 /** Whether it is a native program that is built to show windows. */
 export const isGraphicalProgram = (path: string): boolean =>
   orNothing(() => {
-    const head = headOf(path);
+    const head = readHead(path, HEAD_BYTES);
     const text = head.toString("latin1");
     if (isWindows)
       return (
@@ -42,7 +32,7 @@ export const isGraphicalProgram = (path: string): boolean =>
 
 /** Whether it is a folder or a document, which opening only shows. */
 export const isOnlyShown = (path: string): boolean => {
-  const entry = orNothing(() => statSync(path));
+  const entry = fileStats(path);
   const hasRunnableName = RUNNABLE.has(extname(path).slice(1).toLowerCase());
   // On macOS a program may be a folder.
   if (entry?.isDirectory()) return !isMac || !hasRunnableName;

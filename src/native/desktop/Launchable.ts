@@ -4,6 +4,7 @@ import { basename, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { orNothing } from "../../internal/OrNothing.ts";
 import { type ArgsOf, refused, type WorkerFailure } from "../../protocol/Worker.ts";
+import { isLinux, isMac, isWindows } from "../Platform.ts";
 import { findCommand } from "../process/CommandLookup.ts";
 import type { Attempt } from "./Backend.ts";
 import { desktopEntries, type DesktopEntry } from "./DesktopEntries.ts";
@@ -23,10 +24,8 @@ export interface Launchable {
   readonly names: ReadonlyArray<string>;
 }
 
-const { platform } = process;
-const OPENER = platform === "win32" ? "explorer" : platform === "darwin" ? "open" : "xdg-open";
-const SETTINGS_PAGE =
-  platform === "win32" ? /^ms-settings:[\w-]*$/ : /^x-apple\.systempreferences:[\w.?-]*$/;
+const OPENER = isWindows ? "explorer" : isMac ? "open" : "xdg-open";
+const SETTINGS_PAGE = isWindows ? /^ms-settings:[\w-]*$/ : /^x-apple\.systempreferences:[\w.?-]*$/;
 
 const realOf = (path: string): string | undefined => orNothing(() => realpathSync.native(path));
 
@@ -63,9 +62,9 @@ const opening = Effect.fnUntraced(function* (
   path: string,
 ) {
   // Explorer takes a comma for the end of an argument.
-  if (platform === "win32" && path.includes(","))
+  if (isWindows && path.includes(","))
     return yield* refused("a path with a comma cannot be opened");
-  if (platform !== "linux") return yield* running(request, [OPENER, path], []);
+  if (!isLinux) return yield* running(request, [OPENER, path], []);
   const xdgMime = yield* find("xdg-mime", request);
   if (xdgMime === undefined) return yield* refused("opening it needs xdg-utils to be installed");
   // Only the launch's own deadline applies, so that a slow answer is not taken for none.
@@ -117,7 +116,7 @@ const fromFile = Effect.fnUntraced(function* (
   path: string,
 ) {
   const real = realOf(path) ?? path;
-  if (platform === "darwin" && real.endsWith(".app"))
+  if (isMac && real.endsWith(".app"))
     return yield* running(request, [OPENER, "-a", real], [basename(real)]);
   if (isOnlyShown(real)) return yield* opening(request, entries, real);
   if (isGraphicalProgram(real)) return yield* running(request, [path], [basename(path)]);
@@ -134,7 +133,6 @@ const fromFile = Effect.fnUntraced(function* (
 
 /** The Start menu's shortcuts on Windows, and the applications on macOS. */
 const installed = ({ app, env }: Request): string | undefined => {
-  const isWindows = platform === "win32";
   const folders = isWindows
     ? [env.APPDATA, env.ProgramData ?? env.PROGRAMDATA].flatMap((base) =>
         base === undefined ? [] : [join(base, "Microsoft/Windows/Start Menu/Programs")],
@@ -176,18 +174,17 @@ export const findLaunchable = Effect.fnUntraced(function* (request: Request) {
   if (app === "" || app.startsWith("-") || /\p{Cc}/u.test(app))
     return yield* refused("that is not the name of an application, a folder or a document");
   // Merely looking at another machine's share would sign in to it.
-  if (platform === "win32" && /^[\\/]{2}/.test(app))
-    return yield* refused("a network path cannot be opened");
+  if (isWindows && /^[\\/]{2}/.test(app)) return yield* refused("a network path cannot be opened");
   if (realOf(cwd) === undefined) return yield* refused(`the working folder ${cwd} does not exist`);
 
-  const entries = platform === "linux" ? desktopEntries(env) : [];
+  const entries = isLinux ? desktopEntries(env) : [];
   const [entry, ...others] = entriesNamed(entries, app);
   if (entry !== undefined && others.length > 0) {
     const ids = [entry, ...others].map(({ id }) => id).join(", ");
     return yield* refused(`several applications have that name. Use one of these ids: ${ids}`);
   }
   if (entry !== undefined) return yield* fromEntry(request, entry);
-  if (platform !== "linux") {
+  if (!isLinux) {
     if (SETTINGS_PAGE.test(app)) return yield* running(request, [OPENER, app], [app]);
     const path = installed(request);
     if (path !== undefined) return yield* running(request, [OPENER, path], [basename(path)]);

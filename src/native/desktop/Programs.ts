@@ -4,6 +4,7 @@ import { basename, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../internal/Digest.ts";
 import { orNothing } from "../../internal/OrNothing.ts";
+import { isOrdinaryFile } from "../files/Files.ts";
 import { isLinux, isWindows } from "../Platform.ts";
 import { readProc } from "../process/Proc.ts";
 
@@ -30,7 +31,7 @@ const linuxFiles = (pid: number): ReadonlyArray<string> => {
     .slice(1)
     .filter((word) => word !== "" && !word.startsWith("-"))
     .map((word) => resolve(`/proc/${pid}/cwd`, word))
-    .find((path) => orNothing(() => statSync(path).isFile()));
+    .find((path) => isOrdinaryFile(path));
   return script === undefined ? [program] : [program, script];
 };
 

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Option from "effect/Option";
 import * as Queue from "effect/Queue";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as Scope from "effect/Scope";
 import { describeCause } from "../../internal/Format.ts";
@@ -58,12 +59,8 @@ export const serve = Effect.fnUntraced(function* (
   let stopFile: string | undefined;
 
   const onHotkey = (): void => {
-    if (stopFile === undefined) return;
-    try {
-      setStopped(stopFile, true);
-    } catch {
+    if (stopFile !== undefined && Result.isFailure(setStopped(stopFile, true)))
       memory.isStopped = true;
-    }
   };
 
   // Tried again by each request, since the user may have mended the cause.
@@ -98,7 +95,7 @@ export const serve = Effect.fnUntraced(function* (
   );
 
   const waiting = yield* Queue.dropping<Frame>(MAX_WAITING);
-  const framer = new Framer({ maxBytes: MAX_REQUEST_BYTES, skipsNoise: false }, (frame) => {
+  const framer = new Framer({ maxBytes: MAX_REQUEST_BYTES }, (frame) => {
     // A line that is too long is answered once, at its end.
     if (frame._tag === "Overflowing" || frame._tag === "Dropped") return;
     if (!Queue.offerUnsafe(waiting, frame))

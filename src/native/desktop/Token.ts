@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { sha256 } from "../../internal/Digest.ts";
 import { refused, type WorkerFailure } from "../../protocol/Worker.ts";
+import { errorCode } from "../files/Files.ts";
 import { isLinux, isMac, isWindows } from "../Platform.ts";
 import { untilListening } from "../socket/LocalSocket.ts";
 import type { Attempt } from "./Backend.ts";
@@ -24,7 +25,7 @@ export const tokenName = ({ DISPLAY, WAYLAND_DISPLAY }: Variables = process.env)
 };
 
 const busyOrFailed = (cause: unknown): Attempt<undefined> => {
-  const { code = "" } = cause as NodeJS.ErrnoException;
+  const code = errorCode(cause);
   return ["EADDRINUSE", "EAGAIN"].includes(code)
     ? Effect.undefined
     : refused(`the foreground token could not be made (${code})`);

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
+import { errorCode } from "./Files.ts";
 
 interface Options {
   /** By default the file is the user's alone. */
@@ -37,7 +38,7 @@ export const createFile = (path: string, content: string): boolean => {
     fs.linkSync(draft, path);
     return true;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    if (errorCode(error) !== "EEXIST") throw error;
     return false;
   } finally {
     fs.rmSync(draft, { force: true });

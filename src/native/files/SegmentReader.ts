@@ -1,5 +1,6 @@
 import * as fs from "node:fs";
-import { isMissing, type Segment } from "./Segments.ts";
+import { errorCode } from "./Files.ts";
+import type { Segment } from "./Segments.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
 const LINE_END = 0x0a;
@@ -44,7 +45,7 @@ export class SegmentReader {
       place.offset += end || length;
       return place.offset < segment.stats.size;
     } catch (error) {
-      if (isMissing(error)) return false;
+      if (errorCode(error) === "ENOENT") return false;
       throw error;
     } finally {
       if (descriptor !== undefined) fs.closeSync(descriptor);

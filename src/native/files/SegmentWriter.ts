@@ -1,4 +1,5 @@
 import * as fs from "node:fs";
+import { makePrivateFolder } from "./Files.ts";
 import { listSegments, type Segment, segmentPath } from "./Segments.ts";
 
 const SEGMENTS = 8;
@@ -76,7 +77,7 @@ export class SegmentWriter {
   }
 
   #open(segmentBytes: number, maxBytes: number): Current {
-    fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    makePrivateFolder(this.#folder);
     const segments = listSegments(this.#folder);
     const newest = segments.at(-1);
     const hasRoom = newest !== undefined && newest.stats.size < segmentBytes;

@@ -1,5 +1,6 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { errorCode } from "./Files.ts";
 
 // A log that many processes share with no lock. Each appends whole lines to the segment with the
 // highest number, and whoever finds that one full begins the next. No file is ever renamed.
@@ -15,9 +16,6 @@ export interface Segment {
 export const segmentPath = (folder: string, number: number): string =>
   join(folder, `${String(number).padStart(8, "0")}.jsonl`);
 
-export const isMissing = (error: unknown): boolean =>
-  (error as NodeJS.ErrnoException).code === "ENOENT";
-
 /** Oldest first. It throws if the folder is there and cannot be read. */
 export const listSegments = (folder: string): ReadonlyArray<Segment> => {
   try {
@@ -30,7 +28,7 @@ export const listSegments = (folder: string): ReadonlyArray<Segment> => {
       })
       .toSorted((one, other) => one.number - other.number);
   } catch (error) {
-    if (isMissing(error)) return [];
+    if (errorCode(error) === "ENOENT") return [];
     throw error;
   }
 };

@@ -1,6 +1,8 @@
-import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type * as Result from "effect/Result";
 import { orNothing } from "../../internal/OrNothing.ts";
+import { makePrivateFolder, tryFiles } from "./Files.ts";
 
 // The emergency stop is a file, so that it holds for every belay process of the user, those that
 // start later included.
@@ -11,9 +13,9 @@ export const stopFileIn = (stateFolder: string): string => join(stateFolder, "st
 export const isStopped = (stopFile: string): boolean =>
   orNothing(() => lstatSync(stopFile, { throwIfNoEntry: false }) !== undefined) ?? true;
 
-/** @throws if the folder cannot be written. */
-export const setStopped = (stopFile: string, isSet: boolean): void => {
-  if (!isSet) return rmSync(stopFile, { force: true });
-  mkdirSync(dirname(stopFile), { recursive: true, mode: 0o700 });
-  writeFileSync(stopFile, "", { mode: 0o600 });
-};
+export const setStopped = (stopFile: string, isSet: boolean): Result.Result<void, string> =>
+  tryFiles(`${stopFile} cannot be changed`, () => {
+    if (!isSet) return rmSync(stopFile, { force: true });
+    makePrivateFolder(dirname(stopFile));
+    writeFileSync(stopFile, "", { mode: 0o600 });
+  });

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Random from "effect/Random";
 import type * as Scope from "effect/Scope";
 import { ownedName, ownerOf } from "../process/Owner.ts";
+import { errorCode, fileStats, makePrivateFolder } from "./Files.ts";
 
 const HEARTBEAT = "1 second";
 /** For a holder that is not known to be dead: it is stopped, say, or of another machine. */
@@ -30,7 +31,7 @@ export const holdLock = Effect.fnUntraced(function* (
 
   const isRival = (name: string): boolean => {
     const ticket = join(folder, name);
-    const touchedMs = fs.statSync(ticket, { throwIfNoEntry: false })?.mtimeMs;
+    const touchedMs = fileStats(ticket)?.mtimeMs;
     // A file manager may leave a file of its own here, which would hold the lock for ever.
     if (ticket === own || !TICKET.test(name) || touchedMs === undefined) return false;
     const isAbandoned = !waitsForSilent && Math.abs(Date.now() - touchedMs) >= ABANDONED_AFTER_MS;
@@ -41,17 +42,14 @@ export const holdLock = Effect.fnUntraced(function* (
 
   const withdraw = (): void => fs.rmSync(own, { force: true });
   const contend = Effect.try(() => {
-    fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    makePrivateFolder(folder);
     fs.writeFileSync(own, "", { mode: 0o600 });
     const hasLost = fs.readdirSync(folder).some(isRival);
     if (hasLost) withdraw();
     return !hasLost;
   }).pipe(
     // A holder that leaves nothing behind has just removed the folder.
-    Effect.retry({
-      times: 8,
-      while: ({ cause }) => (cause as NodeJS.ErrnoException).code === "ENOENT",
-    }),
+    Effect.retry({ times: 8, while: ({ cause }) => errorCode(cause) === "ENOENT" }),
   );
 
   yield* Effect.addFinalizer(() => Effect.ignore(Effect.try(withdraw)));

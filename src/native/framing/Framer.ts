@@ -11,7 +11,7 @@ const SIGN_OF_MESSAGE = 'jsonrpc"';
 export interface FramerOptions {
   readonly maxBytes: number;
   /** Skip lines that cannot be JSON-RPC, such as a server's banners, without parsing them. */
-  readonly skipsNoise: boolean;
+  readonly skipsNoise?: boolean;
 }
 
 /** All the work on a long line is done as its chunks come, for at its end it would take too long. */

@@ -1,9 +1,10 @@
-import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
+import { closeSync, openSync, statSync } from "node:fs";
 import { join, parse, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { describeCause } from "../../internal/Format.ts";
 import { BUILD, DaemonUnreachable } from "../../protocol/Daemon.ts";
+import { makePrivateFolder } from "../files/Files.ts";
 import { isWindows } from "../Platform.ts";
 import { EntryPoint } from "./EntryPoint.ts";
 import { trySignal } from "./Launch.ts";
@@ -41,7 +42,7 @@ export const spawnDaemon = (
   Effect.flatMap(Effect.zip(EntryPoint, loadSpawn), ([entryPoint, { spawn }]) =>
     Effect.try({
       try: () => {
-        mkdirSync(stateFolder, { recursive: true, mode: 0o700 });
+        makePrivateFolder(stateFolder);
         const logPath = daemonLogPath(stateFolder);
         const isFull = (statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES;
         const log = openSync(logPath, isFull ? "w" : "a", 0o600);

@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { hostname } from "node:os";
 import { sha256 } from "../../internal/Digest.ts";
 import { orNothing } from "../../internal/OrNothing.ts";
+import { errorCode } from "../files/Files.ts";
 import { statOf } from "./Proc.ts";
 
 /** `unknown`: it is of another machine or container, or the system cannot tell a reused id. */
@@ -18,7 +19,7 @@ const isRunning = (pid: number): boolean => {
   try {
     return process.kill(pid, 0);
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
+    return errorCode(error) === "EPERM";
   }
 };
 

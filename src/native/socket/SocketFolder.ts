@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { lstatSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../internal/Digest.ts";
+import { makePrivateFolder } from "../files/Files.ts";
 import { isWindows } from "../Platform.ts";
 import { type SocketFailed, socketFailed } from "./LocalSocket.ts";
 
@@ -23,7 +24,7 @@ const socketFolder = (stateFolder: string): string => {
     isWindows || Buffer.byteLength(usual) <= LONGEST_FOLDER_BYTES
       ? usual
       : `/tmp/belay-${process.getuid?.()}-${digest(usual)}`;
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  makePrivateFolder(folder);
   if (isWindows) return folder;
   const entry = lstatSync(folder);
   if (!entry.isDirectory() || entry.uid !== process.getuid?.() || (entry.mode & 0o077) !== 0) {

@@ -1,3 +1,4 @@
+import { orNothing } from "../../internal/OrNothing.ts";
 import { JsonNumber } from "../JsonNumber.ts";
 import { type Piece, standIn, takesBytes, writeVerbatim } from "./RawJson.ts";
 
@@ -86,21 +87,16 @@ export const keepText = (value: object): void => {
   Object.defineProperty(value, "toJSON", { value: () => (takesBytes() ? standIn(bytes) : value) });
 };
 
-const orNothing =
+const parsing =
   (parse: (text: string) => unknown) =>
-  (text: string | Uint8Array): unknown => {
-    try {
-      return parse(typeof text === "string" ? text : utf8.decode(text));
-    } catch {
-      return undefined;
-    }
-  };
+  (text: string | Uint8Array): unknown =>
+    orNothing(() => parse(typeof text === "string" ? text : utf8.decode(text)));
 
 /** Undefined for what is not JSON. Bytes may begin with a byte order mark. */
-export const jsonOrNothing = orNothing(JSON.parse);
+export const jsonOrNothing = parsing(JSON.parse);
 
 /** Like `jsonOrNothing`, for values that belay passes on: numbers keep their digits. */
-export const exactJsonOrNothing = orNothing(parseJson);
+export const exactJsonOrNothing = parsing(parseJson);
 
 /** A character as JSON's `\u` escapes, one for each code unit. */
 export const asEscape = (character: string): string =>

@@ -37,10 +37,7 @@ const converse = <A, B>(
 ): Effect.Effect<Option.Option<B>> =>
   Effect.gen(function* () {
     const { drain } = yield* Timing;
-    const transport = yield* StreamTransport.make(socket, socket, {
-      maxBytes: MAX_MESSAGE_BYTES,
-      skipsNoise: false,
-    });
+    const transport = yield* StreamTransport.make(socket, socket, { maxBytes: MAX_MESSAGE_BYTES });
     if (first !== undefined) transport.write(first);
     const exchange = Effect.flatMap(readOpening(transport, schema), (read) =>
       Effect.transposeOption(Option.map(read, ([message]) => then(message, transport))),

@@ -1,13 +1,18 @@
 import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../internal/Digest.ts";
-import { orNothing } from "../../internal/OrNothing.ts";
 import { createFile } from "../../native/files/AtomicFile.ts";
-import { describeFileError } from "../config/TextFile.ts";
+import {
+  fileStamp,
+  makePrivateFolder,
+  namesIn,
+  readStored,
+  removeFile,
+  tryFiles,
+} from "../../native/files/Files.ts";
 
 export const ROLES = ["client", "lender", "admin"] as const;
 
@@ -28,8 +33,6 @@ const Stored = Schema.Struct({
 });
 
 export type Token = typeof Stored.Type & { readonly name: string };
-
-const decode = Schema.decodeOption(Schema.fromJsonString(Stored));
 
 export const newSecret = (): string => `belay_${randomBytes(32).toString("base64url")}`;
 
@@ -57,8 +60,7 @@ export class Tokens {
   }
 
   list(): ReadonlyArray<Token> {
-    const files = orNothing(() => fs.readdirSync(this.#folder).toSorted()) ?? [];
-    return files.flatMap((file) => this.#read(file.replace(/\.json$/, "")) ?? []);
+    return namesIn(this.#folder).flatMap((file) => this.#read(file.replace(/\.json$/, "")) ?? []);
   }
 
   /** Looks at the token's file each time, so one that is revoked fails at its next request. */
@@ -67,13 +69,14 @@ export class Tokens {
     const presented = sha256(secret);
     if (presented === this.#givenToken?.sha256) return this.#givenToken;
     const known = this.#known.get(presented);
-    if (known !== undefined && known.stamp === this.#stampOf(known.token.name)) return known.token;
+    if (known !== undefined && known.stamp === fileStamp(this.#pathOf(known.token.name)))
+      return known.token;
     this.#known.delete(presented);
     const name = this.list().find((token) => token.sha256 === presented)?.name;
     if (name === undefined || (name === DEFAULT_NAME && this.#given !== undefined))
       return undefined;
     // It is read again after its stamp is taken, in case it was replaced in between.
-    const stamp = this.#stampOf(name);
+    const stamp = fileStamp(this.#pathOf(name));
     const token = this.#read(name);
     if (stamp === undefined || token?.sha256 !== presented) return undefined;
     this.#known.set(presented, { token, stamp });
@@ -87,12 +90,9 @@ export class Tokens {
       ...record(role, secret, profile),
       ...(name === DEFAULT_NAME && { secret }),
     });
-    const created = Result.try({
-      try: () => {
-        fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-        return createFile(this.#pathOf(name), content);
-      },
-      catch: (error) => `A token cannot be saved in ${this.#folder}: ${describeFileError(error)}.`,
+    const created = tryFiles(`A token cannot be saved in ${this.#folder}`, () => {
+      makePrivateFolder(this.#folder);
+      return createFile(this.#pathOf(name), content);
     });
     const taken = `There is already a token "${name}". To replace it, first run: belay token revoke ${name}`;
     return Result.flatMap(created, (isNew) =>
@@ -117,24 +117,13 @@ export class Tokens {
         `There is no token "${name}". To see what there is, run: belay token list`,
       );
     }
-    return Result.try({
-      try: () => fs.rmSync(this.#pathOf(name)),
-      catch: (error) => `The token cannot be removed: ${describeFileError(error)}.`,
-    });
+    return removeFile(this.#pathOf(name));
   }
 
   /** A file that is damaged, or of another version, lets nobody in. */
   #read(name: string): Token | undefined {
-    if (!NAME.test(name)) return undefined;
-    const text = orNothing(() => fs.readFileSync(this.#pathOf(name), "utf8"));
-    const stored = Option.getOrUndefined(decode(text ?? ""));
+    const stored = NAME.test(name) ? readStored(this.#pathOf(name), Stored) : undefined;
     return stored && { ...stored, name };
-  }
-
-  /** Changes when the file does. */
-  #stampOf(name: string): string | undefined {
-    const entry = orNothing(() => fs.statSync(this.#pathOf(name)));
-    return entry && `${entry.ino} ${entry.ctimeMs}`;
   }
 
   #pathOf(name: string): string {

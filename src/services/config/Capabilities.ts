@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import * as Result from "effect/Result";
+import { realPath } from "../../native/files/Files.ts";
 import { DEFAULT_LIMITS } from "../../protocol/Limits.ts";
 import { type BuiltIn, type BuiltInConfig, builtInWarnings, readBuiltIn } from "./BuiltIn.ts";
 import type { CapabilityConfig, Sources } from "./Config.ts";
@@ -11,7 +12,6 @@ import { builtInOf } from "./Registry.ts";
 import { isBelayItself } from "./SelfReference.ts";
 import { resolveServer, type ServerConfig } from "./ServerConfig.ts";
 import { provideSharedFolder } from "./SharedFolder.ts";
-import { realPath } from "./TextFile.ts";
 import { Variables } from "./Variables.ts";
 import { variablesSetBy, Withholding } from "./Withholding.ts";
 import { restrictionsOf, type WrittenServer } from "./WrittenServer.ts";

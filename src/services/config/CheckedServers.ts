@@ -80,12 +80,8 @@ const LAUNCHERS = {
 const FULL_PATH = /^([\\/]|[A-Za-z]:[\\/]|\$\{(userHome|HOME)\})/;
 
 /** The checked server that an entry starts, if it starts one in a way that was checked. */
-export const checkedServerOf = ({
-  command = "",
-  args = [],
-  env = {},
-  envFile,
-}: ServerEntry): CheckedServer | undefined => {
+export const checkedServerOf = (entry: ServerEntry): CheckedServer | undefined => {
+  const { command = "", args = [], env = {}, envFile } = entry;
   const program = win32.basename(command).replace(/\.(cmd|exe)$/i, "");
   const line = `${[program, ...args].join("\n")}\n`;
   return CHECKED_SERVERS.find(

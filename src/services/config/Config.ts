@@ -2,6 +2,7 @@ import { join, resolve } from "node:path";
 import * as Result from "effect/Result";
 import { sha256 } from "../../internal/Digest.ts";
 import { asSentence } from "../../internal/Format.ts";
+import { isPresent, realPath } from "../../native/files/Files.ts";
 import type { UserFolders } from "../../native/files/UserFolders.ts";
 import { noteSecret } from "../../native/KnownSecrets.ts";
 import { ConfigError } from "../../protocol/Errors.ts";
@@ -26,7 +27,6 @@ import {
 import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
 import { BUILT_INS } from "./Registry.ts";
 import type { ServerConfig } from "./ServerConfig.ts";
-import { isPresent, realPath } from "./TextFile.ts";
 
 /** Hashes of the paths that the belays above this one are serving. */
 const ANCESTORS = "BELAY_SERVING";
@@ -114,13 +114,11 @@ const merge = (
   consulted: Set<string>,
 ): Omit<Config, "path" | "isBlank" | "files"> => {
   const policy = [...files.flatMap((file) => file.policy), ...project.policy];
-  const limits = files.reduce<Partial<LimitValues>>(
-    (earlier, file) => ({ ...file.limits, ...earlier }),
+  const latestFirst = files.toReversed();
+  const limits: Partial<LimitValues> = Object.assign({}, ...latestFirst.map((file) => file.limits));
+  const preferences: Preferences = Object.assign(
     {},
-  );
-  const preferences = files.reduce<Preferences>(
-    (earlier, file) => ({ ...file.preferences, ...earlier }),
-    {},
+    ...latestFirst.map((file) => file.preferences),
   );
   const warnings = [...project.warnings];
 

@@ -3,10 +3,11 @@ import * as Schema from "effect/Schema";
 import * as SchemaIssue from "effect/SchemaIssue";
 import { getNodePath, getNodeValue, type Node } from "jsonc-parser";
 import { formatPath, nearest } from "../../internal/Format.ts";
+import { isOrdinaryFile } from "../../native/files/Files.ts";
 import { isObject } from "../../protocol/Json.ts";
 import { keyOf, nodeAt, parseJson } from "./JsonSyntax.ts";
 import type { Parsed, Path } from "./Syntax.ts";
-import { isOrdinaryFile, lineFinder, readText, type TextFile } from "./TextFile.ts";
+import { lineFinder, readText, type TextFile } from "./TextFile.ts";
 import { looksLikeToml, parseToml } from "./TomlSyntax.ts";
 
 // "C:\temp\new" is valid JSON, with a tab and a line end in it.

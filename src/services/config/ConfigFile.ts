@@ -4,7 +4,7 @@ import * as Struct from "effect/Struct";
 import { DEFAULT_LIMITS, type LimitValues } from "../../protocol/Limits.ts";
 import type { PolicyRule } from "../runtime/Policy.ts";
 import type { ConfigContext } from "./ConfigContext.ts";
-import type { ConfigDocument } from "./ConfigDocument.ts";
+import { ConfigDocument } from "./ConfigDocument.ts";
 import * as ConfigSchema from "./ConfigSchema.ts";
 import { containersOf, detectDialect } from "./import/Detection.ts";
 import type { Dialect } from "./import/Dialect.ts";
@@ -47,6 +47,22 @@ export interface ConfigFile {
   readonly warnings: ReadonlyArray<string>;
 }
 
+export const contextOf = (
+  document: ConfigDocument,
+  surroundings: ConfigContext,
+  consulted = new Set<string>(),
+) => ({ document, surroundings, consulted, sideFiles: new Map(), settings: new Map() });
+
+/** Reads a file that the user did not name, in this client's dialect. */
+export const readFoundFile = (
+  path: string,
+  surroundings: ConfigContext,
+  dialect?: Dialect,
+): Result.Result<ConfigFile, string> =>
+  Result.flatMap(ConfigDocument.readFound(path), (document) =>
+    readConfigFile(document, surroundings, undefined, dialect),
+  );
+
 /** Each other file that is looked for is added to `consulted`. */
 export const readConfigFile = (
   document: ConfigDocument,
@@ -68,13 +84,7 @@ export const readConfigFile = (
     for (const at of [[], ...containers])
       yield* document.decode(Schema.Record(Schema.String, Schema.Unknown), at);
 
-    const context = {
-      document,
-      surroundings: { ...surroundings, cwd: workspace },
-      consulted,
-      sideFiles: new Map(),
-      settings: new Map(),
-    };
+    const context = contextOf(document, { ...surroundings, cwd: workspace }, consulted);
     const servers = containers.flatMap((container) =>
       document
         .keysAt(container)

@@ -1,13 +1,15 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import * as Struct from "effect/Struct";
 import { parse } from "jsonc-parser";
 import { orNothing } from "../../internal/OrNothing.ts";
+import { isOrdinaryFile, isPresent } from "../../native/files/Files.ts";
 import type { UserFolders } from "../../native/files/UserFolders.ts";
 import { isObject } from "../../protocol/Json.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { PolicyRule } from "./ConfigSchema.ts";
 import type { Profiles } from "./Profiles.ts";
-import { isOrdinaryFile, isPresent, readText } from "./TextFile.ts";
+import { readText } from "./TextFile.ts";
 import { Trust } from "./Trust.ts";
 
 type Rules = ReadonlyArray<typeof PolicyRule.Type>;
@@ -38,11 +40,12 @@ const restraintsIn = (text: string): Rules => {
     .filter(Schema.is(PolicyRule))
     .filter(({ tools, action }) => action !== "allow" && tools.length <= MAX_UNTRUSTED_GLOB)
     .slice(0, MAX_UNTRUSTED_RULES)
-    .map(({ tools, action, askClient }) => ({
-      tools,
-      action,
-      ...(askClient === false && { askClient }),
-    }));
+    .map((rule) =>
+      Struct.pick(
+        rule,
+        rule.askClient === false ? ["tools", "action", "askClient"] : ["tools", "action"],
+      ),
+    );
 };
 
 /** Each file that is looked for is added to `consulted`. */

@@ -1,15 +1,10 @@
 import { basename, resolve } from "node:path";
+import { realPath } from "../../native/files/Files.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
-import { realPath } from "./TextFile.ts";
 
 /** Whether a server is the user's own belay, or one that would read this same file. */
 export const isBelayItself = (
-  {
-    command = "",
-    args = [],
-    env = {},
-    cwd = ".",
-  }: Pick<ServerEntry, "command" | "args" | "env" | "cwd">,
+  { command = "", args = [], env = {}, cwd = "." }: ServerEntry,
   own: { readonly path: string; readonly home: string },
 ): boolean => {
   if (!runsBelayServe({ command, args })) return false;
@@ -23,10 +18,7 @@ export const isBelayItself = (
 };
 
 /** Whether a server is `belay serve`, on whatever file. */
-export const runsBelayServe = ({
-  command = "",
-  args = [],
-}: Pick<ServerEntry, "command" | "args">): boolean => {
+export const runsBelayServe = ({ command = "", args = [] }: ServerEntry): boolean => {
   const words = [command, ...args.map(String)];
   const script = process.argv[1] ?? "belay";
   const program = words.findIndex(

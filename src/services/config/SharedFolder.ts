@@ -1,6 +1,6 @@
-import { mkdirSync } from "node:fs";
 import { join, sep } from "node:path";
 import { orNothing } from "../../internal/OrNothing.ts";
+import { makePrivateFolder } from "../../native/files/Files.ts";
 import type { Sources } from "./Config.ts";
 import { homeOf } from "./ConfigContext.ts";
 import { literal } from "./ReferenceText.ts";
@@ -19,6 +19,5 @@ export const sharedFolder = (sources: Sources): string => {
 
 /** Makes that folder if it is this server's. If that fails, the server's start says that it is missing. */
 export const provideSharedFolder = ({ cwd, hasFixedCwd }: LocalServer, sources: Sources): void => {
-  if (hasFixedCwd && cwd === folderOf(sources))
-    orNothing(() => mkdirSync(cwd, { recursive: true, mode: 0o700 }));
+  if (hasFixedCwd && cwd === folderOf(sources)) orNothing(() => makePrivateFolder(cwd));
 };

@@ -16,6 +16,8 @@ export interface SyntaxProblem {
 
 /** The likely reason for a parser's `cause`, such as what a word processor or a web page leaves in a pasted line. */
 export const hintFor = (cause: string, text: string, line: number): string => {
+  if (text.includes("\0"))
+    return ". It looks like UTF-16 with no byte order mark: save it as UTF-8";
   if (/escape|unicode/.test(cause))
     return ". A Windows path has single backslashes: double each one, or use /";
   const written = text.split(/\r\n?|\n/)[line - 1] ?? "";

@@ -1,13 +1,12 @@
-import { rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import * as Option from "effect/Option";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../internal/Digest.ts";
+import { readStored, realPath, removeFile } from "../../native/files/Files.ts";
 import type { UserFolders } from "../../native/files/UserFolders.ts";
 import type { ConfigFile } from "./ConfigFile.ts";
 import { PolicyRule, Profiles } from "./ConfigSchema.ts";
-import { describeFileError, PLAIN, readText, realPath, writeText } from "./TextFile.ts";
+import { writeText } from "./TextFile.ts";
 
 const FORMAT_VERSION = 1;
 
@@ -19,8 +18,6 @@ const TrustRecord = Schema.Struct({
   profiles: Schema.optionalKey(Profiles),
   servers: Schema.optionalKey(Schema.Array(Schema.String)),
 });
-
-const decodeRecord = Schema.decodeUnknownOption(Schema.fromJsonString(TrustRecord));
 
 /** The user's word that one project file may be used. Each has its own record, so writers never meet. */
 export class Trust {
@@ -35,10 +32,7 @@ export class Trust {
 
   /** What was last trusted. A record that is damaged, or of another version, counts as none. */
   record(): typeof TrustRecord.Type | undefined {
-    return Result.getSuccess(readText(this.recordPath)).pipe(
-      Option.flatMap((file) => decodeRecord(file.text)),
-      Option.getOrUndefined,
-    );
+    return readStored(this.recordPath, TrustRecord);
   }
 
   covers(text: string): boolean {
@@ -54,13 +48,10 @@ export class Trust {
       profiles,
       servers: servers.map(({ name }) => name),
     };
-    return writeText(this.recordPath, { text: `${JSON.stringify(record)}\n`, encoding: PLAIN });
+    return writeText(this.recordPath, { text: `${JSON.stringify(record)}\n` });
   }
 
   revoke(): Result.Result<void, string> {
-    return Result.try({
-      try: () => rmSync(this.recordPath, { force: true }),
-      catch: (error) => `${this.recordPath} cannot be removed: ${describeFileError(error)}`,
-    });
+    return removeFile(this.recordPath);
   }
 }

@@ -1,11 +1,11 @@
 import * as Result from "effect/Result";
+import { isOrdinaryFile } from "../../native/files/Files.ts";
 import { isWindows } from "../../native/Platform.ts";
 import type { ConfigContext } from "./ConfigContext.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
 import { isAmbient, isOrdinary } from "./OrdinaryVariables.ts";
 import type { ServerConfig } from "./ServerConfig.ts";
-import { isOrdinaryFile } from "./TextFile.ts";
 import { type Variables, variablesIn } from "./Variables.ts";
 
 type Environment = ConfigContext["environment"];

@@ -7,7 +7,7 @@ import { nestsDeeperThan } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { dressResult, isModernRequest } from "../../protocol/Modern.ts";
 import { internalError, type RpcError, type Transport } from "../../protocol/Transport.ts";
-import type { RequestError } from "../rpc/Outgoing.ts";
+import { type RequestError, TO_A_CLIENT } from "../rpc/Outgoing.ts";
 import * as Peer from "../rpc/Peer.ts";
 import { type ClientHandle, nameOf } from "../runtime/ClientHandle.ts";
 import { Continuity } from "../runtime/Continuity.ts";
@@ -57,16 +57,10 @@ export const serve = Effect.fnUntraced(function* (transport: Transport, options:
     advise: (method, params, about) =>
       transport.isCongested() || peer.notify(method, params, about),
     ask: ({ method, params }, about) =>
-      Effect.andThen(
-        transport.drained,
-        Effect.suspend(() =>
-          peer.outgoing.request(method, params, {
-            about,
-            sizeLimit: "argumentBytes",
-            cancelReason: () => "the answer is no longer needed",
-          }),
-        ),
-      ).pipe(Effect.mapError(asRefusal)),
+      transport.drained.pipe(
+        Effect.andThen(() => peer.outgoing.request(method, params, { ...TO_A_CLIENT, about })),
+        Effect.mapError(asRefusal),
+      ),
     drained: transport.drained,
     ending: isEnding.await,
   };

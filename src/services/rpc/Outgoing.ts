@@ -36,6 +36,12 @@ export interface RequestOptions extends Routing {
   readonly cancelReason?: () => string;
 }
 
+/** The options of a request to a client, such as a question for its user. */
+export const TO_A_CLIENT: RequestOptions = {
+  sizeLimit: "argumentBytes",
+  cancelReason: () => "the answer is no longer needed",
+};
+
 interface Pending {
   readonly options: RequestOptions;
   wasGarbled: boolean;

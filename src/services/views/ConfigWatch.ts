@@ -1,22 +1,15 @@
-import { statSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Result from "effect/Result";
 import { Timing } from "../../actor/Timing.ts";
 import { asSentence } from "../../internal/Format.ts";
 import { oncePerTick } from "../../internal/OncePerTick.ts";
-import { orNothing } from "../../internal/OrNothing.ts";
+import { fileStamp, isOrdinaryFile, isPresent } from "../../native/files/Files.ts";
 import { type Config, loadConfig, type Sources } from "../config/Config.ts";
-import { isOrdinaryFile, isPresent } from "../config/TextFile.ts";
 
 // Polled, because a watch is lost when an editor replaces the file, and cannot be set on a missing one.
 export const fingerprint = ({ files }: Pick<Config, "files">): string =>
-  files
-    .map((path) => {
-      const entry = orNothing(() => statSync(path, { throwIfNoEntry: false }));
-      return entry && [entry.ino, entry.size, entry.mtimeMs, entry.ctimeMs].join();
-    })
-    .join(";");
+  files.map(fileStamp).join(";");
 
 /** False if a file is a pipe, which has nothing more to give and would block. */
 export const canBeReadAgain = ({ files }: Pick<Config, "files">): boolean =>

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
+import { addUntilClosed } from "../../internal/Collections.ts";
 import { asSentence } from "../../internal/Format.ts";
 import { LIST_KINDS } from "../../protocol/Mcp.ts";
 import type { Sources } from "../config/Config.ts";
@@ -126,10 +127,7 @@ export const openLive = Effect.fnUntraced(function* (
       capabilities: using((view) => view.capabilities, beforeLooking),
       watchLists: (given) => {
         const listener = client ? onlyFor(client, given) : given;
-        return Effect.andThen(
-          Effect.addFinalizer(() => Effect.sync(() => listeners.delete(listener))),
-          Effect.sync(() => void listeners.add(listener)),
-        );
+        return addUntilClosed(listeners, listener);
       },
       seenBy: viewFor,
     };

@@ -1,8 +1,8 @@
 import * as Latch from "effect/Latch";
 import * as Result from "effect/Result";
+import { isPresent } from "../../../native/files/Files.ts";
 import { type CallError, NotFound, Unavailable } from "../../../protocol/Errors.ts";
 import type { Tool } from "../../../protocol/Mcp.ts";
-import { isPresent } from "../../config/TextFile.ts";
 import type { Capability, Held, ListPublisher } from "../../runtime/Capability.ts";
 import { exposes } from "../../runtime/ExposedTools.ts";
 import { firstOfEachName, type Pin, type Place, unapproved, wordingsOf } from "./Pin.ts";

@@ -6,7 +6,13 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../internal/Digest.ts";
 import { createFile, replaceFile } from "../../../native/files/AtomicFile.ts";
-import { describeFileError, isPresent } from "../../config/TextFile.ts";
+import {
+  describeFileError,
+  fileStamp,
+  isPresent,
+  makePrivateFolder,
+  removeFile,
+} from "../../../native/files/Files.ts";
 import { Pin, type Place } from "./Pin.ts";
 
 const FORMAT_VERSION = 1;
@@ -97,13 +103,7 @@ export class PinStore {
 
   /** Changes when the approved pins do. */
   stamp(): string {
-    return Result.match(
-      Result.try(() => fs.statSync(this.approvedPath)),
-      {
-        onSuccess: ({ ino, size, mtimeMs, ctimeMs }) => [ino, size, mtimeMs, ctimeMs].join(),
-        onFailure: describeFileError,
-      },
-    );
+    return fileStamp(this.approvedPath) ?? "missing";
   }
 
   /** Does nothing if another process has seen the server first. */
@@ -117,7 +117,7 @@ export class PinStore {
 
   /** For what can be seen again: a failure loses nothing. */
   note(path: string, pins: ReadonlyArray<Pin>): void {
-    if (pins.length === 0) Result.try(() => fs.rmSync(path, { force: true }));
+    if (pins.length === 0) removeFile(path);
     else this.#save(path, pins, (to, text) => replaceFile(to, text, { flush: false }));
   }
 
@@ -128,7 +128,7 @@ export class PinStore {
   ): Outcome<void> {
     return Result.try({
       try: () => {
-        fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+        makePrivateFolder(this.#folder);
         put(path, `${JSON.stringify({ version: FORMAT_VERSION, server: this.server, pins })}\n`);
       },
       catch: (error) =>

@@ -2,9 +2,8 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { orNothing } from "../../../internal/OrNothing.ts";
+import { describeFileError, namesIn } from "../../../native/files/Files.ts";
 import { holdLock } from "../../../native/files/TicketLock.ts";
-import { describeFileError } from "../../config/TextFile.ts";
 import { digestOf, type Pin, unapproved, type Wording } from "./Pin.ts";
 import { pinsFolder, PinStore, PinsUnusable, readPinFile } from "./PinStore.ts";
 
@@ -36,8 +35,7 @@ export type Choice = (server: string, tool: string | null) => boolean;
 const readWaiting = (stateFolder: string): Map<string, Array<Pin>> => {
   const folder = pinsFolder(stateFolder);
   const byServer = new Map<string, Array<Pin>>();
-  const names = orNothing(() => fs.readdirSync(folder)) ?? [];
-  for (const name of names.filter((each) => each.endsWith(".waiting.json")).toSorted()) {
+  for (const name of namesIn(folder).filter((each) => each.endsWith(".waiting.json"))) {
     const path = join(folder, name);
     const file = Result.getOrUndefined(readPinFile(path));
     if (file === undefined) continue;

@@ -77,13 +77,8 @@ type Entry = typeof DesktopEntry.Type;
 
 const Unguarded = Schema.Struct(Struct.omit(DesktopEntry.fields, ["guard"]));
 
-const readOptions = ({
-  document,
-  variables,
-  expand,
-  program,
-  stateFolder,
-}: EntryReader): Result.Result<DesktopOptions & Exposure, string> => {
+const readOptions = (reader: EntryReader): Result.Result<DesktopOptions & Exposure, string> => {
+  const { document, variables, expand, program, stateFolder } = reader;
   const expandEnv = (
     env: Entry["env"] = {},
     ...at: Path

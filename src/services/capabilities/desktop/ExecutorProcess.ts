@@ -5,6 +5,7 @@ import { Timing } from "../../../actor/Timing.ts";
 import { asSentence, formatMillis } from "../../../internal/Format.ts";
 import { throughShell } from "../../../native/process/Launch.ts";
 import { Processes } from "../../../native/process/Processes.ts";
+import { jsonOrNothing } from "../../../protocol/json/JsonText.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import { lastWords } from "./Failures.ts";
 
@@ -119,13 +120,12 @@ export const exchange = Effect.fnUntraced(function* (
 
   // The output is not quoted: it may hold screen text. The decoder drops a byte order mark.
   const printed = new TextDecoder().decode(Buffer.concat(chunks));
-  return yield* Effect.catch(
-    Schema.decodeEffect(Schema.fromJsonString(Schema.Unknown))(printed),
-    () =>
-      fail(
-        "not-json",
-        printed.trim() === "" ? "printed nothing" : "printed something that is not JSON",
-        "Make it print one JSON object, and anything else on stderr",
-      ),
+  const reply = jsonOrNothing(printed);
+  if (reply !== undefined) return reply;
+  const what = printed.trim() === "" ? "printed nothing" : "printed something that is not JSON";
+  return yield* fail(
+    "not-json",
+    what,
+    "Make it print one JSON object, and anything else on stderr",
   );
 }, Effect.scoped);

@@ -33,13 +33,8 @@ export const underRules = Effect.fnUntraced(function* <A>(
   do yield* goesOn;
   while ((yield* guard.check({ ...(yield* intent), ...consent })) === "asked");
 
-  if (
-    !(yield* poll(
-      Effect.orElseSucceed(tryTokenOf(env), () => false),
-      Boolean,
-      WORKER_MS.token,
-    ))
-  )
+  const tryToken = Effect.orElseSucceed(tryTokenOf(env), () => false);
+  if (!(yield* poll(tryToken, Boolean, WORKER_MS.token)))
     return yield* new StepEnded({
       status: "deferred",
       note: "Another belay process is using the mouse and keyboard. Try again later",

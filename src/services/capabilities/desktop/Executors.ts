@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
 import type { Processes } from "../../../native/process/Processes.ts";
 import { redact } from "../../../native/process/Tail.ts";
@@ -79,9 +80,7 @@ const reported = (setting: Setting, { env }: ExecutorOptions, error: string): Ex
 
 /** Many languages write a field that is not set as null. */
 const withoutNulls = (reply: unknown): unknown =>
-  isObject(reply)
-    ? Object.fromEntries(Object.entries(reply).filter(([, value]) => value !== null))
-    : reply;
+  isObject(reply) ? Record.filter(reply, (value) => value !== null) : reply;
 
 /** Each action should have passed `checkAction`. */
 export const runComputerUse = Effect.fnUntraced(function* (

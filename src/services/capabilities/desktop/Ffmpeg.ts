@@ -8,9 +8,9 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { asSentence } from "../../../internal/Format.ts";
+import { describeFileError, readHead } from "../../../native/files/Files.ts";
 import { isWayland } from "../../../native/Platform.ts";
 import { Processes } from "../../../native/process/Processes.ts";
-import { describeFileError } from "../../config/TextFile.ts";
 import { lastWords } from "./Failures.ts";
 
 /** The arguments with which ffmpeg reads the whole screen, or why it cannot. Run on X11 only. */
@@ -148,13 +148,7 @@ export const capture = Effect.fnUntraced(
 
 /** From the movie header, which `+faststart` puts at the front. */
 const durationMsOf = (path: string): number => {
-  const head = Buffer.alloc(256);
-  const file = fs.openSync(path, "r");
-  try {
-    fs.readSync(file, head);
-  } finally {
-    fs.closeSync(file);
-  }
+  const head = readHead(path, 256);
   const at = head.indexOf("mvhd");
   if (at < 0) return 0;
   const isWide = head[at + 4] === 1;
@@ -167,18 +161,9 @@ const durationMsOf = (path: string): number => {
 export const repack = Effect.fnUntraced(function* (place: Place, untilMs?: number) {
   const failed = (reason: string): RecordingFailed =>
     new RecordingFailed({ operation: "save", reason });
-  const args = [
-    "-nostdin",
-    "-y",
-    "-i",
-    CAPTURED,
-    ...(untilMs === undefined ? [] : ["-t", (untilMs / 1000).toFixed(3)]),
-    "-c",
-    "copy",
-    "-movflags",
-    "+faststart",
-    REPACKED,
-  ];
+  const cut = untilMs === undefined ? [] : ["-t", (untilMs / 1000).toFixed(3)];
+  const output = ["-c", "copy", "-movflags", "+faststart", REPACKED];
+  const args = ["-nostdin", "-y", "-i", CAPTURED, ...cut, ...output];
   const ffmpeg = yield* spawn("save", place, args);
   ffmpeg.stdout.resume();
   const ending = yield* ffmpeg.silent.pipe(

@@ -9,13 +9,8 @@ export const chordOf = (text: string | undefined): Chord =>
   text === undefined ? [] : Result.getOrElse(parseChord(text), () => []);
 
 export const inputsOf = (action: ComputerAction): Inputs => {
-  const {
-    type,
-    coordinate,
-    button = "left",
-    direction = "down",
-    amount = DEFAULT_SCROLL_CLICKS,
-  } = action;
+  const { type, coordinate, button = "left", direction = "down" } = action;
+  const { amount = DEFAULT_SCROLL_CLICKS } = action;
   const modified = (inputs: Inputs): Inputs => [
     ...moveTo(coordinate),
     ...holdingKeys(chordOf(action.modifierKeys), inputs),

@@ -8,9 +8,10 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../internal/Digest.ts";
 import { asSentence, formatMillis } from "../../../internal/Format.ts";
+import { describeFileError, errorCode, isPresent } from "../../../native/files/Files.ts";
 import { holdLock } from "../../../native/files/TicketLock.ts";
 import { jsonOrNothing } from "../../../protocol/json/JsonText.ts";
-import { describeFileError, isPresent, PLAIN, writeText } from "../../config/TextFile.ts";
+import { writeText } from "../../config/TextFile.ts";
 import { Recipe, RECIPE_SCHEMA, type RecipeDraft, RecipeName } from "./Recipe.ts";
 
 export class RecipeFailed extends Schema.TaggedError<RecipeFailed>()("RecipeFailed", {
@@ -59,17 +60,9 @@ const unusable = (path: string, error: unknown): RecipeFailed =>
 
 /** Undefined if `path` is not there. */
 const ifPresent = <A>(path: string, use: () => A): Attempt<A | undefined> =>
-  Effect.try({
-    try: () => {
-      try {
-        return use();
-      } catch (error) {
-        if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
-        throw error;
-      }
-    },
-    catch: (error) => unusable(path, error),
-  });
+  Effect.catch(Effect.try(use), ({ cause }) =>
+    errorCode(cause) === "ENOENT" ? Effect.undefined : unusable(path, cause),
+  );
 
 const checkName = (name: string): Attempt<void> => {
   if (isName(name)) return Effect.void;
@@ -161,11 +154,8 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
       const reason = "The recipe is too large to keep. Use a shorter selector and postcondition";
       return Effect.fail(new RecipeFailed({ kind: "invalid", reason }));
     }
-    const written = writeText(pathOf(app, recipe.name), { text, encoding: PLAIN });
-    return Effect.mapBoth(Effect.fromResult(written), {
-      onFailure: storageFailed,
-      onSuccess: () => recipe,
-    });
+    const written = writeText(pathOf(app, recipe.name), { text });
+    return Effect.as(Effect.mapError(Effect.fromResult(written), storageFailed), recipe);
   };
 
   const addOne = (app: string, kept: Recipe): Attempt<Recipe> =>
@@ -202,11 +192,7 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
     yield* lock(app);
     // Fails for a record of a later schema, which is not this version's to remove.
     yield* unlessDamaged(read(app, name));
-    const removed = ifPresent(path, () => {
-      fs.unlinkSync(path);
-      return true;
-    });
-    return (yield* removed) ?? false;
+    return (yield* ifPresent(path, () => (fs.unlinkSync(path), true))) ?? false;
   }, Effect.scoped);
 
   return { read, list, learn, countRun, forget };

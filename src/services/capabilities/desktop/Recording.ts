@@ -5,8 +5,8 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
+import { describeFileError } from "../../../native/files/Files.ts";
 import { Processes } from "../../../native/process/Processes.ts";
-import { describeFileError } from "../../config/TextFile.ts";
 import { type Capture, capture, RecordingFailed, repack, screenInput } from "./Ffmpeg.ts";
 import { makeDraft, publish, removeDraft, sweepDrafts, usableStem } from "./RecordingFiles.ts";
 
@@ -14,6 +14,7 @@ const LONGEST_MS = 30 * 60 * 1000;
 /** Less than a frame takes. */
 const LOOKOUT_MS = 50;
 const FINISH_MS = 5000;
+const RELEASED = "its session was released. Start a new recording";
 
 interface Saved {
   readonly path: string;
@@ -60,10 +61,13 @@ export const makeRecorder = Effect.fnUntraced(function* (
   let current: Take | undefined;
   let isClosed = false;
 
-  const unwritable = (operation: "start" | "save", error: unknown): RecordingFailed => {
-    const reason = `${folder} cannot be written: ${describeFileError(error)}. Make it a writable folder and try again`;
-    return new RecordingFailed({ operation, reason });
-  };
+  const failed =
+    (operation: "start" | "save") =>
+    (reason: string): RecordingFailed =>
+      new RecordingFailed({ operation, reason });
+  const [notStarted, notSaved] = [failed("start"), failed("save")];
+  const unwritable = (error: unknown): string =>
+    `${folder} cannot be written: ${describeFileError(error)}. Make it a writable folder and try again`;
 
   const drop = Effect.uninterruptible(
     Effect.suspend(() => {
@@ -91,29 +95,21 @@ export const makeRecorder = Effect.fnUntraced(function* (
           ),
     );
 
-  const closed = (operation: "start" | "save"): Effect.Effect<never, RecordingFailed> => {
-    const reason = "its session was released. Start a new recording";
-    return Effect.fail(new RecordingFailed({ operation, reason }));
-  };
-
   const start = Effect.gen(function* () {
-    const input = yield* Effect.mapError(
-      Effect.fromResult(screenInput(env)),
-      (reason) => new RecordingFailed({ operation: "start", reason }),
-    );
+    const input = yield* Effect.mapError(Effect.fromResult(screenInput(env)), notStarted);
     const wasPriorRecordingCancelled = yield* drop;
     sweepDrafts(folder);
     const scope = Scope.makeUnsafe();
     yield* Effect.gen(function* () {
       const draft = yield* Effect.acquireRelease(
-        Effect.try({ try: () => makeDraft(folder), catch: (error) => unwritable("start", error) }),
+        Effect.try({
+          try: () => makeDraft(folder),
+          catch: (error) => notStarted(unwritable(error)),
+        }),
         (made) => Effect.sync(() => removeDraft(made)),
       );
       const isClear = yield* options.lookout ?? Effect.succeed(Effect.void);
-      const checkStart = Effect.mapError(
-        isClear,
-        (reason) => new RecordingFailed({ operation: "start", reason }),
-      );
+      const checkStart = Effect.mapError(isClear, notStarted);
       yield* checkStart;
       const running = yield* capture({ draft, env }, input, longestMs);
       // Its first frame was taken before this, so a cut by this clock is never too late.
@@ -141,10 +137,7 @@ export const makeRecorder = Effect.fnUntraced(function* (
 
   const save = Effect.fnUntraced(function* (name: string | undefined) {
     const take = current;
-    if (take === undefined) {
-      const reason = "none is running. Start one first";
-      return yield* new RecordingFailed({ operation: "save", reason });
-    }
+    if (take === undefined) return yield* notSaved("none is running. Start one first");
     yield* take.finish;
     if (take.cut === undefined) yield* take.check;
     const { cut } = take;
@@ -153,7 +146,7 @@ export const makeRecorder = Effect.fnUntraced(function* (
     const time = DateTime.formatIso(yield* DateTime.now).replace(/:|\.\d+/g, "");
     const path = yield* Effect.try({
       try: () => publish(repacked.path, folder, stem ?? `recording-${time}`),
-      catch: (error) => unwritable("save", error),
+      catch: (error) => notSaved(unwritable(error)),
     }).pipe(Effect.tap(drop), Effect.uninterruptible);
     const wasSaveAsFilenameIgnored = name !== undefined && stem === undefined;
     return {
@@ -165,8 +158,8 @@ export const makeRecorder = Effect.fnUntraced(function* (
   });
 
   return {
-    start: inTurn(withProcesses(start), closed("start")),
-    save: (name) => inTurn(withProcesses(save(name)), closed("save")),
+    start: inTurn(withProcesses(start), notStarted(RELEASED)),
+    save: (name) => inTurn(withProcesses(save(name)), notSaved(RELEASED)),
     discard: Effect.map(inTurn(drop, Effect.succeed(false)), (wasRecording) => ({ wasRecording })),
   };
 });

@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Result from "effect/Result";
 import { orNothing } from "../../../internal/OrNothing.ts";
+import { errorCode, makePrivateFolder, namesIn } from "../../../native/files/Files.ts";
 import { ownedName, ownerOf } from "../../../native/process/Owner.ts";
 
 const DRAFT = ".draft-";
@@ -21,7 +22,7 @@ export const usableStem = (name: string): string | undefined =>
 /** A private folder for one recording in the making. */
 export const makeDraft = (folder: string): string => {
   const draft = join(folder, DRAFT + ownedName());
-  fs.mkdirSync(draft, { recursive: true, mode: 0o700 });
+  makePrivateFolder(draft);
   return draft;
 };
 
@@ -31,8 +32,7 @@ export const removeDraft = (draft: string): void =>
 
 /** Removes the drafts of processes that were killed. */
 export const sweepDrafts = (folder: string): void => {
-  const names = orNothing(() => fs.readdirSync(folder)) ?? [];
-  for (const name of names.filter((entry) => entry.startsWith(DRAFT))) {
+  for (const name of namesIn(folder).filter((entry) => entry.startsWith(DRAFT))) {
     const draft = join(folder, name);
     const owner = ownerOf(name.slice(DRAFT.length));
     const ageMs = orNothing(() => Date.now() - fs.statSync(draft).mtimeMs) ?? 0;
@@ -48,7 +48,7 @@ export const publish = (file: string, folder: string, stem: string): string => {
       // A rename would overwrite, so the name is claimed first.
       fs.writeFileSync(path, "", { flag: "wx", mode: 0o600 });
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === "EEXIST") continue;
+      if (errorCode(error) === "EEXIST") continue;
       throw error;
     }
     try {

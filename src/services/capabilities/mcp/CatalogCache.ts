@@ -10,6 +10,7 @@ import { sha256 } from "../../../internal/Digest.ts";
 import { describeCause } from "../../../internal/Format.ts";
 import { orNothing } from "../../../internal/OrNothing.ts";
 import { replaceFile } from "../../../native/files/AtomicFile.ts";
+import { fileStats, makePrivateFolder, namesIn } from "../../../native/files/Files.ts";
 import { JsonReader } from "../../../protocol/json/JsonReader.ts";
 import { jsonBuffer } from "../../../protocol/json/JsonText.ts";
 import type { Era } from "../../../protocol/Mcp.ts";
@@ -94,23 +95,19 @@ const onDisk = (directory: string): Store => {
     });
 
   const write = (path: string, known: Known): void => {
-    fs.mkdirSync(directory, { recursive: true, mode: 0o700 });
+    makePrivateFolder(directory);
     const isNew = !fs.existsSync(path);
     replaceFile(path, jsonBuffer({ ...known, version: FORMAT_VERSION }), { flush: false });
     if (isNew) prune();
   };
 
   const prune = (): void => {
-    const paths = fs
-      .readdirSync(directory)
+    const paths = namesIn(directory)
       .filter((name) => OWN_FILE.test(name))
       .map((name) => join(directory, name));
     if (paths.length <= MAX_FILES) return;
     const newestFirst = paths
-      .map((path) => ({
-        path,
-        writtenMs: fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0,
-      }))
+      .map((path) => ({ path, writtenMs: fileStats(path)?.mtimeMs ?? 0 }))
       .toSorted((one, other) => other.writtenMs - one.writtenMs);
     for (const { path } of newestFirst.slice(MAX_FILES)) fs.rmSync(path, { force: true });
   };

@@ -141,13 +141,7 @@ const invitesRetry = (error: RequestError): boolean =>
 /** Agrees on a revision: by `server/discover` unless the server is known to be older, else by `initialize`. */
 const shakeHands = Effect.fnUntraced(function* (
   peer: Peer.Peer,
-  options: {
-    readonly terms: ClientFeatures;
-    readonly owner: Owner | undefined;
-    readonly memory: EraMemory;
-    readonly secrets: Secrets;
-    readonly timeout: Duration.Duration;
-  },
+  options: Omit<Options<never>, "open">,
 ): Effect.fn.Return<Agreement, HandshakeFailed, Scope.Scope> {
   const { terms, owner, memory, secrets } = options;
   const timing = yield* McpTiming;

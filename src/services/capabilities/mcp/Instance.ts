@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import * as Context from "effect/Context";
 import type * as Duration from "effect/Duration";
@@ -12,7 +11,7 @@ import type * as Supervisor from "../../../actor/Supervisor.ts";
 import { Timing } from "../../../actor/Timing.ts";
 import { describeCause } from "../../../internal/Format.ts";
 import { oncePerTick } from "../../../internal/OncePerTick.ts";
-import { orNothing } from "../../../internal/OrNothing.ts";
+import { fileStats } from "../../../native/files/Files.ts";
 import { Processes } from "../../../native/process/Processes.ts";
 import { Unavailable } from "../../../protocol/Errors.ts";
 import type { ListKind } from "../../../protocol/Mcp.ts";
@@ -31,7 +30,7 @@ import { StatusBroadcaster } from "./StatusBroadcaster.ts";
 /** Changes when another folder takes this path. Undefined while there is none. */
 const folderIdentity = (path: string): string | undefined => {
   // A process keeps its working folder's number from being used again.
-  const entry = orNothing(() => statSync(path, { throwIfNoEntry: false }));
+  const entry = fileStats(path);
   return entry && `${entry.dev} ${entry.ino}`;
 };
 

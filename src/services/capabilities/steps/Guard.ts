@@ -76,15 +76,8 @@ export const make = (options: {
   const { patterns, confirmations, askPerson } = options;
   let approved: string | undefined;
 
-  const check: Guard["check"] = Effect.fnUntraced(function* ({
-    gesture,
-    labels,
-    titles = [],
-    questions = [],
-    reading,
-    confirm,
-    accord,
-  }) {
+  const check: Guard["check"] = Effect.fnUntraced(function* (intent) {
+    const { gesture, labels, titles = [], questions = [], reading, confirm, accord } = intent;
     if (Result.isFailure(patterns))
       return yield* refuse(`The guard's patterns cannot be read: ${patterns.failure}`);
     const risk = (phrases: ReadonlyArray<string>): string | undefined =>

@@ -10,7 +10,15 @@ import { isPoint, menuPath, type Selector, type Step } from "./Step.ts";
 import { type Aim, Gesture } from "./Surface.ts";
 
 /** Resolves a step, whose fields have been checked against its kind, on a fresh reading. */
-export const plan = (step: Step, setting: Setting): Planned =>
+export const plan = (step: Step, setting: Setting): Planned => {
+  if (step.kind === "menu") return planMenu(menuPath(step.path ?? ""), setting);
+  if (step.kind !== "select")
+    return Result.map(gestureOf(step, setting), (gesture) => ({ gesture }));
+  const list = findTarget(setting.reading.front, step.selector ?? {}, setting.refs);
+  return Result.flatMap(list, (node) => planSelect(node, step.option ?? "", setting));
+};
+
+const gestureOf = (step: Step, setting: Setting): Result.Result<Gesture, string> =>
   Result.gen(function* () {
     const target = (selector: Selector = {}): Result.Result<Node, string> =>
       findTarget(setting.reading.front, selector, setting.refs);
@@ -20,64 +28,38 @@ export const plan = (step: Step, setting: Setting): Planned =>
       isPoint(place)
         ? Result.map(setting.locate(step.screenshotId ?? "", place), (point) => ({ point }))
         : Result.flatMap(target(place), (node) => aimAt(node, setting.method));
+    const { button = "left", count = 1, scrollX: x = 0, scrollY: y = 0 } = step;
 
     switch (step.kind) {
       case "click":
-        return {
-          gesture: Gesture.Click({
-            ...(yield* aim()),
-            button: step.button ?? "left",
-            count: step.count ?? 1,
-          }),
-        };
+        return Gesture.Click({ ...(yield* aim()), button, count });
       case "setValue":
-        return {
-          gesture: Gesture.SetValue({
-            node: yield* target(step.selector),
-            value: step.value ?? "",
-          }),
-        };
+        return Gesture.SetValue({ node: yield* target(step.selector), value: step.value ?? "" });
       case "typeText":
-        return {
-          gesture: Gesture.Type({ node: yield* target(step.focus), text: step.text ?? "" }),
-        };
+        return Gesture.Type({ node: yield* target(step.focus), text: step.text ?? "" });
       case "key":
-        return { gesture: Gesture.Key({ chord: yield* parseChord(step.key ?? "") }) };
-      case "select":
-        return yield* planSelect(yield* target(step.selector), step.option ?? "", setting);
-      case "menu":
-        return yield* planMenu(menuPath(step.path ?? ""), setting);
+        return Gesture.Key({ chord: yield* parseChord(step.key ?? "") });
       case "scroll":
-        return {
-          gesture: Gesture.Scroll({
-            ...(yield* aim()),
-            x: step.scrollX ?? 0,
-            y: step.scrollY ?? 0,
-          }),
-        };
+        return Gesture.Scroll({ ...(yield* aim()), x, y });
       case "hover":
-        return { gesture: Gesture.Hover(yield* aim()) };
+        return Gesture.Hover(yield* aim());
       case "upload":
-        return {
-          gesture: Gesture.Upload({ node: yield* target(step.selector), files: step.files ?? [] }),
-        };
+        return Gesture.Upload({ node: yield* target(step.selector), files: step.files ?? [] });
       case "dialog":
-        return { gesture: Gesture.Answer({ accepts: step.accept === true, text: step.text }) };
+        return Gesture.Answer({ accepts: step.accept === true, text: step.text });
       case "back":
-        return { gesture: Gesture.Back() };
-      case "wait":
-        return yield* Result.fail("A wait has no gesture");
+        return Gesture.Back();
       case "drag":
-        return {
-          gesture: Gesture.Drag({ from: yield* aim(step.from), to: yield* aim(step.to) }),
-        };
+        return Gesture.Drag({ from: yield* aim(step.from), to: yield* aim(step.to) });
       case "secondary": {
         const [node, action] = [yield* target(step.selector), step.action ?? ""];
-        if (node.actions.includes(action)) return { gesture: Gesture.Secondary({ node, action }) };
+        if (node.actions.includes(action)) return Gesture.Secondary({ node, action });
         const listed = node.actions.map(word).join(", ") || "none";
         return yield* Result.fail(
           `The ${nameNode(node)} has no action ${quote(action)}. It has ${listed}`,
         );
       }
+      default:
+        return yield* Result.fail(`A ${step.kind} has no gesture`);
     }
   });

@@ -54,12 +54,10 @@ export const refuse = (note: string): StepEnded => new StepEnded({ status: "refu
 export const orRefuse = <A>(result: Result.Result<A, string>): Effect.Effect<A, StepEnded> =>
   Effect.mapError(Effect.fromResult(result), refuse);
 
-export const toVerdict = ({ status, technique, foreground, note }: Verdict): Verdict => ({
-  status,
-  technique,
-  foreground,
-  note,
-});
+export const toVerdict = (ended: Verdict): Verdict => {
+  const { status, technique, foreground, note } = ended;
+  return { status, technique, foreground, note };
+};
 
 export const hasSucceeded = ({ status }: Verdict): boolean => "✓=".includes(MARKS[status]);
 

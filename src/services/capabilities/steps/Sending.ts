@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
+import * as Struct from "effect/Struct";
 import type { Plan, Planned, Setting } from "./Aiming.ts";
 import { planRest, searchFieldIn, withoutEllipsis } from "./Choosing.ts";
 import { unlessStopped } from "./EmergencyStop.ts";
@@ -47,16 +48,16 @@ export interface Trace {
 }
 
 /** A step without what only says how to judge or allow it. */
-const gestureIn = ({
-  expect: _e,
-  timeoutMs: _t,
-  refresh: _r,
-  fallback: _f,
-  confirm: _c,
-  accord: _a,
-  screenshotId: _s,
-  ...rest
-}: Step): unknown => rest;
+const gestureIn = (step: Step): unknown =>
+  Struct.omit(step, [
+    "expect",
+    "timeoutMs",
+    "refresh",
+    "fallback",
+    "confirm",
+    "accord",
+    "screenshotId",
+  ]);
 
 /** Checks a step and sends its input. Gives the reading from just before. */
 export const sendStep = Effect.fnUntraced(function* (

@@ -175,14 +175,11 @@ export const cssOf = (selector: Selector | undefined): ReadonlyArray<string> =>
 
 /** All the CSS that a reading has to be asked about for this step. */
 export const cssIn = ({
-  selector,
-  focus,
-  from,
-  to,
   expect,
+  ...step
 }: Schema.Struct.Type<typeof FIELDS>): ReadonlyArray<string> =>
-  [selector, focus, from, to, expect?.selector, expect?.before].flatMap((each) =>
-    isPoint(each) ? [] : cssOf(each),
+  [step.selector, step.focus, step.from, step.to, expect?.selector, expect?.before].flatMap(
+    (each) => (isPoint(each) ? [] : cssOf(each)),
   );
 
 export const faultIn = (step: Step): string | undefined => {

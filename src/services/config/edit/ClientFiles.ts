@@ -1,9 +1,9 @@
 import { basename, join } from "node:path";
 import * as Result from "effect/Result";
+import { isPresent } from "../../../native/files/Files.ts";
 import { isIgnored } from "../../../native/process/Git.ts";
 import type { Sources } from "../Config.ts";
-import { ConfigDocument } from "../ConfigDocument.ts";
-import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
+import { type ConfigFile, readConfigFile, readFoundFile } from "../ConfigFile.ts";
 import { DIALECTS } from "../import/Dialects.ts";
 import {
   CLAUDE_ADMIN_FOLDER,
@@ -12,7 +12,6 @@ import {
   projectFilesOf,
   userFilesOf,
 } from "../import/Locations.ts";
-import { isPresent } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { openForEdit } from "./Edit.ts";
 import type { Scope } from "./OwnFile.ts";
@@ -32,9 +31,7 @@ export const findClientFiles = (client: Client, sources: Sources): ReadonlyArray
     [...new Set(paths)].filter(isPresent).map((path) => ({
       path,
       scope,
-      content: Result.flatMap(ConfigDocument.readFound(path), (document) =>
-        readConfigFile(document, sources, undefined, DIALECTS[client]),
-      ),
+      content: readFoundFile(path, sources, DIALECTS[client]),
     }));
   if (client === "claude-code" && isPresent(MANAGED_FILE)) return at("user", [MANAGED_FILE]);
   return [
@@ -67,10 +64,9 @@ export const userFileOf = (client: Client, sources: Sources): string => {
   const candidates = userFilesOf(client, sources);
   const present = candidates.filter(isPresent);
   const hasBelay = (path: string): boolean =>
-    Result.match(openClientFile(client, path, sources), {
-      onSuccess: (file) => pointerIn(file, sources) !== undefined,
-      onFailure: () => false,
-    });
+    Result.getOrUndefined(
+      Result.map(openClientFile(client, path, sources), (file) => pointerIn(file, sources)),
+    ) !== undefined;
   return (
     (present.length > 1 ? present.find(hasBelay) : undefined) ?? present[0] ?? candidates[0] ?? ""
   );

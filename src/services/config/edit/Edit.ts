@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
+import { isPresent } from "../../../native/files/Files.ts";
 import { isObject } from "../../../protocol/Json.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
 import type { Path } from "../Syntax.ts";
-import { isPresent, PLAIN, readText, writeText } from "../TextFile.ts";
+import { readText, writeText } from "../TextFile.ts";
 import { removeJson, setJson } from "./JsonEdits.ts";
 import { removeToml, setToml } from "./TomlEdits.ts";
 
@@ -15,9 +16,7 @@ export interface Change {
 
 /** A file that is not there yet is an empty one. */
 export const openForEdit = (path: string): Result.Result<ConfigDocument, string> =>
-  isPresent(path)
-    ? ConfigDocument.read(path)
-    : ConfigDocument.parse(path, { text: "", encoding: PLAIN });
+  isPresent(path) ? ConfigDocument.read(path) : ConfigDocument.parse(path, { text: "" });
 
 const changed = (value: unknown, [key, ...rest]: Path, leaf: unknown): unknown => {
   if (key === undefined) return leaf;

@@ -3,9 +3,9 @@ import { basename, dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { orNothing } from "../../../internal/OrNothing.ts";
+import { describeFileError, isPresent, linkTarget } from "../../../native/files/Files.ts";
 import { holdLock } from "../../../native/files/TicketLock.ts";
 import type { UserFolders } from "../../../native/files/UserFolders.ts";
-import { describeFileError, isPresent, linkTarget } from "../TextFile.ts";
 
 const DRAFT = /^(\.belay-backup-\d+)?\.[0-9a-f-]{36}\.tmp$/;
 

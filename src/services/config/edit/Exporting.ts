@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import type { Sources } from "../Config.ts";
 import { expandHome, withHomeReferences } from "../ConfigContext.ts";
 import type { ConfigDocument } from "../ConfigDocument.ts";
+import { contextOf } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
 import type { Dialect } from "../import/Dialect.ts";
 import { plainPointer } from "../import/Dialects.ts";
@@ -94,16 +95,10 @@ export const standsFor = (
   { dialect, document, at }: Place,
   sources: Sources,
 ): boolean => {
-  const read = Result.flatMap(applyChanges(document, [{ at, value }]), (edited) => {
-    const context = {
-      document: edited,
-      surroundings: sources,
-      consulted: new Set<string>(),
-      sideFiles: new Map(),
-      settings: new Map(),
-    };
-    return translateServer(dialect, context, String(at.at(-1)), at).entry;
-  });
+  const read = Result.flatMap(
+    applyChanges(document, [{ at, value }]),
+    (edited) => translateServer(dialect, contextOf(edited, sources), String(at.at(-1)), at).entry,
+  );
   const plain = (one: ServerEntry): ServerEntry =>
     unsetAlike(withHome(withSecrets(one, sources.folders), sources));
   return Result.isSuccess(read) && isSameServer(plain(entry), plain(read.success), sources);

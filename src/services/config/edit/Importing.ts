@@ -1,10 +1,10 @@
 import * as Result from "effect/Result";
 import * as Struct from "effect/Struct";
+import { linkTarget } from "../../../native/files/Files.ts";
 import { isIgnored } from "../../../native/process/Git.ts";
 import type { Sources } from "../Config.ts";
 import type { ConfigFile } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
-import { linkTarget } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { type ClientFile, folderOf, isPrivate } from "./ClientFiles.ts";
 import { clientsSeeing, hidingChanges } from "./ClientProfiles.ts";

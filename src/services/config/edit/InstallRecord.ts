@@ -1,12 +1,12 @@
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../internal/Digest.ts";
+import { isPresent, removeFile } from "../../../native/files/Files.ts";
 import type { Sources } from "../Config.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
 import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
-import { describeFileError, isPresent, PLAIN, readText, writeText } from "../TextFile.ts";
+import { readText, writeText } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { backupsOf } from "./Backups.ts";
 import { pointerIn } from "./ClientFiles.ts";
@@ -101,9 +101,6 @@ export const writeRecord = (
 ): Result.Result<void, string> => {
   const path = pathOf(file, sources);
   return record === undefined
-    ? Result.try({
-        try: () => rmSync(path, { force: true }),
-        catch: (error) => `${path} cannot be removed: ${describeFileError(error)}`,
-      })
-    : writeText(path, { text: `${JSON.stringify(record)}\n`, encoding: PLAIN });
+    ? removeFile(path)
+    : writeText(path, { text: `${JSON.stringify(record)}\n` });
 };

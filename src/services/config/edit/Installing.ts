@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
 import { sha256 } from "../../../internal/Digest.ts";
+import { isPresent } from "../../../native/files/Files.ts";
 import { loadConfig, namedPath, type Sources } from "../Config.ts";
 import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
 import type { Profile } from "../ConfigSchema.ts";
@@ -9,7 +10,6 @@ import type { Client } from "../import/Locations.ts";
 import { admits, noSuchProfile, profileNamed } from "../Profiles.ts";
 import type { ServerConfig } from "../ServerConfig.ts";
 import type { Path } from "../Syntax.ts";
-import { isPresent } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { backUp } from "./Backups.ts";
 import { findClientFiles, MANAGED_FILE, openClientFile, pointerIn } from "./ClientFiles.ts";
@@ -131,12 +131,8 @@ export const installInto = (
     if (wanted !== undefined && !isKept && existing === undefined)
       return yield* Result.fail(noSuchProfile(own.profiles, wanted, own.document.path));
 
-    const verdicts = judgeEntries(
-      client,
-      { file, own, pointer: earlier },
-      options.silenceMs,
-      sources,
-    ).map((verdict) => ({
+    const judged = judgeEntries(client, { file, own }, earlier, options.silenceMs, sources);
+    const verdicts = judged.map((verdict) => ({
       ...verdict,
       why: Result.match(verdict.served, {
         onFailure: (why) => why,
@@ -164,12 +160,9 @@ export const installInto = (
         kept.some((one) => one.name === name) ||
         (!isTaken(name) && (staying.includes(name) || (isFirst && !all))),
     );
+    const movedNames = moved.map(({ name }) => name);
     const profile: Profile = isKept
-      ? adjusted(
-          all ? {} : (existing ?? {}),
-          moved.map(({ name }) => name),
-          excluded,
-        )
+      ? adjusted(all ? {} : (existing ?? {}), movedNames, excluded)
       : (existing ?? {});
     const isSpared =
       isKept && existing === undefined && excluded.length === 0 && (all || !own.isOwn);
@@ -223,7 +216,7 @@ export const installInto = (
       changed,
       backup,
       profile: name ?? null,
-      moved: moved.map((one) => one.name),
+      moved: movedNames,
       kept,
       leftOut: everything.filter((one) => !admits(profile, one) && !staying.includes(one)),
       notes: [

@@ -1,13 +1,13 @@
 import { join, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as Result from "effect/Result";
+import { isPresent, linkTarget, realPath } from "../../../native/files/Files.ts";
 import { checkedServerOf } from "../CheckedServers.ts";
 import { mainPath, projectPath, type Sources } from "../Config.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
 import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
 import { UNKNOWN_CLIENT } from "../import/Dialects.ts";
-import { isPresent, linkTarget, realPath } from "../TextFile.ts";
 import { Trust } from "../Trust.ts";
 import { ownServer } from "../WrittenServer.ts";
 import { applyChanges, type Change, openForEdit, save } from "./Edit.ts";
@@ -114,22 +114,12 @@ export const lacksVariables = (mine: ServerEntry, theirs: ServerEntry): boolean 
 
 /** Whether two entries start the same server and offer the same tools. Tuning, sharing and the way to sign in may differ. */
 export const isSameServer = (one: ServerEntry, other: ServerEntry, sources: Sources): boolean => {
-  const essence = (entry: ServerEntry): unknown => {
-    const {
-      command,
-      args = [],
-      env = {},
-      envFile,
-      cwd,
-      url,
-      headers = {},
-      headersHelper,
-      oauth,
-      enabled = true,
-    } = withoutSharing(withSecrets(entry, sources.folders), sources);
+  const essence = (written: ServerEntry): unknown => {
+    const entry = withoutSharing(withSecrets(written, sources.folders), sources);
+    const { command, args = [], env = {}, envFile, cwd, enabled = true } = entry;
     const tools = [entry.includeTools?.toSorted(), entry.excludeTools?.toSorted() ?? []];
-    const { clientId, scopes } = oauth || {};
-    const remote = [url, headers, headersHelper, clientId, scopes];
+    const { clientId, scopes } = entry.oauth || {};
+    const remote = [entry.url, entry.headers ?? {}, entry.headersHelper, clientId, scopes];
     return [command, args, env, envFile, cwd, remote, enabled, tools];
   };
   return isDeepStrictEqual(essence(one), essence(other));

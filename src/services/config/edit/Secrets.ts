@@ -13,7 +13,7 @@ import {
   rewrite,
 } from "../ReferenceText.ts";
 import { holdsSecret, isSecretName, isSecretUnder } from "../SecretSigns.ts";
-import { PLAIN, readText, withoutLineEnd, writeText } from "../TextFile.ts";
+import { readText, withoutLineEnd, writeText } from "../TextFile.ts";
 
 /** Changes each value that may hold a secret. `label` is the name that it stands under. */
 const mapTexts = (
@@ -79,7 +79,7 @@ export const stowSecrets = (
     const file = `${name}.${label}`.replace(/[^\w.-]/g, "_").slice(0, 80);
     const path = join(folderOf(folders), `${file}.${randomUUID().slice(0, 8)}`);
     const text = `${fromLiteral(secret)}\n`;
-    Result.getOrElse(writeText(path, { text, encoding: PLAIN }), (why) => (problem ??= why));
+    Result.getOrElse(writeText(path, { text }), (why) => (problem ??= why));
     return `\${file:${path}}`;
   });
   return problem === undefined ? Result.succeed(stowed) : Result.fail(problem);

@@ -1,14 +1,13 @@
 import { resolve } from "node:path";
 import * as Result from "effect/Result";
+import { isPresent, realPath } from "../../../native/files/Files.ts";
 import { type Config, loadConfig, projectPath, type Sources } from "../Config.ts";
 import { expandHome } from "../ConfigContext.ts";
-import { ConfigDocument } from "../ConfigDocument.ts";
-import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
+import { type ConfigFile, readConfigFile, readFoundFile } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
 import { DIALECTS } from "../import/Dialects.ts";
 import { type Client, projectFilesOf, userFilesOf } from "../import/Locations.ts";
 import type { ServerConfig } from "../ServerConfig.ts";
-import { isPresent, realPath } from "../TextFile.ts";
 import { variablesIn } from "../Variables.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { folderOf } from "./ClientFiles.ts";
@@ -42,8 +41,7 @@ const namesIn = (
   dialect: ConfigFile["dialect"],
   sources: Sources,
 ): ReadonlyArray<readonly [string, string]> =>
-  ConfigDocument.readFound(path).pipe(
-    Result.flatMap((document) => readConfigFile(document, sources, undefined, dialect)),
+  readFoundFile(path, sources, dialect).pipe(
     Result.map(({ servers, document }) =>
       servers.map(({ name, at }) => [name, document.where(at)] as const),
     ),
@@ -93,15 +91,8 @@ const whyDifferent = (
 /** Judges each name that the user's file has for every project or for this one, and those that belay has for others. */
 export const judgeEntries = (
   client: Client,
-  {
-    file,
-    own,
-    pointer,
-  }: {
-    readonly file: ConfigFile;
-    readonly own: ConfigFile;
-    readonly pointer: WrittenServer | undefined;
-  },
+  { file, own }: Record<"file" | "own", ConfigFile>,
+  pointer: WrittenServer | undefined,
   silenceMs: number,
   sources: Sources,
 ): ReadonlyArray<Verdict> => {
@@ -196,6 +187,8 @@ export const judgeEntries = (
   };
 
   const present = file.servers.filter((server) => server !== pointer);
+  const lastNamed = (name: string): WrittenServer | undefined =>
+    present.findLast((one) => one.name === name);
   const elsewhere = everyEntry.filter(
     ({ name, at }) =>
       folderOf({ at }) !== undefined &&
@@ -204,11 +197,6 @@ export const judgeEntries = (
       ),
   );
   return [...new Set([...present, ...elsewhere].map(({ name }) => name))]
-    .map((name) =>
-      judge(
-        name,
-        present.findLast((server) => server.name === name),
-      ),
-    )
+    .map((name) => judge(name, lastNamed(name)))
     .filter(({ entries, served }) => entries.length > 0 || Result.isFailure(served));
 };

@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import * as Result from "effect/Result";
 import { sha256 } from "../../../internal/Digest.ts";
+import { describeFileError, isPresent, linkTarget } from "../../../native/files/Files.ts";
 import type { Sources } from "../Config.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
 import type { ConfigFile } from "../ConfigFile.ts";
@@ -9,7 +10,7 @@ import type { Dialect } from "../import/Dialect.ts";
 import { DIALECTS } from "../import/Dialects.ts";
 import type { Client } from "../import/Locations.ts";
 import { admits, profileNamed } from "../Profiles.ts";
-import { describeFileError, isPresent, linkTarget, readText } from "../TextFile.ts";
+import { readText } from "../TextFile.ts";
 import { backUp, backupsOf } from "./Backups.ts";
 import { openClientFile, pointerIn } from "./ClientFiles.ts";
 import { applyChanges, type Change, save } from "./Edit.ts";

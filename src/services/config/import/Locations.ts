@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { orNothing } from "../../../internal/OrNothing.ts";
+import { realPath } from "../../../native/files/Files.ts";
 import { isMac, isWindows } from "../../../native/Platform.ts";
 import { type ConfigContext, homeOf, projectFoldersOf } from "../ConfigContext.ts";
-import { realPath } from "../TextFile.ts";
 
 export const CLAUDE_ADMIN_FOLDER = isWindows
   ? "C:\\Program Files\\ClaudeCode"

@@ -1,8 +1,8 @@
 import * as Result from "effect/Result";
 import type * as Schema from "effect/Schema";
+import { isPresent } from "../../../native/files/Files.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
 import type { Path } from "../Syntax.ts";
-import { isPresent } from "../TextFile.ts";
 import type { FileContext, Setting } from "./Dialect.ts";
 
 export interface Found<A> {

@@ -1,11 +1,11 @@
 import * as Result from "effect/Result";
 import * as Struct from "effect/Struct";
 import { shellWord } from "../../../internal/Format.ts";
+import { isPresent } from "../../../native/files/Files.ts";
 import type { ConfigDocument } from "../ConfigDocument.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
 import { checkEntry, type Fault } from "../ServerConfig.ts";
 import type { Path } from "../Syntax.ts";
-import { isPresent } from "../TextFile.ts";
 import { restrictingKeys } from "../UnknownKeys.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import type { Dialect, FileContext, Setting } from "./Dialect.ts";

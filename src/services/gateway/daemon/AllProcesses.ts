@@ -6,7 +6,13 @@ import { isSuspended } from "../../../native/process/DaemonProcess.ts";
 import { type RegisteredSocket, registeredSockets } from "../../../native/socket/SocketRegistry.ts";
 import { CONTROL_SOCKET, DAEMON_SOCKET, type DaemonUnreachable } from "../../../protocol/Daemon.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
-import type { ActivityReport, ProcessReport, ServerReport } from "../../../protocol/Reports.ts";
+import type {
+  ActivityReport,
+  Control,
+  ControlAnswers,
+  ProcessReport,
+  ServerReport,
+} from "../../../protocol/Reports.ts";
 import { ErrorCode } from "../../../protocol/Transport.ts";
 import {
   type Answered,
@@ -100,12 +106,8 @@ const askServers = Effect.fnUntraced(function* (
   const named = all.filter(({ server }) =>
     id === undefined ? server.names.includes(name as string) : server.id === id,
   );
-  if (named.length === 0)
-    return yield* notFound(
-      "server",
-      name ?? id,
-      all.flatMap(({ server }) => server.names),
-    );
+  const names = all.flatMap(({ server }) => server.names);
+  if (named.length === 0) return yield* notFound("server", name ?? id, names);
   const meant = preferring(
     preferring(named, (server) => server.cwd === cwd),
     ({ starts }) => starts > 0,
@@ -127,21 +129,16 @@ const askSession = Effect.fnUntraced(function* (
 ) {
   const { sessions = [] } = mergeReports(members, []) ?? {};
   const session = sessions.find((each) => each.name === name);
-  if (session === undefined)
-    return yield* notFound(
-      "session",
-      name,
-      sessions.map((each) => each.name),
-    );
+  const names = sessions.map((each) => each.name);
+  if (session === undefined) return yield* notFound("session", name, names);
   for (const { ask, report } of members.toReversed())
     if (report.sessions.some((each) => each.name === name)) yield* ask(method, { name });
   return session;
 });
 
-/** Undefined if no belay is running. It starts none. */
-export const askAllProcesses = Effect.fnUntraced(function* (
+const askAll = Effect.fnUntraced(function* (
   stateFolder: string,
-  method: string,
+  method: keyof ControlAnswers,
   params: JsonObject = {},
 ): Effect.fn.Return<object | undefined, DaemonUnreachable | DaemonRefused, Scope.Scope> {
   const { members, silent } = yield* gather(stateFolder, method === "watch" ? "watch" : "report");
@@ -163,12 +160,7 @@ export const askAllProcesses = Effect.fnUntraced(function* (
       const texts = yield* Effect.forEach(members, ({ ask }) => ask(method), {
         concurrency: "unbounded",
       });
-      return {
-        text: mergeMetrics(
-          members,
-          texts.map(({ text }) => String(text)),
-        ),
-      };
+      return { text: mergeMetrics(members, texts as Array<ControlAnswers["metrics"]>) };
     }
     case "abort":
     case "release":
@@ -177,3 +169,12 @@ export const askAllProcesses = Effect.fnUntraced(function* (
       return yield* askServers(members, method, params);
   }
 }, Effect.scoped);
+
+/** Sends control requests to all of a user's running belays, and merges their answers. It starts none. */
+export const controlAll =
+  (stateFolder: string): Control<DaemonUnreachable | DaemonRefused, never, undefined> =>
+  (method, params) =>
+    Effect.map(
+      askAll(stateFolder, method, params),
+      (answer) => answer as ControlAnswers[typeof method] | undefined,
+    );

@@ -66,10 +66,7 @@ export const greetAt = Effect.fnUntraced(function* (door: RegisteredSocket) {
   const socket = yield* Effect.mapError(door.dial, unreachable);
   if (socket === undefined) return undefined;
   // The daemon has already held what it sends to the limits.
-  const transport = yield* StreamTransport.make(socket, socket, {
-    maxBytes: Infinity,
-    skipsNoise: false,
-  });
+  const transport = yield* StreamTransport.make(socket, socket, { maxBytes: Infinity });
   return Option.getOrUndefined(
     Option.map(yield* readOpening(transport, Greeting), ([greeting, rest]): DaemonTransport => ({
       ...rest,

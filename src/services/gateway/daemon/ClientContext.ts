@@ -1,4 +1,5 @@
 import * as Result from "effect/Result";
+import * as Struct from "effect/Struct";
 import { sha256 } from "../../../internal/Digest.ts";
 import type { ClientContext } from "../../../protocol/Daemon.ts";
 import { environmentKey, UMASK } from "../../capabilities/mcp/Environment.ts";
@@ -17,24 +18,17 @@ type Sent = Omit<Settings, "servers"> & {
 
 // The client reads its own files. In the daemon, one that blocks would hold up every client.
 
-export const packSettings = ({
-  servers,
-  policy,
-  profiles,
-  profile,
-  limits,
-  preferences,
-  lineage,
-  secrets,
-}: Config): Sent => ({
-  servers: Array.from(servers, ([name, server]) => [name, Result.merge(server)]),
-  policy,
-  profiles,
-  profile,
-  limits,
-  preferences,
-  lineage,
-  secrets,
+export const packSettings = (config: Config): Sent => ({
+  ...Struct.pick(config, [
+    "policy",
+    "profiles",
+    "profile",
+    "limits",
+    "preferences",
+    "lineage",
+    "secrets",
+  ]),
+  servers: Array.from(config.servers, ([name, server]) => [name, Result.merge(server)]),
 });
 
 /** Both ends are the same build, so what was packed needs no checking. */

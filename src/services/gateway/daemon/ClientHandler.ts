@@ -77,13 +77,9 @@ export const handleClient = Effect.fnUntraced(function* (
   welcome();
   if (hello.intent === "serve") {
     const lease = hello.isNamed ? timing.lease : Duration.zero;
+    const kept = { ...holder, lease, isRejoining: hello.isRejoining };
     return yield* Effect.provideService(
-      hostRelayed(
-        transport,
-        hello,
-        { ...holder, lease, isRejoining: hello.isRejoining },
-        keptSessions,
-      ),
+      hostRelayed(transport, hello, kept, keptSessions),
       Limits,
       limits,
     );

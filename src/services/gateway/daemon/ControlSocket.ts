@@ -6,8 +6,10 @@ import type * as Scope from "effect/Scope";
 import * as StreamTransport from "../../../native/framing/StreamTransport.ts";
 import { registerSocket } from "../../../native/socket/SocketRegistry.ts";
 import { BUILD, CONTROL_SOCKET, type Greeting, Hello } from "../../../protocol/Daemon.ts";
-import type { Transport } from "../../../protocol/Transport.ts";
-import { answerControl, type Control } from "../../operations/control/Control.ts";
+import type { Control, ControlAnswers } from "../../../protocol/Reports.ts";
+import { RpcError, type Transport } from "../../../protocol/Transport.ts";
+import { answerControl } from "../../operations/control/Control.ts";
+import type { RequestHandler } from "../../rpc/Incoming.ts";
 import { readOpening } from "../../rpc/Opening.ts";
 import * as Peer from "../../rpc/Peer.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
@@ -21,10 +23,7 @@ export const greet = Effect.fnUntraced(function* (
   socket: Socket,
   greeting: Partial<Greeting> = {},
 ) {
-  const transport = yield* StreamTransport.make(socket, socket, {
-    maxBytes: MAX_MESSAGE_BYTES,
-    skipsNoise: false,
-  });
+  const transport = yield* StreamTransport.make(socket, socket, { maxBytes: MAX_MESSAGE_BYTES });
   transport.write({ belay: BUILD, pid: process.pid, ...greeting });
   const opening = yield* Effect.timeoutOption(
     readOpening(transport, Hello),
@@ -34,15 +33,20 @@ export const greet = Effect.fnUntraced(function* (
 });
 
 /** Welcomes a connection, and answers it until it closes. */
-export const serveControl = Effect.fnUntraced(function* (transport: Transport, onRequest: Control) {
+export const serveControl = Effect.fnUntraced(function* (
+  transport: Transport,
+  control: Control<RpcError>,
+) {
   transport.write({});
+  const onRequest: RequestHandler = (method, params) =>
+    control(method as keyof ControlAnswers, params);
   yield* (yield* Peer.make(transport, { facing: "client", onRequest })).closed;
 });
 
 /** Lets the commands and the dashboard see and steer this process, until the scope closes. */
 export const openControlSocket = Effect.fnUntraced(function* (
   stateFolder: string,
-  control: Control,
+  control: Control<RpcError>,
 ): Effect.fn.Return<void, never, Scope.Scope> {
   const run = yield* FiberSet.makeRuntime();
   const converse = Effect.fnUntraced(function* (socket: Socket) {

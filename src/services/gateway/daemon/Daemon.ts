@@ -12,8 +12,9 @@ import { describeCause } from "../../../internal/Format.ts";
 import { ownAllowance } from "../../../native/process/ResourceLimits.ts";
 import { registerSocket } from "../../../native/socket/SocketRegistry.ts";
 import { BUILD, CLOSING, DAEMON_SOCKET } from "../../../protocol/Daemon.ts";
-import type { Transport } from "../../../protocol/Transport.ts";
-import { answerControl, type Control } from "../../operations/control/Control.ts";
+import type { Control } from "../../../protocol/Reports.ts";
+import { RpcError, type Transport } from "../../../protocol/Transport.ts";
+import { answerControl } from "../../operations/control/Control.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
 import { type DaemonTransport, findDaemons, introduce, suits, unreachable } from "./Client.ts";
 import { handleClient } from "./ClientHandler.ts";
@@ -89,9 +90,11 @@ export const runDaemon = Effect.fnUntraced(function* (
   if (getPriority() > 0) yield* Effect.ignore(Effect.try(() => setPriority(0)));
   const allowance = ownAllowance();
   const control = yield* answerControl({ ...keptSessions, isKept: () => isKept });
-  const onRequest: Control = (method, params) => {
-    isKept ||= method === "keep";
-    return control(method === "keep" ? "report" : method, params);
+  // `keep` is the daemon's own method, and is answered like `report`.
+  const onRequest: Control<RpcError> = (method, params) => {
+    const isKeep = (method as string) === "keep";
+    isKept ||= isKeep;
+    return control(isKeep ? ("report" as typeof method) : method, params);
   };
 
   const welcome = (transport: Transport): void => {

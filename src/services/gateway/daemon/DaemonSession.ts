@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Result from "effect/Result";
 import * as Scope from "effect/Scope";
+import { addUntilClosed } from "../../../internal/Collections.ts";
 import { asSentence } from "../../../internal/Format.ts";
 import type { EntryPoint } from "../../../native/process/EntryPoint.ts";
 import { Unavailable } from "../../../protocol/Errors.ts";
@@ -200,11 +201,7 @@ export const make = Effect.fnUntraced(function* (
       current?.warm.clear();
       tellOfEdit();
     },
-    mirror: (capability, host) => {
-      const mirror = { capability, host, edits };
-      mirrors.add(mirror);
-      return Effect.addFinalizer(() => Effect.sync(() => mirrors.delete(mirror)));
-    },
+    mirror: (capability, host) => addUntilClosed(mirrors, { capability, host, edits }),
     noteCaller: (caller) => (latest = caller ?? latest),
   };
 });

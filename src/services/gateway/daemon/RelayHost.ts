@@ -12,6 +12,7 @@ import { LIST_KINDS, type ListKind, PROGRESS } from "../../../protocol/Mcp.ts";
 import { metaOf } from "../../../protocol/Modern.ts";
 import { type Frame, internalError, type Transport } from "../../../protocol/Transport.ts";
 import { methodNotFound } from "../../rpc/Incoming.ts";
+import { TO_A_CLIENT } from "../../rpc/Outgoing.ts";
 import * as Peer from "../../rpc/Peer.ts";
 import type { CallOptions } from "../../runtime/CallPath.ts";
 import type { Capability, Freshness, Topic } from "../../runtime/Capability.ts";
@@ -119,14 +120,7 @@ export const hostRelayed = Effect.fnUntraced(function* (
       notify: (method, params) => advise(Relay.tell, { callId, method, params }),
       ask: (question) =>
         Effect.mapError(
-          peer.outgoing.request(
-            Relay.ask,
-            { callId, ...question },
-            {
-              sizeLimit: "argumentBytes",
-              cancelReason: () => "the answer is no longer needed",
-            },
-          ),
+          peer.outgoing.request(Relay.ask, { callId, ...question }, TO_A_CLIENT),
           (error) => (error._tag === "RpcError" ? error : internalError("The client has gone.")),
         ),
     }));

@@ -8,7 +8,7 @@ import * as Semaphore from "effect/Semaphore";
 import {
   type CallError,
   ConnectionLost,
-  LimitExceeded,
+  limitPassed,
   type Undelivered,
 } from "../../../protocol/Errors.ts";
 import { type JsonObject, nestsDeeperThan } from "../../../protocol/Json.ts";
@@ -141,11 +141,11 @@ const cancellable = (
 /** The command's half. With `reconnect` it outlives its daemon, and still sends no call twice. */
 export const viewOver = Effect.fnUntraced(function* (
   transport: Transport,
-  { limits, servers }: Pick<Config, "limits" | "servers">,
+  config: Pick<Config, "limits" | "servers">,
   reconnect?: Effect.Effect<Transport, CallError, Scope.Scope>,
 ): Effect.fn.Return<CommandView, never, Scope.Scope> {
   const timing = yield* DaemonTiming;
-  const { jsonDepth } = limitsWith(limits);
+  const limits = limitsWith(config.limits);
   const latest = yield* ScopedRef.fromAcquire(connectOver(transport));
   const connected = Effect.gen(function* () {
     const { isLost, gone } = ScopedRef.getUnsafe(latest);
@@ -172,13 +172,9 @@ export const viewOver = Effect.fnUntraced(function* (
     options: CallOptions<unknown>,
   ): Effect.Effect<A, CallError> => {
     // Too deep to be written down, and so to be refused at the other end.
-    if (nestsDeeperThan(params, jsonDepth + 1)) {
-      return Effect.fail(
-        new LimitExceeded({ limit: "jsonDepth", maximum: jsonDepth, delivery: "not-sent" }),
-      );
-    }
+    if (nestsDeeperThan(params, limits.jsonDepth + 1)) return limitPassed("jsonDepth", limits);
     const { capability, callId, turnId } = options;
-    const server = Result.getOrUndefined(servers.get(capability ?? "") ?? Result.fail(""));
+    const server = Result.getOrUndefined(config.servers.get(capability ?? "") ?? Result.fail(""));
     const timeoutMs = server && "callTimeoutMs" in server ? server.callTimeoutMs : undefined;
     const patience = Duration.min(Duration.millis(timeoutMs ?? Infinity), timing.daemon);
     return Effect.flatMap(connected, (connection) =>

@@ -1,19 +1,16 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../internal/Digest.ts";
 import { orNothing } from "../../../internal/OrNothing.ts";
 import { replaceFile } from "../../../native/files/AtomicFile.ts";
+import { makePrivateFolder, namesIn, readStored, removeFile } from "../../../native/files/Files.ts";
 
-const Note = Schema.fromJsonString(
-  Schema.Struct({
-    version: Schema.Literal(1),
-    sources: Schema.Array(Schema.String),
-    /** Null while a client is connected. */
-    endsAtMs: Schema.NullOr(Schema.Finite),
-  }),
-);
+const Note = Schema.Struct({
+  version: Schema.Literal(1),
+  sources: Schema.Array(Schema.String),
+  /** Null while a client is connected. */
+  endsAtMs: Schema.NullOr(Schema.Finite),
+});
 
 /**
  * A file for each session that outlives its connections, naming the servers that it has used. If the
@@ -33,27 +30,24 @@ export class SessionNotes {
   write(session: string, sources: ReadonlyArray<string>, endsAtMs: number | null): void {
     if (sources.length === 0) return this.remove(session);
     orNothing(() => {
-      mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+      makePrivateFolder(this.#folder);
       const text = JSON.stringify({ version: 1, sources, endsAtMs });
       replaceFile(this.#pathOf(session), text, { flush: false });
     });
   }
 
   remove(session: string): void {
-    orNothing(() => rmSync(this.#pathOf(session), { force: true }));
+    removeFile(this.#pathOf(session));
   }
 
   /** Removes the notes of sessions that would have ended by now. */
   sweep(nowMs: number): void {
-    orNothing(() => {
-      for (const path of readdirSync(this.#folder).map((name) => join(this.#folder, name)))
-        if (path.endsWith(".json") && this.#read(path, nowMs).length === 0) rmSync(path);
-    });
+    for (const path of namesIn(this.#folder).map((name) => join(this.#folder, name)))
+      if (path.endsWith(".json") && this.#read(path, nowMs).length === 0) removeFile(path);
   }
 
   #read(path: string, nowMs: number): ReadonlyArray<string> {
-    const text = orNothing(() => readFileSync(path, "utf8"));
-    const note = Option.getOrUndefined(Schema.decodeUnknownOption(Note)(text));
+    const note = readStored(path, Note);
     return note !== undefined && (note.endsAtMs ?? Infinity) > nowMs ? note.sources : [];
   }
 

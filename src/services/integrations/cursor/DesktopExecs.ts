@@ -2,6 +2,8 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
+import * as Predicate from "effect/Predicate";
+import * as Record from "effect/Record";
 import * as Schema from "effect/Schema";
 import type { CallError } from "../../../protocol/Errors.ts";
 import { isObject, type JsonObject } from "../../../protocol/Json.ts";
@@ -32,8 +34,7 @@ const LARGEST_INT32 = 2 ** 31 - 1;
 const named = (names: ReadonlyArray<string>, number: number | undefined): unknown =>
   number ? (names[number - 1] ?? number) : undefined;
 
-const given = (fields: JsonObject): JsonObject =>
-  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+const given = (fields: JsonObject): JsonObject => Record.filter(fields, Predicate.isNotUndefined);
 
 const toPoint = ({ x, y }: Coordinate): JsonObject => ({ x, y });
 
@@ -65,21 +66,22 @@ const toAction = ({ action }: ComputerUseAction): JsonObject => {
 
 /** Undefined where there is no desktop, or it does not offer the tool. */
 const callDesktop = (
-  { tools, sessionId, cancel }: ExecContext,
+  { tools, ...context }: ExecContext,
   toolCallId: string,
   tool: string,
   args: JsonObject,
 ): Effect.Effect<CallToolResult | undefined, CallError> =>
-  tools
-    .call({
-      sessionId,
-      cancel,
+  Effect.catchTag(
+    tools.call({
+      ...context,
       callId: asCallId(toolCallId),
       capability: "desktop",
       tool,
       arguments: args,
-    })
-    .pipe(Effect.catchTag("NotFound", () => Effect.undefined));
+    }),
+    "NotFound",
+    () => Effect.undefined,
+  );
 
 const computerResult = (
   result: CallToolResult,

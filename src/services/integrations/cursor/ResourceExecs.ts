@@ -1,5 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
+import * as Record from "effect/Record";
 import type { CallError } from "../../../protocol/Errors.ts";
 import { stringifyJson } from "../../../protocol/json/JsonText.ts";
 import { isObject, type JsonObject } from "../../../protocol/Json.ts";
@@ -30,18 +32,12 @@ const needingServers = ({ run, failed }: Exec): Exec => ({
 
 /** Those of the fields that are text, since the wire takes nothing else for them. */
 const onlyText = (fields: JsonObject): Record<string, string> =>
-  Object.fromEntries(
-    Object.entries(fields).filter(
-      (field): field is [string, string] => typeof field[1] === "string",
-    ),
-  );
+  Record.filter(fields, Predicate.isString);
 
 const asAnnotations = (annotations: unknown): Record<string, string> =>
-  Object.fromEntries(
-    Object.entries(isObject(annotations) ? annotations : {}).map(([name, value]) => [
-      name,
-      textOrNothing(value) ?? stringifyJson(value),
-    ]),
+  Record.map(
+    isObject(annotations) ? annotations : {},
+    (value) => textOrNothing(value) ?? stringifyJson(value),
   );
 
 export const resourceList = ({ server }: ListMcpResourcesExecArgs): Exec =>

@@ -36,17 +36,14 @@ const CANCEL: ClientMessage = {
   value: { action: { case: "cancelAction", value: {} } },
 };
 
+type KvAnswer = Extract<ClientMessage, { case: "kvClientMessage" }>["value"];
+
 const answerKv = (
   { id, message }: KvServerMessage,
   blobs: BlobStore,
   turn: object,
 ): ClientMessage => {
-  const answer = (
-    value: Extract<ClientMessage, { case: "kvClientMessage" }>["value"],
-  ): ClientMessage => ({
-    case: "kvClientMessage",
-    value,
-  });
+  const answer = (value: KvAnswer): ClientMessage => ({ case: "kvClientMessage", value });
   if (message.case === "getBlobArgs") {
     const blobData = blobs.get(message.value.blobId, turn);
     return answer({ id, message: { case: "getBlobResult", value: blobData ? { blobData } : {} } });

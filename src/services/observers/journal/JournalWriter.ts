@@ -3,9 +3,9 @@ import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
+import { describeFileError } from "../../../native/files/Files.ts";
 import { SegmentWriter } from "../../../native/files/SegmentWriter.ts";
 import { ownedName } from "../../../native/process/Owner.ts";
-import { describeFileError } from "../../config/TextFile.ts";
 
 const BACKLOG_CHARACTERS = 1024 * 1024;
 const RETRY = "1 second";
@@ -37,8 +37,7 @@ export const openWriter = Effect.fnUntraced(function* (
 
   const write: JournalWriter["write"] = (line, maxBytes) => {
     try {
-      writer.append(line, maxBytes);
-      return undefined;
+      return void writer.append(line, maxBytes);
     } catch (error) {
       return describeFileError(error);
     }

@@ -10,6 +10,7 @@ import * as OtlpMetrics from "effect/observability/OtlpMetrics";
 import * as OtlpTracer from "effect/observability/OtlpTracer";
 import * as Scope from "effect/Scope";
 import * as Tracer from "effect/Tracer";
+import { addUntilClosed } from "../../../internal/Collections.ts";
 import { asSentence, describeCause } from "../../../internal/Format.ts";
 import { ClientWarning } from "../../../native/ClientWarning.ts";
 import type { CallObserver } from "../../runtime/CallObserver.ts";
@@ -106,10 +107,8 @@ export const startExporters = Effect.fnUntraced(function* (
     observers,
     tell: (warn) =>
       Effect.suspend(() => {
-        const listener = { warn };
-        listeners.add(listener);
         for (const message of new Set(problems.values())) warn(message);
-        return Effect.addFinalizer(() => Effect.sync(() => listeners.delete(listener)));
+        return addUntilClosed(listeners, { warn });
       }),
   };
 });

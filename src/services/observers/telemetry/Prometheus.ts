@@ -17,12 +17,8 @@ const newRegistry = (): Context.Context<never> => Context.make(Metric.MetricRegi
 const otherTool = (attributes: Attributes): Attributes => ({ ...attributes, tool: OTHER });
 
 // Names that no server lists, and URIs, are left out: a caller can make up any number of them.
-const toolOf = ({
-  method,
-  capability,
-  name,
-  reason,
-}: BelayEvent & { _tag: "CallSettled" }): string => {
+const toolOf = (event: BelayEvent & { _tag: "CallSettled" }): string => {
+  const { method, capability, name, reason } = event;
   if (capability === undefined || reason === "NotFound") return "(unknown)";
   return method === "tools/call" || method === "prompts/get" ? `${capability}.${name}` : capability;
 };

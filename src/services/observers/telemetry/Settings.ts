@@ -5,6 +5,7 @@ import * as Result from "effect/Result";
 import { noteSecret } from "../../../native/KnownSecrets.ts";
 import { basicAuthorization, hasUserInfo, isWebUrl } from "../../../native/socket/WebAddress.ts";
 import { IMPLEMENTATION } from "../../../protocol/Mcp.ts";
+import { HEADER_NAME, HEADER_VALUE } from "../../../protocol/McpHeaders.ts";
 import { credentialsAmong } from "../../config/Credentials.ts";
 import { deciding, type OtelVariables, type Signal } from "./OtelVariables.ts";
 
@@ -19,8 +20,6 @@ const SERIALIZATIONS = new Map([
 
 /** Variables that the standard reads in any case. Vendors' guides write `Delta`. */
 const CHOICE = /_(COMPRESSION|PREFERENCE|SAMPLER)$/;
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 
 interface Settings {
   readonly serialization: Layer.Layer<OtlpSerialization.OtlpSerialization>;

@@ -3,7 +3,7 @@ import type * as Scope from "effect/Scope";
 import { BUILD } from "../../../protocol/Daemon.ts";
 import type { ReleaseFailed } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
-import type { ProcessReport } from "../../../protocol/Reports.ts";
+import type { Control, ControlAnswers, ProcessReport } from "../../../protocol/Reports.ts";
 import { internalError, invalidParams, type RpcError } from "../../../protocol/Transport.ts";
 import { methodNotFound } from "../../rpc/Incoming.ts";
 import type { ManagedProcess } from "../../runtime/ManagedProcess.ts";
@@ -21,11 +21,15 @@ interface Options {
   readonly renew?: Effect.Effect<void>;
 }
 
-export type Control = (method: string, params: JsonObject) => Effect.Effect<object, RpcError>;
+type Handlers = {
+  readonly [Method in keyof ControlAnswers]: (
+    params: JsonObject,
+  ) => Effect.Effect<ControlAnswers[Method], RpcError>;
+};
 
 const failed = ({ message }: { readonly message: string }): RpcError => internalError(message);
 
-const logsOf = (units: ReadonlyArray<ManagedProcess>): Effect.Effect<object, RpcError> => {
+const logsOf = (units: ReadonlyArray<ManagedProcess>): ReturnType<Handlers["logs"]> => {
   const logs = units.flatMap(({ report, log }) => (log ? { cwd: report().cwd, text: log() } : []));
   return logs.length > 0
     ? Effect.succeed({ logs })
@@ -42,7 +46,7 @@ export const answerControl = Effect.fnUntraced(function* ({
   ownCwd,
   release,
   renew = Effect.void,
-}: Options): Effect.fn.Return<Control, never, Runtime | Scope.Scope> {
+}: Options): Effect.fn.Return<Control<RpcError>, never, Runtime | Scope.Scope> {
   const runtime = yield* Runtime;
   const activity = yield* followActivity;
   // Nothing is counted until somebody asks.
@@ -83,7 +87,7 @@ export const answerControl = Effect.fnUntraced(function* ({
     );
   });
 
-  const steer = (params: JsonObject, verb: "stop" | "restart"): Effect.Effect<object, RpcError> =>
+  const steer = (params: JsonObject, verb: "stop" | "restart"): ReturnType<Handlers["stop"]> =>
     Effect.flatMap(verb === "stop" ? unitsMeant(params) : unitsToRestart(params), (meant) =>
       Effect.mapBoth(
         Effect.forEach(meant, (unit) => unit[verb], { concurrency: "unbounded" }),
@@ -94,7 +98,7 @@ export const answerControl = Effect.fnUntraced(function* ({
   const inSession = (
     { name }: JsonObject,
     act: (session: string) => Effect.Effect<void, RpcError>,
-  ): Effect.Effect<object, RpcError> => {
+  ): ReturnType<Handlers["abort"]> => {
     const session = runtime.leases.report(ownCwd).find((report) => report.name === name);
     return session === undefined
       ? Effect.fail(invalidParams("That session has ended."))
@@ -110,27 +114,22 @@ export const answerControl = Effect.fnUntraced(function* ({
     sessions: runtime.leases.report(ownCwd),
   });
 
-  return (method, params) => {
-    switch (method) {
-      case "report":
-        return Effect.sync(overview);
-      case "watch":
-        return Effect.sync(() => ({ ...overview(), ...activity() }));
-      case "metrics":
-        return Effect.flatMap(metrics, ({ text }) => Effect.all({ text }));
-      case "logs":
-        return Effect.flatMap(unitsMeant(params), logsOf);
-      case "stop":
-      case "restart":
-        return steer(params, method);
-      case "abort":
-        return inSession(params, runtime.abortSession);
-      case "release":
-        return inSession(params, (session) =>
-          Effect.mapError((release ?? runtime.releaseSession)(session), failed),
-        );
-      default:
-        return Effect.fail(methodNotFound(method));
-    }
+  const handlers: Handlers = {
+    report: () => Effect.sync(overview),
+    watch: () => Effect.sync(() => ({ ...overview(), ...activity() })),
+    metrics: () => Effect.flatMap(metrics, ({ text }) => Effect.all({ text })),
+    logs: (params) => Effect.flatMap(unitsMeant(params), logsOf),
+    stop: (params) => steer(params, "stop"),
+    restart: (params) => steer(params, "restart"),
+    abort: (params) => inSession(params, runtime.abortSession),
+    release: (params) =>
+      inSession(params, (session) =>
+        Effect.mapError((release ?? runtime.releaseSession)(session), failed),
+      ),
   };
+  // A newer belay may ask for a method that this one lacks.
+  return (method, params = {}) =>
+    Object.hasOwn(handlers, method)
+      ? handlers[method](params)
+      : Effect.fail(methodNotFound(method));
 });

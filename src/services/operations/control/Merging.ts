@@ -1,6 +1,7 @@
 import { groupBy } from "../../../internal/Collections.ts";
 import {
   type ActivityReport,
+  type ControlAnswers,
   type Overview,
   type ProcessReport,
   type ServerReport,
@@ -81,13 +82,13 @@ export const mergeActivity = (all: ReadonlyArray<ActivityReport>): ActivityRepor
  */
 export const mergeMetrics = (
   all: ReadonlyArray<Answered>,
-  texts: ReadonlyArray<string>,
+  answers: ReadonlyArray<ControlAnswers["metrics"]>,
 ): string => {
   const families = new Map<string, Set<string>>();
   for (const [index, { isDaemon, report }] of all.entries()) {
     const label = `pid="${report.pid}"`;
     let family = new Set<string>();
-    for (const line of texts[index]?.split("\n").filter(Boolean) ?? []) {
+    for (const line of answers[index]?.text.split("\n").filter(Boolean) ?? []) {
       const name = /^# (?:HELP|TYPE) (\S+)/.exec(line)?.[1];
       if (name !== undefined) families.set(name, (family = families.get(name) ?? new Set()));
       const isAsItIs = name !== undefined || (isDaemon && index === 0);

@@ -2,14 +2,15 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
+import { asSentence } from "../../../internal/Format.ts";
 import { setStopped, stopFileIn } from "../../../native/files/StopFile.ts";
 import { memoryByTree } from "../../../native/process/ProcessTable.ts";
 import type { PlaygroundReport, ToolReport } from "../../../protocol/Dashboard.ts";
 import { leadingEntries, peek } from "../../../protocol/json/LazyJson.ts";
 import { isContainer, isObject, jsonBytes } from "../../../protocol/Json.ts";
 import type { CallToolResult } from "../../../protocol/Mcp.ts";
+import type { ControlAnswers } from "../../../protocol/Reports.ts";
 import { answerHeld } from "../../access/ApprovalBroker.ts";
-import { describeFileError } from "../../config/TextFile.ts";
 import { toErrorResult } from "../../gateway/Outcome.ts";
 import { excerpt } from "../../observers/journal/Excerpt.ts";
 import { journalFolder } from "../../observers/journal/JournalWriter.ts";
@@ -90,7 +91,10 @@ export const makeApi = Effect.fnUntraced(function* (
   const memory = yield* Effect.cachedWithTTL(memoryByTree, MEMORY_LIFETIME);
   const stopFile = stopFileIn(source.stateFolder);
 
-  const passOn = (method: string, fields: typeof ById | typeof ByName): [string, Verb] => [
+  const passOn = (
+    method: keyof ControlAnswers,
+    fields: typeof ById | typeof ByName,
+  ): [string, Verb] => [
     method,
     taking(fields, (params) =>
       Effect.filterOrFail(source.control(method, params), Predicate.isNotUndefined, () => ({
@@ -145,12 +149,10 @@ export const makeApi = Effect.fnUntraced(function* (
   );
 
   const halt = taking({ isStopped: Schema.Boolean }, ({ isStopped }) =>
-    Effect.try({
-      try: () => setStopped(stopFile, isStopped),
-      catch: (error) => ({
-        message: `${stopFile} cannot be changed: ${describeFileError(error)}.`,
-      }),
-    }).pipe(Effect.as({})),
+    Effect.mapBoth(Effect.fromResult(setStopped(stopFile, isStopped)), {
+      onFailure: (why) => ({ message: asSentence(why) }),
+      onSuccess: () => ({}),
+    }),
   );
 
   return new Map<string, Verb>([
@@ -161,7 +163,7 @@ export const makeApi = Effect.fnUntraced(function* (
     ["call", call],
     ["answer", answer],
     ["halt", halt],
-    ...["logs", "restart", "stop"].map((method) => passOn(method, ById)),
-    ...["abort", "release"].map((method) => passOn(method, ByName)),
+    ...(["logs", "restart", "stop"] as const).map((method) => passOn(method, ById)),
+    ...(["abort", "release"] as const).map((method) => passOn(method, ByName)),
   ]);
 });

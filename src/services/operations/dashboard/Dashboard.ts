@@ -65,9 +65,9 @@ const sendFile = (
 };
 
 const sendMetrics = Effect.fnUntraced(function* (response: ServerResponse, source: Source) {
-  const answer = (yield* Effect.mapError(source.control("metrics", {}), ({ message }) =>
+  const answer = yield* Effect.mapError(source.control("metrics"), ({ message }) =>
     reject(503, redact(message)),
-  )) as { readonly text: string } | undefined;
+  );
   if (answer === undefined) return yield* reject(503, "The daemon is not running.");
   response
     .writeHead(200, { "content-type": "text/plain; version=0.0.4; charset=utf-8" })

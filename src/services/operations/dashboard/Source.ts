@@ -2,7 +2,7 @@ import type * as Effect from "effect/Effect";
 import type * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import type { Branch, DashboardState } from "../../../protocol/Dashboard.ts";
-import type { JsonObject } from "../../../protocol/Json.ts";
+import type { Control } from "../../../protocol/Reports.ts";
 import type { Config } from "../../config/Config.ts";
 import type { CommandView } from "../../gateway/daemon/RemoteView.ts";
 
@@ -17,11 +17,7 @@ export interface Failure {
 export interface Source {
   readonly host: DashboardState["host"];
   readonly stateFolder: string;
-  /** Undefined if the runtime is not running. It starts none. */
-  readonly control: (
-    method: string,
-    params: JsonObject,
-  ) => Effect.Effect<object | undefined, Failure>;
+  readonly control: Control<Failure, never, undefined>;
   /** As its files are now, or what is wrong with them. */
   readonly config: () => Result.Result<Config, string>;
   /** Every capability of the configuration, also those that the runtime has not opened. */

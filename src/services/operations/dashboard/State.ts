@@ -5,7 +5,6 @@ import { asSentence } from "../../../internal/Format.ts";
 import { isStopped, stopFileIn } from "../../../native/files/StopFile.ts";
 import type { memoryByTree } from "../../../native/process/ProcessTable.ts";
 import type { Branch, DashboardState } from "../../../protocol/Dashboard.ts";
-import type { ActivityReport, ProcessReport } from "../../../protocol/Reports.ts";
 import { heldCalls } from "../../access/ApprovalBroker.ts";
 import type { Config } from "../../config/Config.ts";
 import type { Failure, Offered, Source } from "./Source.ts";
@@ -37,9 +36,7 @@ export const gatherState = Effect.fnUntraced(function* (
   source: Source,
   measured: typeof memoryByTree,
 ): Effect.fn.Return<DashboardState, Failure> {
-  const report = (yield* source.control("watch", {})) as
-    | (ProcessReport & ActivityReport)
-    | undefined;
+  const report = yield* source.control("watch");
   const { servers = [], ...runtime } = report ?? {};
   const memory = servers.some(({ pids }) => pids.length > 0) ? yield* measured : undefined;
   const opened = servers.map((server) => ({

@@ -1,5 +1,6 @@
 import * as Result from "effect/Result";
 import { shellWord } from "../../../internal/Format.ts";
+import { isOrdinaryFile, isPresent } from "../../../native/files/Files.ts";
 import { ConfigError } from "../../../protocol/Errors.ts";
 import { about, type Finding, nameSome } from "../../../protocol/Finding.ts";
 import { type Config, namedPath, projectPath, type Sources } from "../../config/Config.ts";
@@ -8,7 +9,7 @@ import { readConfigFile } from "../../config/ConfigFile.ts";
 import { notesOnSecrets } from "../../config/edit/Secrets.ts";
 import { readProject } from "../../config/ProjectFile.ts";
 import { holdsSecret } from "../../config/SecretSigns.ts";
-import { isOrdinaryFile, isPresent, readText } from "../../config/TextFile.ts";
+import { readText } from "../../config/TextFile.ts";
 import { modeOf } from "./Machine.ts";
 import { checkPolicy, serverNames } from "./Rules.ts";
 
@@ -33,24 +34,22 @@ const hasSecrets = (path: string, config: Config, sources: Sources): boolean => 
 
 const checkMode = (path: string, config: Config, sources: Sources): ReadonlyArray<Finding> => {
   const [mode, word] = [modeOf(path), shellWord(path)];
-  return [
-    ...(mode & 0o002
-      ? [
-          fault(
-            `Any user can write to ${path}, and so choose what belay runs`,
-            `To stop that, run: chmod o-w ${word}`,
-          ),
-        ]
-      : []),
-    ...(mode & 0o004 && hasSecrets(path, config, sources)
-      ? [
-          warning(
-            `Any user can read ${path}, which holds a secret`,
-            `To stop that, run: chmod 600 ${word}`,
-          ),
-        ]
-      : []),
-  ];
+  const found: Array<Finding> = [];
+  if (mode & 0o002)
+    found.push(
+      fault(
+        `Any user can write to ${path}, and so choose what belay runs`,
+        `To stop that, run: chmod o-w ${word}`,
+      ),
+    );
+  if (mode & 0o004 && hasSecrets(path, config, sources))
+    found.push(
+      warning(
+        `Any user can read ${path}, which holds a secret`,
+        `To stop that, run: chmod 600 ${word}`,
+      ),
+    );
+  return found;
 };
 
 /** What is said of a project's file that is not used. */
@@ -82,13 +81,8 @@ export const checkConfiguration = (
   loaded: Result.Result<Config, ConfigError>,
   sources: Sources,
 ): ReadonlyArray<Finding> => {
-  if (Result.isFailure(loaded))
-    return [
-      fault(
-        loaded.failure.message,
-        "Correct that file. Until then no server can run, or be checked.",
-      ),
-    ];
+  const fix = "Correct that file. Until then no server can run, or be checked.";
+  if (Result.isFailure(loaded)) return [fault(loaded.failure.message, fix)];
   const config = loaded.success;
   const { path, servers, skipped, files } = config;
   const project = projectPath(sources);

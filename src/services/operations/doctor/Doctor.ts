@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Result from "effect/Result";
+import { addUntilClosed } from "../../../internal/Collections.ts";
 import { isStopped, stopFileIn } from "../../../native/files/StopFile.ts";
 import type { UserFolders } from "../../../native/files/UserFolders.ts";
 import { Processes } from "../../../native/process/Processes.ts";
@@ -100,11 +101,7 @@ export const examine = (
     const found = yield* Effect.forEach(
       examinations,
       ([name, examination]) =>
-        Effect.acquireUseRelease(
-          Effect.sync(() => underWay.add(name)),
-          () => examination,
-          () => Effect.sync(() => underWay.delete(name)),
-        ),
+        Effect.scoped(Effect.andThen(addUntilClosed(underWay, name), examination)),
       { concurrency: CHECKS_AT_ONCE },
     );
     return [

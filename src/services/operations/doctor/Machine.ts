@@ -3,14 +3,13 @@ import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { shellWord } from "../../../internal/Format.ts";
-import { orNothing } from "../../../internal/OrNothing.ts";
+import { fileStats, isPresent } from "../../../native/files/Files.ts";
 import type { UserFolders } from "../../../native/files/UserFolders.ts";
 import { isWindows } from "../../../native/Platform.ts";
 import { daemonLogPath } from "../../../native/process/DaemonProcess.ts";
 import { usualSocketFolder } from "../../../native/socket/SocketFolder.ts";
 import { BUILD } from "../../../protocol/Daemon.ts";
 import { about, type Finding } from "../../../protocol/Finding.ts";
-import { isPresent } from "../../config/TextFile.ts";
 import { findDaemon } from "../../gateway/daemon/Client.ts";
 
 const OLDEST_NODE = "20.19";
@@ -23,11 +22,8 @@ export const checkNode = (): Finding => {
     : fault(`Version ${version} is older than ${OLDEST_NODE}`, "Install Node 22 or 24.");
 };
 
-/** Undefined if it cannot be had. */
-const statOf = (path: string): fs.Stats | undefined => orNothing(() => fs.statSync(path));
-
 /** On Windows a mode says nothing of who may use a file. */
-export const modeOf = (path: string): number => (isWindows ? 0 : (statOf(path)?.mode ?? 0));
+export const modeOf = (path: string): number => (isWindows ? 0 : (fileStats(path)?.mode ?? 0));
 
 const nearestPresent = (path: string): string =>
   isPresent(path) || dirname(path) === path ? path : nearestPresent(dirname(path));
@@ -43,7 +39,7 @@ const checkFolder = (folder: string, isPrivate: boolean): Finding | undefined =>
       `${path} cannot be written`,
       "Make it yours and writable, or set BELAY_HOME to a folder that is.",
     );
-  if (statOf(path)?.isDirectory() !== true)
+  if (fileStats(path)?.isDirectory() !== true)
     return fault(
       `${path} is not a folder`,
       `To move it away, run: mv ${word} ${shellWord(`${path}.old`)}`,

@@ -1,6 +1,7 @@
 import { nearest } from "../../../internal/Format.ts";
 import { matchesAnyOf } from "../../../internal/Globs.ts";
 import { about, type Finding } from "../../../protocol/Finding.ts";
+import type { Tool } from "../../../protocol/Mcp.ts";
 import type { Config } from "../../config/Config.ts";
 import { doubtRule, ruleFinder } from "../../runtime/Policy.ts";
 
@@ -30,11 +31,11 @@ export const checkPolicy = (config: Config): ReadonlyArray<Finding> =>
 /** The rules for one server that protect nothing, which only its list of tools can show. */
 export const checkRules = (
   server: string,
-  tools: ReadonlyArray<string>,
+  tools: ReadonlyArray<Tool>,
   config: Config,
 ): ReadonlyArray<Finding> => {
   const { warning } = about("configuration", server);
-  const labels = tools.map((tool) => `${server}.${tool}`);
+  const labels = tools.map(({ name }) => `${server}.${name}`);
   const ruleFor = ruleFinder(config.policy);
   // A server's name may have a dot in it.
   const names = serverNames(config).toSorted((a, b) => b.length - a.length);

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { asSentence, counted, shellWord } from "../../../internal/Format.ts";
+import { isOrdinaryFile, isPresent } from "../../../native/files/Files.ts";
 import { findCommand } from "../../../native/process/CommandLookup.ts";
 import { redact } from "../../../native/process/Tail.ts";
 import { about, capitalized, type Finding, nameSome } from "../../../protocol/Finding.ts";
@@ -12,7 +13,6 @@ import { holdsSignIn } from "../../capabilities/mcp/oauth/GrantStore.ts";
 import { adviceFor, withRejection } from "../../capabilities/mcp/remote/Rejection.ts";
 import { type Config, namedPath, type Sources } from "../../config/Config.ts";
 import type { LocalServer, ServerConfig } from "../../config/ServerConfig.ts";
-import { isOrdinaryFile, isPresent } from "../../config/TextFile.ts";
 import type { Runtime } from "../../runtime/Runtime.ts";
 import { openConfigured } from "../../views/ConfiguredView.ts";
 import { checkRules } from "./Rules.ts";
@@ -64,19 +64,11 @@ const visit = Effect.fnUntraced(function* (
   sources: Sources,
 ) {
   const alone = { ...config, servers: new Map([[name, Result.succeed(server)]]), preferences: {} };
-  const view = yield* Effect.provideService(
-    openConfigured(alone, sources),
-    CatalogCache,
-    CatalogCache.defaultValue(),
-  );
+  const uncached = Effect.provideService(CatalogCache, CatalogCache.defaultValue());
+  const view = yield* uncached(openConfigured(alone, sources));
   yield* view.list("tools", { capability: name });
-  yield* Effect.forEach(
-    LIST_KINDS,
-    (kind) => Effect.ignore(view.list(kind, { capability: name })),
-    {
-      concurrency: "unbounded",
-    },
-  );
+  const lookups = LIST_KINDS.map((kind) => Effect.ignore(view.list(kind, { capability: name })));
+  yield* Effect.all(lookups, { concurrency: "unbounded" });
   const [info] = yield* view.capabilities;
   const { lists, instructions } = view.published().get(name) ?? {};
   return { tools: lists?.tools ?? [], instructions, ...info };
@@ -135,11 +127,7 @@ export const checkServer = Effect.fnUntraced(function* (
       : []),
     ...("url" in server && holdsSignIn(server) ? [about("login", name).ok("signed in")] : []),
     ...(yield* checkSchemas(name, server, tools, notes)),
-    ...checkRules(
-      name,
-      tools.map((tool) => tool.name),
-      config,
-    ),
+    ...checkRules(name, tools, config),
     ...(config.preferences.pinTools === true
       ? checkPins({
           name,

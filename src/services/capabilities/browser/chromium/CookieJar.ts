@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
 import * as Semaphore from "effect/Semaphore";
 import type { BrowserContext, Cookie } from "playwright-core";
 import { Timing } from "../../../../actor/Timing.ts";
+import { orNothing } from "../../../../internal/OrNothing.ts";
 import { replaceFile } from "../../../../native/files/AtomicFile.ts";
+import { jsonOrNothing } from "../../../../protocol/json/JsonText.ts";
 import { isObject } from "../../../../protocol/Json.ts";
 import { askBrowser } from "./ContextProvider.ts";
 
@@ -26,8 +27,8 @@ export const openCookieJar = Effect.fnUntraced(function* (
   const timing = yield* Timing;
   const path = join(folder, "cookies.json");
   const read = (): { readonly version?: unknown; readonly cookies?: unknown } => {
-    const file = Result.try((): unknown => JSON.parse(readFileSync(path, "utf8")));
-    return Result.isSuccess(file) && isObject(file.success) ? file.success : {};
+    const file = jsonOrNothing(orNothing(() => readFileSync(path)) ?? "");
+    return isObject(file) ? file : {};
   };
   const { version } = read();
   if (typeof version === "number" && version > FORMAT_VERSION)

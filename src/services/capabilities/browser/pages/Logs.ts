@@ -1,4 +1,4 @@
-import type { Page } from "playwright-core";
+import type { Page, Request } from "playwright-core";
 import { quote, word } from "../../steps/Quoting.ts";
 import { withoutQuery } from "./Addresses.ts";
 
@@ -21,18 +21,9 @@ export const keepLogs = (page: Page): (() => ReadonlyArray<string>) => {
     for (const argument of message.args()) argument.dispose().catch(() => {});
   });
   page.on("pageerror", ({ message }) => add("uncaught", message));
-  page.on("requestfailed", (request) =>
-    add(
-      "failed",
-      `${request.failure()?.errorText} ${request.method()} ${withoutQuery(request.url())}`,
-    ),
-  );
-  page.on("response", (response) => {
-    if (response.status() >= 400)
-      add(
-        "failed",
-        `${response.status()} ${response.request().method()} ${withoutQuery(response.url())}`,
-      );
-  });
+  const failed = (why: unknown, request: Request): void =>
+    add("failed", `${String(why)} ${request.method()} ${withoutQuery(request.url())}`);
+  page.on("requestfailed", (request) => failed(request.failure()?.errorText, request));
+  page.on("response", (reply) => reply.status() >= 400 && failed(reply.status(), reply.request()));
   return () => (dropped === 0 ? entries : [`${dropped} earlier entries were dropped.`, ...entries]);
 };

@@ -90,7 +90,7 @@ export const pageSurface = (
       Click: ({ button, count, ...aim }) =>
         click(tab, aim, button as "left" | "right" | "middle", count),
       Hover: (aim) =>
-        Effect.flatMap(locate(tab, aim, "over"), ({ x, y }) => input(tab, () => mouse.move(x, y))),
+        Effect.flatMap(locate(tab, aim), ({ x, y }) => input(tab, () => mouse.move(x, y))),
       SetValue: ({ node, value }) => setValue(tab, node, value),
       Type: ({ node, text }): Sent =>
         node === undefined ? refuse("Name the field") : typeText(tab, node, text, stopFile),
@@ -108,9 +108,7 @@ export const pageSurface = (
       Secondary: (): Sent => refuse("A page's elements have no other actions"),
       Scroll: ({ x, y, ...aim }) =>
         Effect.andThen(
-          Effect.flatMap(locate(tab, aim, "over"), (at) =>
-            prepare(tab, () => mouse.move(at.x, at.y)),
-          ),
+          Effect.flatMap(locate(tab, aim), (at) => prepare(tab, () => mouse.move(at.x, at.y))),
           input(tab, () => mouse.wheel(x * WHEEL_PIXELS, y * WHEEL_PIXELS)),
         ),
       Drag: ({ from, to }) => drag(tab, from, to),

@@ -17,21 +17,17 @@ const AT_REST = `new Promise((resolve) => {
   setTimeout(resolve, 1000);
 })`;
 
-export const locate = (
-  tab: Tab,
-  { node, point }: Aim,
-  how: "at" | "over",
-): Effect.Effect<Point, StepEnded> =>
+export const locate = (tab: Tab, { node, point }: Aim): Effect.Effect<Point, StepEnded> =>
   node === undefined
     ? Effect.succeed(point ?? { x: 0, y: 0 })
-    : prepare(tab, () => tab.frames.aim(node.handle, how));
+    : prepare(tab, () => tab.frames.aim(node.handle));
 
 // The pointer's arrival can move things, so the aim is taken again after it.
 const pointAt = Effect.fnUntraced(function* (
   tab: Tab,
   target: Aim,
 ): Effect.fn.Return<Point, StepEnded> {
-  const aim = locate(tab, target, "at");
+  const aim = locate(tab, target);
   const { x, y } = yield* aim;
   yield* prepare(tab, () => tab.page.mouse.move(x, y));
   const again = yield* aim;
@@ -93,12 +89,12 @@ export const click = (
 export const drag = Effect.fnUntraced(function* (tab: Tab, from: Aim, to: Aim) {
   const { mouse } = tab.page;
   // A target that cannot be reached is found out before anything is picked up.
-  yield* locate(tab, to, "over");
-  const start = yield* locate(tab, from, "over");
+  yield* locate(tab, to);
+  const start = yield* locate(tab, from);
   yield* prepare(tab, () => mouse.move(start.x, start.y));
   const carry = Effect.gen(function* () {
     // It may have to be scrolled to, and what is dragged may come to cover it.
-    const end = yield* locate(tab, to, "over");
+    const end = yield* locate(tab, to);
     const far = Math.hypot(end.x - start.x, end.y - start.y) || 1;
     const nudge = (by: number): Point => ({
       x: ((end.x - start.x) / far) * by,

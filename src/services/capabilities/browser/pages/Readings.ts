@@ -6,33 +6,25 @@ import { Unreadable } from "../../steps/Surface.ts";
 import { withoutPasswords } from "./Addresses.ts";
 import type { PageStopped, Tab } from "./Tab.ts";
 
-const made = (
-  handle: string,
-  depth: number,
-  role: string,
-  name: string,
-  more?: Partial<Element>,
-): Element => ({
+const made = (handle: string, depth: number, role: string, name: string): Element => ({
   handle,
   depth,
   role,
   name,
   states: [],
   actions: [],
-  ...more,
 });
 
 /** What the page has set off elsewhere, as elements, so that a postcondition can name it. */
 const offspringOf = ({ id, popups, downloads }: Tab): ReadonlyArray<Element> => [
   ...popups
     .filter(({ hasEnded }) => !hasEnded)
-    .map((popup) =>
-      made(`${id} ${popup.id}`, 1, "popup", popup.id, {
-        description: withoutPasswords(popup.page.url()),
-      }),
-    ),
+    .map((popup) => ({
+      ...made(`${id} ${popup.id}`, 1, "popup", popup.id),
+      description: withoutPasswords(popup.page.url()),
+    })),
   ...downloads.flatMap(({ name, path, state }, index) => {
-    if (path !== undefined) return made(`${id} ${path}`, 1, "download", name, { value: path });
+    if (path !== undefined) return { ...made(`${id} ${path}`, 1, "download", name), value: path };
     return state === "running"
       ? []
       : made(`${id} lost ${index}`, 1, "status", `The download ${name}: ${state}`);

@@ -5,7 +5,8 @@ import type { CDPSession, Dialog, FileChooser, Page, Request } from "playwright-
 import { describeCause, formatMillis } from "../../../../internal/Format.ts";
 import type { PackedTree } from "../../../../protocol/Page.ts";
 import type { Node, Reading } from "../../steps/Node.ts";
-import type { ObservationState } from "../../steps/ObservationState.ts";
+import { ObservationState } from "../../steps/ObservationState.ts";
+import { Refs } from "../../steps/Refs.ts";
 import type { Download } from "./Downloads.ts";
 import { Frames } from "./Frames.ts";
 import { keepLogs } from "./Logs.ts";
@@ -51,20 +52,13 @@ export class Tab {
   #navigation: Request | undefined;
   #session: Promise<CDPSession> | undefined;
 
-  constructor(options: {
-    readonly id: string;
-    readonly page: Page;
-    readonly observations: ObservationState;
-    readonly hangMs: number;
-    /** The page of the session that has a dialog open, if one has. */
-    readonly asking: () => Tab | undefined;
-  }) {
-    const { page } = options;
-    this.id = options.id;
+  /** `asking` gives the session's page that has a dialog open, if there is one. */
+  constructor(id: string, page: Page, refs: Refs, hangMs: number, asking: () => Tab | undefined) {
+    this.id = id;
     this.page = page;
-    this.observations = options.observations;
-    this.#hangMs = options.hangMs;
-    this.#asking = options.asking;
+    this.observations = new ObservationState(refs);
+    this.#hangMs = hangMs;
+    this.#asking = asking;
     this.frames = new Frames(page);
     this.logs = keepLogs(page);
     this.requests = new Requests(page);

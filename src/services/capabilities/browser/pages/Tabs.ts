@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect";
 import type { BrowserContext, Page } from "playwright-core";
 import { sessionResource } from "../../../runtime/SessionResources.ts";
 import type { ConfirmationTokens } from "../../steps/Guard.ts";
-import { ObservationState } from "../../steps/ObservationState.ts";
 import { quote } from "../../steps/Quoting.ts";
 import { Refs } from "../../steps/Refs.ts";
 import { refuse, type StepEnded } from "../../steps/Report.ts";
@@ -115,13 +114,7 @@ class Tabs {
     const known = this.#byPage.get(page);
     if (known !== undefined) return known;
     const asking = (): Tab | undefined => this.all.find(({ dialog }) => dialog !== undefined);
-    const tab = new Tab({
-      id: `p${++this.#lastNumber}`,
-      page,
-      observations: new ObservationState(this.#refs),
-      hangMs,
-      asking,
-    });
+    const tab = new Tab(`p${++this.#lastNumber}`, page, this.#refs, hangMs, asking);
     this.#byPage.set(page, tab);
     page.on("close", () => this.#byPage.delete(page) && this.#used.delete(tab));
     page.on("popup", (popup) => keepLast(tab.popups, this.#adopt(popup, settings), MAX_PAGES));

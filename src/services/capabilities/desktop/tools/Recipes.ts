@@ -111,14 +111,7 @@ const handle = Effect.fnUntraced(function* (
     return report(lines, kept, ...shown);
   });
   if (step !== undefined) {
-    const draft = {
-      name,
-      ...found,
-      kind: step.kind,
-      selector: step.selector,
-      expect: step.expect,
-      action: step.action,
-    };
+    const draft = { name, ...found, ...step };
     return yield* perform(step, Effect.as(store.learn(app, draft), `Learned ${name}.`));
   }
 

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as Scope from "effect/Scope";
 import { Processes } from "../../../../native/process/Processes.ts";
@@ -72,10 +73,7 @@ const record = Effect.fnUntraced(function* (
       withProcesses(runRecordScreen(options, { toolCallId, mode: "discard" })),
     );
     // It may record another screen than this one, of which nothing is known.
-    if (
-      mode === "start" &&
-      (yield* Effect.flip(isClear(desktop.ask)).pipe(Effect.orElseSucceed(() => ""))) === HIDDEN_APP
-    )
+    if (mode === "start" && Result.merge(yield* Effect.result(isClear(desktop.ask))) === HIDDEN_APP)
       return yield* refuse(`The recording was not started: ${HIDDEN_APP}`);
     if (mode === "start") own.abandon = discard;
     const { mode: _mode, ...done } = yield* Effect.mapError(

@@ -28,14 +28,12 @@ export const fillsIn = (template: string, issuer: string): boolean => {
 
 /** Why belay does not sign in where the metadata leads, with the fix where there is one. */
 const objectionTo = (
-  {
-    authorizationServerUrl: url,
-    authorizationServerMetadata: metadata,
-    resourceMetadata,
-  }: OAuthDiscoveryState,
+  found: OAuthDiscoveryState,
   serverUrl: string,
   { issuer: expected, assumePkce }: OAuthClient,
 ): string | undefined => {
+  const { authorizationServerUrl: url, authorizationServerMetadata: metadata } = found;
+  const { resourceMetadata } = found;
   if (resourceMetadata && !canonical(serverUrl).startsWith(canonical(resourceMetadata.resource)))
     return `its metadata is about another server, ${resourceMetadata.resource}. If that is the one you mean, make it the "url"`;
   // A server of revision 2025-03-26 may have no metadata at all, and that revision requires PKCE of it.

@@ -5,8 +5,8 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../../internal/Digest.ts";
 import { describeCause } from "../../../../internal/Format.ts";
-import { orNothing } from "../../../../internal/OrNothing.ts";
 import { replaceFile } from "../../../../native/files/AtomicFile.ts";
+import { makePrivateFolder, readStored } from "../../../../native/files/Files.ts";
 import { holdLock } from "../../../../native/files/TicketLock.ts";
 import { userFolders } from "../../../../native/files/UserFolders.ts";
 import { noteSecret } from "../../../../native/KnownSecrets.ts";
@@ -37,19 +37,16 @@ const Grant = Schema.Struct({
 /** One sign-in to one server. */
 export type Grant = typeof Grant.Type;
 
-const decodeFile = Schema.decodeUnknownSync(
-  Schema.fromJsonString(
-    Schema.Struct({ version: Schema.Literal(FORMAT_VERSION), server: Schema.String, grant: Grant }),
-  ),
-);
+const GrantFile = Schema.Struct({
+  version: Schema.Literal(FORMAT_VERSION),
+  server: Schema.String,
+  grant: Grant,
+});
 
 const withSecretsNoted = (grant: Grant): Grant => {
   const { accessToken, refreshToken, issuer } = grant;
-  for (const secret of [
-    accessToken,
-    refreshToken,
-    isObject(issuer.client) && issuer.client.client_secret,
-  ])
+  const clientSecret = isObject(issuer.client) && issuer.client.client_secret;
+  for (const secret of [accessToken, refreshToken, clientSecret])
     if (typeof secret === "string") noteSecret(secret);
   return grant;
 };
@@ -79,14 +76,12 @@ export const grantStore = (url: URL, account?: string): GrantStore => {
     Effect.try({ try: work, catch: failed });
 
   const makeFolder = attempt(() => {
-    fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    makePrivateFolder(folder);
     fs.chmodSync(folder, 0o700);
   });
 
   const peek = (): Grant | undefined => {
-    const file = fs.existsSync(path)
-      ? orNothing(() => decodeFile(fs.readFileSync(path, "utf8")))
-      : undefined;
+    const file = readStored(path, GrantFile);
     return file?.server === server ? withSecretsNoted(file.grant) : undefined;
   };
 

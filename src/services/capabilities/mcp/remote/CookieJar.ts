@@ -1,6 +1,7 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Cookies from "effect/http/Cookies";
+import { keepNewest } from "../../../../internal/Collections.ts";
 import type { Send } from "./Http.ts";
 
 const MOST_COOKIES = 64;
@@ -64,7 +65,6 @@ export class CookieJar {
     const key = `${name} ${path}`;
     this.#kept.delete(key);
     this.#kept.set(key, { name, pair: `${name}=${valueEncoded}`, path, endsAtMs });
-    const [oldest = ""] = this.#kept.keys();
-    if (this.#kept.size > MOST_COOKIES) this.#kept.delete(oldest);
+    keepNewest(this.#kept, MOST_COOKIES);
   }
 }

@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import { Timing } from "../../../../actor/Timing.ts";
-import { asSentence, cutTo } from "../../../../internal/Format.ts";
+import { asSentence, counted, cutTo } from "../../../../internal/Format.ts";
 import { LinkClosed } from "../../../../protocol/Transport.ts";
 import type { Lifecycle } from "../../../runtime/Runtime.ts";
 import type { View } from "../../../runtime/View.ts";
@@ -47,9 +47,7 @@ export const keepLending = Effect.fnUntraced(function* (
       lastComplaint = undefined;
       const count = offers.reduce((sum, { tools }) => sum + tools.length, 0);
       const names = count === 0 ? "" : `: ${[...capabilities.keys()].join(", ")}`;
-      yield* Effect.logInfo(
-        `Lending ${count} tool${count === 1 ? "" : "s"} to ${address.shown}${names}.`,
-      );
+      yield* Effect.logInfo(`Lending ${counted(count, "tool")} to ${address.shown}${names}.`);
     }),
   };
 

@@ -7,7 +7,7 @@ import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import type { WebSocket } from "ws";
 import { Timing } from "../../../../actor/Timing.ts";
-import { jsonPieces } from "../../../../protocol/json/JsonText.ts";
+import { jsonBuffer } from "../../../../protocol/json/JsonText.ts";
 import { LinkClosed } from "../../../../protocol/Transport.ts";
 import { FRAME_BYTES, Violation } from "./Dialect.ts";
 import type { Received } from "./Frames.ts";
@@ -105,7 +105,7 @@ const make = Effect.fnUntraced(function* (
       if (!socket.writable) return;
       if (unsentBytes > MOST_UNSENT_BYTES)
         return end(new LinkClosed({ reason: "it does not read what it is sent" }));
-      const text = Buffer.concat(jsonPieces(message).map((piece) => Buffer.from(piece))).toString();
+      const text = jsonBuffer(message).toString();
       unsentBytes += text.length;
       if (unsentBytes > CONGESTION_BYTES && !hasEnded) room.closeUnsafe();
       send(text, () => {

@@ -1,5 +1,6 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
+import * as Struct from "effect/Struct";
 import { sha256 } from "../../../../internal/Digest.ts";
 import { jsonBytes, type JsonObject } from "../../../../protocol/Json.ts";
 import { type Dialect, MAKA, quoted, Violation } from "./Dialect.ts";
@@ -114,9 +115,7 @@ export const readManifest = (
   });
 
 /** A lent tool as MCP describes one. */
-export const definitionOf = ({
-  serverId: _serverId,
-  activityKind: _activityKind,
-  details,
-  ...tool
-}: LentTool): JsonObject => ({ ...details, ...tool });
+export const definitionOf = (tool: LentTool): JsonObject => ({
+  ...tool.details,
+  ...Struct.omit(tool, ["serverId", "activityKind", "details"]),
+});
