@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { Shutdown } from "./cli/Exit.ts";
 import { main } from "./cli/Main.ts";
-import { EntryPoint } from "./native/process/EntryPoint.ts";
+import { EntryPoint } from "./native/process/DaemonProcess.ts";
 
 const stopping = Latch.makeUnsafe(false);
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])

@@ -293,7 +293,7 @@ const FAULTS = [
     "../services/integrations/lending/properties",
     "any bytes",
     "a line is measured by its last part",
-    "services/integrations/lending/wire/StrictLines.ts",
+    "services/integrations/lending/wire/StrictJson.ts",
     "this.#line.bytes > this.#maxBytes",
     "chunk.length > this.#maxBytes",
   ],

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../actor/Timing.ts";
 import { asSentence } from "../internal/Format.ts";
-import type { EntryPoint } from "../native/process/EntryPoint.ts";
+import type { EntryPoint } from "../native/process/DaemonProcess.ts";
 import { COMMAND_SESSION, type Hello } from "../protocol/Daemon.ts";
 import { Interrupted } from "../protocol/Errors.ts";
 import type { Config, Sources } from "../services/config/Config.ts";

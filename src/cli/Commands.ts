@@ -1,6 +1,6 @@
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
-import type { EntryPoint } from "../native/process/EntryPoint.ts";
+import type { EntryPoint } from "../native/process/DaemonProcess.ts";
 import type { CommandFailed, Shutdown } from "./Exit.ts";
 
 // oxlint-disable-next-line no-explicit-any -- a command is invariant in its name

@@ -4,7 +4,7 @@ import { asSentence, nearest } from "../internal/Format.ts";
 import { isOrdinaryFile, realPath } from "../native/files/Files.ts";
 import { mainPath, namedPath, projectPath, type Sources } from "../services/config/Config.ts";
 import type { ConfigFile } from "../services/config/ConfigFile.ts";
-import { withEditLock } from "../services/config/edit/EditLock.ts";
+import { withEditLock } from "../services/config/edit/Edit.ts";
 import { openOwn, type Scope } from "../services/config/edit/OwnFile.ts";
 import { entryIn, isBuiltInName } from "../services/config/edit/Switching.ts";
 import { readText } from "../services/config/TextFile.ts";

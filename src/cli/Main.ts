@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Logger from "effect/Logger";
 import { asSentence, describeCause } from "../internal/Format.ts";
-import type { EntryPoint } from "../native/process/EntryPoint.ts";
+import type { EntryPoint } from "../native/process/DaemonProcess.ts";
 import { IMPLEMENTATION } from "../protocol/Mcp.ts";
 import { commandsFor } from "./Commands.ts";
 import { ExitCode, type Shutdown } from "./Exit.ts";

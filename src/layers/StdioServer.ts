@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { EntryPoint } from "../native/process/EntryPoint.ts";
+import { EntryPoint } from "../native/process/DaemonProcess.ts";
 import type { Transport } from "../protocol/Transport.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { exposeRuntime } from "../services/gateway/daemon/ControlSocket.ts";

@@ -24,7 +24,7 @@ import { parseEnvFile } from "../../src/services/config/EnvFile.ts";
 import { parseJson } from "../../src/services/config/JsonSyntax.ts";
 import { isOrdinary } from "../../src/services/config/OrdinaryVariables.ts";
 import { projectUseOf } from "../../src/services/config/ProjectUse.ts";
-import { holdsSecret } from "../../src/services/config/SecretSigns.ts";
+import { holdsSecret } from "../../src/services/config/Credentials.ts";
 import { looksLikeToml, parseToml } from "../../src/services/config/TomlSyntax.ts";
 import { mayRestrict } from "../../src/services/config/UnknownKeys.ts";
 import { variablesIn } from "../../src/services/config/Variables.ts";

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { decode, encode, lengthOf } from "../../src/native/desktop/x11/DbusCodec.ts";
 import { EnvelopeScanner } from "../../src/native/framing/EnvelopeScanner.ts";
 import { Framer } from "../../src/native/framing/Framer.ts";
-import { segmentPath } from "../../src/native/files/Segments.ts";
+import { segmentPath } from "../../src/native/files/SegmentLog.ts";
 import { holdFilter } from "../../src/services/capabilities/browser/chromium/Filter.ts";
 import { History } from "../../src/services/observers/journal/History.ts";
 import { EventStream } from "../../src/services/capabilities/mcp/remote/EventStream.ts";

@@ -1,7 +1,7 @@
 import { Arbitrary, Clock, Effect } from "effect";
 import { expect, test } from "vitest";
 import { runSteps } from "../../src/services/capabilities/steps/Engine.ts";
-import { Refs } from "../../src/services/capabilities/steps/Refs.ts";
+import { Refs } from "../../src/services/capabilities/steps/Node.ts";
 import { formatLine, StepEnded } from "../../src/services/capabilities/steps/Report.ts";
 import { Unreadable } from "../../src/services/capabilities/steps/Surface.ts";
 import { guardWith, inTestTime, readingOf } from "../support/FakeSurface.ts";

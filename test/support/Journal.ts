@@ -1,4 +1,4 @@
-import { SegmentWriter } from "../../src/native/files/SegmentWriter.ts";
+import { SegmentWriter } from "../../src/native/files/SegmentLog.ts";
 
 /** Puts ended calls into a workspace's journal. */
 export const writeCalls = (workspace, calls) => {

@@ -6,7 +6,7 @@ import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { describeFileError } from "../../native/files/Files.ts";
-import { EntryPoint } from "../../native/process/EntryPoint.ts";
+import { EntryPoint } from "../../native/process/DaemonProcess.ts";
 import { COMMAND_SESSION } from "../../protocol/Daemon.ts";
 import { Unavailable } from "../../protocol/Errors.ts";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";

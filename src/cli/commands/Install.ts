@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
 import { asSentence, shellWord } from "../../internal/Format.ts";
 import { isPresent } from "../../native/files/Files.ts";
-import { EntryPoint } from "../../native/process/EntryPoint.ts";
+import { EntryPoint } from "../../native/process/DaemonProcess.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { mainPath, namedPath, type Sources } from "../../services/config/Config.ts";
 import { userFileOf } from "../../services/config/edit/ClientFiles.ts";
@@ -73,7 +73,7 @@ const askAboutSignIns = Effect.fnUntraced(function* (
   sources: Sources,
 ) {
   const { signInNeed } = yield* Effect.promise(
-    () => import("../../services/capabilities/mcp/oauth/Need.ts"),
+    () => import("../../services/capabilities/mcp/oauth/Challenge.ts"),
   );
   const answers = yield* Effect.forEach(
     remotes,

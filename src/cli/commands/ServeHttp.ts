@@ -5,7 +5,7 @@ import * as Layer from "effect/Layer";
 import * as Result from "effect/Result";
 import { shellWord } from "../../internal/Format.ts";
 import { HttpServer, httpServerLayer } from "../../layers/HttpServer.ts";
-import { EntryPoint } from "../../native/process/EntryPoint.ts";
+import { EntryPoint } from "../../native/process/DaemonProcess.ts";
 import { PRINTED_SESSION } from "../../protocol/McpHeaders.ts";
 import type { Config, Sources } from "../../services/config/Config.ts";
 import { orWrongUsage, Shutdown, wrongUsage } from "../Exit.ts";

@@ -2,7 +2,7 @@ import type { AddressInfo } from "node:net";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
-import { EntryPoint } from "../../native/process/EntryPoint.ts";
+import { EntryPoint } from "../../native/process/DaemonProcess.ts";
 import { openBrowser } from "../../native/process/OpenBrowser.ts";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
 import type { Config, Sources } from "../../services/config/Config.ts";

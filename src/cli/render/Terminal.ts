@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { redact } from "../../native/KnownSecrets.ts";
 import { asEscape, stringifyJson } from "../../protocol/json/JsonText.ts";
-import type { Admission } from "../../services/operations/dashboard/Admission.ts";
+import type { Admission } from "../../services/operations/dashboard/Dashboard.ts";
 
 type Stream = NodeJS.WriteStream;
 

@@ -5,11 +5,10 @@ import * as Effect from "effect/Effect";
 import { orNothing } from "../../internal/OrNothing.ts";
 import { type ArgsOf, refused, type WorkerFailure } from "../../protocol/Worker.ts";
 import { isLinux, isMac, isWindows } from "../Platform.ts";
-import { findCommand } from "../process/CommandLookup.ts";
+import { findCommand } from "../process/Launch.ts";
 import type { Attempt } from "./Backend.ts";
 import { desktopEntries, type DesktopEntry } from "./DesktopEntries.ts";
-import { isGraphicalProgram, isOnlyShown } from "./FileKinds.ts";
-import { printed } from "./Programs.ts";
+import { isGraphicalProgram, isOnlyShown, printed } from "./Programs.ts";
 
 type Request = ArgsOf<"launch">;
 

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { describeCause } from "../../internal/Format.ts";
 import { isWindows } from "../Platform.ts";
-import { LaunchFailed } from "../process/CommandLookup.ts";
+import { LaunchFailed } from "../process/Launch.ts";
 
 // Each waits until the reaper has ended whatever still writes there.
 const POSIX_SWEEPER = `trap '' HUP INT QUIT TERM

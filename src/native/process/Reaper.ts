@@ -1,8 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import * as Effect from "effect/Effect";
 import { isWindows } from "../Platform.ts";
-import { LaunchFailed } from "./CommandLookup.ts";
-import type { ProcessGroups } from "./Launch.ts";
+import { LaunchFailed, type ProcessGroups } from "./Launch.ts";
 
 export interface Reaper {
   /** Ends once the reaper would end this group even if belay were killed. */

@@ -1,4 +1,4 @@
-import { holdsSecret, isSecretUnder } from "./SecretSigns.ts";
+import { holdsSecret, isSecretUnder } from "./Credentials.ts";
 
 const anyOf = (...names: ReadonlyArray<string>): RegExp =>
   new RegExp(`^(${names.join("|")})$`, "i");

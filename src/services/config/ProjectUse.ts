@@ -1,7 +1,7 @@
 import { join, win32 } from "node:path";
 import { isPresent } from "../../native/files/Files.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
-import { referencesIn } from "./ReferenceText.ts";
+import { referencesIn } from "./Variables.ts";
 
 const FOLDER_VARIABLE = /^(workspaceFolder(Basename)?|PWD|INIT_CWD|CLAUDE_PROJECT_DIR)$/;
 const SHELLS_FOLDER = /\$\{?PWD\b|\$\(pwd\)|`pwd`|%CD%/i;

@@ -7,9 +7,8 @@ import { type ConfigContext, expandHome, withHomeReferences } from "./ConfigCont
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
 import { isAmbient } from "./OrdinaryVariables.ts";
-import { hasReference } from "./ReferenceText.ts";
 import type { Path } from "./Syntax.ts";
-import type { Variables } from "./Variables.ts";
+import { hasReference, type Variables } from "./Variables.ts";
 
 type Settings = Omit<
   ServerEntry,

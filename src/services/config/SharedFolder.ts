@@ -3,8 +3,8 @@ import { orNothing } from "../../internal/OrNothing.ts";
 import { makePrivateFolder } from "../../native/files/Files.ts";
 import type { Sources } from "./Config.ts";
 import { homeOf } from "./ConfigContext.ts";
-import { literal } from "./ReferenceText.ts";
 import type { LocalServer } from "./ServerConfig.ts";
+import { literal } from "./Variables.ts";
 
 // The `cwd` that belay gives shared servers. Many a server may reach all that is under its working
 // folder, so the home folder would not do.

@@ -15,13 +15,13 @@ import {
   type LogLevel,
   type Revision,
 } from "../../protocol/Mcp.ts";
-import { forRevision } from "../../protocol/OlderResults.ts";
 import {
   ELICIT,
   LIST_ROOTS,
   ROOTS_CHANGED,
   type ServerRequest,
 } from "../../protocol/ServerRequests.ts";
+import { forRevision } from "../../protocol/StrictClients.ts";
 import {
   internalError,
   invalidParams,
@@ -30,8 +30,7 @@ import {
 } from "../../protocol/Transport.ts";
 import type { ClientHandle } from "../runtime/ClientHandle.ts";
 import { type Answer, type ClientConnection, progressOf } from "./ClientConnection.ts";
-import { gatherInstructions } from "./Instructions.ts";
-import { answerCommon, FEATURES, LISTED_BY, textParam } from "./Methods.ts";
+import { answerCommon, FEATURES, gatherInstructions, LISTED_BY, textParam } from "./Methods.ts";
 import { toRpcError } from "./Outcome.ts";
 import { makeAnnouncer, type Subscribe } from "./Subscriptions.ts";
 

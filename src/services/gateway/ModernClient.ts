@@ -24,8 +24,7 @@ import {
 } from "../../protocol/Transport.ts";
 import type { ClientHandle } from "../runtime/ClientHandle.ts";
 import { type Answer, type ClientConnection, progressOf } from "./ClientConnection.ts";
-import { gatherInstructions } from "./Instructions.ts";
-import { answerCommon, FEATURES, LISTED_BY } from "./Methods.ts";
+import { answerCommon, FEATURES, gatherInstructions, LISTED_BY } from "./Methods.ts";
 import { calledThrough } from "./SearchMode.ts";
 import { makeAnnouncer, type Subscribe } from "./Subscriptions.ts";
 import * as SuspendedCalls from "./SuspendedCalls.ts";

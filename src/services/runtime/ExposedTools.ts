@@ -6,11 +6,11 @@ import { mayHideText, withPlainProse } from "../../protocol/InvisibleCharacters.
 import { keepText } from "../../protocol/json/JsonText.ts";
 import { isContainer, isObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
-import { withoutMistypedFields } from "../../protocol/ListItems.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
 import { HEADER_MARK, mirrorsOf } from "../../protocol/McpHeaders.ts";
 import { portableOutputSchema } from "../../protocol/schema/OutputSchema.ts";
 import { type Repaired, repairSchema, ROOT_ADDED } from "../../protocol/schema/SchemaRepair.ts";
+import { withoutMistypedFields } from "../../protocol/StrictClients.ts";
 import type { Exposure, Held } from "./Capability.ts";
 
 export interface OfferedTool {

@@ -1,6 +1,6 @@
 import { withPlainProse } from "../../protocol/InvisibleCharacters.ts";
-import { withoutMistypedFields } from "../../protocol/ListItems.ts";
 import type { Listing, ListKind, Tool } from "../../protocol/Mcp.ts";
+import { withoutMistypedFields } from "../../protocol/StrictClients.ts";
 import { assignWireNames } from "../../protocol/WireNames.ts";
 import type { CatalogEntry } from "./CatalogEntry.ts";
 import type { ToolNote } from "./ExposedTools.ts";

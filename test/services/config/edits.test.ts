@@ -1,6 +1,6 @@
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
-import { removeJson, setJson } from "../../../src/services/config/edit/JsonEdits.ts";
+import { removeJson, setJson } from "../../../src/services/config/edit/TextEdits.ts";
 import { stowSecrets, withSecrets } from "../../../src/services/config/edit/Secrets.ts";
 import { Workspace } from "../../support/Workspace.ts";
 

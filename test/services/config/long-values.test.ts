@@ -4,7 +4,7 @@ import { clip } from "../../../src/internal/Format.ts";
 import { credentialsOf } from "../../../src/services/config/Capabilities.ts";
 import { DIALECTS } from "../../../src/services/config/import/Dialects.ts";
 import { withSecrets } from "../../../src/services/config/edit/Secrets.ts";
-import { hasReference, mapLiterals } from "../../../src/services/config/ReferenceText.ts";
+import { hasReference, mapLiterals } from "../../../src/services/config/Variables.ts";
 import { Variables } from "../../../src/services/config/Variables.ts";
 import { unlessItHangs } from "../../fuzz/Fuzz.ts";
 import { Household } from "../../support/Household.ts";

@@ -9,8 +9,8 @@ import { ProcessPool } from "../../runtime/ManagedProcess.ts";
 import type { ToolContext } from "../code/Tool.ts";
 import { ambientEnvironment, environmentKey, serverEnvironment } from "../mcp/Environment.ts";
 import { type BrowserOptions, PROFILE_NAME } from "./BrowserOptions.ts";
+import { BrowserUnavailable } from "./chromium/Executable.ts";
 import * as SharedBrowser from "./chromium/SharedBrowser.ts";
-import { BrowserUnavailable } from "./chromium/Unavailable.ts";
 import { refusalBy, restricts } from "./Origins.ts";
 
 const OF_THE_SYSTEM = /^(CHROME_DEVEL_SANDBOX|PROGRAMFILES\(X86\))$/i;

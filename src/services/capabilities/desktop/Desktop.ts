@@ -9,15 +9,13 @@ import type { CatalogPublisher } from "../../runtime/Capability.ts";
 import { defineCapability } from "../code/CodeCapability.ts";
 import { ambientEnvironment, environmentKey, serverEnvironment } from "../mcp/Environment.ts";
 import { patternsOf } from "../steps/GuardPatterns.ts";
-import type { DesktopContext } from "./DesktopContext.ts";
 import type { DesktopOptions } from "./DesktopOptions.ts";
+import type { DesktopContext } from "./DesktopSession.ts";
 import { actTool } from "./tools/Acting.ts";
-import { windowTool } from "./tools/Closing.ts";
 import { computerTool } from "./tools/Computer.ts";
-import { launchTool } from "./tools/Launching.ts";
-import { lookTool, windowsTool } from "./tools/Looking.ts";
 import { recipeTool } from "./tools/Recipes.ts";
 import { recordTool } from "./tools/Record.ts";
+import { launchTool, lookTool, windowsTool, windowTool } from "./tools/Windows.ts";
 import { holdWorker, makeWorker } from "./Worker.ts";
 
 const PASSWORD_MANAGERS =

@@ -1,6 +1,6 @@
 import type { OwnedProcess } from "../../../native/process/Processes.ts";
 import type { Input } from "../../../protocol/Worker.ts";
-import { secretsAmong } from "../../config/SecretSigns.ts";
+import { secretsAmong } from "../../config/Credentials.ts";
 import { refuse, StepEnded } from "../steps/Report.ts";
 import type { WorkerError } from "./Worker.ts";
 

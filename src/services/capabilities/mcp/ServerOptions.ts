@@ -11,8 +11,8 @@ import { LEGACY_REVISIONS, type McpTransport, type Revision } from "../../../pro
 import type { RemoteAddress } from "../../../protocol/RemoteAddress.ts";
 import { LinkClosed } from "../../../protocol/Transport.ts";
 import { ClientEnvironment } from "../../config/ClientEnvironment.ts";
+import { secretsAmong } from "../../config/Credentials.ts";
 import { decidesReach, isAmbient, OF_ONE_SESSION } from "../../config/OrdinaryVariables.ts";
-import { secretsAmong } from "../../config/SecretSigns.ts";
 import * as SdkTransport from "../../rpc/SdkTransport.ts";
 import type { Exposure } from "../../runtime/Capability.ts";
 import type { ClientFeatures } from "./ClientFeatures.ts";

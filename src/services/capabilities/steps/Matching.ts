@@ -2,9 +2,8 @@ import * as Result from "effect/Result";
 import * as Struct from "effect/Struct";
 import { distance } from "fastest-levenshtein";
 import { ONLY_BY_CSS } from "../../../protocol/Page.ts";
-import { ancestorsOf, is, isMenuItem, isShown, modalIn, type Node } from "./Node.ts";
+import { ancestorsOf, is, isMenuItem, isShown, modalIn, type Node, type Refs } from "./Node.ts";
 import { nameNode, quote } from "./Quoting.ts";
-import type { Refs } from "./Refs.ts";
 import { type Selector, within } from "./Step.ts";
 
 const CANDIDATES = 5;

@@ -1,7 +1,6 @@
 import * as Result from "effect/Result";
 import type { Point } from "../../../protocol/Elements.ts";
-import { aimAt, type Planned, type Setting } from "./Aiming.ts";
-import { planMenu, planSelect } from "./Choosing.ts";
+import { aimAt, planMenu, type Planned, planSelect, type Setting } from "./Choosing.ts";
 import { parseChord } from "./Chord.ts";
 import { findTarget } from "./Matching.ts";
 import type { Node } from "./Node.ts";

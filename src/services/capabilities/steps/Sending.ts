@@ -1,16 +1,21 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import * as Struct from "effect/Struct";
-import type { Plan, Planned, Setting } from "./Aiming.ts";
-import { planRest, searchFieldIn, withoutEllipsis } from "./Choosing.ts";
+import {
+  type Plan,
+  type Planned,
+  planRest,
+  searchFieldIn,
+  type Setting,
+  withoutEllipsis,
+} from "./Choosing.ts";
 import { unlessStopped } from "./EmergencyStop.ts";
 import type { Guard } from "./Guard.ts";
-import type { Node, Reading } from "./Node.ts";
+import type { Node, Reading, Refs } from "./Node.ts";
 import { locate, type Observation, type Screenshot } from "./ObservationState.ts";
 import { plan } from "./Plan.ts";
 import { poll } from "./Poll.ts";
-import { checkAge, checkPostcondition } from "./Preconditions.ts";
-import type { Refs } from "./Refs.ts";
+import { checkAge, checkPostcondition } from "./Postconditions.ts";
 import { orRefuse, refuse, StepEnded, wasSent } from "./Report.ts";
 import { DEFAULT_TIMEOUT_MS, type Step } from "./Step.ts";
 import { Gesture, type InputMethod, type Surface, targetOf, type Unreadable } from "./Surface.ts";

@@ -1,15 +1,38 @@
-import { join } from "node:path";
+import * as fs from "node:fs";
+import { basename, dirname, join } from "node:path";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../internal/Digest.ts";
-import { isPresent, removeFile } from "../../../native/files/Files.ts";
+import { replaceFile } from "../../../native/files/AtomicFile.ts";
+import { isPresent, namesIn, removeFile, tryFiles } from "../../../native/files/Files.ts";
 import type { Sources } from "../Config.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
 import { type ConfigFile, readConfigFile } from "../ConfigFile.ts";
 import { readText, writeText } from "../TextFile.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
-import { backupsOf } from "./Backups.ts";
 import { pointerIn } from "./ClientFiles.ts";
+
+const MARK = ".belay-backup-";
+
+const numbersOf = (path: string): ReadonlyArray<number> =>
+  namesIn(dirname(path))
+    .filter((name) => name.startsWith(basename(path) + MARK))
+    .map((name) => Number(name.slice(basename(path).length + MARK.length)))
+    .filter(Number.isSafeInteger)
+    .toSorted((one, other) => one - other);
+
+/** The oldest first. */
+export const backupsOf = (path: string): ReadonlyArray<string> =>
+  numbersOf(path).map((number) => path + MARK + number);
+
+/** Beside the file, private to its owner, whole or absent, and never over an earlier one. */
+export const backUp = (path: string): Result.Result<string, string> => {
+  const backup = path + MARK + ((numbersOf(path).at(-1) ?? 0) + 1);
+  return tryFiles(`Nothing was changed, because the backup ${backup} cannot be written`, () => {
+    replaceFile(backup, fs.readFileSync(path), { owner: fs.statSync(path) });
+    return backup;
+  });
+};
 
 const Taken = Schema.Struct({
   name: Schema.String,

@@ -11,11 +11,11 @@ import { admits, noSuchProfile, profileNamed } from "../Profiles.ts";
 import type { ServerConfig } from "../ServerConfig.ts";
 import type { Path } from "../Syntax.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
-import { backUp } from "./Backups.ts";
 import { findClientFiles, MANAGED_FILE, openClientFile, pointerIn } from "./ClientFiles.ts";
 import { adjusted, profileChanges } from "./ClientProfiles.ts";
 import { applyChanges, type Change, save } from "./Edit.ts";
 import {
+  backUp,
   type InstallRecord,
   latestOf,
   readRecord,

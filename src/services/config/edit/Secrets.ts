@@ -4,6 +4,8 @@ import * as Record from "effect/Record";
 import * as Result from "effect/Result";
 import type { UserFolders } from "../../../native/files/UserFolders.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
+import { holdsSecret, isSecretName, isSecretUnder } from "../Credentials.ts";
+import { readText, withoutLineEnd, writeText } from "../TextFile.ts";
 import {
   fromLiteral,
   hasReference,
@@ -11,9 +13,7 @@ import {
   mapLiterals,
   referencesIn,
   rewrite,
-} from "../ReferenceText.ts";
-import { holdsSecret, isSecretName, isSecretUnder } from "../SecretSigns.ts";
-import { readText, withoutLineEnd, writeText } from "../TextFile.ts";
+} from "../Variables.ts";
 
 /** Changes each value that may hold a secret. `label` is the name that it stands under. */
 const mapTexts = (

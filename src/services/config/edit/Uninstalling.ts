@@ -11,11 +11,17 @@ import { DIALECTS } from "../import/Dialects.ts";
 import type { Client } from "../import/Locations.ts";
 import { admits, profileNamed } from "../Profiles.ts";
 import { readText } from "../TextFile.ts";
-import { backUp, backupsOf } from "./Backups.ts";
 import { openClientFile, pointerIn } from "./ClientFiles.ts";
 import { applyChanges, type Change, save } from "./Edit.ts";
 import { exportEntry, standsFor } from "./Exporting.ts";
-import { type InstallRecord, readRecord, type Taken, writeRecord } from "./InstallRecord.ts";
+import {
+  backUp,
+  backupsOf,
+  type InstallRecord,
+  readRecord,
+  type Taken,
+  writeRecord,
+} from "./InstallRecord.ts";
 import { openOwn, writeTypedChanges } from "./OwnFile.ts";
 import { profileOf } from "./Pointer.ts";
 

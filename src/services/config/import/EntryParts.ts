@@ -3,7 +3,7 @@ import * as Record from "effect/Record";
 import * as Struct from "effect/Struct";
 import type { ConfigDocument } from "../ConfigDocument.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
-import { literal } from "../ReferenceText.ts";
+import { literal } from "../Variables.ts";
 import type { Dialect } from "./Dialect.ts";
 import type { ForeignEntry } from "./ForeignEntry.ts";
 import { allowingGlob, denyingGlob } from "./ToolPatterns.ts";

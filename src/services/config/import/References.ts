@@ -1,7 +1,6 @@
 import { dirname, resolve } from "node:path";
 import * as Result from "effect/Result";
-import { literal, referencesIn, rewrite } from "../ReferenceText.ts";
-import { isBuiltIn, ONLY_IN_EDITOR } from "../Variables.ts";
+import { isBuiltIn, literal, ONLY_IN_EDITOR, referencesIn, rewrite } from "../Variables.ts";
 
 interface Place {
   readonly file: string;

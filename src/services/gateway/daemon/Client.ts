@@ -7,13 +7,13 @@ import * as Scope from "effect/Scope";
 import * as StreamTransport from "../../../native/framing/StreamTransport.ts";
 import {
   daemonLogPath,
+  type EntryPoint,
   ExitReason,
+  isEnough,
   isSuspended,
   spawnDaemon,
   type StartedDaemon,
 } from "../../../native/process/DaemonProcess.ts";
-import type { EntryPoint } from "../../../native/process/EntryPoint.ts";
-import { isEnough } from "../../../native/process/ResourceLimits.ts";
 import type { SocketFailed } from "../../../native/socket/LocalSocket.ts";
 import { type RegisteredSocket, registeredSockets } from "../../../native/socket/SocketRegistry.ts";
 import {

@@ -9,7 +9,7 @@ import * as Queue from "effect/Queue";
 import * as Random from "effect/Random";
 import * as Scope from "effect/Scope";
 import { describeCause } from "../../../internal/Format.ts";
-import { ownAllowance } from "../../../native/process/ResourceLimits.ts";
+import { ownAllowance } from "../../../native/process/DaemonProcess.ts";
 import { registerSocket } from "../../../native/socket/SocketRegistry.ts";
 import { BUILD, CLOSING, DAEMON_SOCKET } from "../../../protocol/Daemon.ts";
 import type { Control } from "../../../protocol/Reports.ts";

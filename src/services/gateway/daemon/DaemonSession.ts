@@ -6,7 +6,7 @@ import * as Result from "effect/Result";
 import * as Scope from "effect/Scope";
 import { addUntilClosed } from "../../../internal/Collections.ts";
 import { asSentence } from "../../../internal/Format.ts";
-import type { EntryPoint } from "../../../native/process/EntryPoint.ts";
+import type { EntryPoint } from "../../../native/process/DaemonProcess.ts";
 import { Unavailable } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { LIST_KINDS } from "../../../protocol/Mcp.ts";

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
-import type { EntryPoint } from "../../../native/process/EntryPoint.ts";
+import type { EntryPoint } from "../../../native/process/DaemonProcess.ts";
 import { BeforeStart } from "../../capabilities/mcp/Instance.ts";
 import type { CapabilityConfig, Config } from "../../config/Config.ts";
 import type { Capability } from "../../runtime/Capability.ts";

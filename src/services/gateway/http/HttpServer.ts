@@ -10,10 +10,9 @@ import type { ProfileViews } from "../../views/ProfileViews.ts";
 import { GatewayTiming } from "../Timing.ts";
 import { authenticate, reject } from "./Authentication.ts";
 import type { HttpSessions } from "./HttpSessions.ts";
-import { lenderUpgrade } from "./LenderUpgrade.ts";
+import { lenderUpgrade, SignInRoute } from "./LenderRoutes.ts";
 import { listenAt, type ListenFailed, type Place, type Route, senderFault } from "./Listener.ts";
 import { answerMcp, SessionKeys } from "./McpRoute.ts";
-import { SignInRoute } from "./SignInRoute.ts";
 import { sendJson } from "./SseWriter.ts";
 
 export interface Options extends Place {

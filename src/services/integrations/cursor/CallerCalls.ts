@@ -1,12 +1,14 @@
 import { jsonOrNothing, stringifyJson } from "../../../protocol/json/JsonText.ts";
 import { isObject } from "../../../protocol/Json.ts";
-import { type Budget, ENTRY_BYTES, OVER_BUDGET } from "./Budget.ts";
 import type { TurnOptions } from "./Options.ts";
 import type { McpArgs } from "./wire/generated/agent_pb.ts";
 import {
+  type Budget,
   CURSOR_LIMITS,
+  ENTRY_BYTES,
   type FailureReason,
   formatBytes,
+  OVER_BUDGET,
   type PlainMessage,
   PROVIDER,
 } from "./wire/Turn.ts";

@@ -1,5 +1,12 @@
-import { Budget, ENTRY_BYTES, OVER_BUDGET } from "./Budget.ts";
-import type { CursorEvent, FailureReason, PlainMessage, PlainReply } from "./wire/Turn.ts";
+import {
+  Budget,
+  type CursorEvent,
+  ENTRY_BYTES,
+  type FailureReason,
+  OVER_BUDGET,
+  type PlainMessage,
+  type PlainReply,
+} from "./wire/Turn.ts";
 
 export interface Mapped {
   readonly event?: CursorEvent;

@@ -3,11 +3,10 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import { formatMillis } from "../../../internal/Format.ts";
-import { ENTRY_BYTES } from "./Budget.ts";
 import { CursorTiming } from "./Timing.ts";
 import { lost, type TurnStream } from "./TurnStream.ts";
 import { type ClientMessage, encode } from "./wire/Messages.ts";
-import { CURSOR_LIMITS, TurnFailed } from "./wire/Turn.ts";
+import { CURSOR_LIMITS, ENTRY_BYTES, TurnFailed } from "./wire/Turn.ts";
 
 export interface Outbox {
   /** Waits only while the server is far behind in reading. */

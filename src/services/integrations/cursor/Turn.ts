@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import type { BlobStore } from "./BlobStore.ts";
-import { Budget } from "./Budget.ts";
 import { CallerCalls, isCallers } from "./CallerCalls.ts";
 import * as Execs from "./Execs.ts";
 import { overHttp2 } from "./Http2.ts";
@@ -17,7 +16,7 @@ import { overBytes } from "./TurnStream.ts";
 import { Updates } from "./Updates.ts";
 import type { KvServerMessage } from "./wire/generated/agent_pb.ts";
 import { type ClientMessage, thrown } from "./wire/Messages.ts";
-import { TurnFailed } from "./wire/Turn.ts";
+import { Budget, TurnFailed } from "./wire/Turn.ts";
 
 /** What outlasts a turn. */
 export interface Shared {

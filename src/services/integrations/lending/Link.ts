@@ -1,9 +1,26 @@
 import * as Effect from "effect/Effect";
 import { Timing } from "../../../actor/Timing.ts";
+import { keepNewest } from "../../../internal/Collections.ts";
 import { LinkClosed } from "../../../protocol/Transport.ts";
 import type { Dialect } from "./wire/Dialect.ts";
 import { onWire } from "./wire/Frames.ts";
 import type { JsonSocket, SocketEnd } from "./wire/JsonSocket.ts";
+
+const REMEMBERED_IDS = 1024;
+
+/** The ids of the latest invocations to have ended, whose frames may still be on their way. */
+export class RecentIds {
+  readonly #ids = new Set<string>();
+
+  has(id: string): boolean {
+    return this.#ids.has(id);
+  }
+
+  add(id: string): void {
+    this.#ids.add(id);
+    keepNewest(this.#ids, REMEMBERED_IDS);
+  }
+}
 
 const SILENT_ROUNDS = 3;
 

@@ -2,7 +2,7 @@ import { HIDDEN, redact, shorten } from "../../../native/KnownSecrets.ts";
 import type { CallError } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { formsOf, isOrdinary } from "../../../protocol/SecretForms.ts";
-import { holdsSecret, isSecretUnder } from "../../config/SecretSigns.ts";
+import { holdsSecret, isSecretUnder } from "../../config/Credentials.ts";
 import type { Route } from "../../runtime/Router.ts";
 import { type Censor, excerpt } from "./Excerpt.ts";
 

@@ -1,6 +1,5 @@
 import { keepNewest } from "../../../internal/Collections.ts";
-import { SegmentReader } from "../../../native/files/SegmentReader.ts";
-import { listSegments, type Segment } from "../../../native/files/Segments.ts";
+import { listSegments, type Segment, SegmentReader } from "../../../native/files/SegmentLog.ts";
 import { ownedName, ownerOf } from "../../../native/process/Owner.ts";
 import {
   type Dispatched,

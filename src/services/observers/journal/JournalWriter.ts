@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
 import { describeFileError } from "../../../native/files/Files.ts";
-import { SegmentWriter } from "../../../native/files/SegmentWriter.ts";
+import { SegmentWriter } from "../../../native/files/SegmentLog.ts";
 import { ownedName } from "../../../native/process/Owner.ts";
 
 const BACKLOG_CHARACTERS = 1024 * 1024;

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import * as ConfigProvider from "effect/ConfigProvider";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
+import * as FetchHttpClient from "effect/http/FetchHttpClient";
 import * as HttpClient from "effect/http/HttpClient";
 import * as Layer from "effect/Layer";
 import * as Logger from "effect/Logger";
@@ -11,14 +12,60 @@ import * as OtlpTracer from "effect/observability/OtlpTracer";
 import * as Scope from "effect/Scope";
 import * as Tracer from "effect/Tracer";
 import { addUntilClosed } from "../../../internal/Collections.ts";
-import { asSentence, describeCause } from "../../../internal/Format.ts";
+import { asSentence, describeCause, formatMillis } from "../../../internal/Format.ts";
 import { ClientWarning } from "../../../native/ClientWarning.ts";
 import type { CallObserver } from "../../runtime/CallObserver.ts";
-import { collectorClient } from "./Collector.ts";
 import { measureCalls, withUnits } from "./OperationMetrics.ts";
 import { type OtelVariables, type Signal, wantedSignals } from "./OtelVariables.ts";
 import { readSettings } from "./Settings.ts";
 import { traceCalls } from "./Spans.ts";
+
+interface Options {
+  readonly timeoutMs: number;
+  readonly isClosing: () => boolean;
+  readonly onSuccess: () => void;
+  /** Called with a clause that says what is wrong with the collector. */
+  readonly onFailure: (why: string) => void;
+}
+
+// Only the code: the message of a request that could not be made may quote its headers.
+const codeOf = (error: unknown): string | undefined => {
+  if (!(error instanceof Error)) return undefined;
+  const { code } = error as NodeJS.ErrnoException;
+  return typeof code === "string" ? code : codeOf(error.cause);
+};
+
+/** The exporters' HTTP client, which has a deadline and says what goes wrong. */
+export const collectorClient = (options: Options): Effect.Effect<HttpClient.HttpClient> =>
+  Effect.map(
+    Effect.provide(HttpClient.HttpClient, FetchHttpClient.layer),
+    HttpClient.transformResponse((exchange) =>
+      exchange.pipe(
+        // A redirect would take the headers, and their keys, to a host that nobody named.
+        Effect.provideService(FetchHttpClient.RequestInit, { redirect: "manual" }),
+        Effect.tap((response) => Effect.ignore(response.arrayBuffer)),
+        Effect.tap(({ status }) =>
+          Effect.sync(() =>
+            status < 300
+              ? options.onSuccess()
+              : options.onFailure(`answered with status ${status}`),
+          ),
+        ),
+        Effect.tapError(({ reason }) => {
+          options.onFailure(`cannot be reached (${codeOf(reason.cause) ?? reason._tag})`);
+          // A defect is not retried, so that a collector that is down does not delay the exit.
+          return options.isClosing() ? Effect.die(reason) : Effect.void;
+        }),
+        Effect.timeoutOrElse({
+          duration: options.timeoutMs,
+          orElse: () => {
+            options.onFailure(`did not answer within ${formatMillis(options.timeoutMs)}`);
+            return Effect.die("The collector did not answer.");
+          },
+        }),
+      ),
+    ),
+  );
 
 type Warn = (message: string) => void;
 

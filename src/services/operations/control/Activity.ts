@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
+import { groupBy } from "../../../internal/Collections.ts";
 import { shorten } from "../../../native/KnownSecrets.ts";
 import {
   type ActivityReport,
@@ -11,7 +12,35 @@ import {
 import { callKey } from "../../observers/telemetry/Conventions.ts";
 import type { BelayEvent } from "../../runtime/Events.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
-import { latencyOf } from "./Latency.ts";
+
+const SHOWN_TOOLS = 50;
+
+type Sample = Pick<LatencyReport, "tool" | "calls" | "failures" | "durationsMs">;
+
+/** Adds up the samples of each tool, and gives the busiest tools first. */
+export const latencyOf = (samples: ReadonlyArray<Sample>): ReadonlyArray<LatencyReport> =>
+  Array.from(
+    groupBy(samples, ({ tool }) => tool),
+    ([tool, own]) => {
+      const durationsMs = own
+        .flatMap((sample) => sample.durationsMs ?? [])
+        .toSorted((one, other) => one - other);
+      const quantile = (share: number): number | null =>
+        durationsMs[Math.ceil(durationsMs.length * share) - 1] ?? null;
+      const total = (key: "calls" | "failures"): number =>
+        own.reduce((sum, sample) => sum + sample[key], 0);
+      return {
+        tool,
+        calls: total("calls"),
+        failures: total("failures"),
+        medianMs: quantile(0.5),
+        p95Ms: quantile(0.95),
+        durationsMs,
+      };
+    },
+  )
+    .toSorted((one, other) => other.calls - one.calls || one.tool.localeCompare(other.tool))
+    .slice(0, SHOWN_TOOLS);
 
 const KEPT_CALLS = 2000;
 const LONGEST_NAME = 200;

@@ -8,7 +8,7 @@ import {
   type SessionReport,
   SHOWN_CALLS,
 } from "../../../protocol/Reports.ts";
-import { latencyOf } from "./Latency.ts";
+import { latencyOf } from "./Activity.ts";
 
 /** What one belay process has said of itself. */
 export interface Answered {

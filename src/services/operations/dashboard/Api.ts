@@ -15,8 +15,7 @@ import { toErrorResult } from "../../gateway/Outcome.ts";
 import { excerpt } from "../../observers/journal/Excerpt.ts";
 import { journalFolder } from "../../observers/journal/JournalWriter.ts";
 import { recentCalls } from "./RecentCalls.ts";
-import { DASHBOARD_SESSION, type Failure, type Source } from "./Source.ts";
-import { gatherState } from "./State.ts";
+import { DASHBOARD_SESSION, type Failure, gatherState, type Source } from "./Source.ts";
 
 const WHOLE_BYTES = 256 * 1024;
 const SHOWN_CHARACTERS = 100_000;

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Semaphore from "effect/Semaphore";
 import { keepNewest } from "../../../internal/Collections.ts";
 import { describeFileError } from "../../../native/files/Files.ts";
-import { type CallFilter, matching } from "../../../protocol/CallRow.ts";
+import { type CallFilter, matching } from "../../../protocol/Dashboard.ts";
 import type { RecordedCall } from "../../../protocol/JournalRecord.ts";
 import { SHOWN_CALLS } from "../../../protocol/Reports.ts";
 import { byStart, History } from "../../observers/journal/History.ts";

@@ -7,7 +7,7 @@ import { fileStats, isPresent } from "../../../native/files/Files.ts";
 import type { UserFolders } from "../../../native/files/UserFolders.ts";
 import { isWindows } from "../../../native/Platform.ts";
 import { daemonLogPath } from "../../../native/process/DaemonProcess.ts";
-import { usualSocketFolder } from "../../../native/socket/SocketFolder.ts";
+import { usualSocketFolder } from "../../../native/socket/SocketRegistry.ts";
 import { BUILD } from "../../../protocol/Daemon.ts";
 import { about, type Finding } from "../../../protocol/Finding.ts";
 import { findDaemon } from "../../gateway/daemon/Client.ts";

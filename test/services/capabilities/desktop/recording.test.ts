@@ -25,7 +25,7 @@ import { makeRecorder } from "../../../../src/services/capabilities/desktop/Reco
 import {
   sweepDrafts,
   usableStem,
-} from "../../../../src/services/capabilities/desktop/RecordingFiles.ts";
+} from "../../../../src/services/capabilities/desktop/Recording.ts";
 import { descendantsOf, stillRunning } from "../../../support/Workspace.ts";
 
 const runtime = ManagedRuntime.make(Processes.layer);

@@ -1,6 +1,6 @@
 import { Clock, Effect } from "effect";
 import { expect, test } from "vitest";
-import { actOn } from "../../../../src/services/capabilities/steps/Acting.ts";
+import { actOn } from "../../../../src/services/capabilities/steps/Engine.ts";
 import { judge } from "../../../../src/services/capabilities/steps/Postconditions.ts";
 import { Unreadable } from "../../../../src/services/capabilities/steps/Surface.ts";
 import { ObservationState } from "../../../../src/services/capabilities/steps/ObservationState.ts";
@@ -9,7 +9,7 @@ import {
   observe,
   observeChanges,
 } from "../../../../src/services/capabilities/steps/Observation.ts";
-import { Refs } from "../../../../src/services/capabilities/steps/Refs.ts";
+import { Refs } from "../../../../src/services/capabilities/steps/Node.ts";
 import { guardWith, inTestTime, readingOf } from "../../../support/FakeSurface.ts";
 
 test("an element that was only made anew has not gone", () => {

@@ -3,7 +3,7 @@ import { setImmediate as turn } from "node:timers/promises";
 import { Arbitrary, Effect, Result, Schema } from "effect";
 import { expect, test } from "vitest";
 import { Belay, defineCapability, defineTool } from "../../../../src/index.ts";
-import { StrictLines } from "../../../../src/services/integrations/lending/wire/StrictLines.ts";
+import { StrictLines } from "../../../../src/services/integrations/lending/wire/StrictJson.ts";
 import { overSocket } from "../../../../src/services/integrations/lending/wire/JsonSocket.ts";
 import { Assembly, framesOf } from "../../../../src/services/integrations/lending/wire/Chunks.ts";
 import { toMakaResult } from "../../../../src/services/integrations/lending/wire/Results.ts";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { createInterface } from "node:readline";
 import { expect, test } from "vitest";
-import { SegmentWriter } from "../../../../src/native/files/SegmentWriter.ts";
+import { SegmentWriter } from "../../../../src/native/files/SegmentLog.ts";
 import { History } from "../../../../src/services/observers/journal/History.ts";
 import { agent, overHttp } from "../../../support/Agent.ts";
 import { httpFixture, sendJson, withRemote } from "../../../support/HttpFixture.ts";

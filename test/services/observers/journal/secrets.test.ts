@@ -8,7 +8,7 @@ import {
   credentialsKeptApart,
 } from "../../../../src/services/config/Credentials.ts";
 import { credentialsOf } from "../../../../src/services/config/Capabilities.ts";
-import { secretsAmong } from "../../../../src/services/config/SecretSigns.ts";
+import { secretsAmong } from "../../../../src/services/config/Credentials.ts";
 import { logIn, oauthFixture } from "../../../support/OAuthFixture.ts";
 import { Workspace } from "../../../support/Workspace.ts";
 

@@ -4,8 +4,8 @@ import * as Semaphore from "effect/Semaphore";
 import type { BrowserContext } from "playwright-core";
 import type { Refusal } from "../Origins.ts";
 import type { ContextProvider, Proxy } from "./ContextProvider.ts";
+import type { BrowserUnavailable } from "./Executable.ts";
 import { type Filter, holdFilter } from "./Filter.ts";
-import type { BrowserUnavailable } from "./Unavailable.ts";
 
 /** One view's origins. */
 export interface Rules {

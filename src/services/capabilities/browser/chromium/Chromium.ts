@@ -12,12 +12,11 @@ import { holdScratchFolder } from "../../../../native/files/ScratchFolder.ts";
 import { isLinux } from "../../../../native/Platform.ts";
 import { withControlPipes } from "../../../../native/process/Launch.ts";
 import { Processes } from "../../../../native/process/Processes.ts";
-import { secretsAmong } from "../../../config/SecretSigns.ts";
-import { findBrowser } from "./Executable.ts";
+import { secretsAmong } from "../../../config/Credentials.ts";
+import { BrowserUnavailable, findBrowser } from "./Executable.ts";
 import { pipeTransport } from "./Pipe.ts";
 import { switchesFor } from "./Switches.ts";
 import { Transfers } from "./Transfers.ts";
-import { BrowserUnavailable } from "./Unavailable.ts";
 
 /** Chromium binds a socket below its temporary folder, and a socket's path holds about 100 bytes. */
 const LONGEST_TEMPORARY_BYTES = 45;

@@ -6,8 +6,8 @@ import type * as Supervisor from "../../../../actor/Supervisor.ts";
 import { Timing } from "../../../../actor/Timing.ts";
 import { describeCause, formatMillis } from "../../../../internal/Format.ts";
 import type { Chromium } from "./Chromium.ts";
+import { BrowserUnavailable } from "./Executable.ts";
 import { NO_BYPASS, VIEWPORT } from "./Switches.ts";
-import { BrowserUnavailable } from "./Unavailable.ts";
 
 export type Instance = Supervisor.Supervisor<Chromium, BrowserUnavailable>;
 

@@ -1,7 +1,13 @@
 import { join, parse } from "node:path";
+import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import { findCommand } from "../../../../native/process/CommandLookup.ts";
-import { BrowserUnavailable } from "./Unavailable.ts";
+import { findCommand } from "../../../../native/process/Launch.ts";
+
+/** Nothing was sent to any page. */
+export class BrowserUnavailable extends Data.TaggedError("BrowserUnavailable")<{
+  /** The cause and the fix. */
+  readonly reason: string;
+}> {}
 
 type Env = Readonly<Record<string, string>>;
 

@@ -4,7 +4,7 @@ import type * as Scope from "effect/Scope";
 import { describeCause } from "../../../../internal/Format.ts";
 import { untilListening } from "../../../../native/socket/LocalSocket.ts";
 import type { Refusal } from "../Origins.ts";
-import { BrowserUnavailable } from "./Unavailable.ts";
+import { BrowserUnavailable } from "./Executable.ts";
 
 const MAX_CONNECTIONS = 1024;
 const SILENCE_MS = 30_000;

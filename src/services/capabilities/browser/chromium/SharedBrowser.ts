@@ -15,8 +15,8 @@ import { attachedContexts } from "./AttachedContexts.ts";
 import * as BrowserSession from "./BrowserSession.ts";
 import * as Chromium from "./Chromium.ts";
 import { privateContexts } from "./ContextProvider.ts";
+import { BrowserUnavailable } from "./Executable.ts";
 import { profileContexts, type Supervise } from "./ProfileContexts.ts";
-import { BrowserUnavailable } from "./Unavailable.ts";
 
 export interface Settings extends Chromium.LaunchSettings {
   readonly connect: string | undefined;

@@ -11,7 +11,7 @@ import {
 } from "../../../../protocol/Page.ts";
 import type { Tree } from "../../../../protocol/Worker.ts";
 import type { PageElement } from "../../steps/Node.ts";
-import { withoutPasswords } from "./Addresses.ts";
+import { withoutPasswords } from "./Activity.ts";
 
 const STATES = new Set<unknown>(State.literals);
 const isState = (state: unknown): state is State => STATES.has(state);

@@ -9,11 +9,10 @@ import { orRefuse, refuse, StepEnded } from "../../steps/Report.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../steps/Step.ts";
 import { Gesture, type Surface } from "../../steps/Surface.ts";
 import { afterInput, input, prepare, type Sent } from "./Driving.ts";
-import { toPlaywright } from "./Keyboard.ts";
 import { click, drag, locate } from "./Pointer.ts";
 import { readTab } from "./Readings.ts";
 import type { Tab } from "./Tab.ts";
-import { assign, setValue, typeText } from "./Typing.ts";
+import { assign, setValue, toPlaywright, typeText } from "./Typing.ts";
 
 /** The real path of a file within the working folder. A link that leads out of it does not count. */
 const uploadable = (file: string, cwd: string): Result.Result<string, string> => {

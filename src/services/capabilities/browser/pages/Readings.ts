@@ -3,7 +3,7 @@ import type { Dialog } from "playwright-core";
 import type { Element } from "../../../../protocol/Elements.ts";
 import { type Reading, toNodes } from "../../steps/Node.ts";
 import { Unreadable } from "../../steps/Surface.ts";
-import { withoutPasswords } from "./Addresses.ts";
+import { withoutPasswords } from "./Activity.ts";
 import type { PageStopped, Tab } from "./Tab.ts";
 
 const made = (handle: string, depth: number, role: string, name: string): Element => ({

@@ -4,13 +4,11 @@ import * as Latch from "effect/Latch";
 import type { CDPSession, Dialog, FileChooser, Page, Request } from "playwright-core";
 import { describeCause, formatMillis } from "../../../../internal/Format.ts";
 import type { PackedTree } from "../../../../protocol/Page.ts";
-import type { Node, Reading } from "../../steps/Node.ts";
+import { type Node, type Reading, Refs } from "../../steps/Node.ts";
 import { ObservationState } from "../../steps/ObservationState.ts";
-import { Refs } from "../../steps/Refs.ts";
+import { keepLogs, Requests } from "./Activity.ts";
 import type { Download } from "./Downloads.ts";
 import { Frames } from "./Frames.ts";
-import { keepLogs } from "./Logs.ts";
-import { Requests } from "./Requests.ts";
 
 /** How long a page that has a good reason for its silence is waited for. */
 const EXCUSED_MS = 500;

@@ -6,7 +6,7 @@ import { quote } from "../../steps/Quoting.ts";
 import { ACTS, report, verifiedTool } from "../../steps/Tooling.ts";
 import { type Browsing, leaseContext, leaseTab, PageHandle } from "../Browsing.ts";
 import { UserTabs } from "../chromium/UserTabs.ts";
-import { withoutPasswords, withoutQuery } from "../pages/Addresses.ts";
+import { withoutPasswords, withoutQuery } from "../pages/Activity.ts";
 import type { Download } from "../pages/Downloads.ts";
 import type { Tab } from "../pages/Tab.ts";
 import { tabs } from "../pages/Tabs.ts";

@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
-import { type Acted, actOn } from "../../steps/Acting.ts";
 import { unlessStopped } from "../../steps/EmergencyStop.ts";
+import { type Acted, actOn } from "../../steps/Engine.ts";
 import type { Observation } from "../../steps/ObservationState.ts";
 import { batchOf, DesktopStep, type Step } from "../../steps/Step.ts";
 import { ACTS, guardFor, report, verifiedTool } from "../../steps/Tooling.ts";
-import type { DesktopContext } from "../DesktopContext.ts";
-import { type Bound, desktopSession } from "../DesktopSession.ts";
+import { type Bound, type DesktopContext, desktopSession } from "../DesktopSession.ts";
 import { windowSurface } from "../WindowSurface.ts";
 
 export const actOnWindow = (

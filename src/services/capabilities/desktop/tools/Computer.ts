@@ -17,14 +17,11 @@ import {
   ComputerAction,
   type ComputerFacts,
 } from "../ComputerAction.ts";
-import type { DesktopContext } from "../DesktopContext.ts";
 import type { ExecutorCommand } from "../DesktopOptions.ts";
-import { desktopSession } from "../DesktopSession.ts";
-import { underRules } from "../ExecutorRules.ts";
-import { executorEnding, executorOptions, runComputerUse } from "../Executors.ts";
+import { type DesktopContext, desktopSession } from "../DesktopSession.ts";
+import { executorEnding, executorOptions, runComputerUse, underRules } from "../Executors.ts";
 import { asEnding, asRefusal } from "../Failures.ts";
-import { groupWhileHeld, inputsOf, onlyReads } from "../RawInput.ts";
-import { intentOf } from "../RawIntent.ts";
+import { groupWhileHeld, inputsOf, intentOf, onlyReads } from "../RawInput.ts";
 import type { WorkerError } from "../Worker.ts";
 
 type Actions = ReadonlyArray<ComputerAction>;

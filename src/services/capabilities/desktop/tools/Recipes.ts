@@ -8,11 +8,15 @@ import { quote } from "../../steps/Quoting.ts";
 import { refuse, type StepEnded } from "../../steps/Report.ts";
 import { Consent, DesktopStep, faultIn, Postcondition, Selector } from "../../steps/Step.ts";
 import { ACTS, report, verifiedTool } from "../../steps/Tooling.ts";
-import type { DesktopContext } from "../DesktopContext.ts";
-import { desktopSession } from "../DesktopSession.ts";
+import { type DesktopContext, desktopSession } from "../DesktopSession.ts";
 import { asRefusal } from "../Failures.ts";
-import { type Recipe, RecipeName, structureHash } from "../Recipe.ts";
-import { type RecipeFailed, recipeStore } from "../RecipeStore.ts";
+import {
+  type Recipe,
+  type RecipeFailed,
+  RecipeName,
+  recipeStore,
+  structureHash,
+} from "../RecipeStore.ts";
 import { identityOf } from "../Windows.ts";
 import { actOnWindow } from "./Acting.ts";
 

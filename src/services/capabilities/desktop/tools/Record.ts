@@ -10,7 +10,7 @@ import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
 import { quote } from "../../steps/Quoting.ts";
 import { refuse, type StepEnded } from "../../steps/Report.ts";
 import { ACTS, report, verifiedTool } from "../../steps/Tooling.ts";
-import type { DesktopContext } from "../DesktopContext.ts";
+import type { DesktopContext } from "../DesktopSession.ts";
 import { executorEnding, executorOptions, runRecordScreen } from "../Executors.ts";
 import { describeError } from "../Failures.ts";
 import { makeRecorder, type Recorder } from "../Recording.ts";

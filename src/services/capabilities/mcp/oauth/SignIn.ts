@@ -2,6 +2,10 @@ import { randomUUID } from "node:crypto";
 import {
   auth,
   isHttpsUrl,
+  type OAuthClientInformationMixed,
+  type OAuthClientProvider,
+  type OAuthDiscoveryState,
+  type OAuthTokens,
   validateAuthorizationResponseIssuer,
 } from "@modelcontextprotocol/client";
 import * as Data from "effect/Data";
@@ -11,16 +15,61 @@ import type * as Scope from "effect/Scope";
 import { Timing } from "../../../../actor/Timing.ts";
 import { isWebUrl } from "../../../../native/socket/WebAddress.ts";
 import { isObject } from "../../../../protocol/Json.ts";
+import { IMPLEMENTATION } from "../../../../protocol/Mcp.ts";
 import type { OAuthClient } from "../../../../protocol/RemoteAddress.ts";
 import type { Address } from "../remote/Address.ts";
-import { type Attempt, providerFor } from "./Attempt.ts";
-import { Redirects } from "./Callback.ts";
+import { type Callback, Redirects } from "./Callback.ts";
 import { askForChallenge } from "./Challenge.ts";
 import { discover, fillsIn, isSameAddress } from "./Discovery.ts";
 import { type Grant, grantStore } from "./GrantStore.ts";
 import { askIssuer, toGrant } from "./Issuer.ts";
 import { NO_SCOPES, scopesToAsk, splitScope } from "./Scopes.ts";
 import { SignInPage } from "./SignInPage.ts";
+
+/** What the SDK learns during one sign-in. None of it is saved unless the sign-in succeeds. */
+export interface Attempt {
+  client?: OAuthClientInformationMixed;
+  discovery?: OAuthDiscoveryState;
+  resource?: string;
+  verifier?: string;
+  page?: URL;
+  tokens?: OAuthTokens;
+}
+
+export const providerFor = (
+  attempt: Attempt,
+  { clientId, clientSecret, clientMetadataUrl }: OAuthClient,
+  callback: Callback,
+): OAuthClientProvider => ({
+  redirectUrl: callback.url,
+  ...(clientMetadataUrl !== undefined && { clientMetadataUrl }),
+  clientMetadata: {
+    client_name: IMPLEMENTATION.name,
+    redirect_uris: [callback.url],
+    grant_types: ["authorization_code", "refresh_token"],
+    response_types: ["code"],
+    token_endpoint_auth_method: "none",
+  },
+  sdkLogger: {},
+  state: () => callback.state,
+  clientInformation: () =>
+    attempt.client ??
+    (clientId === undefined
+      ? undefined
+      : {
+          client_id: clientId,
+          ...(clientSecret !== undefined && { client_secret: clientSecret }),
+        }),
+  saveClientInformation: (client) => void (attempt.client = client),
+  discoveryState: () => attempt.discovery,
+  saveDiscoveryState: (discovery) => void (attempt.discovery = discovery),
+  saveResourceUrl: (resource) => void (attempt.resource = resource),
+  codeVerifier: () => attempt.verifier ?? "",
+  saveCodeVerifier: (verifier) => void (attempt.verifier = verifier),
+  redirectToAuthorization: (page) => void (attempt.page = page),
+  tokens: () => undefined,
+  saveTokens: (tokens) => void (attempt.tokens = tokens),
+});
 
 const USER_MINUTES = 10;
 

@@ -12,7 +12,7 @@ import {
 } from "../../../../protocol/Errors.ts";
 import { jsonBytes } from "../../../../protocol/Json.ts";
 import type { Channel } from "../../../runtime/Capability.ts";
-import { RecentIds } from "../RecentIds.ts";
+import { RecentIds } from "../Link.ts";
 import { LendingTiming } from "../Timing.ts";
 import { type Dialect, MAKA, Violation } from "../wire/Dialect.ts";
 import { type HostFrame, onWire, readFromHost } from "../wire/Frames.ts";

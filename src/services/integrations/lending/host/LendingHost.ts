@@ -11,6 +11,7 @@ import type { LiveView } from "../../../views/LiveView.ts";
 import { describeEnd, keepAlive } from "../Link.ts";
 import { LendingTiming } from "../Timing.ts";
 import {
+  check,
   COMPOSITIONS,
   EPOCH,
   FRAME_BYTES,
@@ -21,7 +22,6 @@ import {
 import { Hello, readFromProvider, type Request } from "../wire/Frames.ts";
 import { type JsonSocket, overSocket, type SocketEnd } from "../wire/JsonSocket.ts";
 import { hasNameCollision, readManifest, Unregistration } from "../wire/Manifest.ts";
-import { check } from "../wire/Values.ts";
 import { Lender, type Principal } from "./Lender.ts";
 import { LenderRegistry } from "./LenderRegistry.ts";
 import * as LentCapabilities from "./LentCapabilities.ts";

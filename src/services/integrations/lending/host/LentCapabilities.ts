@@ -12,9 +12,8 @@ import { unavailableServer } from "../../../capabilities/mcp/McpServer.ts";
 import type { Settings } from "../../../views/ConfiguredView.ts";
 import type { LiveView } from "../../../views/LiveView.ts";
 import { asNamePart, quoted } from "../wire/Dialect.ts";
-import { LENDER_GONE } from "./Bindings.ts";
 import type { Principal } from "./Lender.ts";
-import type { LenderRegistry } from "./LenderRegistry.ts";
+import { LENDER_GONE, type LenderRegistry } from "./LenderRegistry.ts";
 import { keyOf, lentCapability, offeredBy, type Source, toolsOf } from "./LentCapability.ts";
 
 export interface LentCapabilities {

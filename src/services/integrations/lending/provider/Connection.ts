@@ -3,10 +3,17 @@ import * as FiberSet from "effect/FiberSet";
 import { LinkClosed } from "../../../../protocol/Transport.ts";
 import type { View } from "../../../runtime/View.ts";
 import { keepAlive } from "../Link.ts";
-import { COMPOSITIONS, type Dialect, EPOCH, isSignIn, PROTOCOL, quoted } from "../wire/Dialect.ts";
+import {
+  check,
+  COMPOSITIONS,
+  type Dialect,
+  EPOCH,
+  isSignIn,
+  PROTOCOL,
+  quoted,
+} from "../wire/Dialect.ts";
 import { type HostFrame, onWire, readFromHost, Welcome } from "../wire/Frames.ts";
 import type { JsonSocket, SocketEnd } from "../wire/JsonSocket.ts";
-import { check } from "../wire/Values.ts";
 import type { HostSessions } from "./HostSessions.ts";
 import * as Invocations from "./Invocations.ts";
 import { LendFailed } from "./Options.ts";

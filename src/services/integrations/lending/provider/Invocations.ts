@@ -13,7 +13,7 @@ import { withDoubles } from "../../../../protocol/json/PlainJson.ts";
 import { jsonBytes, type JsonObject } from "../../../../protocol/Json.ts";
 import { Limits } from "../../../../protocol/Limits.ts";
 import type { Progress } from "../../../../protocol/Mcp.ts";
-import { RecentIds } from "../RecentIds.ts";
+import { RecentIds } from "../Link.ts";
 import { framesOf } from "../wire/Chunks.ts";
 import { type Dialect, FRAME_BYTES, LONGEST_MESSAGE, MAKA, Violation } from "../wire/Dialect.ts";
 import { onWire, type ProviderFrame } from "../wire/Frames.ts";

@@ -7,8 +7,7 @@ import { hasUserInfo, isLoopback } from "../../../../native/socket/WebAddress.ts
 import type { JsonObject } from "../../../../protocol/Json.ts";
 import * as Callback from "../../../capabilities/mcp/oauth/Callback.ts";
 import { SignInPage } from "../../../capabilities/mcp/oauth/SignInPage.ts";
-import { type Dialect, quoted } from "../wire/Dialect.ts";
-import { check, Count, text } from "../wire/Values.ts";
+import { check, Count, type Dialect, quoted, text } from "../wire/Dialect.ts";
 import type { Work } from "./Invocations.ts";
 
 /** A little over the time that a host gives its user. */

@@ -3,7 +3,7 @@ import { jsonPieces } from "../../../../protocol/json/JsonText.ts";
 import { Rope } from "../../../../protocol/json/Rope.ts";
 import { isBase64, Violation } from "./Dialect.ts";
 import type { ProviderFrame } from "./Frames.ts";
-import { StrictReader } from "./StrictReader.ts";
+import { StrictReader } from "./StrictJson.ts";
 
 const PIECE_BYTES = 36_864;
 

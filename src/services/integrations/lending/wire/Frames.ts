@@ -2,15 +2,22 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { isObject, nestsDeeperThan } from "../../../../protocol/Json.ts";
 import {
+  Amount,
+  check,
+  Count,
   type Dialect,
+  extra,
   FRAME_BYTES,
+  Id,
+  jsonObject,
   KIND_PREFIX,
   LONGEST_MESSAGE,
   MAKA,
+  perDialect,
   quoted,
+  text,
   Violation,
 } from "./Dialect.ts";
-import { Amount, check, Count, extra, Id, jsonObject, perDialect, text } from "./Values.ts";
 
 /** Far beyond `jsonDepth`, and short of what overflows the stack when it is written out again. */
 const DEEPEST_FRAME = 1024;

@@ -11,8 +11,7 @@ import { jsonBuffer } from "../../../../protocol/json/JsonText.ts";
 import { LinkClosed } from "../../../../protocol/Transport.ts";
 import { FRAME_BYTES, Violation } from "./Dialect.ts";
 import type { Received } from "./Frames.ts";
-import { StrictLines } from "./StrictLines.ts";
-import { parseStrictly } from "./StrictReader.ts";
+import { parseStrictly, StrictLines } from "./StrictJson.ts";
 
 const CONGESTION_BYTES = 256 * 1024;
 const READ_AHEAD_BYTES = 1024 * 1024;

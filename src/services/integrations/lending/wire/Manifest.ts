@@ -3,9 +3,19 @@ import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
 import { sha256 } from "../../../../internal/Digest.ts";
 import { jsonBytes, type JsonObject } from "../../../../protocol/Json.ts";
-import { type Dialect, MAKA, quoted, Violation } from "./Dialect.ts";
+import {
+  check,
+  type Dialect,
+  extra,
+  Id,
+  jsonObject,
+  MAKA,
+  perDialect,
+  quoted,
+  text,
+  Violation,
+} from "./Dialect.ts";
 import { foreignKeywords } from "./StrictSchema.ts";
-import { check, extra, Id, jsonObject, perDialect, text } from "./Values.ts";
 
 export const HINTS = [
   "readOnlyHint",

@@ -9,8 +9,15 @@ import {
   jsonBytes,
   type JsonObject,
 } from "../../../../protocol/Json.ts";
-import { type Dialect, isBase64, isMakaJson, MAKA, type Violation } from "./Dialect.ts";
-import { check, text } from "./Values.ts";
+import {
+  check,
+  type Dialect,
+  isBase64,
+  isMakaJson,
+  MAKA,
+  text,
+  type Violation,
+} from "./Dialect.ts";
 
 const Base64 = Schema.String.check(
   Schema.makeFilter((data) => isBase64(data) || "Expected base64"),

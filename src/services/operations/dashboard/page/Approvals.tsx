@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { HeldReport } from "../../../../protocol/Approvals.ts";
-import { duration, projectOf } from "../../../../protocol/CallRow.ts";
+import { duration, projectOf } from "../../../../protocol/Dashboard.ts";
 import type { SessionReport } from "../../../../protocol/Reports.ts";
 import { Action, Card } from "./Parts.tsx";
 import { SETTLING_MS } from "./Pressing.ts";

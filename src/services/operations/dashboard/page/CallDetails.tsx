@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { CallFilter, cellsOf, ListedCall } from "../../../../protocol/CallRow.ts";
+import type { CallFilter, cellsOf, ListedCall } from "../../../../protocol/Dashboard.ts";
 import type { RecordedCall } from "../../../../protocol/JournalRecord.ts";
 import { previewJson } from "../../../../protocol/json/Preview.ts";
 import { isObject } from "../../../../protocol/Json.ts";

@@ -4,10 +4,10 @@ import {
   type CallFilter,
   cellsOf,
   clockIn,
+  type DashboardState,
   type ListedCall,
   matching,
-} from "../../../../protocol/CallRow.ts";
-import type { DashboardState } from "../../../../protocol/Dashboard.ts";
+} from "../../../../protocol/Dashboard.ts";
 import { SHOWN_CALLS } from "../../../../protocol/Reports.ts";
 import { ask, explain } from "./Api.ts";
 import { CallDetails } from "./CallDetails.tsx";

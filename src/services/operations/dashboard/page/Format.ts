@@ -1,4 +1,4 @@
-import { type ListedCall, outcomeWord } from "../../../../protocol/CallRow.ts";
+import { type ListedCall, outcomeWord } from "../../../../protocol/Dashboard.ts";
 
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

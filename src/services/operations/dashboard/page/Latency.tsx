@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { duration } from "../../../../protocol/CallRow.ts";
+import { duration } from "../../../../protocol/Dashboard.ts";
 import type { LatencyReport } from "../../../../protocol/Reports.ts";
 import { Card } from "./Parts.tsx";
 

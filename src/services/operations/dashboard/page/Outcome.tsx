@@ -1,6 +1,5 @@
 import type { JSX } from "preact";
-import { duration } from "../../../../protocol/CallRow.ts";
-import type { PlaygroundReport } from "../../../../protocol/Dashboard.ts";
+import { duration, type PlaygroundReport } from "../../../../protocol/Dashboard.ts";
 import { stringifyJson } from "../../../../protocol/json/JsonText.ts";
 import type { JsonObject } from "../../../../protocol/Json.ts";
 import { outcomeOf } from "./Format.ts";

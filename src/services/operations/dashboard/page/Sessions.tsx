@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { duration } from "../../../../protocol/CallRow.ts";
+import { duration } from "../../../../protocol/Dashboard.ts";
 import type { SessionReport } from "../../../../protocol/Reports.ts";
 import { counted } from "./Format.ts";
 import { Action, Badge, Card, Empty } from "./Parts.tsx";

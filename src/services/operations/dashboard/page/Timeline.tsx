@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { duration, type ListedCall } from "../../../../protocol/CallRow.ts";
+import { duration, type ListedCall } from "../../../../protocol/Dashboard.ts";
 import { counted, outcomeOf } from "./Format.ts";
 
 const SPANS_MS = [15_000, 30_000, 60_000, 300_000, 900_000, 3_600_000];

@@ -1,7 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { duration } from "../../../../protocol/CallRow.ts";
-import type { Branch, DashboardState } from "../../../../protocol/Dashboard.ts";
+import { type Branch, type DashboardState, duration } from "../../../../protocol/Dashboard.ts";
 import { counted, mebibytes, type Tone } from "./Format.ts";
 import { Logs, type LogSource } from "./Logs.tsx";
 import { Action, Badge, Card, Empty } from "./Parts.tsx";

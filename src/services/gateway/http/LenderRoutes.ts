@@ -1,19 +1,66 @@
 import { randomBytes } from "node:crypto";
-import type { IncomingMessage, ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import type { AddressInfo, Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
+import { WebSocketServer } from "ws";
+import { Timing } from "../../../actor/Timing.ts";
 import { describeCause } from "../../../internal/Format.ts";
 import { describeFileError } from "../../../native/files/Files.ts";
 import { reachableHost } from "../../../native/socket/WebAddress.ts";
 import { Limits } from "../../../protocol/Limits.ts";
+import { LinkClosed } from "../../../protocol/Transport.ts";
+import type { Tokens } from "../../access/Tokens.ts";
 import type { LendingHost } from "../../integrations/lending/host/LendingHost.ts";
 import { writeRecord } from "../../integrations/lending/HostRecord.ts";
-import { isSignIn, SIGN_IN } from "../../integrations/lending/wire/Dialect.ts";
-import { bears, reject, type Rejection } from "./Authentication.ts";
+import { FRAME_BYTES, isSignIn, SIGN_IN } from "../../integrations/lending/wire/Dialect.ts";
+import { overWebSocket } from "../../integrations/lending/wire/JsonSocket.ts";
+import { authenticate, bears, reject, type Rejection } from "./Authentication.ts";
 import { sendJson, whenClosed } from "./SseWriter.ts";
+
+const turnAway = (socket: Socket, { status, error, headers }: Rejection): void => {
+  const fields = Object.entries({ ...headers, connection: "close", "content-type": "text/plain" });
+  const head = fields.map(([name, value]) => `${name}: ${value}\r\n`).join("");
+  socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${head}\r\n${error.message}\n`, () =>
+    socket.destroy(),
+  );
+};
+
+/** The listener for upgrades, which lets lenders in. `screen` comes before the token. */
+export const lenderUpgrade = (
+  host: LendingHost,
+  tokens: Tokens,
+  screen: (request: IncomingMessage) => Rejection | undefined,
+): ((request: IncomingMessage, socket: Socket, head: Buffer) => void) => {
+  const server = new WebSocketServer({
+    noServer: true,
+    clientTracking: false,
+    maxPayload: FRAME_BYTES.belay,
+  });
+  return (request, socket, head) => {
+    socket.on("error", () => {});
+    const identify = (): ReturnType<typeof authenticate> =>
+      authenticate(request.headers, tokens, "lender");
+    const stranger = screen(request);
+    const token = stranger === undefined ? identify() : Result.fail(stranger);
+    if (Result.isFailure(token)) return turnAway(socket, token.failure);
+    const { name } = token.success;
+    const expulsion = Effect.gen(function* () {
+      const { keepAlive } = yield* Timing;
+      do yield* Effect.sleep(keepAlive);
+      while (Result.isSuccess(identify()));
+      return yield* new LinkClosed({ reason: "its token has been revoked" });
+    });
+    server.handleUpgrade(request, socket, head, (transport) => {
+      transport.on("error", () => {}).pause();
+      const principal = { key: `token:${name}`, name };
+      host.take({ principal, wire: overWebSocket(transport, socket), expulsion });
+    });
+  };
+};
 
 const LARGEST_BODY_BYTES = 32 * 1024;
 

@@ -1,5 +1,7 @@
 import { createScanner, type Node, parseTree } from "jsonc-parser";
+import { stringify } from "smol-toml";
 import * as Tree from "../JsonSyntax.ts";
+import { statementsOf } from "../TomlSyntax.ts";
 
 // jsonc-parser's own `modify` drops the comments that stand next to what it changes.
 
@@ -91,4 +93,20 @@ export const removeJson = (text: string, path: ReadonlyArray<string>): string =>
   return before.trim() === "" && after !== undefined
     ? splice(rest, start - before.length, end + after.length)
     : splice(rest, before.endsWith(" ") && rest[end] === " " ? start - 1 : start, end);
+};
+
+/** Lines that are only a comment stay. */
+export const removeToml = (text: string, path: ReadonlyArray<string>): string =>
+  statementsOf(text)
+    .filter((statement) => path.every((segment, index) => statement.path[index] === segment))
+    .reduceRight((rest, { start, end }) => rest.slice(0, start) + rest.slice(end), text);
+
+/** Writes a table anew, at the end of the file. */
+export const setToml = (text: string, path: ReadonlyArray<string>, value: unknown): string => {
+  const table = stringify(path.reduceRight((inner, key) => ({ [key]: inner }), value));
+  const rest = removeToml(text, path).trimEnd();
+  const lineEnd = lineEndOf(text);
+  return (
+    (rest === "" ? "" : rest + lineEnd + lineEnd) + `${table.trimEnd()}\n`.replaceAll("\n", lineEnd)
+  );
 };
