@@ -30,7 +30,7 @@ export const tryDaemon = (
 ): Effect.Effect<DaemonTransport | undefined, CommandFailed, Scope.Scope | EntryPoint | Shutdown> =>
   joinDaemon(stateFolder, hello).pipe(
     Effect.catchTags({
-      DaemonRefused: ({ message }) => Effect.fail(notSent(message)),
+      DaemonRefused: ({ message }) => notSent(message),
       DaemonUnreachable: ({ reason }) =>
         Effect.sync(() => {
           warn(`Running standalone, because the daemon cannot be used: ${asSentence(reason)}`);

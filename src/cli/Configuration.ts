@@ -31,17 +31,14 @@ export const requireServer = (config: Config, name: string): Effect.Effect<void,
   const server = config.servers.get(name);
   if (server !== undefined && Result.isSuccess(server)) return Effect.void;
   if (server !== undefined)
-    return Effect.fail(
-      wrongUsage(`"${name}" is wrongly configured: ${asSentence(server.failure)}`),
-    );
+    return wrongUsage(`"${name}" is wrongly configured: ${asSentence(server.failure)}`);
   const skipped = config.skipped.get(name);
   if (skipped !== undefined)
-    return Effect.fail(wrongUsage(`"${name}" is turned off in ${config.path}: ${skipped}.`));
-  if (config.names.includes(name))
-    return Effect.fail(wrongUsage(`The profile leaves "${name}" out.`));
+    return wrongUsage(`"${name}" is turned off in ${config.path}: ${skipped}.`);
+  if (config.names.includes(name)) return wrongUsage(`The profile leaves "${name}" out.`);
   const near = nearest(name, config.servers.keys());
   const hint = near === undefined ? describeServers(config) : `Did you mean "${near}"?`;
-  return Effect.fail(wrongUsage(`There is no server "${name}". ${hint}`));
+  return wrongUsage(`There is no server "${name}". ${hint}`);
 };
 
 export const describeServers = ({ servers, skipped, names, path }: Config): string =>

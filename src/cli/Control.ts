@@ -51,5 +51,5 @@ export const overview: Effect.Effect<Overview | undefined, CommandFailed, Shutdo
 
 export const askRunning: Control<CommandFailed, Shutdown> = (method, params) =>
   Effect.flatMap(askIfRunning(method, params), (answer) =>
-    answer === undefined ? Effect.fail(wrongUsage(NOT_RUNNING)) : Effect.succeed(answer),
+    answer === undefined ? wrongUsage(NOT_RUNNING) : Effect.succeed(answer),
   );

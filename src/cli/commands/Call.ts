@@ -55,7 +55,7 @@ const splitTarget = (
     : target.includes("__")
       ? `Did you mean "${target.replace("__", ".")}"?`
       : describeServers(config);
-  return Effect.fail(wrongUsage(`Name the tool as server.tool. ${hint}`));
+  return wrongUsage(`Name the tool as server.tool. ${hint}`);
 };
 
 const readStdin = unlessStopped(

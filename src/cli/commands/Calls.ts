@@ -109,7 +109,7 @@ const countOf = ({ count, json, follow }: CallsFlags): Effect.Effect<number, Com
   if (count === "all") return Effect.succeed(Infinity);
   return /^\d+$/.test(count)
     ? Effect.succeed(Number(count))
-    : Effect.fail(wrongUsage(`--count takes a whole number or "all", not "${count}".`));
+    : wrongUsage(`--count takes a whole number or "all", not "${count}".`);
 };
 
 const isFiltered = (flags: CallsFlags): boolean =>

@@ -16,9 +16,7 @@ export const withTokens = <A>(
   Effect.suspend(() => {
     const given = process.env.BELAY_TOKEN || undefined;
     if (given !== undefined && !/^[!-~]+$/.test(given)) {
-      return Effect.fail(
-        wrongUsage("BELAY_TOKEN has a space or another character that a header cannot carry."),
-      );
+      return wrongUsage("BELAY_TOKEN has a space or another character that a header cannot carry.");
     }
     return orWrongUsage(use(new Tokens(userFolders().state, given)));
   });

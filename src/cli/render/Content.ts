@@ -32,10 +32,8 @@ export const prepareFolder = (
   asJson: boolean,
 ): Effect.Effect<void, CommandFailed> =>
   out !== undefined && asJson
-    ? Effect.fail(
-        wrongUsage(
-          "--json prints binary content as base64, and saves nothing. Leave out --out or --json.",
-        ),
+    ? wrongUsage(
+        "--json prints binary content as base64, and saves nothing. Leave out --out or --json.",
       )
     : Effect.try({
         try: () => {

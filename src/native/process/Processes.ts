@@ -35,9 +35,7 @@ const make = Effect.gen(function* () {
 
   const reserve = Effect.acquireRelease(
     Effect.flatMap(Limits, (limits) =>
-      running < limits.processes
-        ? Effect.succeed(running++)
-        : Effect.fail(limitPassed("processes", limits)),
+      running < limits.processes ? Effect.succeed(running++) : limitPassed("processes", limits),
     ),
     () => Effect.sync(() => running--),
   );
@@ -46,7 +44,7 @@ const make = Effect.gen(function* () {
     Effect.callback((resume) => {
       const fail = (error: unknown): void => {
         const problem = `it could not be started (${spawnErrorCode(error)})`;
-        resume(Effect.fail(new LaunchFailed({ problem })));
+        resume(new LaunchFailed({ problem }));
       };
       try {
         const { leader, begin } = system.spawn(launch);

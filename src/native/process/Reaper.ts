@@ -49,7 +49,7 @@ export const make = (system: ProcessGroups): Reaper => {
         groups.add(group);
         announce((error) => {
           const problem = "belay could not start the process that cleans up after it";
-          resume(error ? Effect.fail(new LaunchFailed({ problem })) : Effect.void);
+          resume(error ? new LaunchFailed({ problem }) : Effect.void);
         });
       }),
     forget: (group) =>

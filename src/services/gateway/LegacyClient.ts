@@ -149,7 +149,7 @@ export const make = Effect.fnUntraced(function* (
         return Effect.succeed({});
       case "logging/setLevel":
         if (!isLogLevel(params.level))
-          return Effect.fail(invalidParams('"level" must be a log level, such as "info".'));
+          return invalidParams('"level" must be a log level, such as "info".');
         logLevel = params.level;
         connection.introduce(callerOf(id));
         return Effect.as(

@@ -58,7 +58,7 @@ export const LISTED_BY = new Map(LIST_KINDS.map((kind) => [LISTS[kind].method, k
 export const textParam = (params: JsonObject, key: string): Effect.Effect<string, RpcError> =>
   typeof params[key] === "string"
     ? Effect.succeed(params[key])
-    : Effect.fail(invalidParams(`"${key}" must be a string.`));
+    : invalidParams(`"${key}" must be a string.`);
 
 const naming =
   (
@@ -78,16 +78,14 @@ const naming =
         ? Effect.catch(run(view, name, args, options), (error) =>
             answerFailure(forRound(params, error)),
           )
-        : Effect.fail(invalidParams('"arguments" must be an object.'));
+        : invalidParams('"arguments" must be an object.');
     });
 
 const list =
   (kind: ListKind): Method =>
   (view, { cursor }) =>
     cursor
-      ? Effect.fail(
-          invalidParams("belay lists everything on one page, and has given out no cursor."),
-        )
+      ? invalidParams("belay lists everything on one page, and has given out no cursor.")
       : Effect.mapBoth(view.list(kind), {
           onFailure: toRpcError,
           onSuccess: (listed) => ({ [kind]: listed.map(({ definition }) => definition) }),
@@ -95,7 +93,7 @@ const list =
 
 const complete: Method = (view, { ref, argument, context }, options) => {
   if (!isObject(ref) || !isObject(argument))
-    return Effect.fail(invalidParams('"ref" and "argument" must be objects.'));
+    return invalidParams('"ref" and "argument" must be objects.');
   const key = ref.type === "ref/prompt" ? "name" : "uri";
   const params = { ref, argument, ...(context !== undefined && { context }) };
   return Effect.flatMap(textParam(ref, key), (name) =>
@@ -139,6 +137,6 @@ export const answerCommon = (
       ? answerInSearchMode(view, method, params, options)
       : undefined) ??
     METHODS.get(method)?.(view, params, options) ??
-    Effect.fail(methodNotFound(method))
+    methodNotFound(method)
   );
 };

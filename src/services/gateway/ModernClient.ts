@@ -130,7 +130,7 @@ export const make = Effect.fnUntraced(function* (
     const caller: ClientHandle = {
       capabilities,
       info: isObject(info) ? info : undefined,
-      ask: () => Effect.fail(internalError(`A client cannot be asked anything during ${method}.`)),
+      ask: () => internalError(`A client cannot be asked anything during ${method}.`),
       logLevel: () => logLevel,
       defaultLogLevel: undefined,
       notify: (told, fields) =>

@@ -54,7 +54,7 @@ class Held {
 
   readonly #put: ClientHandle["ask"] = (question) =>
     Effect.suspend(() => {
-      if (this.isOver) return Effect.fail(internalError("The call has ended."));
+      if (this.isOver) return internalError("The call has ended.");
       const key = `${HELD_KEY}${++this.#lastKey}`;
       const answer = Deferred.makeUnsafe<JsonObject>();
       this.questions.set(key, { question, answer });
@@ -159,7 +159,7 @@ export const make: Effect.Effect<SuspendedCalls, never, Scope.Scope> = Effect.ge
     // Any other state is a modern server's own, or is refused where the server is known to be older.
     if (running === undefined) return begin(round, start);
     if (running.held.subject !== round.subject)
-      return Effect.fail(invalidParams('This "requestState" belongs to another request.'));
+      return invalidParams('This "requestState" belongs to another request.');
     remove(requestState);
     running.held.take(inputResponses);
     return attend(running, round);

@@ -101,7 +101,7 @@ export class Outgoing {
 
   dropAnswer(id: unknown): void {
     const pending = this.#take(id);
-    pending?.settle(Effect.fail(new AnswerTooLarge({ limit: pending.options.sizeLimit })));
+    pending?.settle(new AnswerTooLarge({ limit: pending.options.sizeLimit }));
   }
 
   /** Records an answer that was not valid JSON. True the first time for a waiting request. */
@@ -160,19 +160,18 @@ export class Outgoing {
     bytes: number,
     sizeLimit: LimitName,
   ): Effect.Effect<JsonObject, RequestError> {
-    if (bytes > this.#limits[sizeLimit])
-      return Effect.fail(new AnswerTooLarge({ limit: sizeLimit }));
+    if (bytes > this.#limits[sizeLimit]) return new AnswerTooLarge({ limit: sizeLimit });
     const { jsonDepth } = this.#limits;
     // Each level takes two brackets, so a short message needs no walk.
     if (bytes > 2 * jsonDepth && nestsDeeperThan(error ?? result, jsonDepth)) {
-      return Effect.fail(new AnswerTooLarge({ limit: "jsonDepth" }));
+      return new AnswerTooLarge({ limit: "jsonDepth" });
     }
     if (isWide(error ?? result)) {
       const reason = "its answer has too many members outside its content to be read";
-      return Effect.fail(new RequestFailed({ reason, delivery: "unknown" }));
+      return new RequestFailed({ reason, delivery: "unknown" });
     }
     if (error) return Effect.fail((isObject(error) && readError(error)) || oddError(error, bytes));
-    return isObject(result) ? Effect.succeed(result) : Effect.fail(new AnswerMalformed());
+    return isObject(result) ? Effect.succeed(result) : new AnswerMalformed();
   }
 }
 

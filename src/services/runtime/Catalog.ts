@@ -162,15 +162,16 @@ export const make = Effect.fnUntraced(function* <R>(
     return taken;
   };
 
-  const failClosed = Effect.flatMap(closing.await, () => Effect.fail(new RuntimeClosed()));
+  const failClosed = Effect.flatMap(closing.await, () => new RuntimeClosed());
   const whileOpen = (
     work: Effect.Effect<void, CallError>,
     session: SessionContext | undefined,
   ): Effect.Effect<void, CallError> =>
     Effect.raceAllFirst([
       failClosed,
-      Effect.flatMap(session?.released ?? Effect.never, () =>
-        Effect.fail(new Interrupted({ by: "release", delivery: "not-sent" })),
+      Effect.flatMap(
+        session?.released ?? Effect.never,
+        () => new Interrupted({ by: "release", delivery: "not-sent" }),
       ),
       work,
     ]);
@@ -211,13 +212,11 @@ export const make = Effect.fnUntraced(function* <R>(
     member: (name) => {
       const member = members.get(name);
       return member === undefined
-        ? Effect.fail(
-            new NotFound({
-              kind: "server",
-              wanted: name,
-              suggestion: nearest(name, members.keys()),
-            }),
-          )
+        ? new NotFound({
+            kind: "server",
+            wanted: name,
+            suggestion: nearest(name, members.keys()),
+          })
         : Effect.succeed(member);
     },
     entries,

@@ -35,7 +35,7 @@ export const absentCaller = ({
 }: Partial<Pick<ClientHandle, "capabilities" | "info">>): ClientHandle => ({
   capabilities: capabilities ?? {},
   info,
-  ask: () => Effect.fail(internalError("No client is connected.")),
+  ask: () => internalError("No client is connected."),
   logLevel: () => undefined,
   defaultLogLevel: undefined,
   notify: () => {},
@@ -65,5 +65,5 @@ export const refuseContinuation = (
   caller: ClientHandle | undefined,
 ): Effect.Effect<void, InputFailed> => {
   const reason = whyNotAgain(caller?.continuation);
-  return reason === undefined ? Effect.void : Effect.fail(new InputFailed({ reason }));
+  return reason === undefined ? Effect.void : new InputFailed({ reason });
 };

@@ -105,7 +105,7 @@ export class Continuity {
   ): Effect.Effect<void, StateLost> {
     const history = this.#histories.get(source);
     if (history === undefined) return Effect.void;
-    if (number <= history.unawareUpTo) return Effect.fail(new StateLost({ capability }));
+    if (number <= history.unawareUpTo) return new StateLost({ capability });
     if (current !== undefined && history.used.has(current)) return Effect.void;
     const lost = [...history.used].filter(({ isGone }) => isGone());
     const isElsewhere = lost.length === 0;

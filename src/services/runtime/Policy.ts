@@ -33,8 +33,7 @@ export const compilePolicy = (rules: ReadonlyArray<PolicyRule>, approvals: Appro
   return (call) => {
     const rule = ruleFor(call.tool);
     if (rule === undefined || rule.action === "allow") return undefined;
-    if (rule.action !== "ask")
-      return Effect.fail(new Denied({ tool: call.tool, rule: rule.tools }));
+    if (rule.action !== "ask") return new Denied({ tool: call.tool, rule: rule.tools });
     const { caller, ...held } = call;
     return approvals.hold(
       { ...held, arguments: held.arguments ?? {} },

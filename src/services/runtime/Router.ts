@@ -62,7 +62,7 @@ export class Router {
       Effect.flatMap(this.#catalog.member(place.capability), (member) => {
         const { tools, held } = member.entry.seenBy(wanted.session.sessionId).offer;
         const tool = (tools.get(place.name) ?? held.get(place.name))?.original;
-        if (tool === undefined) return Effect.fail(new NotFound({ kind: "tool", wanted: name }));
+        if (tool === undefined) return new NotFound({ kind: "tool", wanted: name });
         const params = withMeta({ name: place.name, arguments: args ?? {} }, wanted);
         return Effect.succeed(route(member, place.name, { method: "tools/call", params, tool }));
       }),
@@ -223,7 +223,7 @@ export class Router {
     const kinds = ["resources", "resourceTemplates"] as const;
     const search = { session, kinds, lookUp, candidates: () => catalog.members };
     const notFound = (): Effect.Effect<never, NotFound> =>
-      Effect.fail(new NotFound({ kind: "resource", wanted: uri }));
+      new NotFound({ kind: "resource", wanted: uri });
     return this.#find({
       ...search,
       freshness: "cached",

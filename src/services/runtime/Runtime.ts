@@ -68,7 +68,7 @@ interface Service extends Lifecycle {
 const logFailures = (error: ReleaseFailed): Effect.Effect<void> => Effect.logWarning(error.message);
 
 const failIfAny = (failures: ReadonlyArray<FreeFailure>): Effect.Effect<void, ReleaseFailed> =>
-  failures.length === 0 ? Effect.void : Effect.fail(new ReleaseFailed({ failures }));
+  failures.length === 0 ? Effect.void : new ReleaseFailed({ failures });
 
 const make = Effect.fnUntraced(function* (sources: ReadonlyArray<ObserverSource>) {
   const pool = yield* ProcessPool;

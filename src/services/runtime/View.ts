@@ -123,7 +123,7 @@ export const make = Effect.fnUntraced(function* (
     sessionId: string | undefined,
     caller: ClientHandle | undefined,
   ): Effect.Effect<SessionContext | undefined, CallError> => {
-    if (isClosing()) return Effect.fail(new RuntimeClosed());
+    if (isClosing()) return new RuntimeClosed();
     if (sessionId === undefined) return Effect.undefined;
     return Effect.map(sessions.occupy(sessionId, limits), ({ resources: { use, released } }) => ({
       sessionId,

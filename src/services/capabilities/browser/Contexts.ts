@@ -45,8 +45,7 @@ export const holdContexts = Effect.fnUntraced(function* (
   const { stateFolder = userFolders().state } = options;
   const refusal = refusalBy(options);
   const reason = faultIn(options);
-  if (reason !== undefined)
-    return { refusal, lease: () => Effect.fail(new BrowserUnavailable({ reason })) };
+  if (reason !== undefined) return { refusal, lease: () => new BrowserUnavailable({ reason }) };
 
   const client = yield* ClientEnvironment;
   const more = Object.entries(serverEnvironment(client, {}, true)).filter(

@@ -81,7 +81,7 @@ const open = Effect.fnUntraced(function* (
     prepare: (request) => {
       const tool = request.method === "tools/call" ? byName.get(request.tool.name) : undefined;
       if (tool === undefined)
-        return Effect.fail(new NotFound({ kind: "resource", wanted: String(request.params.uri) }));
+        return new NotFound({ kind: "resource", wanted: String(request.params.uri) });
       return Effect.map(
         tool.decode(request.params.arguments, `${capability}.${tool.name}`),
         (invoke) => ({
@@ -123,7 +123,7 @@ const checkSize = (
   limits: LimitValues,
 ): Effect.Effect<JsonObject, CallError> => {
   const exceeded = (limit: LimitName): Effect.Effect<never, LimitExceeded> =>
-    Effect.fail(limitPassed(limit, limits, "unknown"));
+    limitPassed(limit, limits, "unknown");
   if (nestsDeeperThan(result, limits.jsonDepth)) return exceeded("jsonDepth");
   return Effect.flatMap(
     Effect.try({

@@ -66,12 +66,10 @@ export class Binding {
         (window) => window.id === id && window.app === app && window.pid === pid,
       );
       if (root === undefined)
-        return Effect.fail(
-          new Unreadable({
-            reason: `Window ${id} has closed. List the windows to go on`,
-            isGone: true,
-          }),
-        );
+        return new Unreadable({
+          reason: `Window ${id} has closed. List the windows to go on`,
+          isGone: true,
+        });
       const family = familyOf(windows, id);
       const isBlocked = (window: Window): boolean =>
         family.some(

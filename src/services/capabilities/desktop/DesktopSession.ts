@@ -59,7 +59,7 @@ class DesktopSession {
 
   readonly bound: Effect.Effect<Bound, StepEnded> = Effect.suspend(() =>
     this.#binding === undefined
-      ? Effect.fail(refuse('No window is bound. Look first, and name a "window"'))
+      ? refuse('No window is bound. Look first, and name a "window"')
       : Effect.succeed({ binding: this.#binding, observations: this.#observations }),
   );
 

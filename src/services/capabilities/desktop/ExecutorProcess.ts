@@ -66,7 +66,7 @@ export const exchange = Effect.fnUntraced(function* (
   ): Effect.Effect<never, ExecutorFailed> =>
     Effect.suspend(() => {
       const reason = `${cause}${lastWords(child, env)}. ${fix}`;
-      return Effect.fail(new ExecutorFailed({ setting, kind, reason }));
+      return new ExecutorFailed({ setting, kind, reason });
     });
   const oversized = fail(
     "oversized",

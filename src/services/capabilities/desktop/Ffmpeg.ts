@@ -141,7 +141,7 @@ export const capture = Effect.fnUntraced(
     duration: FIRST_FRAME_SECONDS * 1000,
     orElse: () => {
       const reason = `ffmpeg took no frame in ${FIRST_FRAME_SECONDS} s. Check that the display answers and that belay is allowed to record the screen`;
-      return Effect.fail(new RecordingFailed({ operation: "start", reason }));
+      return new RecordingFailed({ operation: "start", reason });
     },
   }),
 );

@@ -37,13 +37,10 @@ export const refusePassword = (
   { front }: Reading,
 ): Effect.Effect<void, StepEnded> => {
   const { known, mayStray } = reach(gesture, method, front);
-  if (known.some(isPassword))
-    return Effect.fail(refuse("This is a password field. Ask the user to fill it in"));
+  if (known.some(isPassword)) return refuse("This is a password field. Ask the user to fill it in");
   return mayStray && front.some((node) => isPassword(node) && isShown(node))
-    ? Effect.fail(
-        refuse(
-          "This could reach a password field, which is for the user to fill in. Type into one named field at a time",
-        ),
+    ? refuse(
+        "This could reach a password field, which is for the user to fill in. Type into one named field at a time",
       )
     : Effect.void;
 };

@@ -120,7 +120,7 @@ const ifPresent = <A>(path: string, use: () => A): Attempt<A | undefined> =>
 const checkName = (name: string): Attempt<void> => {
   if (isName(name)) return Effect.void;
   const reason = "That is not a recipe's name. Use 1 to 80 of a-z, 0-9 and -, not starting with -";
-  return Effect.fail(new RecipeFailed({ kind: "invalid", reason }));
+  return new RecipeFailed({ kind: "invalid", reason });
 };
 
 const isSame = (one: Recipe, other: Recipe): boolean => {
@@ -205,7 +205,7 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
     const text = `${JSON.stringify(recipe, undefined, 2)}\n`;
     if (Buffer.byteLength(text) > LARGEST_BYTES) {
       const reason = "The recipe is too large to keep. Use a shorter selector and postcondition";
-      return Effect.fail(new RecipeFailed({ kind: "invalid", reason }));
+      return new RecipeFailed({ kind: "invalid", reason });
     }
     const written = writeText(pathOf(app, recipe.name), { text });
     return Effect.as(Effect.mapError(Effect.fromResult(written), storageFailed), recipe);

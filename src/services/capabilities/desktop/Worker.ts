@@ -57,14 +57,14 @@ const readReply = <Name extends Operation>(
   line: string,
 ): Effect.Effect<ResultOf<Name>, WorkerError> => {
   const lost = (reason: string): Effect.Effect<never, WorkerError> =>
-    Effect.fail(new WorkerProcess.WorkerLost({ reason }));
+    new WorkerProcess.WorkerLost({ reason });
   const reply = Option.getOrUndefined(decodeReply(line));
   if (reply !== undefined && reply.requestId !== requestId)
     return lost("it answered another request");
   const { ok, ...fields } = reply?.result ?? {};
   if (ok === false && Schema.is(FailureFields)(fields)) {
     const { failure, reason, charactersSent, foreground } = fields;
-    return Effect.fail(new WorkerFailure({ failure, reason, charactersSent, foreground }));
+    return new WorkerFailure({ failure, reason, charactersSent, foreground });
   }
   return ok === true && Schema.is(OPERATIONS[operation].result)(fields)
     ? Effect.succeed(fields as ResultOf<Name>)
@@ -127,7 +127,7 @@ export const makeWorker = Effect.fnUntraced(function* (
           : silence;
       return yield* Effect.raceFirst(
         Effect.flatMap(worker.exchange(line), (reply) => readReply(operation, requestId, reply)),
-        Effect.flatMap(cut, (reason) => Effect.fail(new WorkerProcess.WorkerLost({ reason }))),
+        Effect.flatMap(cut, (reason) => new WorkerProcess.WorkerLost({ reason })),
       ).pipe(Effect.tapErrorTag("WorkerLost", () => supervisor.reset));
     }, Effect.scoped);
 

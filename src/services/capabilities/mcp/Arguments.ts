@@ -50,5 +50,5 @@ export const checkArguments = (
       : [{ path: "", problem: "must be an object" }];
     return faults.length === 0
       ? Effect.void
-      : Effect.fail(new InvalidArguments({ tool: `${capability}.${tool.name}`, faults }));
+      : new InvalidArguments({ tool: `${capability}.${tool.name}`, faults });
   });

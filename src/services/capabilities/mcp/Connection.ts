@@ -207,7 +207,7 @@ export const connect = Effect.fnUntraced(function* <R>(
     }
     if (!isObject(features.resources) || !features.resources.subscribe) {
       const message = `"${capability}" does not offer subscriptions to its resources.`;
-      return Effect.fail(new ServerError({ code: ErrorCode.invalidParams, message }));
+      return new ServerError({ code: ErrorCode.invalidParams, message });
     }
     // A legacy server may log what is subscribed to, which is this session's business alone.
     if (era === "legacy") correlator.enter(request, context);

@@ -106,11 +106,11 @@ export const make = (options: {
         }),
       );
     if (openQuestions >= OPEN_QUESTIONS)
-      return Effect.fail(internalError("Too many of this server's questions are unanswered."));
-    if (Result.isFailure(found)) return Effect.fail(internalError(UNASKED[found.failure]));
+      return internalError("Too many of this server's questions are unanswered.");
+    if (Result.isFailure(found)) return internalError(UNASKED[found.failure]);
     const { caller, over } = found.success;
     noteElicitation(params, caller);
-    const withdrawn = Effect.andThen(over, Effect.fail(internalError("The call has ended.")));
+    const withdrawn = Effect.andThen(over, internalError("The call has ended."));
     return Effect.acquireUseRelease(
       Effect.sync(() => openQuestions++),
       () => Effect.raceFirst(askCaller(caller, { method, params }), withdrawn),

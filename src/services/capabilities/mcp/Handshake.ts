@@ -80,7 +80,7 @@ export const greet = Effect.fnUntraced(function* <R>(
       duration: timeout,
       orElse: () => {
         const silence = describeSilence("initialize", timeout);
-        return Effect.fail(new LinkClosed({ reason: transport?.explain?.(silence) ?? silence }));
+        return new LinkClosed({ reason: transport?.explain?.(silence) ?? silence });
       },
     }),
   );
@@ -122,12 +122,10 @@ const agree = (era: Era, { capabilities, instructions }: JsonObject): Agreement 
 });
 
 const noRevisionInCommon = (spoken: unknown): Attempt =>
-  Effect.fail(
-    new HandshakeFailed({
-      isUnreachable: false,
-      reason: `it speaks MCP revision ${JSON.stringify(spoken ?? null).slice(0, LONGEST_QUOTE)}, and belay speaks ${REVISIONS.join(", ")}`,
-    }),
-  );
+  new HandshakeFailed({
+    isUnreachable: false,
+    reason: `it speaks MCP revision ${JSON.stringify(spoken ?? null).slice(0, LONGEST_QUOTE)}, and belay speaks ${REVISIONS.join(", ")}`,
+  });
 
 const hasModern = (revisions: unknown): boolean =>
   Array.isArray(revisions) && revisions.includes(MODERN_REVISION);

@@ -109,11 +109,9 @@ export const make = Effect.fnUntraced(function* (options: {
             // A server that refuses its own empty cursor meant the end by it.
             error._tag === "RpcError" && (error.code === ErrorCode.methodNotFound || cursor === "")
               ? Effect.succeed({ [kind]: [] })
-              : Effect.fail(
-                  new ListFailed({
-                    reason: describeFailure(method, error, limits, options.secrets),
-                  }),
-                ),
+              : new ListFailed({
+                  reason: describeFailure(method, error, limits, options.secrets),
+                }),
           ),
         );
       const found = page[kind] ?? [];
@@ -182,9 +180,7 @@ export const make = Effect.fnUntraced(function* (options: {
     });
     yield* Effect.forkScoped(Effect.forever(refetch), { startImmediately: true });
 
-    const lost = Effect.flatMap(peer.closed, ({ reason }) =>
-      Effect.fail(new ListFailed({ reason })),
-    );
+    const lost = Effect.flatMap(peer.closed, ({ reason }) => new ListFailed({ reason }));
     const nextFetch = Effect.suspend(() => Deferred.await(next));
     const listed = (afresh: boolean): Effect.Effect<void, ListFailed> =>
       Effect.suspend(() => {

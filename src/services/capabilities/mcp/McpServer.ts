@@ -54,7 +54,7 @@ export const unavailableServer = (name: string, reason: string): Capability => (
     Effect.sync(() => {
       host.reportStatus({ state: "failed", error: reason });
       const refuse = (): Effect.Effect<never, Unavailable> =>
-        Effect.fail(new Unavailable({ capability: name, reason }));
+        new Unavailable({ capability: name, reason });
       return { discover: refuse, prepare: refuse };
     }),
 });
@@ -115,13 +115,11 @@ const open = Effect.fnUntraced(function* (
   const beforeSending = Effect.timeoutOrElse({
     duration: patience,
     orElse: () =>
-      Effect.fail(
-        new DeadlineExceeded({
-          afterMs: Duration.toMillis(patience),
-          delivery: "not-sent",
-          setting: SETTING,
-        }),
-      ),
+      new DeadlineExceeded({
+        afterMs: Duration.toMillis(patience),
+        delivery: "not-sent",
+        setting: SETTING,
+      }),
   });
 
   const lease = (instance: Instance): Effect.Effect<Running, CallError, Scope.Scope> =>

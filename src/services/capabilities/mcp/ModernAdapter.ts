@@ -105,7 +105,7 @@ export const make = Effect.fnUntraced(function* (
       const message = "The server does not offer a subscription to this resource.";
       const listening = listen({ resourceSubscriptions: [uri] }, ({ resourceSubscriptions }) => {
         if (Array.isArray(resourceSubscriptions) && resourceSubscriptions.length > 0) onHeld();
-        else Deferred.doneUnsafe(declined, Effect.fail(invalidParams(message)));
+        else Deferred.doneUnsafe(declined, invalidParams(message));
       });
       return Effect.raceFirst(listening, Deferred.await(declined));
     });

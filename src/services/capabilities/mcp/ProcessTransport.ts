@@ -32,8 +32,9 @@ export const make = Effect.fnUntraced(function* (
   const server = yield* processes
     .spawn(launch)
     .pipe(
-      Effect.catchTag("LaunchFailed", ({ reason }) =>
-        Effect.fail(new LinkClosed({ reason: redact(reason, secrets) })),
+      Effect.catchTag(
+        "LaunchFailed",
+        ({ reason }) => new LinkClosed({ reason: redact(reason, secrets) }),
       ),
     );
   const transport = yield* StreamTransport.make(server.stdout, server.stdin, {
@@ -69,9 +70,7 @@ export const make = Effect.fnUntraced(function* (
     explain,
     log: logOf(server.stderr, secrets),
     read: Effect.catch(transport.read, ({ reason }) =>
-      Effect.flatMap(lastWords, () =>
-        Effect.fail(new LinkClosed({ reason: explain(exit ?? reason) })),
-      ),
+      Effect.flatMap(lastWords, () => new LinkClosed({ reason: explain(exit ?? reason) })),
     ),
   };
 });

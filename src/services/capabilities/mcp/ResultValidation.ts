@@ -16,7 +16,7 @@ export const completed = (result: JsonObject): Effect.Effect<JsonObject, Invalid
   if (resultType === undefined) return Effect.succeed(result);
   if (resultType === "complete") return Effect.succeed(undressResult(result));
   const reason = `its "resultType" is ${JSON.stringify(resultType).slice(0, 100)}`;
-  return Effect.fail(new InvalidResult({ reason }));
+  return new InvalidResult({ reason });
 };
 
 /** Checks only the one list that every caller reads. All else passes through untouched. */
@@ -31,7 +31,5 @@ export const validateResult = (
   if (list === undefined && method === "tools/call")
     return Effect.succeed({ ...result, content: [] });
   if (isListOfObjects(list)) return Effect.succeed(result);
-  return Effect.fail(
-    new InvalidResult({ reason: `"${key}" from "${capability}" is not a list of objects` }),
-  );
+  return new InvalidResult({ reason: `"${key}" from "${capability}" is not a list of objects` });
 };

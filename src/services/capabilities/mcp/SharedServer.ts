@@ -137,7 +137,7 @@ export const make = Effect.fnUntraced(function* (
     hasRoots: () => hasCommonRoots,
     roots: {
       asked: (addressee) => {
-        if (addressee === "several") return Effect.fail(internalError(UNASKED.several));
+        if (addressee === "several") return internalError(UNASKED.several);
         if (!addressee?.capabilities.roots) return Effect.succeed(NO_ROOTS);
         hasCommonRoots = true;
         return askCaller(addressee, ROOTS);

@@ -39,7 +39,7 @@ export const make = Effect.fnUntraced(function* (
   const end = ({ held, isOver, watchers }: Watch): void => {
     isOver.openUnsafe();
     const reason = "it ended the subscription";
-    Deferred.doneUnsafe(held, Effect.fail(new LinkClosed({ reason })));
+    Deferred.doneUnsafe(held, new LinkClosed({ reason }));
     for (const { onLost } of watchers) onLost();
   };
 

@@ -5,11 +5,9 @@ import { StepEnded } from "./Report.ts";
 export const unlessStopped = (stopFile: string): Effect.Effect<void, StepEnded> =>
   Effect.suspend(() =>
     isStopped(stopFile)
-      ? Effect.fail(
-          new StepEnded({
-            status: "stopped",
-            note: "The emergency stop is on. Only the user may lift it, with: belay resume",
-          }),
-        )
+      ? new StepEnded({
+          status: "stopped",
+          note: "The emergency stop is on. Only the user may lift it, with: belay resume",
+        })
       : Effect.void,
   );

@@ -139,7 +139,7 @@ export const checkPostcondition = (
 ): Effect.Effect<void, StepEnded> => {
   if (expect === undefined) return Effect.void;
   const unknown = unknownRef(expect.selector, refs) ?? unknownRef(expect.before ?? {}, refs);
-  if (unknown !== undefined) return Effect.fail(refuse(unknown));
+  if (unknown !== undefined) return refuse(unknown);
   const before = judge(expect, reading, refs);
   const target = targetOf(gesture);
   // What was not in sight and then is, is news. A code editor may give its text only once it has the focus.
@@ -151,9 +151,9 @@ export const checkPostcondition = (
       is(target, "multiline"));
   if (before.holds === false || isYetToBeRead) return Effect.void;
   if (before.holds && isOwnState(expect, before, target))
-    return Effect.fail(new StepEnded({ status: "already-satisfied" }));
+    return new StepEnded({ status: "already-satisfied" });
   const why = before.holds ? "holds already, so it could prove nothing" : "cannot be judged";
-  return Effect.fail(refuse(`The postcondition ${why}: ${before.found}`));
+  return refuse(`The postcondition ${why}: ${before.found}`);
 };
 
 /** The focus may have gone to the user's window, and the page have scrolled, with no change to an element. */
@@ -170,7 +170,7 @@ export const checkAge = (
   reading: Reading,
 ): Effect.Effect<void, StepEnded> => {
   const since = (what: string): Effect.Effect<never, StepEnded> =>
-    Effect.fail(refuse(`The observation is ${Math.floor(old.ageMs / 1000)} s old, and ${what}`));
+    refuse(`The observation is ${Math.floor(old.ageMs / 1000)} s old, and ${what}`);
   if (step.screenshotId !== undefined) return since("its picture may no longer hold");
   if (reading.place !== old.reading.place) return since("something else is in front now");
   const aimed =

@@ -39,10 +39,9 @@ const visit = Effect.fnUntraced(function* (
   const transport = greeted && (yield* introduce(greeted, { intent: "control" }));
   if (transport === undefined) return undefined;
   const peer = yield* askOver(transport);
-  const frozen = Effect.flatMap(peer.silentFor(timing.daemon), () =>
-    Effect.fail(
-      new DaemonRefused({ message: `belay (pid ${transport.greeting.pid}) does not answer.` }),
-    ),
+  const frozen = Effect.flatMap(
+    peer.silentFor(timing.daemon),
+    () => new DaemonRefused({ message: `belay (pid ${transport.greeting.pid}) does not answer.` }),
   );
   const ask: Ask = (...question) => Effect.raceFirst(peer.ask(...question), frozen);
   // One that ends now has nothing left to show.

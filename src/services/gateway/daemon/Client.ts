@@ -84,7 +84,7 @@ const inTime = <A, E, R>(
   Effect.flatMap(DaemonTiming, ({ daemon }) =>
     Effect.timeoutOrElse(work, {
       duration: daemon,
-      orElse: () => Effect.fail(new DaemonUnreachable({ reason: NO_ANSWER })),
+      orElse: () => new DaemonUnreachable({ reason: NO_ANSWER }),
     }),
   );
 
@@ -215,7 +215,7 @@ export const askOver = Effect.fnUntraced(function* (
     { ...transport, isCongested: () => false },
     {
       facing: "server",
-      onRequest: listeners.onRequest ?? ((method) => Effect.fail(methodNotFound(method))),
+      onRequest: listeners.onRequest ?? ((method) => methodNotFound(method)),
       onNotification: (method, params, about) => {
         isClosing ||= method === CLOSING;
         listeners.onNotification?.(method, params, about);

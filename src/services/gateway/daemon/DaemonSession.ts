@@ -154,8 +154,7 @@ export const make = Effect.fnUntraced(function* (
     return joined;
   }).pipe(
     Effect.catchTags({
-      DaemonRefused: ({ message }) =>
-        Effect.fail(new Unavailable({ capability: THE_DAEMON, reason: message })),
+      DaemonRefused: ({ message }) => new Unavailable({ capability: THE_DAEMON, reason: message }),
       DaemonUnreachable: ({ reason }) =>
         Effect.sync(() => {
           isStandalone = true;

@@ -229,7 +229,7 @@ export const hostRelayed = Effect.fnUntraced(function* (
       facing: "client",
       onRequest: (method, params) => {
         const work = answer(method, params);
-        return work ? Effect.catch(work, packFailure) : Effect.fail(methodNotFound(method));
+        return work ? Effect.catch(work, packFailure) : methodNotFound(method);
       },
       onNotification: (method, { callId }) => {
         if (method === Relay.go) gates.get(callId)?.openUnsafe();

@@ -33,7 +33,7 @@ const EDITED = "its entry was edited while the call was waiting";
 const CANCELLABLE = { cancelReason: () => "cancel" };
 
 const noAnswer = (): Effect.Effect<never, Unavailable> =>
-  Effect.fail(new Unavailable({ capability: THE_DAEMON, reason: NO_ANSWER }));
+  new Unavailable({ capability: THE_DAEMON, reason: NO_ANSWER });
 
 const failure = (refusal: DaemonRefused, delivery: Undelivered): CallError =>
   unpackFailure(refusal) ??
@@ -202,9 +202,7 @@ const open = Effect.fnUntraced(function* (
     );
     // The daemon knows only the latest entry, and the call was judged under this one.
     let answered = Effect.suspend(() =>
-      daemon.holds(name, config)
-        ? asked
-        : Effect.fail(new Unavailable({ capability: name, reason: EDITED })),
+      daemon.holds(name, config) ? asked : new Unavailable({ capability: name, reason: EDITED }),
     );
     if (isGated) {
       const asking = yield* Effect.forkScoped(

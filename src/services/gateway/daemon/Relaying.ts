@@ -80,7 +80,7 @@ export const packFailure = (error: CallError): Effect.Effect<never, RpcError> =>
   const data = Schema.encodeSync(Failure)(
     isTwice ? new ServerError({ code, message, original }) : error,
   );
-  return Effect.fail(new RpcError({ code: CALL_FAILED, message: error._tag, data }));
+  return new RpcError({ code: CALL_FAILED, message: error._tag, data });
 };
 
 /** Undefined if it is the request that failed, and not the call. */

@@ -58,7 +58,7 @@ export const serveCommand = Effect.fnUntraced(function* (
     onRequest: (method, { isCancelled, ...params }, { id }) => {
       const cancelled = Latch.makeUnsafe(isCancelled === true);
       const work = run(method, params, cancelled.await);
-      if (work === undefined) return Effect.fail(methodNotFound(method));
+      if (work === undefined) return methodNotFound(method);
       cancellations.set(id, cancelled);
       return work.pipe(
         Effect.ensuring(

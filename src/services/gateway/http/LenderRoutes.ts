@@ -95,10 +95,9 @@ export class SignInRoute {
 
   answer(request: IncomingMessage, response: ServerResponse): Effect.Effect<void, Rejection> {
     const { headers } = request;
-    if (!bears(headers, this.#secret))
-      return Effect.fail(reject(403, "This is for belay login alone."));
+    if (!bears(headers, this.#secret)) return reject(403, "This is for belay login alone.");
     if (!(Number(headers["content-length"]) <= LARGEST_BODY_BYTES))
-      return Effect.fail(reject(413, "The request is too large."));
+      return reject(413, "The request is too large.");
     return Effect.tryPromise(() => json(request)).pipe(
       Effect.flatMap(Schema.decodeUnknownEffect(CallInfo)),
       Effect.mapError(() => reject(400, "The request is invalid.")),

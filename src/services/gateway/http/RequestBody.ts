@@ -26,10 +26,10 @@ const readBody = (request: RawRequest, limits: LimitValues): Effect.Effect<JsonR
       if (bytes <= limits.argumentBytes + ENVELOPE_BYTES) return body.push(chunk);
       // The rest is read and dropped, or the client would see a reset in place of the answer.
       body = new JsonReader();
-      resume(Effect.fail(reject(413, limitPassed("argumentBytes", limits).message)));
+      resume(reject(413, limitPassed("argumentBytes", limits).message));
     });
     request.on("end", () => resume(Effect.succeed(body)));
-    request.on("error", () => resume(Effect.fail(reject(400, "The request broke off."))));
+    request.on("error", () => resume(reject(400, "The request broke off.")));
   });
 
 export const readJson = Effect.fnUntraced(function* (

@@ -38,7 +38,7 @@ const connectOnce = (url: URL): Effect.Effect<http2.ClientHttp2Session, NotConne
     session.on("error", (error: NodeJS.ErrnoException) => {
       const { code = "", message } = error;
       const why = message || code;
-      resume(Effect.fail(new NotConnected({ why, isTransient: TRANSIENT.test(code) })));
+      resume(new NotConnected({ why, isTransient: TRANSIENT.test(code) }));
     });
     session.once("connect", () => resume(Effect.succeed(session)));
     return Effect.sync(() => session.destroy());

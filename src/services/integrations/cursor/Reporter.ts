@@ -24,7 +24,7 @@ export class Reporter {
       messages,
       (said) =>
         said.type === "error"
-          ? Effect.fail(new TurnFailed({ reason: said.reason ?? "server", message: said.message }))
+          ? new TurnFailed({ reason: said.reason ?? "server", message: said.message })
           : this.#report(said),
       { discard: true },
     );

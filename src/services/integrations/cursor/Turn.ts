@@ -63,7 +63,7 @@ export const runTurn = Effect.fnUntraced(function* (
   const timing = yield* CursorTiming;
   const cancelled = Effect.andThen(
     options.cancel ?? Effect.never,
-    Effect.fail(new TurnFailed({ reason: "cancelled", message: "The turn was cancelled." })),
+    new TurnFailed({ reason: "cancelled", message: "The turn was cancelled." }),
   );
 
   // First, so that its output is ended even if the options are wrong.

@@ -67,7 +67,7 @@ const onlyBytes = (input: Readable): TurnStream["input"] =>
   Stream.tap(bytesOf(input), (chunk: unknown) =>
     ArrayBuffer.isView(chunk)
       ? Effect.void
-      : Effect.fail(new TurnFailed({ reason: "invalid-options", message: NOT_BYTES })),
+      : new TurnFailed({ reason: "invalid-options", message: NOT_BYTES }),
   );
 
 export const overBytes = ({

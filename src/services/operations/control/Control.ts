@@ -33,10 +33,8 @@ const logsOf = (units: ReadonlyArray<ManagedProcess>): ReturnType<Handlers["logs
   const logs = units.flatMap(({ report, log }) => (log ? { cwd: report().cwd, text: log() } : []));
   return logs.length > 0
     ? Effect.succeed({ logs })
-    : Effect.fail(
-        invalidParams(
-          'belay keeps no stderr of its own capabilities, as it may quote a page or the screen. "belay status" has their last error.',
-        ),
+    : invalidParams(
+        'belay keeps no stderr of its own capabilities, as it may quote a page or the screen. "belay status" has their last error.',
       );
 };
 
@@ -64,9 +62,7 @@ export const answerControl = Effect.fnUntraced(function* ({
     id,
   }: JsonObject): Effect.Effect<ReadonlyArray<ManagedProcess>, RpcError> => {
     const meant = units().filter(({ report }) => report().id === id);
-    return meant.length > 0
-      ? Effect.succeed(meant)
-      : Effect.fail(invalidParams("That server has gone."));
+    return meant.length > 0 ? Effect.succeed(meant) : invalidParams("That server has gone.");
   };
 
   /** An edit that has changed its entry puts another unit in its place, which is then the one meant. */
@@ -101,7 +97,7 @@ export const answerControl = Effect.fnUntraced(function* ({
   ): ReturnType<Handlers["abort"]> => {
     const session = runtime.leases.report(ownCwd).find((report) => report.name === name);
     return session === undefined
-      ? Effect.fail(invalidParams("That session has ended."))
+      ? invalidParams("That session has ended.")
       : Effect.as(act(session.name), session);
   };
 
@@ -129,7 +125,5 @@ export const answerControl = Effect.fnUntraced(function* ({
   };
   // A newer belay may ask for a method that this one lacks.
   return (method, params = {}) =>
-    Object.hasOwn(handlers, method)
-      ? handlers[method](params)
-      : Effect.fail(methodNotFound(method));
+    Object.hasOwn(handlers, method) ? handlers[method](params) : methodNotFound(method);
 });

@@ -92,7 +92,7 @@ const sendFile = (
 ): Effect.Effect<void, Rejection> => {
   const file = method === "GET" || method === "HEAD" ? FILES.get(path) : undefined;
   if (file === undefined)
-    return Effect.fail(reject(404, "The dashboard is at /, and with serve --http MCP is at /mcp."));
+    return reject(404, "The dashboard is at /, and with serve --http MCP is at /mcp.");
   return Effect.map(
     Effect.promise(() => readFile(new URL(file.name, import.meta.resolve("#dashboard")))),
     (content) =>

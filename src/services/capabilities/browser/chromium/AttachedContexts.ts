@@ -131,13 +131,12 @@ export const attachedContexts = Effect.fnUntraced(function* (
   const instance = yield* supervise(
     Effect.flatMap(socketAddresses(connect, env), (addresses) =>
       addresses.length === 0
-        ? Effect.fail(cannotConnect("none has announced a port"))
+        ? cannotConnect("none has announced a port")
         : Effect.firstSuccessOf(addresses.map(connectTo)),
     ).pipe(
       Effect.timeoutOrElse({
         duration: timing.connect,
-        orElse: () =>
-          Effect.fail(cannotConnect("it did not answer, and may be asking you to allow this")),
+        orElse: () => cannotConnect("it did not answer, and may be asking you to allow this"),
       }),
     ),
   );

@@ -94,7 +94,7 @@ export const start = Effect.fnUntraced(function* (
     Effect.raceFirst(exit),
     Effect.timeoutOrElse({
       duration: timing.connect,
-      orElse: () => Effect.fail(cannotStart(`${command} did not answer within ${patience}`)),
+      orElse: () => cannotStart(`${command} did not answer within ${patience}`),
     }),
   );
 

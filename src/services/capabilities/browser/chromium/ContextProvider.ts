@@ -36,7 +36,7 @@ export const askBrowser = <A>(
       }),
       {
         duration: connect,
-        orElse: () => Effect.andThen(onSilence, Effect.fail(new BrowserUnavailable({ reason }))),
+        orElse: () => Effect.andThen(onSilence, new BrowserUnavailable({ reason })),
       },
     );
   });

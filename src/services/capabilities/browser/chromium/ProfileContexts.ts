@@ -78,7 +78,7 @@ export type Supervise = (
 ) => Effect.Effect<Instance, never, Scope.Scope>;
 
 const refuse = (folder: string, why: string): Effect.Effect<never, BrowserUnavailable> =>
-  Effect.fail(new BrowserUnavailable({ reason: `The profile "${basename(folder)}" ${why}` }));
+  new BrowserUnavailable({ reason: `The profile "${basename(folder)}" ${why}` });
 
 const own = (folder: string): Effect.Effect<void, BrowserUnavailable, Scope.Scope> =>
   holdLock(join(folder, "owner")).pipe(

@@ -25,7 +25,7 @@ export const prepare = <A>(
     ),
     Effect.filterOrElse(
       (answer): answer is A => !isObstacle(answer),
-      (obstacle) => Effect.fail(asStale(obstacle as Obstacle)),
+      (obstacle) => asStale(obstacle as Obstacle),
     ),
     Effect.tapError(({ isStale }) => (isStale === true ? Effect.sleep(SETTLE_MS) : Effect.void)),
   );
@@ -36,7 +36,7 @@ export const input = (tab: Tab, work: () => Promise<unknown>): Sent =>
     prepare(tab, async () => {}),
     Effect.catch(Effect.asVoid(tab.run(work)), ({ kind, reason }: PageStopped) =>
       kind === "lost" || kind === "failed"
-        ? Effect.fail(new StepEnded({ status: "unknown", note: reason }))
+        ? new StepEnded({ status: "unknown", note: reason })
         : Effect.void,
     ),
   );

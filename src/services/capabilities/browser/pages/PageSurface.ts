@@ -65,7 +65,7 @@ export const pageSurface = (
 
   const answer = (accepts: boolean, text: string | undefined): Sent => {
     const { dialog } = tab;
-    if (dialog === undefined) return Effect.fail(refuse("No dialog is open"));
+    if (dialog === undefined) return refuse("No dialog is open");
     tab.dismissed();
     return input(tab, () =>
       accepts ? dialog.accept(text ?? dialog.defaultValue()) : dialog.dismiss(),

@@ -32,10 +32,7 @@ const pointAt = Effect.fnUntraced(function* (
   yield* prepare(tab, () => tab.page.mouse.move(x, y));
   const again = yield* aim;
   if (Math.hypot(again.x - x, again.y - y) < 1) return { x, y };
-  return yield* Effect.delay(
-    Effect.fail(asStale({ obstacle: "It keeps moving", isStale: true })),
-    SETTLE_MS,
-  );
+  return yield* Effect.delay(asStale({ obstacle: "It keeps moving", isStale: true }), SETTLE_MS);
 });
 
 const essence = (text: string): string => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");

@@ -62,8 +62,7 @@ export const readTab = (
           ? Effect.succeed(readDialog(tab, tab.dialog))
           : Effect.fail(asUnreadable(stopped)),
       onSuccess: ({ elements, isComplete, unready, fault }) => {
-        if (fault !== undefined)
-          return Effect.fail(new Unreadable({ reason: fault, isGone: false }));
+        if (fault !== undefined) return new Unreadable({ reason: fault, isGone: false });
         tab.unready = unready;
         const all = toNodes([...elements, ...offspringOf(tab)]);
         tab.lastReading = {

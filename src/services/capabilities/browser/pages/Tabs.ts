@@ -55,8 +55,8 @@ class Tabs {
 
   open(context: BrowserContext, settings: Settings): Effect.Effect<Tab, StepEnded> {
     if (this.all.length >= MAX_PAGES)
-      return Effect.fail(
-        refuse(`This session has ${MAX_PAGES} pages. Close some, or give a "page" to use again`),
+      return refuse(
+        `This session has ${MAX_PAGES} pages. Close some, or give a "page" to use again`,
       );
     this.#watch(context, settings);
     return Effect.mapBoth(Effect.retry(newPage(context), { times: 1 }), {
@@ -75,7 +75,7 @@ class Tabs {
       ),
       Effect.flatMap((page) =>
         page === undefined
-          ? Effect.fail(refuse(`There is no page ${quote(id)}. "pages" lists them`))
+          ? refuse(`There is no page ${quote(id)}. "pages" lists them`)
           : Effect.succeed(this.#use(this.#adopt(page, settings))),
       ),
     );
@@ -96,10 +96,8 @@ class Tabs {
     if (tab !== undefined) return Effect.succeed(this.#use(tab));
     const open = this.all.map((each) => each.id).join(", ");
     const lack = id === undefined ? "No page is in use" : `There is no page ${quote(id)}`;
-    return Effect.fail(
-      refuse(
-        `${lack}. ${open ? `Name one of ${open}` : "Open one: pages end when the browser has been idle"}`,
-      ),
+    return refuse(
+      `${lack}. ${open ? `Name one of ${open}` : "Open one: pages end when the browser has been idle"}`,
     );
   }
 

@@ -104,9 +104,8 @@ const focus = (
   replacement?: string,
 ): Effect.Effect<{ readonly kind: FieldKind; readonly hadFocus: boolean }, StepEnded> => {
   if (/[\r\n]/.test(text) && !is(node, "multiline"))
-    return Effect.fail(refuse('It holds one line. To press Enter, use a "key" step'));
-  if (is(node, "multiline") && !is(node, "editable"))
-    return Effect.fail(refuse("It takes no text"));
+    return refuse('It holds one line. To press Enter, use a "key" step');
+  if (is(node, "multiline") && !is(node, "editable")) return refuse("It takes no text");
   return prepare(tab, () =>
     tab.frames.about(node.handle, "focus", (id) => ({
       id,
@@ -124,9 +123,7 @@ export const assign = (tab: Tab, node: Node, value?: string): Sent =>
         ...(value !== undefined && { value }),
       }));
     });
-    return Effect.flatMap(assigned, () =>
-      isObstacle(answer) ? Effect.fail(asStale(answer)) : Effect.void,
-    );
+    return Effect.flatMap(assigned, () => (isObstacle(answer) ? asStale(answer) : Effect.void));
   });
 
 /** Typed, it would have its brackets closed and its lines indented, or its Markdown formatted. */

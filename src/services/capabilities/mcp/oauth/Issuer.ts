@@ -107,8 +107,7 @@ export const askIssuer = Effect.fnUntraced(
   Effect.scoped,
   Effect.timeoutOrElse({
     duration: DEADLINE_MS,
-    orElse: () =>
-      Effect.fail(new IssuerFailed({ reason: `no answer within ${DEADLINE_MS / 1000} s` })),
+    orElse: () => new IssuerFailed({ reason: `no answer within ${DEADLINE_MS / 1000} s` }),
   }),
 );
 

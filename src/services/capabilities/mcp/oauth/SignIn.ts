@@ -76,7 +76,7 @@ const USER_MINUTES = 10;
 class SignInStopped extends Data.TaggedError("SignInStopped")<{ readonly reason: string }> {}
 
 const orStop = (duration: Duration.Input, reason: string): Effect.Effect<never, SignInStopped> =>
-  Effect.delay(Effect.fail(new SignInStopped({ reason })), duration);
+  Effect.delay(new SignInStopped({ reason }), duration);
 
 /** Why the flow got no further than `attempt`, with the fix where there is one. */
 const explain = ({ discovery, client }: Attempt, cause: string): string => {

@@ -47,9 +47,7 @@ export const parseAddress = (
 ): Effect.Effect<Address, Unreachable> => {
   const url = URL.parse(address.url);
   if (url === null || !isWebUrl(url))
-    return Effect.fail(
-      new Unreachable({ reason: 'its "url" is not an http:// or https:// address' }),
-    );
+    return new Unreachable({ reason: 'its "url" is not an http:// or https:// address' });
   const headers: Record<string, string> = {};
   if (hasUserInfo(url)) headers.authorization = basicAuthorization(url);
   for (const [name, value] of Object.entries(address.headers ?? {}))

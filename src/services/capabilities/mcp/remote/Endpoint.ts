@@ -136,9 +136,7 @@ export const make = Effect.fnUntraced(function* (
         return sendWith(grant, wanted);
       }
       // What is in flight still needs its cancellations, answers and streams.
-      return isNewWork
-        ? Effect.fail(new Http.Unreachable({ reason: SIGNED_IN_ANEW }))
-        : sendWith(owner, wanted);
+      return isNewWork ? new Http.Unreachable({ reason: SIGNED_IN_ANEW }) : sendWith(owner, wanted);
     };
     const grant = yield* credentials.fresh;
     const used = address;

@@ -31,8 +31,7 @@ export const open = Effect.fnUntraced(function* (
   yield* Effect.forkScoped(
     Effect.map(Effect.ignore(reading), () => {
       const reason = `it ended its event stream${endpoint.quoting(bookmark.lastWords ?? "")}`;
-      if (!Deferred.doneUnsafe(named, Effect.fail(new Unreachable({ reason }))))
-        conversation.close(reason);
+      if (!Deferred.doneUnsafe(named, new Unreachable({ reason }))) conversation.close(reason);
     }),
   );
 

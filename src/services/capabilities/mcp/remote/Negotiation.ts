@@ -52,12 +52,13 @@ export const make = Effect.fnUntraced(function* (
     return Effect.catchTag(streamable.send(message), "Refused", (refused) => {
       if (type === "http" || !ASKS_FOR_SSE.has(refused.status) || isModernRefusal(refused))
         return Effect.fail(refused);
-      return Effect.catchTag(greetOverSse(message), "Refused", ({ reason }) =>
-        Effect.fail(
+      return Effect.catchTag(
+        greetOverSse(message),
+        "Refused",
+        ({ reason }) =>
           new Unreachable({
             reason: `${refused.reason}, and when asked for SSE ${reason}. Check its "url"`,
           }),
-        ),
       );
     });
   };

@@ -109,8 +109,7 @@ export const make = (
       Effect.scoped,
       Effect.catchIf(
         (error) => error._tag !== "Unreachable",
-        (error) =>
-          endsSession(error) ? Effect.fail(new Unreachable({ reason: error.reason })) : Effect.void,
+        (error) => (endsSession(error) ? new Unreachable({ reason: error.reason }) : Effect.void),
       ),
       Effect.map(() => (hasBeenAway = false)),
     );

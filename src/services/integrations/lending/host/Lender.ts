@@ -119,12 +119,10 @@ export class Lender {
           Effect.timeoutOrElse({
             duration: lenderAnswer,
             orElse: () =>
-              Effect.fail(
-                new DeadlineExceeded({
-                  delivery: "not-sent",
-                  afterMs: Duration.toMillis(lenderAnswer),
-                }),
-              ),
+              new DeadlineExceeded({
+                delivery: "not-sent",
+                afterMs: Duration.toMillis(lenderAnswer),
+              }),
           }),
         );
       return {

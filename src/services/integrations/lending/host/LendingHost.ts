@@ -62,7 +62,7 @@ export const make = Effect.fnUntraced(function* (
   const greet = Effect.fnUntraced(function* (wire: JsonSocket, principal: Principal) {
     const { value } = yield* Effect.timeoutOrElse(wire.read, {
       duration: timing.lenderHello,
-      orElse: () => Effect.fail(new LinkClosed({ reason: "it sent no hello" })),
+      orElse: () => new LinkClosed({ reason: "it sent no hello" }),
     });
     const hello = yield* Effect.fromResult(check("its hello", Hello, value, true));
     const dialect = hello.compositionId === COMPOSITIONS.maka ? "maka" : "belay";

@@ -119,7 +119,7 @@ export const lentCapability = (
         prepare: (request) => {
           const { params } = request;
           if (request.method !== "tools/call")
-            return Effect.fail(new NotFound({ kind: "resource", wanted: String(params.uri) }));
+            return new NotFound({ kind: "resource", wanted: String(params.uri) });
           return Effect.succeed({
             timeout: isBelay ? undefined : timing.lenderAnswer,
             timeoutSetting: isBelay ? "Timing.call" : "Timing.lenderAnswer",

@@ -83,7 +83,7 @@ export const dial = Effect.fnUntraced(function* (
   const { url, proxy } = address;
   const agent = proxy && (yield* agentThrough(proxy, url));
   const unreachable = (why: string): Effect.Effect<never, LinkClosed> =>
-    Effect.fail(new LinkClosed({ reason: proxy ? `${describeProxy(proxy)}: ${why}` : why }));
+    new LinkClosed({ reason: proxy ? `${describeProxy(proxy)}: ${why}` : why });
   const { link, socket } = yield* Effect.callback<
     { link: WebSocket; socket: Socket },
     LinkClosed | LendFailed

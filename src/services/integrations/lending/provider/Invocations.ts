@@ -129,9 +129,7 @@ export const make = Effect.fnUntraced(function* (
     };
 
     return Effect.suspend(() =>
-      live.size > limits.callsInFlight
-        ? Effect.fail(limitPassed("callsInFlight", limits))
-        : work(steps),
+      live.size > limits.callsInFlight ? limitPassed("callsInFlight", limits) : work(steps),
     ).pipe(
       Effect.flatMap(answer),
       Effect.catchCause((cause) => Effect.sync(() => refuse(Cause.squash(cause)))),

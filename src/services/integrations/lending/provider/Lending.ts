@@ -57,7 +57,7 @@ export const keepLending = Effect.fnUntraced(function* (
   }).pipe(
     Effect.timeoutOrElse({
       duration: timing.connect,
-      orElse: () => Effect.fail(new LinkClosed({ reason: "it does not answer" })),
+      orElse: () => new LinkClosed({ reason: "it does not answer" }),
     }),
   );
 

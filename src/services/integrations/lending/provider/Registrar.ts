@@ -59,13 +59,13 @@ export const make = Effect.fnUntraced(function* (
     wire.write({ requestId, operation: KIND_PREFIX + operation, input });
     const reply = yield* Effect.timeoutOrElse(answered, {
       duration: timing.connect,
-      orElse: () => Effect.fail(new LinkClosed({ reason: "it does not answer a registration" })),
+      orElse: () => new LinkClosed({ reason: "it does not answer a registration" }),
     });
     if (reply.ok) return reply.result.notes ?? [];
     const reason = `the host refused the tools, saying ${quoted(reply.error.message)}`;
     return yield* LASTING_REFUSALS.includes(reply.error.code)
       ? Effect.fail<LendFailed | LinkClosed>(new LendFailed({ why: "refused", reason }))
-      : Effect.fail(new LinkClosed({ reason }));
+      : new LinkClosed({ reason });
   });
 
   const publish = Effect.fnUntraced(function* (offering: Offering) {
