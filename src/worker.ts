@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
-import { openBackend } from "./native/desktop/Backends.ts";
-import { serve } from "./native/desktop/Serve.ts";
+import { openBackend, serve } from "./native/desktop/Serve.ts";
 
 const stopping = Latch.makeUnsafe(false);
 const stop = (): void => {

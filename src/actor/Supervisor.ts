@@ -115,12 +115,8 @@ export const make = Effect.fnUntraced(function* <A extends Child<E>, E>(
           report(generation, { _tag: "IdleCheck", nowMs: nowMs() }),
         );
         idleTimer?.interruptUnsafe();
-        return Effect.map(
-          Effect.forkIn(Effect.delay(check, command.afterMs), generation.scope),
-          (timer) => {
-            idleTimer = timer;
-          },
-        );
+        const timer = Effect.forkIn(Effect.delay(check, command.afterMs), generation.scope);
+        return Effect.map(timer, (fiber) => void (idleTimer = fiber));
       }
       case "Stop":
         return Effect.asVoid(Deferred.succeed(current.stop, undefined));

@@ -84,9 +84,8 @@ export const step = <A, E>(
 const acquire = <A, E>(state: State<A, E>, lease: Lease<A, E>): Next<A, E> => {
   const { phase } = state;
   if (phase._tag === "Running") return [state, answer([lease], Exit.succeed(phase.child))];
-  if (phase._tag === "Ending" && phase.refusal !== undefined) {
+  if (phase._tag === "Ending" && phase.refusal !== undefined)
     return [state, answer<A, E>([lease], Exit.fail(phase.refusal))];
-  }
   const queued = { ...state, waiting: [...state.waiting, lease] };
   return phase._tag === "Idle" ? begin(queued) : [queued, []];
 };

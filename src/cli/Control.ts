@@ -19,9 +19,8 @@ import { warn } from "./render/Terminal.ts";
 export const NOT_RUNNING = "belay is not running. It starts when a command or a client needs it.";
 
 export const fromDaemonError = (error: DaemonUnreachable | DaemonRefused): CommandFailed => {
-  if (error._tag === "DaemonUnreachable") {
+  if (error._tag === "DaemonUnreachable")
     return notSent(`The daemon cannot be used: ${asSentence(error.reason)}`);
-  }
   if (error.code === ErrorCode.invalidParams) return wrongUsage(error.message);
   return new CommandFailed({
     exitCode: error.code === undefined ? ExitCode.unknown : ExitCode.toolError,

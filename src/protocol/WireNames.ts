@@ -51,9 +51,8 @@ export const assignWireNames = <C extends Claim>(claims: ReadonlyArray<C>): Map<
     const fits = plain.length > 0 && plain.length <= MAX_LENGTH;
     if (!fits || leaders.get(plain)?.claim !== claim) giveHashedName(claim);
   }
-  for (const claim of claims) {
+  for (const claim of claims)
     if (!names.has(claim) && taken.has(plainName(claim))) giveHashedName(claim);
-  }
   return new Map(claims.map((claim) => [names.get(claim) ?? plainName(claim), claim]));
 };
 

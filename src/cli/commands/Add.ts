@@ -111,7 +111,7 @@ const entryOf = (input: Input): Result.Result<ServerEntry, string> =>
 
 /** The user's file serves every project, so a path that was typed for this folder will miss. */
 const notesOnPaths = ({ words, cwd, project }: Input): ReadonlyArray<string> => {
-  const relative = words.find((word) => /^[^/~].*[./]/.test(word) && isOrdinaryFile(word));
+  const relative = words.find((text) => /^[^/~].*[./]/.test(text) && isOrdinaryFile(text));
   return relative === undefined || cwd !== undefined || project
     ? []
     : [

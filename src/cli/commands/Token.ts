@@ -15,9 +15,8 @@ export const withTokens = <A>(
 ): Effect.Effect<A, CommandFailed> =>
   Effect.suspend(() => {
     const given = process.env.BELAY_TOKEN || undefined;
-    if (given !== undefined && !/^[!-~]+$/.test(given)) {
+    if (given !== undefined && !/^[!-~]+$/.test(given))
       return wrongUsage("BELAY_TOKEN has a space or another character that a header cannot carry.");
-    }
     return orWrongUsage(use(new Tokens(userFolders().state, given)));
   });
 

@@ -45,7 +45,7 @@ export const within =
   (job: Job, deadlineMs: number) =>
   <A>(work: Attempt<A>): Attempt<A> => {
     const broken = (reason: string): Attempt<never> =>
-      Effect.fail(job.maySend ? afterInput(reason) : refused(reason));
+      job.maySend ? afterInput(reason) : refused(reason);
     return work.pipe(
       Effect.catchDefect((defect) => broken(`the worker failed: ${describeCause(defect)}`)),
       Effect.timeoutOrElse({

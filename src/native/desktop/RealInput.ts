@@ -170,11 +170,7 @@ export const input = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"input"
   if (args.window !== undefined && action !== undefined) {
     if (job.maySend && action.userWindowId !== args.window.id)
       yield* Effect.sleep(args.inputs.some(asksForMenu) ? MENU_MS : SETTLE_MS);
-    foreground = yield* giveBack(job, action, {
-      pids: [args.window.pid],
-      hasToken: true,
-      endMs,
-    });
+    foreground = yield* giveBack(job, action, { pids: [args.window.pid], hasToken: true, endMs });
   }
   if (Result.isSuccess(outcome)) return { foreground, userWindowId: action?.userWindowId };
   const { failure, reason } = outcome.failure;

@@ -5,8 +5,7 @@ import {
   type Wanted,
 } from "../../protocol/Page.ts";
 import { boundsOf, reachOf } from "./Boxes.ts";
-import { faultInCss } from "./Css.ts";
-import { restOf } from "./Describe.ts";
+import { holdsPassword, restOf } from "./Describe.ts";
 import {
   childrenOf,
   controlBehind,
@@ -34,6 +33,21 @@ import { findModal } from "./Modals.ts";
 import { drawnName, givenName, lastResortName, pressedBy } from "./Names.ts";
 import { describeShape, hintAt, isClickable } from "./Pointing.ts";
 import { isControlRole, isEditingHost, isNamedByContent, roleOf } from "./Roles.ts";
+
+/** Why one of these selectors cannot be used, if one cannot. */
+export const faultInCss = (selectors: ReadonlyArray<string>): string | undefined => {
+  for (const css of selectors) {
+    try {
+      document.documentElement.matches(css);
+    } catch {
+      return "A selector is not valid CSS";
+    }
+    // Some frameworks copy what is typed into the attribute, where it could be guessed letter by letter.
+    if (/\[[^\]]*(value|\\)/i.test(css) && holdsPassword())
+      return "CSS may not test a value while the page holds a password";
+  }
+  return undefined;
+};
 
 const MAX_ELEMENTS = 50_000;
 const MAX_DEPTH = 400;

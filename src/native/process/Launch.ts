@@ -97,9 +97,8 @@ const inspect = (path: string): Effect.Effect<Found> =>
 
 /** Finds the program first, because behind the gate a missing one would only be "exit code 127". */
 export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: Launch) {
-  if ((yield* inspect(cwd)) !== "folder") {
+  if ((yield* inspect(cwd)) !== "folder")
     return yield* new LaunchFailed({ problem: `its working folder ${cwd} does not exist` });
-  }
   const variable = (name: string): string | undefined =>
     Object.entries(env).findLast(([key]) => (isWindows ? key.toUpperCase() : key) === name)?.[1];
   const isPath = (isWindows ? /[\\/]/ : /\//).test(command);
@@ -115,9 +114,8 @@ export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: L
       if (found === "not executable") unusable ??= path;
     }
   }
-  if (unusable !== undefined) {
+  if (unusable !== undefined)
     return yield* new LaunchFailed({ problem: `the command ${unusable} is not executable` });
-  }
   // A whole command line may hold a secret, so it is not quoted.
   const where = isPath ? `at ${resolve(cwd, command)}` : `on PATH (${folders.join(delimiter)})`;
   return yield* new LaunchFailed(

@@ -30,24 +30,23 @@ const socketFolder = (stateFolder: string): string => {
   makePrivateFolder(folder);
   if (isWindows) return folder;
   const entry = lstatSync(folder);
-  if (!entry.isDirectory() || entry.uid !== process.getuid?.() || (entry.mode & 0o077) !== 0) {
+  if (!entry.isDirectory() || entry.uid !== process.getuid?.() || (entry.mode & 0o077) !== 0)
     throw new Error(`${folder} has to be a folder that only you can use (chmod 700)`);
-  }
   return folder;
 };
 
 /** The named pipe that stands for a path on Windows. */
-export const pipeName = (path: string): string => `\\\\.\\pipe\\belay-${digest(path)}`;
+const pipeName = (path: string): string => `\\\\.\\pipe\\belay-${digest(path)}`;
 
 /** No name is ever reused, which is why a dead one can be removed without a lock. */
-export const newPath = (stateFolder: string, kind: string): Effect.Effect<string, SocketFailed> =>
+const newPath = (stateFolder: string, kind: string): Effect.Effect<string, SocketFailed> =>
   Effect.try({
     try: () =>
       join(socketFolder(stateFolder), `${process.pid}-${randomBytes(4).toString("hex")}.${kind}`),
     catch: socketFailed,
   });
 
-export const pathsOfKind = (
+const pathsOfKind = (
   stateFolder: string,
   kind: string,
 ): Effect.Effect<ReadonlyArray<string>, SocketFailed> =>
@@ -61,7 +60,7 @@ export const pathsOfKind = (
     catch: socketFailed,
   });
 
-export const removePath = (path: string): Effect.Effect<void> =>
+const removePath = (path: string): Effect.Effect<void> =>
   Effect.ignore(Effect.try(() => rmSync(path)));
 
 /** The socket of a belay process, which may have been killed. */

@@ -7,7 +7,7 @@ import { followRef, inlineRefs, joinRef, keepingRefs, MAX_REF_DEPTH } from "./Sc
 /** Members, properties and required names. Leaving the rest out only accepts more. */
 const MOST_MERGED = 4000;
 
-export const allowsObject = ({ type }: JsonObject): boolean =>
+const allowsObject = ({ type }: JsonObject): boolean =>
   type === undefined || [type].flat().includes("object");
 
 const demandsObject = ({ type }: JsonObject): boolean => type === "object";
@@ -16,7 +16,7 @@ const hasCombinators = (schema: JsonObject): boolean =>
   "allOf" in schema || "anyOf" in schema || "oneOf" in schema;
 
 /** A root with no `allOf`, `anyOf` or `oneOf`, that accepts every object that this one does. */
-export const withoutRootCombinators = (root: JsonObject): JsonObject | undefined => {
+const withoutRootCombinators = (root: JsonObject): JsonObject | undefined => {
   if (!hasCombinators(root)) return undefined;
   const types = new Map<JsonObject, unknown>();
   let room = Math.min(MOST_MERGED, jsonBytes(root) / 4);

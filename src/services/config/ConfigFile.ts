@@ -6,6 +6,7 @@ import type { PolicyRule } from "../runtime/Policy.ts";
 import type { ConfigContext } from "./ConfigContext.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import * as ConfigSchema from "./ConfigSchema.ts";
+import { ServerEntry } from "./ConfigSchema.ts";
 import { containersOf, detectDialect } from "./import/Detection.ts";
 import type { Dialect } from "./import/Dialect.ts";
 import { workspaceOf } from "./import/Locations.ts";
@@ -163,3 +164,9 @@ const readStrayPolicy = (document: ConfigDocument): Rest =>
       : Result.succeed([]),
     (policy) => ({ policy, profiles: {}, limits: {}, preferences: {}, warnings: [] }),
   );
+
+/** The entry of this name, unless it is missing or wrong. */
+export const entryNamed = (file: ConfigFile | undefined, name: string): ServerEntry | undefined => {
+  const entry = file?.servers.find((server) => server.name === name)?.entry;
+  return entry && Result.getOrUndefined(entry);
+};

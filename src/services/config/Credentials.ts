@@ -33,7 +33,7 @@ const SECRET_FORM = new RegExp(
 const ASSIGNED_NAME = /(?<![\w-])[\w-]+(?=["']?\s?[=:])/g;
 
 /** Each secret's name in a text, with its value: the group of `assigned`, which is sticky and goes on from the name. */
-export const secretsAssignedIn = (
+const secretsAssignedIn = (
   text: string,
   assigned: RegExp,
 ): ReadonlyArray<readonly [name: string, value: string]> =>

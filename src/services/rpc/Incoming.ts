@@ -58,9 +58,8 @@ export class Incoming {
       fiber.addObserver((exit) => {
         this.#serving.take(keyOfId(id));
         // A cancelled request gets no answer.
-        if (Exit.isFailure(exit) && !Cause.hasInterruptsOnly(exit.cause)) {
+        if (Exit.isFailure(exit) && !Cause.hasInterruptsOnly(exit.cause))
           this.refuse(id, toRpcError(exit.cause));
-        }
       });
     });
   }
@@ -86,12 +85,10 @@ export class Incoming {
       const message = "A request with this id is still being served.";
       return new RpcError({ code: ErrorCode.invalidRequest, message });
     }
-    if (params !== undefined && params !== null && !isObject(params)) {
+    if (params !== undefined && params !== null && !isObject(params))
       return invalidParams("params must be an object.");
-    }
-    if (this.#serving.size >= this.#capacity && method !== "ping") {
+    if (this.#serving.size >= this.#capacity && method !== "ping")
       return internalError("Too many requests are in flight. Nothing was sent: try again later.");
-    }
     return undefined;
   }
 }

@@ -163,9 +163,8 @@ export class Outgoing {
     if (bytes > this.#limits[sizeLimit]) return new AnswerTooLarge({ limit: sizeLimit });
     const { jsonDepth } = this.#limits;
     // Each level takes two brackets, so a short message needs no walk.
-    if (bytes > 2 * jsonDepth && nestsDeeperThan(error ?? result, jsonDepth)) {
+    if (bytes > 2 * jsonDepth && nestsDeeperThan(error ?? result, jsonDepth))
       return new AnswerTooLarge({ limit: "jsonDepth" });
-    }
     if (isWide(error ?? result)) {
       const reason = "its answer has too many members outside its content to be read";
       return new RequestFailed({ reason, delivery: "unknown" });

@@ -106,12 +106,10 @@ export const make = Effect.fnUntraced(function* (
     if (jsonrpc !== "2.0")
       return complain(answerTo, ErrorCode.invalidRequest, '"jsonrpc" must be "2.0".');
     messagesHeard++;
-    if (method === undefined && (!facesClient || "result" in message || "error" in message)) {
+    if (method === undefined && (!facesClient || "result" in message || "error" in message))
       return outgoing.answer(message, bytes);
-    }
-    if (typeof method !== "string") {
+    if (typeof method !== "string")
       return complain(answerTo, ErrorCode.invalidRequest, '"method" must be a string.');
-    }
     // A client's calls are checked on their way. What a server says is written out as it is.
     const isTooDeep =
       !facesClient && bytes > 2 * limits.jsonDepth && nestsDeeperThan(params, limits.jsonDepth);

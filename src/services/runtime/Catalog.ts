@@ -6,7 +6,7 @@ import * as Result from "effect/Result";
 import * as Scope from "effect/Scope";
 import { freeAll } from "../../actor/Finalizers.ts";
 import { Timing } from "../../actor/Timing.ts";
-import { keepNewest } from "../../internal/Collections.ts";
+import { addUntilClosed, keepNewest } from "../../internal/Collections.ts";
 import { nearest } from "../../internal/Format.ts";
 import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../internal/Globs.ts";
 import type { Processes } from "../../native/process/Processes.ts";
@@ -138,11 +138,8 @@ export const make = Effect.fnUntraced(function* <R>(
     });
     const scope = Scope.makeUnsafe();
     scopes.set(name, scope);
-    members.set(name, {
-      entry,
-      scope,
-      provider: yield* Scope.provide(capability.open(entry), scope),
-    });
+    const provider = yield* Scope.provide(capability.open(entry), scope);
+    members.set(name, { entry, scope, provider });
   });
   const offered = capabilities.filter(({ isEmpty }) => isEmpty !== true);
   yield* Effect.forEach(offered, open, { discard: true }).pipe(Effect.onError(() => close));
@@ -212,11 +209,7 @@ export const make = Effect.fnUntraced(function* <R>(
     member: (name) => {
       const member = members.get(name);
       return member === undefined
-        ? new NotFound({
-            kind: "server",
-            wanted: name,
-            suggestion: nearest(name, members.keys()),
-          })
+        ? new NotFound({ kind: "server", wanted: name, suggestion: nearest(name, members.keys()) })
         : Effect.succeed(member);
     },
     entries,
@@ -227,10 +220,7 @@ export const make = Effect.fnUntraced(function* <R>(
       Effect.forEach(
         wanted,
         ({ provider }) => Effect.ignore(provider.update?.(topic, session) ?? Effect.void),
-        {
-          concurrency: "unbounded",
-          discard: true,
-        },
+        { concurrency: "unbounded", discard: true },
       ).pipe((all) => Effect.ignore(whileOpen(all, session))),
     awaitNewcomers: Effect.fnUntraced(function* (kind, session) {
       const newcomers = [...members.values()].filter(
@@ -240,13 +230,7 @@ export const make = Effect.fnUntraced(function* <R>(
         yield* Effect.forEach(newcomers, (member) => search(member, kind, session)),
       );
     }),
-    watch: (listener) =>
-      Effect.asVoid(
-        Effect.acquireRelease(
-          Effect.sync(() => listeners.add(listener)),
-          () => Effect.sync(() => listeners.delete(listener)),
-        ),
-      ),
+    watch: (listener) => addUntilClosed(listeners, listener),
     close,
   };
 });

@@ -72,12 +72,8 @@ export class CatalogEntry implements CatalogPublisher {
 
   get offer(): ExposedTools {
     if (this.#common !== this && this.hasCommon("tools")) return this.#common.offer;
-    return (this.#offer ??= exposeTools(
-      this.lists.tools ?? [],
-      this.capability,
-      this.#limits,
-      this.#held,
-    ));
+    const { tools = [] } = this.lists;
+    return (this.#offer ??= exposeTools(tools, this.capability, this.#limits, this.#held));
   }
 
   get published(): Published {
@@ -120,18 +116,12 @@ export class CatalogEntry implements CatalogPublisher {
   readonly forSession: CatalogPublisher["forSession"] = (sessionId) => {
     const onLists: Observer["onLists"] = (kinds, isQuiet) =>
       this.#observer.onLists(kinds, isQuiet, sessionId);
-    const own = new CatalogEntry(
-      this.capability,
-      this.#limits,
-      { ...this.#observer, onLists },
-      this,
-    );
+    const observer = { ...this.#observer, onLists };
+    const own = new CatalogEntry(this.capability, this.#limits, observer, this);
     const leave = (): void => {
       if (this.#bySession.get(sessionId) === own) this.#bySession.delete(sessionId);
-      onLists(
-        LIST_KINDS.filter((kind) => own.hasListed(kind) && !own.hasCommon(kind)),
-        false,
-      );
+      const differing = LIST_KINDS.filter((kind) => own.hasListed(kind) && !own.hasCommon(kind));
+      onLists(differing, false);
     };
     return Effect.acquireRelease(
       Effect.sync(() => (this.#bySession.set(sessionId, own), own)),

@@ -3,11 +3,22 @@ import * as Effect from "effect/Effect";
 import * as Queue from "effect/Queue";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
+import { addUntilClosed } from "../../internal/Collections.ts";
 import type { CallError, Delivery } from "../../protocol/Errors.ts";
 import type { Request, Status } from "./Capability.ts";
 
 /** A subscriber that falls further behind loses its oldest events, and slows nobody. */
 const BACKLOG = 4096;
+
+interface CallEvent {
+  readonly sessionId: string;
+  readonly turnId: string | undefined;
+  readonly callId: string;
+  readonly method: Request["method"];
+  /** The tool's or prompt's own name, or the resource's URI. */
+  readonly name: string;
+  readonly startedAtMs: number;
+}
 
 export type BelayEvent =
   /** A session's first accepted call, and its first after each release. */
@@ -20,27 +31,12 @@ export type BelayEvent =
       readonly capability: string;
     }
   /** Just before a call is sent. */
-  | {
-      readonly _tag: "CallDispatched";
-      readonly sessionId: string;
-      readonly turnId: string | undefined;
-      readonly callId: string;
-      readonly method: Request["method"];
-      readonly capability: string;
-      readonly name: string;
-      readonly startedAtMs: number;
-    }
+  | (CallEvent & { readonly _tag: "CallDispatched"; readonly capability: string })
   /** Exactly one for each admitted call. */
-  | {
+  | (CallEvent & {
       readonly _tag: "CallSettled";
-      readonly sessionId: string;
-      readonly turnId: string | undefined;
-      readonly callId: string;
-      readonly method: Request["method"];
       /** Undefined if the name was not found. */
       readonly capability: string | undefined;
-      /** The tool's or prompt's own name, or the resource's URI. */
-      readonly name: string;
       /** For belay alone; it may change in any release. */
       readonly guessedLabel?: string | undefined;
       readonly delivery: Delivery;
@@ -48,9 +44,8 @@ export type BelayEvent =
       readonly reason: CallError["_tag"] | undefined;
       /** True for a result with the error flag, too. */
       readonly isError: boolean;
-      readonly startedAtMs: number;
       readonly durationMs: number;
-    }
+    })
   | { readonly _tag: "SessionReleased"; readonly sessionId: string }
   | ({ readonly _tag: "CapabilityChanged"; readonly capability: string } & Status)
   | { readonly _tag: "Closing" }
@@ -78,10 +73,7 @@ export class Events {
 
   /** `listener` misses nothing, because it runs as each event happens. It must not block or throw. */
   observe(listener: (event: BelayEvent) => void): Effect.Effect<void, never, Scope.Scope> {
-    return Effect.acquireRelease(
-      Effect.sync(() => void this.#observers.add(listener)),
-      () => Effect.sync(() => this.#observers.delete(listener)),
-    );
+    return addUntilClosed(this.#observers, listener);
   }
 
   emit(event: BelayEvent): void {

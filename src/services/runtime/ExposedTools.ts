@@ -155,9 +155,8 @@ function* vet(tool: Tool, { schemaBytes, jsonDepth }: LimitValues): Steps<Vetted
       : undefined;
   yield;
   const isShallow = input.schema === inputSchema && !portable && bytes < 2 * jsonDepth;
-  if (!isShallow && nestsDeeperThan([input.schema, portable], jsonDepth)) {
+  if (!isShallow && nestsDeeperThan([input.schema, portable], jsonDepth))
     return Result.fail(`its schema passes the limit "jsonDepth" (${jsonDepth})`);
-  }
   const fields = withoutMistypedFields(rest);
   const dropped = Object.keys(rest).filter((key) => !(key in fields));
   if (outputSchema !== undefined && portable === undefined) dropped.push("outputSchema");

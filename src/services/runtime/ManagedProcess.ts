@@ -106,15 +106,8 @@ export class Supervisors<A extends Process<E>, E> {
   }
 
   #toStatus(change: Supervisor.Change<A, E>): Status {
-    switch (change._tag) {
-      case "Starting":
-        return { state: "starting" };
-      case "Running":
-        return { state: "running", pid: change.child.pid };
-      case "Failed":
-        return { state: "failed", error: this.#explain(change.error) };
-      case "Stopped":
-        return { state: "idle" };
-    }
+    if (change._tag === "Running") return { state: "running", pid: change.child.pid };
+    if (change._tag === "Failed") return { state: "failed", error: this.#explain(change.error) };
+    return { state: change._tag === "Starting" ? "starting" : "idle" };
   }
 }

@@ -42,10 +42,7 @@ export interface Completion {
   readonly params: JsonObject;
 }
 
-interface Place {
-  readonly capability: string;
-  readonly name: string;
-}
+type Place = Pick<Route, "capability" | "name">;
 
 /** Finds the capability that a name or URI belongs to. */
 export class Router {
@@ -70,26 +67,17 @@ export class Router {
   }
 
   prompt(name: string, args: unknown, wanted: Wanted): Effect.Effect<Route, CallError> {
-    return Effect.flatMap(this.#findNamed("prompts", name, wanted), (place) =>
-      Effect.map(this.#catalog.member(place.capability), (member) => {
-        const params = withMeta(
-          { name: place.name, ...(args !== undefined && { arguments: args }) },
-          wanted,
-        );
-        return route(member, place.name, { method: "prompts/get", params });
-      }),
-    );
+    return this.#route(this.#findNamed("prompts", name, wanted), (own) => ({
+      method: "prompts/get",
+      params: withMeta({ name: own, ...(args !== undefined && { arguments: args }) }, wanted),
+    }));
   }
 
   resource(uri: string, wanted: Wanted): Effect.Effect<Route, CallError> {
-    return Effect.flatMap(this.#findResource(uri, wanted), (place) =>
-      Effect.map(this.#catalog.member(place.capability), (member) =>
-        route(member, place.name, {
-          method: "resources/read",
-          params: withMeta({ uri: place.name }, wanted),
-        }),
-      ),
-    );
+    return this.#route(this.#findResource(uri, wanted), (own) => ({
+      method: "resources/read",
+      params: withMeta({ uri: own }, wanted),
+    }));
   }
 
   subscription(uri: string, watcher: Watcher, wanted: Wanted): Effect.Effect<Route, CallError> {
@@ -128,6 +116,17 @@ export class Router {
       this.#links.set(`${sessionId}\0${block.uri}`, capability);
       keepNewest(this.#links, REMEMBERED_LINKS);
     }
+  }
+
+  #route(
+    found: Effect.Effect<Place, CallError>,
+    toRequest: (name: string) => Request,
+  ): Effect.Effect<Route, CallError> {
+    return Effect.flatMap(found, ({ capability, name }) =>
+      Effect.map(this.#catalog.member(capability), (member) =>
+        route(member, name, toRequest(name)),
+      ),
+    );
   }
 
   #findNamed(

@@ -91,20 +91,10 @@ export class SessionLeases {
       ...(ownCwd === undefined ? [] : this.#sessions.ids()),
     ]);
     return Array.from(names, (name) => {
-      const {
-        cwd = ownCwd ?? "",
-        connections = 1,
-        leftMs = null,
-        clientName,
-      } = this.#leases.get(name) ?? {};
-      return {
-        name,
-        client: clientName?.(),
-        cwd,
-        connections,
-        calls: this.#sessions.callCount(name),
-        releasedInMs: leftMs,
-      };
+      const lease = this.#leases.get(name);
+      const { cwd = ownCwd ?? "", connections = 1, leftMs: releasedInMs = null } = lease ?? {};
+      const calls = this.#sessions.callCount(name);
+      return { name, client: lease?.clientName(), cwd, connections, calls, releasedInMs };
     });
   }
 }

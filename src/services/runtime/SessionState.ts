@@ -18,11 +18,7 @@ export type Command =
   | { readonly _tag: "Begin"; readonly call: number }
   | { readonly _tag: "Interrupt"; readonly call: number; readonly by: StopReason }
   | { readonly _tag: "Free" }
-  | {
-      readonly _tag: "Answer";
-      readonly ticket: number;
-      readonly failures: ReadonlyArray<FreeFailure>;
-    };
+  | ({ readonly _tag: "Answer" } & Pick<Stopper, "ticket" | "failures">);
 
 /** An abort or a release that has not returned yet. */
 interface Stopper {
@@ -59,27 +55,17 @@ export const step = (state: State, message: Message): Step<State, Command> => {
         ...stopper,
         calls: without(stopper.calls),
       }));
-      return advance(
-        {
-          phase: state.phase,
-          running: without(state.running),
-          held: without(state.held),
-          stoppers,
-        },
-        [],
-      );
+      const { phase, running, held } = state;
+      return advance({ phase, running: without(running), held: without(held), stoppers }, []);
     }
     case "Stop": {
       const { ticket, by } = message;
       const calls = [...state.running, ...state.held];
       const awaitsFreeing = by !== "abort";
       const phase = awaitsFreeing && state.phase === "open" ? "draining" : state.phase;
+      const stoppers = [...state.stoppers, { ticket, calls, awaitsFreeing, failures: [] }];
       return advance(
-        {
-          ...state,
-          phase,
-          stoppers: [...state.stoppers, { ticket, calls, awaitsFreeing, failures: [] }],
-        },
+        { ...state, phase, stoppers },
         calls.map((call) => ({ _tag: "Interrupt", call, by })),
       );
     }

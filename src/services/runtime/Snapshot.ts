@@ -1,4 +1,5 @@
 import { withPlainProse } from "../../protocol/InvisibleCharacters.ts";
+import type { JsonObject } from "../../protocol/Json.ts";
 import type { Listing, ListKind, Tool } from "../../protocol/Mcp.ts";
 import { withoutMistypedFields } from "../../protocol/StrictClients.ts";
 import { assignWireNames } from "../../protocol/WireNames.ts";
@@ -31,6 +32,9 @@ export const resolveAlias = (
   const owner = host && entries.find((entry) => encodeURIComponent(entry.name) === host);
   return owner && name !== undefined ? { capability: owner.name, name } : undefined;
 };
+
+const presentable = <T extends JsonObject>(item: T): T =>
+  withPlainProse(withoutMistypedFields(item));
 
 const byWireName = <T extends { readonly name: string }>(
   entries: ReadonlyArray<CatalogEntry>,
@@ -66,11 +70,7 @@ const byUri = <Key extends string, T extends Record<Key | "name", string>>(
       const owner = snapshot.get(name)?.capability ?? entry.name;
       const uri = owner === entry.name && !ALIAS.test(name) ? name : alias(entry.name, name);
       const shownName = typeof item.name === "string" ? item.name : name;
-      const definition = {
-        ...withPlainProse(withoutMistypedFields(item)),
-        name: shownName,
-        [key]: uri,
-      };
+      const definition = { ...presentable(item), name: shownName, [key]: uri };
       snapshot.set(uri, { capability: entry.name, name, definition });
     }
   }
@@ -115,13 +115,8 @@ export const takeSnapshot: {
 } = {
   tools: (entries) => toolsThat("tools", entries),
   prompts: (entries) =>
-    byWireName(entries, ({ lists }) =>
-      new Map(
-        lists.prompts?.map((prompt) => [
-          prompt.name,
-          withPlainProse(withoutMistypedFields(prompt)),
-        ]),
-      ).values(),
+    byWireName(entries, ({ lists: { prompts = [] } }) =>
+      new Map(prompts.map((prompt) => [prompt.name, presentable(prompt)])).values(),
     ),
   resources: (entries) => byUri(entries, "uri", ({ lists }) => lists.resources),
   resourceTemplates: (entries) =>

@@ -41,7 +41,7 @@ test.each([
   ["comments, trailing commas and CRLF", Buffer.from(TEXT)],
   ["a byte order mark", Buffer.from(`\uFEFF${TEXT}`)],
   ["UTF-16", Buffer.from(`\uFEFF${TEXT}`, "utf16le")],
-  ["UTF-16 with no mark", Buffer.from(TEXT, "utf16le")],
+
   ["big-endian UTF-16", Buffer.from(`\uFEFF${TEXT}`, "utf16le").swap16()],
 ])("a file with %s is read", (_, bytes) => {
   expect([...load(bytes).servers.keys()]).toEqual(["é"]);
@@ -52,6 +52,7 @@ test.each([
     '{\n"mcpServers": {\n"a": {} "b": {}}}',
     /config.json:3: this is not valid JSON \(comma expected\)/,
   ],
+  [Buffer.from(TEXT, "utf16le"), /config.json.*looks like UTF-16 with no byte order mark/],
   ['"mcpServers": {}', /config.json:1: .*put \{ and \} around it/],
   ["[]", /config.json:1: the file: Expected object/],
   ['{"mcpServers": []}', /mcpServers: Expected object/],

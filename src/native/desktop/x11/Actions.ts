@@ -71,9 +71,8 @@ export const make = (
     const own = yield* applications(window.pid);
     const target = Nodes.parseHandle(handle, own);
     const application = own.find(({ root }) => root.name === target?.name);
-    if (!target || !application) {
+    if (!target || !application)
       return yield* refused("the element is not of this window's application: look again");
-    }
     application.facts.delete(target.path);
     const [node] = yield* Nodes.readAll(application, [target]);
     if (!node) return yield* refused("the element has gone: look again");
@@ -83,9 +82,8 @@ export const make = (
 
   return {
     perform: Effect.fnUntraced(function* (window, handle, technique) {
-      if (!isSendable(technique)) {
+      if (!isSendable(technique))
         return yield* refused("the text holds a null character or half a surrogate pair");
-      }
       const restMs = pressed?.handle === handle ? pressed.untilMs - performance.now() : 0;
       if (restMs > 0) yield* Effect.sleep(restMs);
       const { application, node } = yield* resolve(window, handle);

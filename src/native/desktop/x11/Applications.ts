@@ -126,9 +126,8 @@ export const make = Effect.fnUntraced(function* (server: Server) {
       if (entry.scope) yield* Scope.close(entry.scope, Exit.void);
     }
     yield* bus.pipeline((ask) => {
-      for (const { name } of roots.filter((root) => !known.has(root.name))) {
+      for (const { name } of roots.filter((root) => !known.has(root.name)))
         ask(DAEMON, Atspi.pidOf(name), (its) => known.set(name, { pid: its ?? -1 }));
-      }
     });
     const found: Array<Application> = [];
     for (const root of roots) {

@@ -12,13 +12,20 @@ const MAX_IN_FLIGHT = 512;
 const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
 
 export const NO_ANSWER = refused("the application does not answer: wait, and look again");
-const HUNG = Effect.fail(NO_ANSWER);
-const CLOSED = Effect.fail(
-  refused("the accessibility connection has closed: list the windows again"),
-);
+
+const CLOSED = refused("the accessibility connection has closed: list the windows again");
 
 /** Sends a call without waiting. `then` gets undefined for an error, and may ask more. */
 export type Ask = <A>(target: Target, call: Call<A>, then: (result: A | undefined) => void) => void;
+
+/** Calls `then` once every call made through the result has been answered, follow-up calls included. */
+export const untilAllAnswered = (ask: Ask, then: () => void): Ask => {
+  let waiting = 0;
+  return (target, call, use) => {
+    waiting++;
+    ask(target, call, (result) => (use(result), --waiting === 0 && then()));
+  };
+};
 
 export interface Bus {
   readonly isOpen: () => boolean;
@@ -49,7 +56,7 @@ const authenticate = (socket: Socket): Attempt<void> =>
     };
     socket.on("data", onData).on("close", () => resume(CLOSED));
     socket.write(`\0AUTH EXTERNAL ${Buffer.from(String(process.getuid?.())).toString("hex")}\r\n`);
-  }).pipe(Effect.timeoutOrElse({ duration: SILENCE_MS, orElse: () => HUNG }));
+  }).pipe(Effect.timeoutOrElse({ duration: SILENCE_MS, orElse: () => NO_ANSWER }));
 
 interface Run {
   /** Sends what there is room for, or ends. */
@@ -98,7 +105,7 @@ export const connect = Effect.fnUntraced(function* (
       const queue: Array<Parameters<Ask>> = [];
       const inFlight = new Set<number>();
       let isHeard = false;
-      const silence = setTimeout(() => run.end(HUNG), SILENCE_MS);
+      const silence = setTimeout(() => run.end(NO_ANSWER), SILENCE_MS);
       const send = ([target, call, then]: Parameters<Ask>): Buffer => {
         const own = (serial = (serial % 0xffffffff) + 1);
         inFlight.add(own);
@@ -109,7 +116,7 @@ export const connect = Effect.fnUntraced(function* (
           try {
             then(result);
           } catch {
-            run.end(Effect.fail(refused("the application's answers make no sense")));
+            run.end(refused("the application's answers make no sense"));
           }
         });
         return encode(own, target, call);

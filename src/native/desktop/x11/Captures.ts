@@ -120,15 +120,13 @@ const layerOf = Effect.fnUntraced(function* (server: Server, id: number) {
 });
 
 const capture = Effect.fnUntraced(function* (window: Window) {
-  if (window.isAway) {
+  if (window.isAway)
     return yield* refused("the window is minimized or on another workspace: look at its text");
-  }
   // Closing a connection of its own undoes all of this, however it ends.
   const server = yield* connect;
   const base = yield* layerOf(server, window.id);
-  for (const popup of yield* popupsOf(server, window.id)) {
+  for (const popup of yield* popupsOf(server, window.id))
     yield* Effect.ignore(Effect.map(layerOf(server, popup), (layer) => paint(base, layer)));
-  }
   return toCapture(base);
 }, Effect.scoped);
 

@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect";
 import { type Button, refused } from "../../../protocol/Worker.ts";
 import type { Attempt, Devices } from "../Backend.ts";
 import * as Keymap from "./Keymap.ts";
-import * as Keysyms from "./Keysyms.ts";
 import type { Server } from "./Server.ts";
 import * as Traces from "./Traces.ts";
 import { type InputKind, INPUTS, type User } from "./User.ts";
@@ -78,9 +77,9 @@ export const make = (server: Server, user: User): Devices => {
     return yield* refused(what);
   });
   const ofKey = (key: string): Attempt<number> =>
-    reach(Keysyms.ofKey(key), `there is no key ${JSON.stringify(key)}: use its X keysym name`);
+    reach(Keymap.keysymOfKey(key), `there is no key ${JSON.stringify(key)}: use its X keysym name`);
   const ofCharacter = (character: string): Attempt<number> =>
-    reach(Keysyms.ofCharacter(character), `${codePoint(character)} cannot be typed`);
+    reach(Keymap.keysymOfCharacter(character), `${codePoint(character)} cannot be typed`);
 
   const clicks = (count: number, less: number, more: number): Array<Step> =>
     Array.from({ length: Math.min(Math.abs(count), MAX_WHEEL_CLICKS) }, (): Array<Step> => [

@@ -1,8 +1,33 @@
 import * as Effect from "effect/Effect";
+import x11 from "x11";
 import { refused } from "../../../protocol/Worker.ts";
 import type { Attempt } from "../Backend.ts";
 import type { Server } from "./Server.ts";
 import type { Traces } from "./Traces.ts";
+
+export const KEYSYM = {
+  tab: 0xff09,
+  return: 0xff0d,
+  escape: 0xff1b,
+  shift: [0xffe1, 0xffe2],
+  control: [0xffe3, 0xffe4],
+  /** Meta is what Alt becomes under Shift. */
+  alt: [0xffe9, 0xffea, 0xffe7, 0xffe8],
+};
+
+const UNICODE = 0x01000000;
+
+export const keysymOfCharacter = (character: string): number | undefined => {
+  if (character === "\n" || character === "\r") return KEYSYM.return;
+  if (character === "\t") return KEYSYM.tab;
+  const code = character.codePointAt(0);
+  if (code === undefined || /[\p{Control}\p{Surrogate}]/u.test(character)) return undefined;
+  return code < 0x100 ? code : UNICODE + code;
+};
+
+/** By its X name, or as one character. */
+export const keysymOfKey = (key: string): number | undefined =>
+  Array.from(key).length === 1 ? keysymOfCharacter(key) : x11.keySyms[`XK_${key}`]?.code;
 
 // Every program on the display reloads the keymap at each change, and a window manager may take
 // 50 ms over it. XKB can change scattered keys at once, but the library lacks those two requests.
@@ -66,13 +91,12 @@ const atOnce = Effect.fnUntraced(function* (server: Server, keysyms: ReadonlyMap
 });
 
 /** Gives each keycode one keysym, or none for 0. */
-export const remap = (server: Server, keysyms: ReadonlyMap<number, number>): Attempt<void> =>
+const remap = (server: Server, keysyms: ReadonlyMap<number, number>): Attempt<void> =>
   Effect.catch(atOnce(server, keysyms), () => {
     // Some servers refuse keys that come without their types. With one level only, the core
     // request would turn a capital letter into a small one.
-    for (const [keycode, keysym] of keysyms) {
+    for (const [keycode, keysym] of keysyms)
       server.client.ChangeKeyboardMapping(keycode, 2, [keysym, keysym]);
-    }
     return server.sync;
   });
 

@@ -3,7 +3,7 @@ import { keepNewest } from "../../../internal/Collections.ts";
 import type { Attempt } from "../Backend.ts";
 import type { Application } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
-import type { Ask } from "./Bus.ts";
+import { type Ask, untilAllAnswered } from "./Bus.ts";
 import type { Target } from "./DbusCodec.ts";
 import * as Roles from "./Roles.ts";
 
@@ -48,23 +48,14 @@ const learn = (
   facts: Facts,
   then: (isRead: boolean) => void,
 ): void => {
-  let waiting = 0;
   let isRead = true;
-  const need: Ask = (to, call, use) => {
-    waiting++;
-    ask(to, call, (result) => {
-      use(result);
-      if (--waiting === 0) then(isRead);
-    });
-  };
+  const need = untilAllAnswered(ask, () => then(isRead));
   const readActions = (count: number): void => {
-    for (let index = 0; index < Math.min(count, MAX_ACTIONS); index++) {
+    for (let index = 0; index < Math.min(count, MAX_ACTIONS); index++)
       need(target, Atspi.actionName(index), (action) => (facts.actions[index] = offered(action)));
-    }
   };
-  if (toolkit === "qt" || toolkit === "other") {
+  if (toolkit === "qt" || toolkit === "other")
     need(target, Atspi.accessibleId, (id) => (facts.automationId = id ?? ""));
-  }
   need(target, Atspi.role, (number) => {
     if (number === undefined) return void (isRead = false);
     facts.role = number;
@@ -73,9 +64,8 @@ const learn = (
     if (Roles.isInert(role) && toolkit !== "other") return;
     need(target, Atspi.interfaces, (names = []) => {
       facts.interfaces = names;
-      if (role !== "text" && Atspi.offers(names, "Action")) {
+      if (role !== "text" && Atspi.offers(names, "Action"))
         need(target, Atspi.actionCount, (count) => readActions(count ?? 0));
-      }
       // GTK 4 gives an entry that hides its text the ordinary role, and the text to whoever asks.
       const mayHide = toolkit === "gtk4" && role === "textbox" && !facts.isPassword;
       if (mayHide && !Atspi.has(facts.states, "multiline")) {

@@ -1,11 +1,5 @@
 /** The numbers of AT-SPI's roles that say more than their ARIA names do. */
-export const ROLE = {
-  password: 40,
-  popupMenu: 41,
-  scrollPane: 49,
-  tooltip: 64,
-  window: 69,
-};
+export const ROLE = { password: 40, popupMenu: 41, scrollPane: 49, tooltip: 64, window: 69 };
 
 const NUMBERS: Record<string, ReadonlyArray<number>> = {
   alert: [2, 101],

@@ -26,11 +26,7 @@ export interface Server {
 const open = (name: string): Attempt<{ client: Client; display: Display }> =>
   Effect.callback((resume) => {
     const fail = (): void =>
-      resume(
-        Effect.fail(
-          refused(`the X display ${name} cannot be opened: check DISPLAY and XAUTHORITY`),
-        ),
-      );
+      resume(refused(`the X display ${name} cannot be opened: check DISPLAY and XAUTHORITY`));
     try {
       const client = x11.createClient({ display: name, shm: false }, (error, display) => {
         if (error) fail();
@@ -53,7 +49,7 @@ export const connect: Effect.Effect<Server, WorkerFailure, Scope.Scope> = Effect
   const root = display.screen[Number(client.screenNum)]?.root;
   if (root === undefined) return yield* refused(`the X display ${name} has no such screen`);
 
-  const gone = Effect.fail(refused("the X display has closed"));
+  const gone = refused("the X display has closed");
   const waiting = new Set<(failure: typeof gone) => void>();
   let isClosed = false;
   client.on("end", () => {
@@ -69,9 +65,7 @@ export const connect: Effect.Effect<Server, WorkerFailure, Scope.Scope> = Effect
         waiting.delete(resume);
         resume(
           error
-            ? Effect.fail(
-                refused(`the X server answered "${error.message}": list the windows again`),
-              )
+            ? refused(`the X server answered "${error.message}": list the windows again`)
             : Effect.succeed(value),
         );
         return true;

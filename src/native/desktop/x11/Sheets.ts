@@ -1,7 +1,7 @@
 import type { Bounds, Element, State } from "../../../protocol/Elements.ts";
 import type { Application } from "./Applications.ts";
 import * as Atspi from "./Atspi.ts";
-import type { Ask } from "./Bus.ts";
+import { type Ask, untilAllAnswered } from "./Bus.ts";
 import type { Call, Target } from "./DbusCodec.ts";
 import * as Nodes from "./Nodes.ts";
 
@@ -52,14 +52,7 @@ export const readSheet = (
   cells: Cells,
 ): void => {
   const [rows, columns] = [new Map<string, Line>(), new Map<string, Line>()];
-  let waiting = 0;
-  const need: Ask = (to, call, use) => {
-    waiting++;
-    ask(to, call, (result) => {
-      use(result);
-      if (--waiting === 0) readCells();
-    });
-  };
+  const need = untilAllAnswered(ask, () => readCells());
   const probe = (x: number, y: number): void =>
     need(target, Atspi.childAtPoint(x, y), (found) => {
       if (!found || Atspi.isNull(found)) return;
@@ -69,12 +62,8 @@ export const readSheet = (
         need(Atspi.targetOf(found), extents, (box) => {
           const [left, top, width, height] = box ?? [0, 0, 0, 0];
           rows.set(digits, { index: Number(digits) - 1, label: digits, start: top, size: height });
-          columns.set(letters, {
-            index: columnIndex(letters),
-            label: letters,
-            start: left,
-            size: width,
-          });
+          const index = columnIndex(letters);
+          columns.set(letters, { index, label: letters, start: left, size: width });
         });
       });
     });

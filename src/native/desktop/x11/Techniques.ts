@@ -80,9 +80,8 @@ const choose = Effect.fnUntraced(function* (
   if (Nodes.isDisabled(option)) return yield* refused("the option is disabled");
   if (node.role !== "combobox") return yield* press(app, option);
   // Qt would only move the highlight in its closed list.
-  if (!Nodes.offers(node, "Selection") || app.toolkit === "gtk4") {
+  if (!Nodes.offers(node, "Selection") || app.toolkit === "gtk4")
     return yield* notApplicable("the combo box takes no choice in the background");
-  }
   return yield* select(app, option, node);
 });
 

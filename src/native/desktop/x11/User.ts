@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import type { Event } from "x11";
+import { addUntilClosed } from "../../../internal/Collections.ts";
 import type { Backend } from "../Backend.ts";
-import { readKeymap } from "./Keymap.ts";
-import { KEYSYM } from "./Keysyms.ts";
+import { KEYSYM, readKeymap } from "./Keymap.ts";
 import type { Server } from "./Server.ts";
 
 // Tells the user's input from belay's own. Raw events reach every client that asks, whoever has the
@@ -82,11 +82,7 @@ export const make = Effect.fnUntraced(function* (server: Server) {
       if (!isOurs) userAtMs = Math.max(userAtMs, lastInputMs);
       return Math.min(performance.now() - userAtMs, Number.MAX_SAFE_INTEGER);
     }),
-    watchHotkey: (listener) =>
-      Effect.acquireRelease(
-        Effect.sync(() => listeners.add(listener)),
-        () => Effect.sync(() => listeners.delete(listener)),
-      ).pipe(Effect.asVoid),
+    watchHotkey: (listener) => addUntilClosed(listeners, listener),
   };
   return user;
 });

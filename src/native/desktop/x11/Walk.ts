@@ -170,12 +170,7 @@ export const walk = Effect.fnUntraced(function* (
   };
 
   /** One that has gone may have a successor that was not read. One that is dead and still listed has none. */
-  const noteLoss = (
-    ask: Ask,
-    target: Target,
-    place: Place,
-    keep: (branch: Branch) => void,
-  ): void => {
+  const noteLoss: typeof visit = (ask, target, place, keep) => {
     const { parent } = place;
     if (parent === undefined || parent.childCount > MAX_CHILDREN) return void (isComplete = false);
     ask(target, Atspi.states, (states) =>
@@ -213,9 +208,8 @@ export const walk = Effect.fnUntraced(function* (
       readValue(ask, branch, place);
       const isUnnamed = nameOf(application, node) === "" || node.role === "combobox";
       if (isUnnamed && Roles.isLabelled(node.role)) readLabel(ask, branch);
-      if (withBounds || needsExtents(application, node, place)) {
+      if (withBounds || needsExtents(application, node, place))
         ask(target, extents, (its) => (branch.extents = its));
-      }
     });
   };
 

@@ -100,9 +100,8 @@ export const make = Effect.fnUntraced(function* (server: Server) {
       [numbers(root, "_NET_CLIENT_LIST_STACKING"), focusedWindowId],
       TOGETHER,
     );
-    if (ids.length === 0 && (yield* numbers(root, "_NET_SUPPORTING_WM_CHECK")).length === 0) {
+    if (ids.length === 0 && (yield* numbers(root, "_NET_SUPPORTING_WM_CHECK")).length === 0)
       return yield* refused("the display has no window manager: start one, such as openbox");
-    }
     const described = yield* Effect.forEach(
       ids.toReversed(),
       // One may close while it is being read.
@@ -123,9 +122,8 @@ export const make = Effect.fnUntraced(function* (server: Server) {
 
   const close = Effect.fnUntraced(function* ({ id }: Window) {
     // A window manager kills a program that cannot be asked.
-    if (!(yield* numbers(id, "WM_PROTOCOLS")).includes(atoms.delete)) {
+    if (!(yield* numbers(id, "WM_PROTOCOLS")).includes(atoms.delete))
       return yield* refused("the window cannot be asked to close: quit from its own menu");
-    }
     client.SendClientMessage(root, id, atoms.close, 32, [0, FROM_PAGER]);
     yield* Effect.ignore(server.sync);
   });

@@ -24,7 +24,7 @@ import { PinStore } from "./PinStore.ts";
 const TO_REVIEW = "The user can review it with `belay approve`";
 
 /** Stands between a capability and its host, and lets through only the words that were approved. */
-export class Gate implements ListPublisher {
+class Gate implements ListPublisher {
   /** Open while anything is held back. */
   readonly isHolding = Latch.makeUnsafe(false);
   readonly reportList: ListPublisher["reportList"];

@@ -100,23 +100,11 @@ const open = Effect.fnUntraced(function* (
   };
 });
 
-const toToolContext = ({
-  sessionId,
-  turnId,
-  callId,
-  cwd,
-  use,
-  onProgress,
-  caller,
-}: CallContext): ToolContext => ({
-  sessionId,
-  turnId,
-  callId,
-  cwd,
-  use,
-  caller,
-  progress: (progress) => Effect.sync(() => onProgress?.(progress)),
-});
+const toToolContext = (call: CallContext): ToolContext => {
+  const { sessionId, turnId, callId, cwd, use, caller, onProgress } = call;
+  const progress: ToolContext["progress"] = (report) => Effect.sync(() => onProgress?.(report));
+  return { sessionId, turnId, callId, cwd, use, caller, progress };
+};
 
 const checkSize = (
   result: JsonObject,

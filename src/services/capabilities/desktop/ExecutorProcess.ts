@@ -113,9 +113,8 @@ export const exchange = Effect.fnUntraced(function* (
   // Something that it left running may hold the pipes open.
   yield* Effect.timeoutOption(child.silent, exitGrace);
   if (bytes > resultBytes) return yield* oversized;
-  if (ending !== "exited with code 0") {
+  if (ending !== "exited with code 0")
     return yield* fail("exit", ending, "Run the command by hand to see why it fails");
-  }
   if (yield* Deferred.isDone(refusal)) return yield* unread;
 
   // The output is not quoted: it may hold screen text. The decoder drops a byte order mark.

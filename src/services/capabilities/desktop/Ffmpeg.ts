@@ -1,4 +1,3 @@
-import * as fs from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import * as Deferred from "effect/Deferred";

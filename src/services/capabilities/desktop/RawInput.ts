@@ -17,7 +17,7 @@ import type { Ask } from "./Worker.ts";
 
 const WHEEL = { up: [0, -1], down: [0, 1], left: [-1, 0], right: [1, 0] } as const;
 
-export const chordOf = (text: string | undefined): Chord =>
+const chordOf = (text: string | undefined): Chord =>
   text === undefined ? [] : Result.getOrElse(parseChord(text), () => []);
 
 export const inputsOf = (action: ComputerAction): Inputs => {

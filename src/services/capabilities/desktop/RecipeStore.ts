@@ -15,7 +15,7 @@ import { writeText } from "../../config/TextFile.ts";
 import { ancestorsOf, isControl, type Node, type Reading } from "../steps/Node.ts";
 import { Postcondition, Selector } from "../steps/Step.ts";
 
-export const RECIPE_SCHEMA = 1;
+const RECIPE_SCHEMA = 1;
 
 export const RecipeName = Schema.String.check(Schema.isPattern(/^[a-z0-9][a-z0-9-]{0,79}$/));
 
@@ -195,9 +195,8 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
       return yield* new RecipeFailed({ kind: "busy", reason });
     }
     // Nobody else is writing, so these are a killed writer's.
-    for (const file of (yield* filesOf(app)).filter((entry) => UNFINISHED_WRITE.test(entry))) {
+    for (const file of (yield* filesOf(app)).filter((entry) => UNFINISHED_WRITE.test(entry)))
       yield* Effect.ignore(Effect.try(() => fs.rmSync(join(folderOf(app), file))));
-    }
     return undefined;
   });
 
@@ -217,9 +216,17 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
     );
 
   const learn = Effect.fnUntraced(function* (app: string, draft: RecipeDraft) {
-    const { name, structureHash, revision, kind, selector, expect, action } = draft;
+    const { name, revision, kind, selector, expect, action } = draft;
     yield* checkName(name);
-    const step = { name, structureHash, revision, kind, selector, expect, action };
+    const step = {
+      name,
+      structureHash: draft.structureHash,
+      revision,
+      kind,
+      selector,
+      expect,
+      action,
+    };
     const record = { schema: RECIPE_SCHEMA, appHash: sha256(app), ...step, verifiedAt: yield* now };
     // Judged as it will be read back, which is without the fields that are undefined.
     const stored = jsonOrNothing(JSON.stringify({ ...record, verifiedCount: 1 }));

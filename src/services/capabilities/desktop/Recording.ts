@@ -33,14 +33,14 @@ export const usableStem = (name: string): string | undefined =>
     : name.replace(/\.mp4$/i, "");
 
 /** A private folder for one recording in the making. */
-export const makeDraft = (folder: string): string => {
+const makeDraft = (folder: string): string => {
   const draft = join(folder, DRAFT + ownedName());
   makePrivateFolder(draft);
   return draft;
 };
 
 /** One that resists is left for a later sweep. */
-export const removeDraft = (draft: string): void =>
+const removeDraft = (draft: string): void =>
   void Result.try(() => fs.rmSync(draft, { recursive: true, force: true, maxRetries: 3 }));
 
 /** Removes the drafts of processes that were killed. */
@@ -54,7 +54,7 @@ export const sweepDrafts = (folder: string): void => {
 };
 
 /** Moves `file` to the first free one of `stem.mp4`, `stem-2.mp4` and so on, and gives that. */
-export const publish = (file: string, folder: string, stem: string): string => {
+const publish = (file: string, folder: string, stem: string): string => {
   for (let number = 1; ; number++) {
     const path = join(folder, number === 1 ? `${stem}.mp4` : `${stem}-${number}.mp4`);
     try {

@@ -14,7 +14,7 @@ import { fileStats, makePrivateFolder, namesIn } from "../../../native/files/Fil
 import { JsonReader } from "../../../protocol/json/JsonReader.ts";
 import { jsonBuffer } from "../../../protocol/json/JsonText.ts";
 import type { Era } from "../../../protocol/Mcp.ts";
-import type { ListObservation, Part } from "./ListObservations.ts";
+import type { Part } from "./ListObservations.ts";
 
 const FORMAT_VERSION = 2;
 const MAX_FILES = 512;
@@ -23,17 +23,7 @@ const AT_ONCE_BYTES = 256 * 1024;
 const OWN_FILE = /^[0-9a-f]{32}\.json(\..+\.tmp)?$/;
 
 /** What the cache holds about one server. */
-export interface Known {
-  readonly era?: Era | undefined;
-  readonly asksForRoots?: boolean | undefined;
-  readonly hasResources?: boolean | undefined;
-  readonly hasPrompts?: boolean | undefined;
-  /** How many of its latest starts took longer than a handshake waits. */
-  readonly slowStarts?: number | undefined;
-  readonly sightings: ReadonlyArray<ListObservation>;
-  /** The lists and instructions that the sightings name, by hash. */
-  readonly values: Readonly<Record<string, unknown>>;
-}
+export type Known = Omit<typeof Version2.Type, "version">;
 
 /** What a file of version 1 holds: the server as it was last seen in one folder. */
 export interface KnownInFolder {
@@ -50,8 +40,10 @@ const Version2 = Schema.Struct({
   asksForRoots: Schema.optional(Schema.Boolean),
   hasResources: Schema.optional(Schema.Boolean),
   hasPrompts: Schema.optional(Schema.Boolean),
+  /** How many of its latest starts took longer than a handshake waits. */
   slowStarts: Schema.optional(Schema.Int),
   sightings: Schema.Array(Schema.Struct({ place: Hashes, parts: Hashes })),
+  /** The lists and instructions that the observations name, by hash. */
   values: Schema.Record(Schema.String, Schema.Unknown),
 });
 

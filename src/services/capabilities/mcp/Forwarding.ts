@@ -55,7 +55,7 @@ export const askCaller = (
 ): Effect.Effect<JsonObject, RpcError> => {
   const refusal = undeclared(caller, question);
   return caller === undefined || refusal !== undefined
-    ? Effect.fail(refusal ?? internalError(UNASKED.nobody))
+    ? (refusal ?? internalError(UNASKED.nobody))
     : caller.ask(question);
 };
 
@@ -96,7 +96,7 @@ export const make = (options: {
   const onRequest: RequestHandler = (method, params, { about }) => {
     if (method === "ping") return Effect.succeed({});
     const refusal = forbidden(terms, method);
-    if (refusal !== undefined) return Effect.fail(refusal);
+    if (refusal !== undefined) return refusal;
     const found = find(about);
     if (method === LIST_ROOTS)
       return options.answerRoots(

@@ -23,10 +23,7 @@ interface Access {
   readonly showings: Scope.Scope;
 }
 
-interface Lookup {
-  readonly discover: Provider["discover"];
-  readonly update: NonNullable<Provider["update"]>;
-}
+type Lookup = Required<Pick<Provider, "discover" | "update">>;
 
 /** Decides when a list can come from the cache, and when the server has to be started or asked. */
 export const lookUp = (

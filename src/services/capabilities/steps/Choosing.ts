@@ -44,7 +44,7 @@ export const aimAt = (node: Node, method: InputMethod): Result.Result<Aim, strin
   return Result.succeed({ node, point });
 };
 
-export const press = (node: Node, method: InputMethod, remaining: ReadonlyArray<string>): Planned =>
+const press = (node: Node, method: InputMethod, remaining: ReadonlyArray<string>): Planned =>
   Result.map(
     Result.flatMap(enabled(node), () => aimAt(node, method)),
     (aim) => ({

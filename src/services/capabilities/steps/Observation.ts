@@ -30,10 +30,7 @@ const longestRise = (numbers: ReadonlyArray<number>): ReadonlySet<number> => {
 };
 
 /** The fewest elements whose moves explain a new order. What they hold has moved with them, and is left out. */
-export const movedIn = (
-  before: ReadonlyArray<Node>,
-  after: ReadonlyArray<Node>,
-): ReadonlySet<Node> => {
+const movedIn = (before: ReadonlyArray<Node>, after: ReadonlyArray<Node>): ReadonlySet<Node> => {
   const moved = new Set<Node>();
   const isInPlace = (node: Node, index: number): boolean =>
     node.handle === before[index]?.handle && node.depth === before[index].depth;

@@ -120,7 +120,7 @@ export const judge = (expect: Postcondition, reading: Reading, refs: Refs): Judg
 };
 
 /** Whether a postcondition that holds beforehand means that the step has nothing left to do. */
-export const isOwnState = (
+const isOwnState = (
   { field = "name", equals }: Postcondition,
   { node }: Judgement,
   target: Node | undefined,

@@ -55,7 +55,7 @@ const shorten = (schema: unknown, name: string, unlisted: ReadonlyArray<string>)
 };
 
 /** `unlisted` names the properties that this tool refuses, of shapes that it shares with others. */
-export const abbreviated = (
+const abbreviated = (
   tool: ToolDefinition,
   unlisted: ReadonlyArray<string> = [],
 ): ToolDefinition => ({

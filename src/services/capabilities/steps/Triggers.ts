@@ -41,7 +41,7 @@ const textsOf = (nodes: ReadonlyArray<Node>): ReadonlyArray<string> =>
     .filter(Boolean);
 
 /** The texts to which a press on these would be a yes. */
-export const questionsBefore = (
+const questionsBefore = (
   pressed: ReadonlyArray<Node>,
   nodes: ReadonlyArray<Node>,
 ): ReadonlyArray<string> => {

@@ -34,10 +34,14 @@ export const profileChanges = (
     .filter((key) => !isDeepStrictEqual(profiles[name]?.[key], profile[key]))
     .map((key) => ({ at: ["profiles", name, key], value: profile[key] }));
 
-/** The profiles that would show a server of this name to a client. */
-export const clientsSeeing = ({ profiles }: ConfigFile, server: string): ReadonlyArray<string> =>
+/** The clients whose profiles show a server of this name, or with `isShown` false leave it out. */
+export const clientsSeeing = (
+  { profiles }: ConfigFile,
+  server: string,
+  isShown = true,
+): ReadonlyArray<string> =>
   Object.entries(profiles).flatMap(([name, profile]) =>
-    isClientProfile(name) && admits(profile, server) ? [name] : [],
+    isClientProfile(name) && admits(profile, server) === isShown ? [name] : [],
   );
 
 /** Keeps these servers from every client that has a profile. */
@@ -50,14 +54,9 @@ export const hidingChanges = (
   );
 
 /** Tells who will not see a server that the user has just added or turned on. */
-export const notesOnProfiles = (
-  { profiles, document }: ConfigFile,
-  server: string,
-): ReadonlyArray<string> => {
-  const names = Object.entries(profiles).flatMap(([name, profile]) =>
-    isClientProfile(name) && !admits(profile, server) ? [name] : [],
-  );
+export const notesOnProfiles = (file: ConfigFile, server: string): ReadonlyArray<string> => {
+  const names = clientsSeeing(file, server, false);
   return names.length === 0
     ? []
-    : [`These clients' profiles in ${document.path} leave it out: ${names.join(", ")}`];
+    : [`These clients' profiles in ${file.document.path} leave it out: ${names.join(", ")}`];
 };

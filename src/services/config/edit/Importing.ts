@@ -3,7 +3,7 @@ import * as Struct from "effect/Struct";
 import { linkTarget } from "../../../native/files/Files.ts";
 import { isIgnored } from "../../../native/process/Git.ts";
 import type { Sources } from "../Config.ts";
-import type { ConfigFile } from "../ConfigFile.ts";
+import { type ConfigFile, entryNamed } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { type ClientFile, folderOf, isPrivate } from "./ClientFiles.ts";
@@ -57,11 +57,6 @@ interface Target {
   readonly scope: Scope;
   readonly taken: Map<string, ServerEntry>;
 }
-
-const entryIn = ({ servers }: ConfigFile, name: string): ServerEntry | undefined => {
-  const entry = servers.find((server) => server.name === name)?.entry;
-  return entry && Result.getOrUndefined(entry);
-};
 
 /** A client keeps a sign-in for each entry, so two of one URL may be two accounts. */
 const withOwnAccount = (
@@ -121,7 +116,7 @@ const judge = (
   const folder = folderOf(server);
   const entry = { ...withOwnAccount(name, shared, siblings), ...(folder && { onlyIn: [folder] }) };
   const existing = own.servers.find((one) => one.name === name);
-  const rival = taken.get(name) ?? entryIn(own, name);
+  const rival = taken.get(name) ?? entryNamed(own, name);
   // To widen one that is kept to a project would give it to its client everywhere.
   const isAsWide = rival?.onlyIn === undefined || entry.onlyIn !== undefined;
   if (rival !== undefined && isAsWide && isSameServer(rival, entry, sources))
@@ -218,7 +213,7 @@ export const importServers = (
     // One client's server is not another's, and its own client runs it itself until the next install.
     const hidden = findings.flatMap(({ name, outcome, scope }) => {
       const isNew =
-        outcome === "added" && (scope === "user" || entryIn(users.own, name) === undefined);
+        outcome === "added" && (scope === "user" || entryNamed(users.own, name) === undefined);
       return isNew && !options.isNamed ? [name] : [];
     });
     const hiddenFrom = [...new Set(hidden.flatMap((name) => clientsSeeing(users.own, name)))];

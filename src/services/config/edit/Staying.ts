@@ -3,7 +3,7 @@ import * as Result from "effect/Result";
 import { isPresent, realPath } from "../../../native/files/Files.ts";
 import { type Config, loadConfig, projectPath, type Sources } from "../Config.ts";
 import { expandHome } from "../ConfigContext.ts";
-import { type ConfigFile, readConfigFile, readFoundFile } from "../ConfigFile.ts";
+import { type ConfigFile, entryNamed, readConfigFile, readFoundFile } from "../ConfigFile.ts";
 import type { ServerEntry } from "../ConfigSchema.ts";
 import { DIALECTS } from "../import/Dialects.ts";
 import { type Client, projectFilesOf, userFilesOf } from "../import/Locations.ts";
@@ -190,11 +190,7 @@ export const judgeEntries = (
   const lastNamed = (name: string): WrittenServer | undefined =>
     present.findLast((one) => one.name === name);
   const elsewhere = everyEntry.filter(
-    ({ name, at }) =>
-      folderOf({ at }) !== undefined &&
-      own.servers.some(
-        (server) => server.name === name && Result.getOrUndefined(server.entry)?.onlyIn,
-      ),
+    ({ name, at }) => folderOf({ at }) !== undefined && entryNamed(own, name)?.onlyIn !== undefined,
   );
   return [...new Set([...present, ...elsewhere].map(({ name }) => name))]
     .map((name) => judge(name, lastNamed(name)))

@@ -16,7 +16,7 @@ const endOf = (node: Node): number => node.offset + node.length;
 const splice = (text: string, start: number, end: number, inserted = ""): string =>
   text.slice(0, start) + inserted + text.slice(end);
 
-export const lineEndOf = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
+const lineEndOf = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 
 const lineBefore = (text: string, offset: number): string =>
   text.slice(

@@ -1,11 +1,10 @@
-import { rmSync } from "node:fs";
 import * as Result from "effect/Result";
 import { sha256 } from "../../../internal/Digest.ts";
-import { describeFileError, isPresent, linkTarget } from "../../../native/files/Files.ts";
+import { isPresent, linkTarget, removeFile } from "../../../native/files/Files.ts";
 import type { Sources } from "../Config.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
-import type { ConfigFile } from "../ConfigFile.ts";
-import type { Profile, ServerEntry } from "../ConfigSchema.ts";
+import { type ConfigFile, entryNamed } from "../ConfigFile.ts";
+import type { Profile } from "../ConfigSchema.ts";
 import type { Dialect } from "../import/Dialect.ts";
 import { DIALECTS } from "../import/Dialects.ts";
 import type { Client } from "../import/Locations.ts";
@@ -46,11 +45,6 @@ interface Options {
 
 type Restored = { readonly value: unknown; readonly note?: string };
 
-const entryOf = (own: ConfigFile | undefined, name: string): ServerEntry | undefined => {
-  const entry = own?.servers.find((server) => server.name === name)?.entry;
-  return entry && Result.getOrUndefined(entry);
-};
-
 /** What goes back for one entry: the server as belay has it now, if the client can say that. */
 const restore = (
   { name, at, value }: Taken,
@@ -58,7 +52,7 @@ const restore = (
   client: { readonly dialect: Dialect; readonly document: ConfigDocument },
   sources: Sources,
 ): Restored => {
-  const mine = entryOf(own, name);
+  const mine = entryNamed(own, name);
   const place = { ...client, at };
   const asItWas = (why: string): Restored => ({
     value,
@@ -106,16 +100,9 @@ export const uninstallFrom = (
     const own = Result.getOrUndefined(openOwn("user", sources));
     const pointer = pointerIn(file, sources);
     const record = yield* readRecord(file, own, sources);
+    const unchanged = { path, changed: false, backup: null };
     if (record === undefined)
-      return {
-        path,
-        changed: false,
-        backup: null,
-        restored: [],
-        added: [],
-        offered: [],
-        notes: [],
-      };
+      return { ...unchanged, restored: [], added: [], offered: [], notes: [] };
 
     const isFree = ({ at }: Pick<Taken, "at">): boolean => document.valueAt(at) === undefined;
     const back = record.taken
@@ -132,15 +119,11 @@ export const uninstallFrom = (
         ({ name }) => record.offered?.includes(name) ?? admits(profile ?? { servers: [] }, name),
       )
       .map(({ name }) => {
-        const [entry, at] = [entryOf(own, name), [...container, name]];
-        const isGlobal = entry !== undefined && entry.onlyIn === undefined;
-        return {
-          name,
-          at,
-          value: isGlobal
-            ? exportEntry(entry, undefined, { dialect, document, at }, sources)
-            : undefined,
-        };
+        const [entry, at] = [entryNamed(own, name), [...container, name]];
+        if (entry === undefined || entry.onlyIn !== undefined)
+          return { name, at, value: undefined };
+        const value = exportEntry(entry, undefined, { dialect, document, at }, sources);
+        return { name, at, value };
       });
     const writable = seen.filter(({ value }) => value !== undefined);
     const [added, offered] = all ? [writable, []] : [[], writable.map(({ name }) => name)];
@@ -163,11 +146,7 @@ export const uninstallFrom = (
     const writes = changes.length > 0 && !dryRun;
     const backup = writes && original === undefined && isPresent(path) ? yield* backUp(path) : null;
     if (writes) yield* save(document, edited);
-    if (writes && original === null)
-      yield* Result.try({
-        try: () => rmSync(linkTarget(path)),
-        catch: (error) => `${path} cannot be removed: ${describeFileError(error)}`,
-      });
+    if (writes && original === null) yield* removeFile(linkTarget(path));
     if (!dryRun) {
       yield* writeRecord(
         path,
@@ -175,17 +154,10 @@ export const uninstallFrom = (
         sources,
       );
       const made = record.profile;
-      if (own !== undefined && made !== undefined && isAsMade(profileNamed(own.profiles, made)))
-        yield* writeTypedChanges(
-          own,
-          [
-            {
-              at: Object.keys(own.profiles).length === 1 ? ["profiles"] : ["profiles", made],
-              value: undefined,
-            },
-          ],
-          sources,
-        );
+      if (own !== undefined && made !== undefined && isAsMade(profileNamed(own.profiles, made))) {
+        const at = Object.keys(own.profiles).length === 1 ? ["profiles"] : ["profiles", made];
+        yield* writeTypedChanges(own, [{ at, value: undefined }], sources);
+      }
     }
     return {
       path,

@@ -16,17 +16,6 @@ export type Rewrite = (
 
 type Part = { readonly [Key in keyof ServerEntry]?: ServerEntry[Key] | undefined };
 
-const rewriteAll = (
-  values: ForeignEntry["env"],
-  key: string,
-  rewrite: Rewrite,
-): Record<string, string> =>
-  Object.fromEntries(
-    Object.entries(values ?? {}).flatMap(([name, value]) =>
-      value === null ? [] : [[name, rewrite(value, key, name)]],
-    ),
-  );
-
 const unlessEmpty = <A extends object>(value: A): A | undefined =>
   Object.values(value).some((inner) => inner !== undefined) ? value : undefined;
 
@@ -129,7 +118,10 @@ export const remotePart = (written: ForeignEntry, origin: Origin, rewrite: Rewri
   return {
     url,
     headers: unlessEmpty({
-      ...rewriteAll({ ...written.http_headers, ...written.headers }, "headers", rewrite),
+      ...Record.map(
+        Record.filter({ ...written.http_headers, ...written.headers }, (value) => value !== null),
+        (value, name) => rewrite(value, "headers", name),
+      ),
       ...Object.fromEntries(fromVariables),
       ...(bearer === undefined ? {} : { Authorization: `Bearer \${${bearer}}` }),
     }),
@@ -149,23 +141,16 @@ export const typeOf = (written: ForeignEntry, dialect: Dialect): ServerEntry["ty
 };
 
 export const toolsPart = (written: ForeignEntry): Part => {
-  const {
-    tools = {},
-    includeTools,
-    enabled_tools,
-    excludeTools,
-    disabledTools,
-    disabled_tools,
-  } = written;
+  const { tools = {}, excludeTools } = written;
   const isList = (value: unknown): value is ReadonlyArray<string> => Array.isArray(value);
-  const allowLists = [includeTools, enabled_tools, tools]
+  const allowLists = [written.includeTools, written.enabled_tools, tools]
     .filter(isList)
     .filter((list) => !list.includes("*"));
   const turnedOff = isList(tools)
     ? []
     : Object.keys(tools).filter((name) => tools[name]?.enabled === false);
   const denied = [
-    ...[excludeTools, disabledTools, disabled_tools, turnedOff]
+    ...[excludeTools, written.disabledTools, written.disabled_tools, turnedOff]
       .filter(isList)
       .flat()
       .map(denyingGlob),

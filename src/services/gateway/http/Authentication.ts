@@ -43,9 +43,8 @@ export const checkSender = (
       ?.slice(1)
       .find(Boolean)
       ?.toLowerCase() ?? "";
-  if (isIP(name) === 0 && name !== "localhost" && !allowedNames.includes(name)) {
+  if (isIP(name) === 0 && name !== "localhost" && !allowedNames.includes(name))
     return reject(403, `This Host is not allowed. To allow a name, pass it to ${setting}.`);
-  }
   const isOwnPage =
     origin === undefined ||
     [`http://${host}`, `https://${host}`].some((own) => own.toLowerCase() === origin.toLowerCase());

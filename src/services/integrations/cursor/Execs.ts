@@ -88,7 +88,7 @@ const typedRefusal = ({
 };
 
 /** The answer to a request that belay does not serve, since it would go around policy. */
-export const refuse = (request: ExecServerMessage): ReadonlyArray<ClientMessage> => {
+const refuse = (request: ExecServerMessage): ReadonlyArray<ClientMessage> => {
   const { id, message } = request;
   if (message.case === "shellStreamArgs")
     return [...shellStream(message.value).map((part) => answerTo(request, part)), streamClose(id)];
@@ -190,8 +190,8 @@ export const make = Effect.fnUntraced(function* (options: {
   const serve: Execs["serve"] = Effect.fnUntraced(function* (request, bytes) {
     const exec = toExec(request, callerTools);
     if (exec === undefined) return yield* outbox.send(...refuse(request));
-    const refusal = admit(bytes);
-    if (refusal !== undefined) return yield* outbox.send(answerTo(request, exec.failed(refusal)));
+    const excess = admit(bytes);
+    if (excess !== undefined) return yield* outbox.send(answerTo(request, exec.failed(excess)));
     const own: Running = {
       id: request.id,
       isOnScreen: exec.isOnScreen === true,

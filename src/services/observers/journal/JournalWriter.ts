@@ -37,7 +37,8 @@ export const openWriter = Effect.fnUntraced(function* (
 
   const write: JournalWriter["write"] = (line, maxBytes) => {
     try {
-      return void writer.append(line, maxBytes);
+      writer.append(line, maxBytes);
+      return undefined;
     } catch (error) {
       return describeFileError(error);
     }

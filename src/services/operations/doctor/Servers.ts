@@ -26,7 +26,7 @@ import { checkRules } from "./Rules.ts";
 const excluding = (tools: ReadonlyArray<string>): string =>
   `add ${nameSome(tools.map((tool) => JSON.stringify(tool)))} to its "excludeTools"`;
 
-export const checkSchemas = Effect.fnUntraced(function* (
+const checkSchemas = Effect.fnUntraced(function* (
   name: string,
   server: Exposure & { readonly validateArguments?: boolean | undefined },
   tools: ReadonlyArray<Tool>,
@@ -76,7 +76,7 @@ export const checkSchemas = Effect.fnUntraced(function* (
   ];
 });
 
-export const checkPins = (seen: {
+const checkPins = (seen: {
   readonly name: string;
   readonly server: Exposure;
   readonly tools: ReadonlyArray<Tool>;

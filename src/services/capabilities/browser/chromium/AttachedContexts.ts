@@ -44,13 +44,13 @@ const announced = (env: Variables): ReadonlyArray<string> =>
     return port === undefined ? [] : `ws://127.0.0.1:${port}${path}`;
   });
 
-export const cannotConnect = (why: string): BrowserUnavailable =>
+const cannotConnect = (why: string): BrowserUnavailable =>
   new BrowserUnavailable({
     reason: `The browser of browser.connect cannot be reached: ${why}. Start it, and allow debugging at chrome://inspect/#remote-debugging`,
   });
 
 /** The WebSocket addresses to try for `browser.connect`. */
-export const socketAddresses = (
+const socketAddresses = (
   connect: string,
   env: Variables,
 ): Effect.Effect<ReadonlyArray<string>, BrowserUnavailable> => {

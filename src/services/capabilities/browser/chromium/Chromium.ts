@@ -7,6 +7,7 @@ import type * as Scope from "effect/Scope";
 import type { Browser } from "playwright-core";
 import type * as Supervisor from "../../../../actor/Supervisor.ts";
 import { Timing } from "../../../../actor/Timing.ts";
+import { keepNewest } from "../../../../internal/Collections.ts";
 import { describeCause, formatMillis } from "../../../../internal/Format.ts";
 import { holdScratchFolder } from "../../../../native/files/ScratchFolder.ts";
 import { isLinux } from "../../../../native/Platform.ts";
@@ -14,9 +15,39 @@ import { withControlPipes } from "../../../../native/process/Launch.ts";
 import { Processes } from "../../../../native/process/Processes.ts";
 import { secretsAmong } from "../../../config/Credentials.ts";
 import { BrowserUnavailable, findBrowser } from "./Executable.ts";
-import { pipeTransport } from "./Pipe.ts";
+import { type Message, pipeTransport } from "./Pipe.ts";
 import { switchesFor } from "./Switches.ts";
-import { Transfers } from "./Transfers.ts";
+
+const KEPT_TRANSFERS = 256;
+
+export interface Transfer {
+  readonly url: unknown;
+  /** As many as have come, or as its server has announced. */
+  bytes: number;
+  isClaimed?: boolean;
+  onGrowth?: () => void;
+}
+
+/** How large a browser's downloads have grown, which Playwright does not tell. */
+export class Transfers {
+  static readonly of = new WeakMap<Browser, Transfers>();
+  readonly #byId = new Map<unknown, Transfer>();
+
+  note({ method, params = {} }: Message): void {
+    if (method === "Browser.downloadWillBegin")
+      keepNewest(this.#byId.set(params.guid, { url: params.url, bytes: 0 }), KEPT_TRANSFERS);
+    const transfer = method === "Browser.downloadProgress" && this.#byId.get(params.guid);
+    if (!transfer) return;
+    transfer.bytes = Math.max(Number(params.receivedBytes), Number(params.totalBytes));
+    transfer.onGrowth?.();
+  }
+
+  /** Downloads are announced in the order in which they began. */
+  claim(url: string): Transfer | undefined {
+    const transfer = [...this.#byId.values()].find((each) => each.url === url && !each.isClaimed);
+    return transfer && Object.assign(transfer, { isClaimed: true });
+  }
+}
 
 /** Chromium binds a socket below its temporary folder, and a socket's path holds about 100 bytes. */
 const LONGEST_TEMPORARY_BYTES = 45;

@@ -34,7 +34,7 @@ export interface CookieJar {
 }
 
 /** Fails with the reason if saving would overwrite a later belay's file. */
-export const openCookieJar = Effect.fnUntraced(function* (
+const openCookieJar = Effect.fnUntraced(function* (
   folder: string,
 ): Effect.fn.Return<CookieJar, string> {
   const timing = yield* Timing;

@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import type { Download as Started } from "playwright-core";
-import { Transfers } from "../chromium/Transfers.ts";
+import { Transfers } from "../chromium/Chromium.ts";
 
 export interface Download {
   readonly name: string;

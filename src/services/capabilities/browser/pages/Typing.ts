@@ -74,7 +74,7 @@ const keyOf = (
 };
 
 /** Presses a key for each character, in any script. The browser takes them in order, so none waits for another. */
-export const strike = (session: CDPSession, text: string): Promise<unknown> =>
+const strike = (session: CDPSession, text: string): Promise<unknown> =>
   Promise.all(
     Array.from(text).flatMap((key) => {
       // As keys, these would leave the field or press something.

@@ -50,10 +50,7 @@ const exchange = Effect.fnUntraced(function* (request: Request) {
   let url = URL.parse(request.url);
   for (let count = 0; count <= MAX_REDIRECTS && url !== null && isWebUrl(url); count++) {
     const reply: Http.Reply = yield* (yield* Http.connect(url))({ method, url, headers, body });
-    const {
-      statusCode: status = 0,
-      headers: { location },
-    } = reply;
+    const [status, { location }] = [reply.statusCode ?? 0, reply.headers];
     if (follows && location !== undefined && status >= 300 && status < 400) {
       url = URL.parse(location, url.href);
       continue;

@@ -87,11 +87,8 @@ export class Conversation {
     const isUnknown =
       error._tag === "Refused" || (error._tag === "RequestFailed" && error.delivery === "unknown");
     const reason = this.#endpoint.hideSecrets(error.reason);
-    this.hear({
-      _tag: "Failed",
-      id: Number(id),
-      error: new RequestFailed({ reason, delivery: isUnknown ? "unknown" : "not-sent" }),
-    });
+    const failure = new RequestFailed({ reason, delivery: isUnknown ? "unknown" : "not-sent" });
+    this.hear({ _tag: "Failed", id: Number(id), error: failure });
   }
 
   forget(id: unknown): void {

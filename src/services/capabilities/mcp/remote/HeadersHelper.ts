@@ -51,7 +51,7 @@ export const runHelper = Effect.fnUntraced(
   },
   Effect.timeoutOrElse({
     duration: `${DEADLINE_SECONDS} seconds`,
-    orElse: () => Effect.fail(failed(`it did not end within ${DEADLINE_SECONDS} s`)),
+    orElse: () => failed(`it did not end within ${DEADLINE_SECONDS} s`),
   }),
   Effect.scoped,
 );

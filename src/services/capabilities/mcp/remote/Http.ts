@@ -44,7 +44,7 @@ const authoritiesWith = (path: string | undefined): Effect.Effect<{ ca?: Array<s
       );
 
 /** How the client would reach an origin: with its proxy and authorities, which in the daemon may not be this process's. */
-export const routeTo = Effect.fnUntraced(function* (
+const routeTo = Effect.fnUntraced(function* (
   home: URL,
 ): Effect.fn.Return<Route, string, Scope.Scope> {
   const variables = yield* ClientEnvironment;
@@ -214,26 +214,26 @@ export const readBody = (
     });
   });
 
+const collect = (
+  reply: Reply,
+  chunks: Array<Buffer>,
+  maxBytes: number,
+): Effect.Effect<void, RequestFailed> =>
+  readBody(
+    reply,
+    (chunk) => (chunks.push(chunk), (maxBytes -= chunk.length) < 0 ? "enough" : "more"),
+  );
+
 /** As much of a body as comes soon, up to about `maxBytes`. It is for quoting, so nothing fails. */
 export const readStart = Effect.fnUntraced(function* (reply: Reply, maxBytes: number) {
   const chunks: Array<Buffer> = [];
-  let bytes = 0;
-  const reading = readBody(reply, (chunk) => {
-    chunks.push(chunk);
-    return (bytes += chunk.length) > maxBytes ? "enough" : "more";
-  });
-  yield* Effect.ignore(Effect.timeout(reading, "1 second"));
+  yield* Effect.ignore(Effect.timeout(collect(reply, chunks, maxBytes), "1 second"));
   return Buffer.concat(chunks);
 });
 
 /** The whole body, or undefined as soon as it passes `maxBytes`. */
 export const readWhole = Effect.fnUntraced(function* (reply: Reply, maxBytes: number) {
   const chunks: Array<Buffer> = [];
-  let bytes = 0;
-  yield* readBody(reply, (chunk) => {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    return bytes > maxBytes ? "enough" : "more";
-  });
-  return bytes > maxBytes ? undefined : Buffer.concat(chunks, bytes);
+  yield* collect(reply, chunks, maxBytes);
+  return bytesOf(chunks) > maxBytes ? undefined : Buffer.concat(chunks);
 });

@@ -27,7 +27,7 @@ export interface Choice<C extends Candidate> {
 export const LENDER_GONE = "its lender is not connected. Start `belay lend` again";
 
 /** Which lender one session's calls go to. */
-export class Bindings {
+class Bindings {
   readonly #ofSession = new Map<string, string>();
   readonly #ofTurns = new Map<string, string>();
 
