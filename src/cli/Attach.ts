@@ -17,13 +17,13 @@ import { warn } from "./render/Terminal.ts";
 /** The configured tools, wherever they run. */
 export class Tools extends Context.Service<Tools, CommandView>()("belay/Tools") {}
 
-/** The runtime, which a command that goes through the daemon never loads. */
+/** Imports the runtime on demand: a command that goes through the daemon never loads it. */
 export const here = Effect.promise(() => import("./InProcess.ts"));
 
 export const commandHello = (session: string, config: Config, sources: Sources) =>
   ({ intent: "command", session, client: handOver(config, sources) }) as const;
 
-/** A connection to the daemon, or undefined, with a warning, where there can be none. */
+/** Connects to the daemon. If none can be used, it warns and returns undefined. */
 export const tryDaemon = (
   stateFolder: string,
   hello: Extract<Hello, { readonly session: string }>,

@@ -19,7 +19,7 @@ const hasType = (value: unknown, type: unknown): boolean => {
 
 const isChoice = (value: unknown, choice: unknown): boolean => asDouble(value) === asDouble(choice);
 
-/** The value that `text` stands for by these schemas' types. Undefined if it fits none. */
+/** Parses `text` as a type that these schemas allow. Undefined if it fits none. */
 const typeValue = (text: string, alternatives: ReadonlyArray<JsonObject>): unknown => {
   const parsed = exactJsonOrNothing(text);
   const allows = (value: unknown): boolean => alternatives.some(({ type }) => hasType(value, type));
@@ -45,7 +45,7 @@ const typeValue = (text: string, alternatives: ReadonlyArray<JsonObject>): unkno
   return isUntyped ? text : undefined;
 };
 
-/** A value that is not among a schema's choices is still sent, if its type fits: the server judges. */
+/** A value of the right type is sent even if it is not in the schema's `enum`: the server decides. */
 const valueFor = (text: string, schema: unknown): unknown => {
   const alternatives = alternativesOf(schema);
   const choices = alternatives.flatMap((one) => choicesOf(one) ?? []);

@@ -97,7 +97,7 @@ const COMMANDS = [
   }),
 ].flat();
 
-/** Loads the commands that a command line may need. For the list in the help, a name will do. */
+/** Loads only the commands that a command line needs. The help lists the others by name. */
 export const commandsFor = (args: ReadonlyArray<string>): Effect.Effect<Array<Subcommand>> => {
   const needsAll = args.some((word) => word.startsWith("--completions"));
   return Effect.forEach(COMMANDS, ({ name, summary, load }) =>

@@ -40,7 +40,7 @@ export const scopeOf = (flags: FileFlags): Result.Result<Scope, string> =>
     ? Result.fail("Give --project or --config, not both")
     : Result.succeed(flags.project ? "project" : "user");
 
-/** The file that the flags name. With none, the one whose entry of this name is in use, or else is there at all. */
+/** The file that the flags name. Without flags: the file whose entry of this name is in use, else any that has one. */
 export const fileWith = (
   name: string,
   flags: FileFlags,
@@ -77,7 +77,7 @@ export const noSuchServer = (
   return `${document.path} has no server "${name}".${hint ?? ""}`;
 };
 
-/** belay's files that an edit may change. A project's is made only on purpose. */
+/** The configuration files that an edit may change. A project's file is created only when asked for. */
 export const ownFiles = (sources: Sources, mayMakeProjects = false): ReadonlyArray<string> =>
   mayMakeProjects || isOrdinaryFile(projectPath(sources))
     ? [mainPath(sources), projectPath(sources)]

@@ -28,7 +28,7 @@ export const fromDaemonError = (error: DaemonUnreachable | DaemonRefused): Comma
   });
 };
 
-/** Asks the user's belays one thing, without starting any. Undefined if none is running. */
+/** Sends one control request to the user's running belays, and starts none. Undefined if none is running. */
 export const askIfRunning: Control<CommandFailed, Shutdown, undefined> = (method, params) =>
   unlessStopped(
     Effect.mapError(

@@ -46,7 +46,7 @@ const presentation = Layer.mergeAll(
   Logger.layer([Logger.make(({ message }) => warn([message].flat().map(describeCause).join(" ")))]),
 );
 
-/** Whatever makes a path absolute asks for the working folder, so its loss is told here, for all of them. */
+/** Reports a defect. Any path lookup can throw when the working folder is deleted, so that case is explained here. */
 const reportDefect = (defect: unknown): Effect.Effect<ExitCode> => {
   const { syscall, code } = (defect ?? {}) as NodeJS.ErrnoException;
   if (syscall !== "uv_cwd")

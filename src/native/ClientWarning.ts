@@ -1,7 +1,7 @@
 import * as Context from "effect/Context";
 import { redact } from "./KnownSecrets.ts";
 
-/** Warns the person behind a view, who in the daemon does not see this process's stderr. */
+/** Warns a view's user. In the daemon, that user does not see this process's stderr. */
 export class ClientWarning extends Context.Reference<(message: string) => void>(
   "belay/ClientWarning",
   { defaultValue: () => (message) => void process.stderr.write(`belay: ${redact(message)}\n`) },

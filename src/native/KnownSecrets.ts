@@ -13,11 +13,11 @@ const ROW_DEPTH = 2;
 // Of a named token belay keeps only a hash, so it knows them by their look.
 const OWN_TOKEN = /belay_[\w-]{43}/g;
 
-/** Each secret's forms. The one that was noted longest ago comes first, and is forgotten first. */
+/** Each secret with its encoded forms, oldest first. The oldest is evicted first. */
 const secrets = new Map<string, ReadonlyArray<string>>();
 let characters = 0;
 
-/** The forms by how they begin, so that text is read once however many secrets there are. */
+/** The forms indexed by their first characters, so that text is scanned once for all secrets. */
 let index: ReadonlyMap<number, ReadonlyArray<string>> | undefined;
 
 const lengthOf = (forms: ReadonlyArray<string>): number =>
@@ -40,7 +40,7 @@ export const noteSecret = (value: string): void => {
   }
 };
 
-/** A small integer, which a map finds quickly. */
+/** Packs the first characters at an offset into a small integer, for a quick map lookup. */
 const headAt = (text: string, start: number): number => {
   let hash = 0;
   for (let at = start; at < start + SHORTEST_SECRET; at++)
@@ -77,7 +77,7 @@ export const redact = (text: string): string => hide(text, false);
 /** For text whose end is missing: it also hides a secret of which only the beginning is there. */
 export const redactCut = (text: string): string => hide(text, true);
 
-/** Redacts the first `length` characters of a text, and says how many more there were, with the `unread`. */
+/** Redacts the first `length` characters, and appends how many were cut, counting `unread` too. */
 export const shorten = (text: string, length: number, unread = 0): string =>
   text.length + unread <= length
     ? redact(text)
@@ -97,6 +97,6 @@ const redactBelow = (value: unknown, depth: number, spared: ReadonlyArray<string
   );
 };
 
-/** A copy of a JSON value, with its keys, strings and numbers redacted, but for the `spared` fields of `{ list: [row] }`. */
+/** Redacts the keys, strings and numbers of a JSON value, except the `spared` fields of `{ list: [row] }`. */
 export const redactJson = (value: unknown, spared: ReadonlyArray<string> = []): unknown =>
   redactBelow(value, 0, spared);

@@ -5,3 +5,6 @@ export const isLinux = process.platform === "linux";
 /** A Wayland session has a DISPLAY too, which shows only some of its windows. */
 export const isWayland = (env: NodeJS.ProcessEnv = process.env): boolean =>
   Boolean(env.WAYLAND_DISPLAY) || env.XDG_SESSION_TYPE === "wayland";
+
+/** Environment variables, as `process.env` has them. */
+export type Env = Readonly<Record<string, string | undefined>>;

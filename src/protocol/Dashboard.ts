@@ -1,8 +1,7 @@
-import type { HeldReport } from "./Approvals.ts";
 import type { Delivery } from "./Errors.ts";
 import type { RecordedCall } from "./JournalRecord.ts";
 import type { JsonObject } from "./Json.ts";
-import type { ControlAnswers, ServerReport } from "./Reports.ts";
+import type { ControlAnswers, HeldReport, ServerReport } from "./Reports.ts";
 
 // A call's row in the dashboard. The page draws it, and the journal is searched by the same words.
 

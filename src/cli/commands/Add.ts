@@ -109,7 +109,7 @@ const entryOf = (input: Input): Result.Result<ServerEntry, string> =>
     return entry;
   });
 
-/** The user's file serves every project, so a path that was typed for this folder will miss. */
+/** Warns of a relative path in the user's file, which would resolve differently in other projects. */
 const notesOnPaths = ({ words, cwd, project }: Input): ReadonlyArray<string> => {
   const relative = words.find((text) => /^[^/~].*[./]/.test(text) && isOrdinaryFile(text));
   return relative === undefined || cwd !== undefined || project

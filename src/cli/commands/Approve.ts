@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { asSentence, nearest, shellWord } from "../../internal/Format.ts";
 import { userFolders } from "../../native/files/UserFolders.ts";
-import type { HeldReport } from "../../protocol/Approvals.ts";
+import type { HeldReport } from "../../protocol/Reports.ts";
 import { answerHeld, heldCalls } from "../../services/access/ApprovalBroker.ts";
 import {
   type Change,
@@ -22,9 +22,8 @@ export interface PinsPart {
     readonly approved: ReadonlyArray<Change>;
     readonly changes: ReadonlyArray<Change>;
   };
-  /** None if nothing waits. */
   readonly lines: ReadonlyArray<string>;
-  /** To end with, once the rest is printed. */
+  /** The error to exit with after the lines are printed. */
   readonly failure: CommandFailed | undefined;
 }
 

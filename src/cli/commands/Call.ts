@@ -38,7 +38,7 @@ const parameters = {
   ...runtimeFlags,
 };
 
-/** Both halves may hold dots, so the longest server name that fits decides. */
+/** Splits `server.tool`. Both halves may hold dots, so the longest server name that fits decides. */
 const splitTarget = (
   config: Config,
   target: string,

@@ -55,7 +55,7 @@ const matcher = (
   return (name) => name === wanted || matches(name);
 };
 
-/** By a path, or by a name or a glob for the folder's last part. */
+/** Matches a call's folder by path, or by a name or glob for its last segment. */
 const folderMatcher = (wanted: string | undefined): ((folder: string | undefined) => boolean) => {
   if (wanted === undefined) return () => true;
   const top = realPath(resolve(wanted));

@@ -30,7 +30,7 @@ const parameters = {
 
 type Log = (events: ReadonlyArray<CursorEvent>) => Effect.Effect<void, CommandFailed>;
 
-/** By any of its names. /dev/null may well be both. */
+/** Whether a path is stdin or stdout under any name. /dev/null may be both. */
 const isStdinOrStdout = (path: string): boolean =>
   Result.try(() => {
     const file = statSync(path, { bigint: true });

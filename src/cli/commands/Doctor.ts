@@ -24,7 +24,7 @@ export const wrap = (text: string, width: number): ReadonlyArray<string> =>
       return command === undefined ? rows : [...rows, command];
     });
 
-/** All that is well with a server goes on its first line. */
+/** Folds a server's passed checks into its first line. */
 const condense = (findings: ReadonlyArray<Finding>): ReadonlyArray<Finding> =>
   findings.flatMap((finding) => {
     if (finding.server === null || finding.status !== "ok") return finding;

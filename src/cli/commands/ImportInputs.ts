@@ -9,7 +9,7 @@ import { writeText } from "../../services/config/TextFile.ts";
 import { CommandFailed, notSent, orWrongUsage, wrongUsage } from "../Exit.ts";
 import { asLine, write } from "../render/Terminal.ts";
 
-/** Undefined if the user ends the input, or interrupts. */
+/** Prompts for one input. Undefined if the user ends the input, or interrupts. */
 const ask = Effect.fnUntraced(function* (question: string, isPassword: boolean) {
   const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
   const lines = yield* Effect.acquireRelease(

@@ -17,12 +17,12 @@ const STARTS_AT_ONCE = 4;
 /** How many tools a server has, or why that is not known. */
 export type Listed = Result.Result<number, ReadonlyArray<string>>;
 
-/** Clients often start belay without these, and none of them chooses what a server reaches. */
+/** Terminal variables, which clients often omit and which do not affect what a server connects to. */
 const OF_A_TERMINAL = /^(LANG|LANGUAGE|LC_\w+|SHELL|USER|LOGNAME)$/;
 
 const ABLE_CLIENT = { elicitation: {}, sampling: {}, roots: {} };
 
-/** Two empty folders would not show up a server that describes the project that it runs in. */
+/** Files for the second folder, so that a server which describes its project answers differently there. */
 const PROJECT_FILES = ["README.md", "AGENTS.md", "CLAUDE.md"];
 
 const listOne = Effect.fnUntraced(function* (
@@ -49,7 +49,7 @@ const listOne = Effect.fnUntraced(function* (
   return Result.succeed(tools.success.length);
 });
 
-/** In a new folder, because `npx` and `python -m` would run a project's code first. */
+/** Lists a server from a new folder, because `npx` and `python -m` would run a project's code first. */
 const listInNewFolder = Effect.fnUntraced(function* (
   names: ReadonlyArray<string>,
   given: Sources,

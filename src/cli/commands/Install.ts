@@ -32,7 +32,7 @@ const parametersWith = (all: string) => ({
   ...editFlags,
 });
 
-/** A command to type, on the same file of belay's as this one. */
+/** A belay command line that uses the same configuration file as this run. */
 const commandOf = (words: string, sources: Sources): string => {
   const named = namedPath(sources);
   return `belay ${words}${named === undefined ? "" : ` --config ${shellWord(named)}`}`;

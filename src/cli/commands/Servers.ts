@@ -21,10 +21,7 @@ import {
 
 const { json } = runtimeFlags;
 
-const named = {
-  name: word("server", "As belay status shows it"),
-  json,
-};
+const named = { name: word("server", "As belay status shows it"), json };
 
 const mebibytes = (bytes: number): string => `${Math.round(bytes / 2 ** 20)} MiB`;
 

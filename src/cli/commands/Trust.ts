@@ -11,12 +11,9 @@ import { sourcesHere } from "../Configuration.ts";
 import { toggle } from "../Flags.ts";
 import { report, table } from "../render/Terminal.ts";
 
-const parameters = {
-  revoke: toggle("revoke", "Take the trust back"),
-  json: editFlags.json,
-};
+const parameters = { revoke: toggle("revoke", "Take the trust back"), json: editFlags.json };
 
-/** The program or the host alone: arguments and paths may hold secrets. */
+/** Shows only the program or the host, since arguments and paths may hold secrets. */
 const describe = ({ entry, off }: WrittenServer): string => {
   if (off !== undefined) return "is turned off";
   if (Result.isFailure(entry)) return `is wrongly configured: ${entry.failure}`;

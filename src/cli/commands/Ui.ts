@@ -30,7 +30,7 @@ const offeredBy = ({ servers }: Config, fault: string | undefined): ReadonlyArra
     return { name, kind: "server", state: error === undefined ? "idle" : "failed", error };
   });
 
-/** Each request finds every belay afresh, so the page outlasts them, and looking neither starts nor keeps the daemon. */
+/** Finds the running belays for each request, so the page outlives them and never starts or keeps a daemon. */
 const daemonSource = Effect.fnUntraced(function* (initial: Config, sources: Sources) {
   const shutdown = yield* Shutdown;
   const entryPoint = yield* EntryPoint;

@@ -26,7 +26,7 @@ const ENDINGS = new Map([
   ["text/plain", "txt"],
 ]);
 
-/** Made before the call, so that a folder that cannot be used costs no result. */
+/** Creates the output folder before the call, so that a bad folder cannot lose a result. */
 export const prepareFolder = (
   out: string | undefined,
   asJson: boolean,

@@ -4,9 +4,9 @@ import type { JsonObject } from "../../protocol/Json.ts";
 import { styled } from "./Terminal.ts";
 
 const CONTEXT_LINES = 2;
-/** A longer one is compared sentence by sentence. */
+/** A line longer than this is compared sentence by sentence. */
 const LONG_LINE = 100;
-/** Beyond this the search takes long, and more lines are shown as changed. */
+/** The diff stops searching after this many edits, and shows more lines as changed. */
 const MOST_EDITS = 2000;
 
 const asCodePoint = (character: string): string =>

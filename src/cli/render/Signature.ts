@@ -7,7 +7,7 @@ const MAX_DEPTH = 2;
 const MAX_NESTED_REFS = 4;
 const MAX_REFS = 2000;
 
-/** A recursive schema keeps its references. This follows them, and gives only its type where a model meets itself. */
+/** Follows `$ref`s. Where a schema refers to itself, only its type is shown. */
 export const unfolded = (root: JsonObject): JsonObject => {
   let followed = 0;
   const unfold = (node: JsonObject, within: ReadonlyArray<JsonObject>): JsonObject => {

@@ -12,11 +12,11 @@ export interface Aim {
   readonly isWindow: boolean;
   readonly toScreen: (point: Point) => Point;
   readonly checkKeyboard: Attempt<void>;
-  /** Takes a point of the screen. */
+  /** Checks a point in screen coordinates. */
   readonly checkPoint: (point: Point) => Attempt<void>;
 }
 
-/** Anywhere but at an excluded application. */
+/** Lets input go anywhere on the screen except to an excluded application. */
 export const aimAtScreen = (job: Job): Aim => {
   const { backend } = job;
   let clearedId: number | undefined;
@@ -52,7 +52,7 @@ export const aimAtScreen = (job: Job): Aim => {
   };
 };
 
-/** An open menu may reach past its window. Takes a point of the screen. */
+/** Refuses a screen point outside the window and its open menus. */
 export const checkWithin = Effect.fnUntraced(function* (
   { backend }: Job,
   window: Window,

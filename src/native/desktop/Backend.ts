@@ -24,27 +24,27 @@ export interface Devices {
   readonly key: (key: string, isDown: boolean) => Attempt<void>;
   /** One code point. A line end is Return, and a tab is Tab. */
   readonly character: (character: string) => Attempt<void>;
-  /** In the screen's pixels. */
+  /** Moves the pointer, in screen pixels. */
   readonly move: (to: Point) => Attempt<void>;
   readonly button: (button: Button, isDown: boolean) => Attempt<void>;
   readonly wheel: (x: number, y: number) => Attempt<void>;
-  /** Undoes whatever synthetic input has left behind, be it of this process or of one that has died. */
+  /** Releases every key and button that synthetic input left down, also that of a dead process. */
   readonly releaseAll: Attempt<void>;
 }
 
 /**
- * One system's desktop. It only does as it is told: identities, exclusions, the stop, the token and
- * deadlines are the worker's. What it cannot do at all it refuses, by name.
+ * One platform's desktop. The worker, not the backend, enforces identities, exclusions, the stop, the
+ * token and deadlines. An operation that the platform lacks is refused with its name.
  */
 export interface Backend {
-  /** It lists only accessible windows, and cannot tell which is above which. */
+  /** Whether it lists only accessible windows, with no stacking order. */
   readonly isPartial?: boolean;
-  /** The topmost first. */
+  /** All windows, topmost first. */
   readonly windows: Attempt<ReadonlyArray<Window>>;
-  /** One of them, where that is much quicker than the list. Refuses one that has closed. */
+  /** Fetches one window, for backends where that is quicker than the list. Refuses a closed window. */
   readonly window?: (id: number) => Attempt<Window>;
   readonly tree: (window: Window, withBounds: boolean) => Attempt<Tree>;
-  /** Without raising it. It never shows another window in its place. */
+  /** Captures a window without raising it. The picture never shows another window. */
   readonly capture: (window: Window) => Attempt<Capture>;
   readonly captureScreen: (blackedOut: ReadonlyArray<Window>) => Attempt<Capture>;
   /** Once the application has been told, any failure is `after-input`. It does not wait for the effect. */
@@ -62,7 +62,7 @@ export interface Backend {
   /** True if a menu of the window has the keyboard, where that is quicker to tell than by its tree. */
   readonly isInMenu?: (window: Window) => Attempt<boolean>;
   readonly pointer: Attempt<Point>;
-  /** Since the user's last input, not counting that of `devices`. Undefined where that cannot be told. */
+  /** Time since the user's last input, ignoring that of `devices`. Undefined if unknown. */
   readonly userIdleMs: Attempt<number | undefined>;
   readonly devices: Devices;
   /** Calls `listener` on Ctrl+Alt+Shift+Esc, where the system allows, until the scope closes. */

@@ -4,11 +4,11 @@ import { orNothing } from "../../internal/OrNothing.ts";
 
 /** An installed application, as the freedesktop.org specification describes it. */
 export interface DesktopEntry {
-  /** Without `.desktop`. */
+  /** The file's name without `.desktop`. */
   readonly id: string;
-  /** In every language. */
+  /** The application's name in every language. */
   readonly names: ReadonlyArray<string>;
-  /** With no file to open. */
+  /** The `Exec` line as words, without file placeholders. */
   readonly command: ReadonlyArray<string>;
   readonly folder: string | undefined;
   readonly isInMenus: boolean;

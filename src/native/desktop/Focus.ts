@@ -12,16 +12,16 @@ import type { Job } from "./Job.ts";
 import { tryToken } from "./Token.ts";
 import { belongsTo } from "./Windows.ts";
 
-/** The most that is spent on it, where the action has left so much of its time. */
+/** The longest time spent on giving the focus back. */
 const GIVE_BACK_MS = 4000;
 
-/** How the user was placed when an action began. */
+/** The user's focus and pointer when an action began. */
 export interface LastAction {
   readonly atMs: number;
   readonly userWindowId: number | undefined;
-  /** It was the desktop or a panel, which no list holds. */
+  /** Whether the user's window was the desktop or a panel, which are not listed. */
   readonly isUnlisted?: boolean;
-  /** Where the pointer was, if the user was at work then. */
+  /** The pointer's position, if the user was active then. */
   readonly busyAt: Point | undefined;
   /** The window that was left with the focus, because it had a menu open. */
   lentTo?: number;
@@ -67,7 +67,7 @@ export const beginAction = Effect.fnUntraced(function* (job: Job) {
   return action;
 });
 
-/** One who was typing, and has not touched the mouse, has had the focus taken and did not move it. */
+/** Whether the user moved the focus. If they were typing and the pointer is still, the action took it. */
 const hasUserMovedOn = Effect.fnUntraced(function* (job: Job, { atMs, busyAt }: LastAction) {
   if (!(yield* hasUserActedSince(job, atMs))) return false;
   if (busyAt === undefined) return true;
@@ -90,7 +90,7 @@ const hasOpenMenu = Effect.fnUntraced(function* ({ backend }: Job, window: Windo
   return showsMenu((yield* backend.tree(window, false)).elements);
 });
 
-const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, taker: Taker) {
+const returnFocus = Effect.fnUntraced(function* (job: Job, action: LastAction, taker: Taker) {
   const { backend } = job;
   const { userWindowId } = action;
   const focusedId = yield* backend.focusedWindowId;
@@ -125,9 +125,9 @@ const handOver = Effect.fnUntraced(function* (job: Job, action: LastAction, take
   return (yield* backend.activate(userWindowId)) ? "restored" : "refused";
 }, Effect.scoped);
 
-/** Gives the user's window the focus back. It cannot fail, for the action has happened by now. */
+/** Gives the focus back to the user's window. It never fails, because the action has already happened. */
 export const giveBack = (job: Job, action: LastAction, taker: Taker): Effect.Effect<Foreground> =>
-  handOver(job, action, taker).pipe(
+  returnFocus(job, action, taker).pipe(
     Effect.timeout(timeLeftMs(taker)),
     Effect.catchDefect(Effect.fail),
     Effect.orElseSucceed((): Foreground => "refused"),

@@ -14,7 +14,7 @@ import type { LastAction } from "./Focus.ts";
 /** What a worker keeps between requests. */
 export interface Memory {
   lastAction?: LastAction;
-  /** The hotkey was pressed, and the stop file could not be made. */
+  /** Set if the hotkey was pressed but the stop file could not be created. */
   isStopped?: boolean;
 }
 
@@ -22,9 +22,9 @@ export interface Memory {
 export interface Job extends RequestHead {
   readonly backend: Backend;
   readonly memory: Memory;
-  /** Spent on starting the backend, and so taken off the deadline. */
+  /** Time spent starting the backend, which is taken off the deadline. */
   readonly startUpMs: number;
-  /** The windows as it last listed them. */
+  /** The latest window list. */
   listed?: ReadonlyArray<Window>;
   /** Set just before anything that may have an effect. */
   maySend: boolean;
@@ -40,7 +40,7 @@ export const checkStop = (job: Job): Attempt<void> =>
       : Effect.void,
   );
 
-/** Turns a missed deadline or a defect into the failure that is true of the job so far. */
+/** Applies a deadline. A timeout or defect becomes `refused`, or `after-input` if input may have been sent. */
 export const within =
   (job: Job, deadlineMs: number) =>
   <A>(work: Attempt<A>): Attempt<A> => {

@@ -12,14 +12,14 @@ import { isGraphicalProgram, isOnlyShown, printed } from "./Programs.ts";
 
 type Request = ArgsOf<"launch">;
 
-/** What a request to launch comes to. */
+/** The program and arguments that a launch request resolves to. */
 export interface Launchable {
   readonly program: string;
   readonly args: ReadonlyArray<string>;
   readonly folder?: string | undefined;
   /** The name of the file or folder that it opens. */
   readonly document?: string;
-  /** All that the application is known by, for the exclusions. */
+  /** Every name of the application, for matching exclusions. */
   readonly names: ReadonlyArray<string>;
 }
 
@@ -81,7 +81,7 @@ const opening = Effect.fnUntraced(function* (
 
 const SWITCH = /^--?[a-z][a-z-]*$/i;
 
-/** An entry that says more than switches, as `sh -c ...` does, vouches for the whole and not for its first word. */
+/** The menu entry that runs this program with only switches. An entry such as `sh -c ...` does not make `sh` launchable. */
 const entryFor = Effect.fnUntraced(function* (
   request: Request,
   entries: ReadonlyArray<DesktopEntry>,
@@ -167,7 +167,7 @@ const entriesNamed = (
   );
 };
 
-/** The whole of `app` names one thing. No part of it ever becomes an option or a second argument. */
+/** Resolves `app` as a single name or path. No part of it becomes an option or a second argument. */
 export const findLaunchable = Effect.fnUntraced(function* (request: Request) {
   const { app, cwd, env } = request;
   if (app === "" || app.startsWith("-") || /\p{Cc}/u.test(app))

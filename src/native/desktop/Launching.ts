@@ -20,7 +20,7 @@ import { programFiles } from "./Programs.ts";
 import { EXCLUDED, isExcludedName, listWindows, sortWindows } from "./Windows.ts";
 
 const POLL_MS = 50;
-/** How much longer to watch, after each of these. A window takes the focus a moment after it appears. */
+/** How much longer to watch for windows after each event. A window takes the focus a moment after it appears. */
 const PATIENCE_MS = { start: WORKER_MS.launch - 2000, proof: 300, candidate: 2000, exit: 5000 };
 
 interface Started {
@@ -29,7 +29,7 @@ interface Started {
   readonly document: string | undefined;
   readonly startTicks: number | undefined;
   hasEnded: boolean;
-  /** How it ended, if badly. */
+  /** How the process ended, if it failed. */
   fault?: string;
 }
 

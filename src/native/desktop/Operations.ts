@@ -28,7 +28,7 @@ const timed =
   (job: Job, args: Args): Attempt<Result> =>
     Effect.suspend(() => handler(job, args)).pipe(within(job, WORKER_MS.action));
 
-/** Each element follows its parent, so any beginning of a tree is a tree. */
+/** Cuts a tree to fit a reply. Elements follow their parents, so any prefix is a valid tree. */
 const fitted = (tree: Tree): Tree => {
   let room = MAX_REPLY_BYTES - 1024;
   const end = tree.elements.findIndex((element) => (room -= jsonBytes(element) + 1) < 0);
@@ -105,7 +105,7 @@ const bind = <Name extends Operation>(name: Name, request: unknown): Attempt<Pre
 
 const isOperation = (name: string): name is Operation => Object.hasOwn(OPERATIONS, name);
 
-/** Checks a request's arguments, and gives what carries it out. */
+/** Decodes a request's arguments, and returns the function that runs it. */
 export const prepare = (operation: string, request: unknown): Attempt<Prepared> =>
   isOperation(operation)
     ? bind(operation, request)

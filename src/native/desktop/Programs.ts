@@ -8,12 +8,12 @@ import { fileStats, isOrdinaryFile, readHead } from "../files/Files.ts";
 import { isLinux, isMac, isWindows } from "../Platform.ts";
 import { readProc } from "../process/Proc.ts";
 
-/** A program names its libraries near its start. */
+/** How much of an executable is searched for library names. */
 const HEAD_BYTES = 4 * 1024 * 1024;
 const TOOLKIT = /\0lib(gtk-|Qt\d?(Gui|Widgets)|wx_gtk|fltk|SDL|Xaw)[\w.-]*\.so/;
 const WINDOWS_GUI = 2;
 
-/** Opening one of these runs it, installs it, or follows it to something else. */
+/** File extensions that run, install or redirect when opened. */
 const RUNNABLE = new Set(
   `action ahk apk app appimage applescript application appref-ms appx bash bat chm cmd com command cpl
   deb desktop dmg exe fileloc flatpak flatpakref gadget hta inetloc inf jar jnlp js jse lnk mobileconfig

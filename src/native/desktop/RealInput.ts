@@ -20,7 +20,7 @@ import { tryToken } from "./Token.ts";
 import { findWindow } from "./Windows.ts";
 
 const PACE_MS = 6;
-/** Long enough to outlast one last input, be it the user's or that of the token's last holder. */
+/** How long to wait for the user to be idle. It outlasts one last input by the user or the token's last holder. */
 const QUIET_WAIT_MS = QUIET_MS + 1000;
 /** An application drops input that it has not handled by the time that it loses the focus. */
 const SETTLE_MS = 150;
@@ -184,7 +184,7 @@ export const input = Effect.fnUntraced(function* (job: Job, args: ArgsOf<"input"
   });
 }, Effect.scoped);
 
-/** If another process holds the token, it has released everything on taking it. */
+/** Releases held input. If another process has the token, it released everything when it took it. */
 export const release = Effect.fnUntraced(function* (job: Job) {
   if (yield* eventually(tryToken, WORKER_MS.cleanUp)) yield* job.backend.devices.releaseAll;
 }, Effect.scoped);

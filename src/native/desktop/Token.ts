@@ -6,7 +6,7 @@ import type * as Scope from "effect/Scope";
 import { sha256 } from "../../internal/Digest.ts";
 import { refused, type WorkerFailure } from "../../protocol/Worker.ts";
 import { errorCode } from "../files/Files.ts";
-import { isLinux, isMac, isWindows } from "../Platform.ts";
+import { type Env, isLinux, isMac, isWindows } from "../Platform.ts";
 import { untilListening } from "../socket/LocalSocket.ts";
 import type { Attempt } from "./Backend.ts";
 
@@ -14,9 +14,7 @@ const O_EXLOCK = 0x20;
 
 type Unlock = () => void;
 
-type Variables = Readonly<Record<string, string | undefined>>;
-
-export const tokenName = ({ DISPLAY, WAYLAND_DISPLAY }: Variables = process.env): string => {
+export const tokenName = ({ DISPLAY, WAYLAND_DISPLAY }: Env = process.env): string => {
   // `:0`, `:0.1` and `unix:0` have one keyboard.
   const display = DISPLAY?.replace(/^unix:/, ":").replace(/\.\d+$/, "") || WAYLAND_DISPLAY;
   const user = process.getuid?.() ?? userInfo().username;
@@ -57,7 +55,7 @@ const lock = (name: string): Attempt<Unlock | undefined> => {
 };
 
 /** Takes a display's foreground token until the scope closes, if it is free. The system frees a dead holder's. */
-export const tryTokenOf = (env: Variables): Effect.Effect<boolean, WorkerFailure, Scope.Scope> =>
+export const tryTokenOf = (env: Env): Effect.Effect<boolean, WorkerFailure, Scope.Scope> =>
   Effect.acquireRelease(
     Effect.suspend(() => lock(tokenName(env))),
     (unlock) => Effect.sync(() => unlock?.()),

@@ -38,7 +38,7 @@ export const findWindow = Effect.fnUntraced(function* (job: Job, { id, app, pid 
   return window;
 });
 
-/** Whether `id` is the window `ownerId`, or one of its dialogs at any remove. */
+/** Whether `id` is the window `ownerId`, or a dialog of it at any depth. */
 export const belongsTo = (windows: ReadonlyArray<Window>, id: number, ownerId: number): boolean => {
   let at: number | undefined = id;
   // Counted, because applications can name each other as owners.

@@ -3,11 +3,11 @@ import * as fs from "node:fs";
 import { errorCode } from "./Files.ts";
 
 interface Options {
-  /** By default the file is the user's alone. */
+  /** By default only the user can read the file. */
   readonly mode?: number | undefined;
-  /** By default this process's. It throws where the file cannot be given to them. */
+  /** By default this process's user. It throws if the owner cannot be set. */
   readonly owner?: { readonly uid: number; readonly gid: number } | undefined;
-  /** False spares the wait for the disk, for a file that can be made again. */
+  /** False skips `fsync`, for a file that can be recreated. */
   readonly flush?: boolean;
 }
 
@@ -30,7 +30,7 @@ export const replaceFile = (
   }
 };
 
-/** Makes a private file, whole. False if there is one: of several writers the first wins. It may throw. */
+/** Creates a private file atomically. False if it exists: of several writers the first wins. It may throw. */
 export const createFile = (path: string, content: string): boolean => {
   const draft = `${path}.${randomUUID()}.tmp`;
   try {

@@ -16,7 +16,7 @@ export interface Segment {
 export const segmentPath = (folder: string, number: number): string =>
   join(folder, `${String(number).padStart(8, "0")}.jsonl`);
 
-/** Oldest first. It throws if the folder is there and cannot be read. */
+/** Lists segments, oldest first. It throws if the folder exists and cannot be read. */
 export const listSegments = (folder: string): ReadonlyArray<Segment> => {
   try {
     return fs
@@ -144,7 +144,7 @@ interface Place {
 export class SegmentReader {
   readonly #places = new Map<string, Place>();
 
-  /** Passes over what the segment holds now. */
+  /** Skips the segment's current content. */
   skip(segment: Segment): void {
     this.#placeIn(segment).offset = segment.stats.size;
   }

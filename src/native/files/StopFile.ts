@@ -9,7 +9,7 @@ import { makePrivateFolder, tryFiles } from "./Files.ts";
 
 export const stopFileIn = (stateFolder: string): string => join(stateFolder, "stopped");
 
-/** If that cannot be told, it is taken to be so. */
+/** Whether the stop file exists. If that cannot be checked, the stop counts as on. */
 export const isStopped = (stopFile: string): boolean =>
   orNothing(() => lstatSync(stopFile, { throwIfNoEntry: false }) !== undefined) ?? true;
 

@@ -8,13 +8,13 @@ import { ownedName, ownerOf } from "../process/Owner.ts";
 import { errorCode, fileStats, makePrivateFolder } from "./Files.ts";
 
 const HEARTBEAT = "1 second";
-/** For a holder that is not known to be dead: it is stopped, say, or of another machine. */
+/** How long to wait for a holder that is not known to be dead, such as a suspended one or one on another machine. */
 const ABANDONED_AFTER_MS = 15_000;
 const TICKET = /^[0-9a-f]{8}\.\d+\./;
 const RETRY_MS = { least: 10, most: 60 };
 
 interface LockOptions {
-  /** Takes over from the dead only, however long a holder is silent. The caller bounds the wait. */
+  /** Never take the lock from a live holder, however long it is silent. The caller bounds the wait. */
   readonly waitsForSilent?: boolean;
 }
 

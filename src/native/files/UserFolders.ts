@@ -4,7 +4,7 @@ import envPaths from "env-paths";
 export interface UserFolders {
   readonly config: string;
   readonly cache: string;
-  /** For what belay keeps by itself and cannot make again: trust, tokens, the daemon's socket. */
+  /** For state that cannot be recreated: trust, tokens, the daemon's socket. */
   readonly state: string;
 }
 

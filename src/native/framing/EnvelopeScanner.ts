@@ -13,7 +13,7 @@ const CLOSE_BRACKET = code("]");
 
 const MAX_TOKEN_BYTES = 256;
 
-/** Nearly all of a huge message is text. Gives the next byte that could end it, or else the last. */
+/** Skips over string content, the bulk of a huge message. Returns the next byte that could end it. */
 const skipText = (bytes: Uint8Array, start: number): number => {
   let index = start;
   while (index < bytes.length - 1 && bytes[index] !== QUOTE && bytes[index] !== BACKSLASH) index++;

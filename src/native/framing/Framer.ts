@@ -14,7 +14,7 @@ export interface FramerOptions {
   readonly skipsNoise?: boolean;
 }
 
-/** All the work on a long line is done as its chunks come, for at its end it would take too long. */
+/** Parses a long line chunk by chunk, since doing it all at the end would stall other calls. */
 class LongLine {
   readonly envelope = new EnvelopeScanner();
   /** Undefined once the line has passed the limit. */
@@ -58,7 +58,7 @@ export class Framer {
     }
   }
 
-  /** Also for the end of the input, where the last line may lack its newline. */
+  /** Ends the current line. Call it at the end of input too, where the newline may be missing. */
   endLine(): void {
     const parts = this.#parts;
     const bytes = this.#bytes;

@@ -4,7 +4,7 @@ import { isElement, parentOf, tidy } from "./Dom.ts";
 import { fieldOfEditor } from "./Editors.ts";
 import { isControlRole, roleOf } from "./Roles.ts";
 
-/** Across and down an element: its middle, and then toward its edges. */
+/** The points to try, as fractions of an element's width and height: the middle first, then toward the edges. */
 const SHARES = [0.5, 0.1, 0.9, 0.3, 0.7, 0.02, 0.98];
 
 const elementAt = (x: number, y: number): Element | undefined => {
@@ -28,7 +28,7 @@ const coveredBy = (hit: Element | undefined): Obstacle => ({
   isStale: true,
 });
 
-/** A press on another control within the element would be a press on that, which nobody has judged. */
+/** Whether a click reaches the element itself, and not a nested control that the guard has not checked. */
 const reaches = (hit: Element | undefined, element: Element): boolean => {
   for (let at = hit; at !== undefined; at = parentOf(at)) {
     if (at === element || (at instanceof HTMLLabelElement && at.control === element)) return true;
@@ -41,7 +41,7 @@ const reaches = (hit: Element | undefined, element: Element): boolean => {
 const isWithin = (hit: Element | undefined, element: Element): boolean =>
   hit !== undefined && (hit === element || isWithin(parentOf(hit), element));
 
-/** An obstacle is also a spot if only the element's own controls are in the way, as the wheel can go there. */
+/** Finds a point to click. A point covered only by the element's own controls is still good for scrolling. */
 const search = (element: Element, parts: ReadonlyArray<Element>): Spot | Obstacle => {
   let first: Element | undefined;
   let over: Spot | undefined;
@@ -83,7 +83,7 @@ export const aim = (element: Element): Spot | Obstacle => {
   return found;
 };
 
-/** Rotated, skewed or mirrored, by itself or with what holds it. */
+/** Whether the element or an ancestor is rotated, skewed or mirrored. */
 const isTurned = (element: Element | undefined): boolean => {
   if (element === undefined) return false;
   const { transform, rotate } = getComputedStyle(element);

@@ -19,7 +19,7 @@ export const boxesOfText = (node: Node): Array<DOMRect> => {
 const boxesWithin = (element: Element): Array<DOMRect> =>
   [...childrenOf(element)].flatMap((node) => (isElement(node) ? boxesOf(node) : boxesOfText(node)));
 
-/** One that has no box, as with `display: contents` or around floats, is where its content is. */
+/** An element's boxes. One with none (`display: contents`, or only floats) gets those of its content. */
 export const boxesOf = (element: Element): Array<DOMRect> => {
   const own = [...element.getClientRects()].filter(hasArea);
   return own.length > 0 ? own : boxesWithin(element).filter(hasArea);
@@ -43,7 +43,7 @@ export const interiorOf = (frame: Element): Box & { across: number; down: number
   };
 };
 
-/** A document's are those of its view, from which the scale of its frame follows. */
+/** An element's bounds. A document's are its viewport's, which give the scale of its frame. */
 export const boundsOf = (element: Element): Box => {
   if (element === document.documentElement)
     return { x: 0, y: 0, width: innerWidth, height: innerHeight };
@@ -53,7 +53,7 @@ export const boundsOf = (element: Element): Box => {
   return { x, y, width, height };
 };
 
-/** A link is often stretched over its whole card by a pseudo-element. */
+/** The area that a link's pseudo-element covers, as when it is stretched over a card. */
 const stretchOf = (element: Element): Array<DOMRect> => {
   if (!(element instanceof HTMLElement) || getComputedStyle(element).position !== "static")
     return [];

@@ -11,7 +11,7 @@ const BLOCKS = "p, div, h1, h2, h3, h4, h5, h6, ul, ol, pre, blockquote";
 
 type Rest = NonNullable<PackedElement[4]>;
 
-/** A page that offers to show a password turns its field into a plain one. */
+/** Fields that have been password fields. A "show password" button turns one into a plain field. */
 const secrets = new WeakSet<Element>();
 const passwords: Array<WeakRef<Element>> = [];
 
@@ -58,7 +58,7 @@ const choiceBeside = (field: HTMLInputElement): string => {
   return "";
 };
 
-/** Editors make a paragraph of each line, and `innerText` would put an empty line between them. */
+/** An editor's text, one line per paragraph. `innerText` would put empty lines between them. */
 const linesOf = (editor: HTMLElement): string => {
   const parts = [...childrenOf(editor)].filter((node) => isElement(node) || tidy(node.nodeValue));
   const isByLine = parts.every((node) => isElement(node) && node.matches(BLOCKS));
@@ -136,7 +136,7 @@ const descriptionOf = (element: Element): string => {
   );
 };
 
-/** Undefined where there is nothing to say, as for most cells of a table. */
+/** An element's remaining fields. Undefined if there are none, as for most table cells. */
 export const restOf = (
   element: Element,
   role: string,

@@ -33,7 +33,7 @@ export const childrenOf = (element: Element): Iterable<Node> => {
 export const parentOf = (element: Element): Element | undefined =>
   element.assignedSlot ?? element.parentElement ?? (element.parentNode as ShadowRoot | null)?.host;
 
-/** It takes up room, even if `visibility` hides it. An element within it can then still show. */
+/** Whether it takes up room, even if `visibility` hides it. A child can then still be visible. */
 export const isLaidOut = (element: Element): boolean =>
   !NOT_CONTENT.has(element.localName) &&
   (element.checkVisibility() || getComputedStyle(element).display === "contents");
@@ -45,7 +45,7 @@ export const isVisible = (element: Element): boolean => {
   return display === "contents" && visibility === "visible";
 };
 
-/** Its text does not run on into its neighbours'. An animated word may have a box for each letter. */
+/** Whether its text is separate from its neighbours'. An animated word may have a box for each letter. */
 export const standsApart = (element: Element): boolean =>
   element.matches("img, svg") ||
   (!/^\p{L}$/u.test(element.textContent ?? "") &&

@@ -5,7 +5,7 @@ const FIELD =
   ".native-edit-context, .cm-content, textarea.inputarea, .ace_text-input, .CodeMirror-code[contenteditable], .CodeMirror > div > textarea";
 const LINES = ".view-line, .cm-line, .CodeMirror-line, .ace_line";
 
-/** What an editor shows besides its text. */
+/** The parts of an editor that are not its text. */
 export const OVERLAYS = ".suggest-widget.visible, .find-widget.visible, .cm-tooltip, .cm-panels";
 
 interface Model {
@@ -20,7 +20,7 @@ interface View {
   readonly view?: { readonly state: { readonly doc: { readonly toString: () => string } } };
 }
 
-/** How each kind leads from its elements to its model. */
+/** How to get from each kind of editor's elements to its model. */
 interface Hooks {
   readonly CodeMirror?: Model;
   readonly env?: { readonly editor?: Model };
@@ -41,7 +41,7 @@ export const linesInView = (editor: Element): Array<string> =>
     .toSorted((one, other) => one.top - other.top)
     .map(({ line }) => (line.textContent ?? "").replaceAll("\u00a0", " "));
 
-/** Whether input has placed an editor's caret: now, and before the last input. One that focuses itself has it at the start. */
+/** Whether input has placed an editor's caret, now and before the last input. Autofocus leaves it at the start. */
 const carets = new WeakMap<Element, { isPlaced: boolean; wasPlaced: boolean }>();
 
 export const watchCaret = (editor: Element): void => {
@@ -58,7 +58,7 @@ export const watchCaret = (editor: Element): void => {
 
 export const isCaretPlaced = (editor: Element): boolean => carets.get(editor)?.isPlaced === true;
 
-/** Of an editor that leads to no model: what a copy of all of it gave, until it is next given any input. */
+/** For editors with no reachable model: the text of the last select-all copy, until the next input. */
 const copies = new WeakMap<Element, string>();
 
 const bare = (text: string): string => text.replace(/[^\p{L}\p{N}]/gu, "");
@@ -79,7 +79,7 @@ export const textOfEditor = (editor: Element): string | undefined => {
   return isCurrent ? copy : undefined;
 };
 
-/** Sends a field a clipboard's event, and leaves the real clipboard alone. Gives whether a script took it. */
+/** Dispatches a clipboard event without touching the real clipboard. Returns whether a script handled it. */
 export const sendClipboard = (
   field: Element,
   type: "copy" | "paste",

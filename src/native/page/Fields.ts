@@ -5,7 +5,7 @@ import { fieldOfEditor, isCaretPlaced, sendClipboard } from "./Editors.ts";
 
 const TAKES_NO_KEYS = /^(date|time|datetime-local|month|week|range|color)$/;
 
-/** A field empties or rounds a value that it cannot hold, so that is tried on a copy. */
+/** Whether a field accepts a value unchanged. It is tried on a clone, since a field may empty or round it. */
 const canHold = (field: HTMLInputElement, value: string): boolean => {
   const copy = field.cloneNode() as HTMLInputElement;
   copy.value = value;
@@ -14,7 +14,7 @@ const canHold = (field: HTMLInputElement, value: string): boolean => {
 
 const UNFOCUSED: Obstacle = { obstacle: "It does not take the focus. A dialog may be open" };
 
-/** What is inert or behind a modal dialog does not, and a person could not change it either. */
+/** Whether a field can be focused. One that is inert or behind a modal dialog cannot be edited by a person either. */
 const takesFocus = (element: Element): boolean => {
   if (element === document.body) window.focus();
   (element as HTMLElement).focus();

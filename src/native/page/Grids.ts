@@ -6,7 +6,7 @@ const CELL = "[role=gridcell], [role=cell], [role=columnheader], [role=rowheader
 const indexOf = (node: Node, name: string): number =>
   isElement(node) ? Number(node.getAttribute(name) ?? NaN) : NaN;
 
-/** A grid that reuses its rows draws them in another order than it has them, and numbers them. */
+/** Sorts rows by their index, since a virtual grid reuses rows out of order. */
 export const inDrawnOrder = (
   nodes: Iterable<Node>,
   { firstElementChild: first }: Element,
@@ -21,7 +21,7 @@ export const inDrawnOrder = (
     : nodes;
 };
 
-/** A row whose first columns are pinned is two elements with one number. */
+/** A grid's rows. With pinned columns, one row is two elements with the same index. */
 export const rowsOfGrid = (grid: Element): Array<Array<Element>> => {
   const rows = new Map<number, Array<Element>>();
   for (const [at, row] of [...grid.querySelectorAll("[role=row], tr")]

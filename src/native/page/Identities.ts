@@ -1,6 +1,6 @@
 interface Entry {
   readonly element: Element;
-  /** Tells it from another entry for the same element. */
+  /** Distinguishes several entries for the same element. */
   readonly key?: Node;
   readonly depth: number;
   readonly role: string;
@@ -10,7 +10,7 @@ interface Entry {
 const placeOf = ({ depth, role, name }: Entry, path: ReadonlyArray<number>): string =>
   `${path[depth - 1]} ${role} ${name}`;
 
-/** A reading's ids by parent, role and name. Null where several had the same. */
+/** A reading's ids by parent, role and name. Null where those are ambiguous. */
 const byPlace = (
   found: ReadonlyArray<Entry>,
   ids: ReadonlyArray<number>,
@@ -25,7 +25,7 @@ const byPlace = (
   return places;
 };
 
-/** Numbers a document's elements. One that a new rendering has put in the place of its twin takes over its number. */
+/** Numbers a document's elements. A re-rendered element inherits the number of the one it replaces. */
 export class Identities {
   readonly #ids = new WeakMap<object, number>();
   #elements = new Map<number, Element>();
@@ -36,7 +36,7 @@ export class Identities {
     return this.#ids.get(element as object) ?? 0;
   }
 
-  /** Of the last reading, if it is still in the document. */
+  /** The element with this id in the last reading, if it is still in the document. */
   element(id: number): Element | undefined {
     const element = this.#elements.get(id);
     return element?.isConnected === true ? element : undefined;

@@ -8,7 +8,7 @@ import { isDrawing, isShape } from "./Pointing.ts";
 
 export interface Found {
   readonly element: Element;
-  /** Tells it from another entry for the same element. */
+  /** Distinguishes several entries for the same element. */
   readonly key?: Node;
   readonly depth: number;
   readonly role: string;
@@ -16,7 +16,7 @@ export interface Found {
   rest?: PackedElement[4];
 }
 
-/** Whose text is part of a name above: that of inline elements, or of all. */
+/** Which descendants' text is already part of an ancestor's name: the inline ones, or all. */
 export type Told = "none" | "inline" | "all";
 
 export const ownTextOf = (element: Element): Node | undefined => {
@@ -54,7 +54,7 @@ export const withState = (rest: Found["rest"], state: string): NonNullable<Found
   states: [...(rest?.states ?? []), state],
 });
 
-/** Those of a closed list are hidden. */
+/** A select's options, marked hidden while it is closed. */
 export const optionsOf = (
   select: HTMLSelectElement,
   depth: number,

@@ -2,7 +2,7 @@ import { parentOf } from "./Dom.ts";
 
 const DIALOG = "dialog[open], [role=dialog], [role=alertdialog]";
 
-/** How much it darkens what is behind it. */
+/** The opacity of an element's background. */
 const alphaOf = (element: Element): number => {
   const { backgroundColor, opacity, backdropFilter } = getComputedStyle(element);
   const alpha =
@@ -10,7 +10,7 @@ const alphaOf = (element: Element): number => {
   return backdropFilter === "none" ? alpha : 0.5;
 };
 
-/** It lies over all of the page, which shows through it. */
+/** Whether it is a translucent layer over the whole page. */
 const isBackdrop = (element: Element): boolean => {
   if (!/^(fixed|absolute)$/.test(getComputedStyle(element).position)) return false;
   const { width, height } = element.getBoundingClientRect();
@@ -18,7 +18,7 @@ const isBackdrop = (element: Element): boolean => {
   return width > innerWidth * 0.95 && height > innerHeight * 0.95 && alpha > 0 && alpha < 0.99;
 };
 
-/** What lies on a backdrop, as a modal dialog does, whatever it is made of. */
+/** Finds the content on top of a backdrop, which acts as a modal dialog whatever its markup. */
 export const findModal = (): Element | undefined => {
   const backdrop = document.elementsFromPoint(1, innerHeight / 2).find(isBackdrop);
   if (backdrop === undefined) return undefined;

@@ -7,7 +7,7 @@ const UNCAPTIONED = new Map([
   ["reset", "Reset"],
 ]);
 
-/** Without that of the controls in it, or of icons. One that is itself hidden still has its text. */
+/** An element's text, without that of nested controls and icons. A hidden element still has its text. */
 export const captionOf = (element: Element, isShown: boolean = isVisible(element)): string =>
   Array.from(childrenOf(element), (node) => {
     if (!isElement(node)) return node.nodeType === Node.TEXT_NODE ? node.nodeValue : "";

@@ -2,14 +2,14 @@
 import { parentOf, tidy } from "./Dom.ts";
 
 const SHAPE = /^(rect|circle|ellipse|polygon|polyline|path|line|image)$/;
-/** One that is smaller is an icon, and one with more shapes a picture. */
+/** An SVG smaller than this is an icon. One with more shapes than the limit is a picture. */
 const SMALLEST_DRAWING = 48;
 const MOST_SHAPES = 200;
 
 const pointsAt = (element: Element | undefined): boolean =>
   element !== undefined && /^(pointer|grab|move)$/.test(getComputedStyle(element).cursor);
 
-/** The cursor is inherited, so of those that share one the outermost counts. */
+/** Whether it has a pointer cursor of its own. The cursor is inherited, so only the outermost element counts. */
 export const isClickable = (element: Element): boolean =>
   element !== document.body &&
   (((element as HTMLElement).onclick !== null && !element.querySelector("a, button, input")) ||
@@ -59,7 +59,7 @@ export const hintAt = (element: Element): string =>
       .join(" "),
   ).slice(0, 60);
 
-/** It leads to another address, and shows no sign of doing more. */
+/** Whether a link only navigates, with no sign of a script. */
 export const isPlainLink = (element: Element): boolean =>
   element instanceof HTMLAnchorElement &&
   /^https?:/.test(element.href) &&

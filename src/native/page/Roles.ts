@@ -47,7 +47,7 @@ const SHOWN_BY_CONTENT = new Set(
 
 export const isControlRole = (role: string): boolean => CONTROLS.has(role);
 
-/** Its text is its name, and is not listed again. */
+/** Whether this role is named by its text, which is then not listed separately. */
 export const isNamedByContent = (role: string): boolean =>
   SHOWN_BY_CONTENT.has(role) ||
   (CONTROLS.has(role) && !/box$|^(slider|spinbutton)$/.test(role)) ||

@@ -35,7 +35,7 @@ import { describeShape, hintAt, isClickable } from "./Pointing.ts";
 import { isControlRole, isEditingHost, isNamedByContent, roleOf } from "./Roles.ts";
 
 /** Why one of these selectors cannot be used, if one cannot. */
-export const faultInCss = (selectors: ReadonlyArray<string>): string | undefined => {
+const faultInCss = (selectors: ReadonlyArray<string>): string | undefined => {
   for (const css of selectors) {
     try {
       document.documentElement.matches(css);
@@ -54,10 +54,10 @@ const MAX_DEPTH = 400;
 const LONGEST_NAME = 2000;
 /** A box that takes clicks and has more text than this is no button. */
 const LONGEST_CAPTION = 200;
-/** What these hold is not drawn. */
+/** Elements whose children are not rendered. */
 const OPAQUE = /^(img|iframe|canvas|video|progressbar)$/;
 
-/** Their roles do not say whether they take clicks. Cells are too many to ask. */
+/** Roles that may or may not take clicks. Cells are left out, being too many to check. */
 const MAY_BE_PRESSED = /^(|img|listitem|heading|columnheader)$/;
 const CELL = /^((grid)?cell|(column|row)header)$/;
 /** Stands before each cell's text until its row is named. */
@@ -78,7 +78,7 @@ const nameControl = (own: Found, isGiven: boolean): void => {
     own.rest = { description: drawn, ...own.rest };
 };
 
-/** An empty cell between others keeps its place. */
+/** Describes a table row. An empty cell between others keeps its position. */
 const asRow = (text: string): string => {
   const cells = text.split(CELL_MARK).map(tidy);
   return cells.slice(cells.findIndex(Boolean), cells.findLastIndex(Boolean) + 1).join(" | ");

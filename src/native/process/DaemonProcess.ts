@@ -14,7 +14,7 @@ import { readProc } from "./Proc.ts";
 /** The script that is the `belay` command. */
 export class EntryPoint extends Context.Service<EntryPoint, string>()("belay/EntryPoint") {}
 
-/** The limits that a process runs under and passes on, where they are low enough to matter. More is better. */
+/** The resource limits that a process has and passes on, if they are low enough to matter. */
 export type Allowance = Readonly<Record<string, number>>;
 
 // Shells and desktops differ in what they allow above these, and no server needs more.
@@ -27,7 +27,7 @@ const AMPLE = {
   max_user_processes: 1024,
 };
 
-/** Takes some milliseconds. */
+/** Reads this process's limits, which takes some milliseconds. */
 export const ownAllowance = (): Allowance => {
   const { userLimits = {} } = process.report.getReport() as {
     readonly userLimits?: Record<string, { readonly soft: number | string }>;
@@ -39,7 +39,7 @@ export const ownAllowance = (): Allowance => {
   return { ...Object.fromEntries(limits), ...(getPriority() > 0 && { priority: -getPriority() }) };
 };
 
-/** Whether what runs under `given` has all that it would have had in this process. */
+/** Whether the `given` limits are at least as generous as this process's. */
 export const isEnough = (given: Allowance = {}): boolean => {
   const limits = Object.entries(given);
   if (limits.length === 0) return true;
@@ -65,7 +65,7 @@ done 2>/dev/null
 { ulimit -H -n 1048576; taskset -cp 0-1023 $$; ionice -c 0 -p $$; } >/dev/null 2>&1
 "$@" &`;
 
-/** What a daemon that was started for a client writes to its stdout if it does not come to serve. */
+/** What a daemon started on demand writes to stdout if it exits without serving. */
 export const ExitReason = { gaveWay: "gave way", otherBuild: "other build" } as const;
 
 export interface StartedDaemon {
@@ -120,7 +120,7 @@ export const spawnDaemon = (
 export const isSuspended = (pid: number): boolean =>
   /^State:\s+[Tt]/m.test(readProc(pid, "status"));
 
-/** For a daemon that does not answer. False if that id is now another program's. */
+/** Kills a daemon that does not answer. False if the pid now belongs to another program. */
 export const killDaemon = (pid: number): boolean => {
   const line = readProc(pid, "cmdline");
   return (line === "" || line.includes("\0daemon\0run")) && trySignal(pid, "SIGKILL");

@@ -22,7 +22,7 @@ export const repositoryOf = (folder: string): string | undefined => {
   return main !== undefined && basename(main) === ".git" ? dirname(main) : folder;
 };
 
-/** False also outside a repository, and where there is no git. */
+/** Whether git ignores a path. False outside a repository, or without git. */
 export const isIgnored = (path: string): boolean =>
   repositoryOf(dirname(path)) !== undefined &&
   // A repository's own settings could name a program to run as its monitor.

@@ -23,7 +23,7 @@ export interface ProcessGroups {
     readonly leader: ChildProcessWithoutNullStreams;
     readonly begin: () => void;
   };
-  /** What is left of a leader and its descendants: its own group, and those that they have made. */
+  /** The process groups that remain of a leader and its descendants. */
   readonly groupsOf: (leader: ChildProcess) => Effect.Effect<ReadonlyArray<number>>;
   readonly signal: (group: number, signal: "SIGTERM" | "SIGKILL") => void;
   readonly isAlive: (group: number) => boolean;
@@ -31,7 +31,7 @@ export interface ProcessGroups {
   readonly spawnReaper: () => ChildProcess;
 }
 
-/** False if there was nobody to send it to. */
+/** Sends a signal. False if the process does not exist. */
 export const trySignal = (pid: number, signal: NodeJS.Signals | 0): boolean => {
   try {
     return process.kill(pid, signal);
@@ -40,7 +40,7 @@ export const trySignal = (pid: number, signal: NodeJS.Signals | 0): boolean => {
   }
 };
 
-/** From then on the system may give its id to another process. */
+/** Whether the child has exited, after which the system may reuse its pid. */
 export const hasExited = ({ exitCode, signalCode }: ChildProcess): boolean =>
   exitCode !== null || signalCode !== null;
 
@@ -95,7 +95,7 @@ const inspect = (path: string): Effect.Effect<Found> =>
     );
   });
 
-/** Finds the program first, because behind the gate a missing one would only be "exit code 127". */
+/** Finds the program before spawning, because through the gate's shell a missing one is only "exit code 127". */
 export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: Launch) {
   if ((yield* inspect(cwd)) !== "folder")
     return yield* new LaunchFailed({ problem: `its working folder ${cwd} does not exist` });

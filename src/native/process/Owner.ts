@@ -6,12 +6,12 @@ import { orNothing } from "../../internal/OrNothing.ts";
 import { errorCode } from "../files/Files.ts";
 import { statOf } from "./Proc.ts";
 
-/** `unknown`: it is of another machine or container, or the system cannot tell a reused id. */
+/** `unknown`: the owner is on another machine or container, or a reused pid cannot be ruled out. */
 export type OwnerState = "alive" | "dead" | "unknown";
 
 const shortHash = (text: string): string => sha256(text).slice(0, 8);
 
-/** Where a process id has its meaning. Sandboxes share the host's name, but not its ids. */
+/** Identifies the pid namespace. Sandboxes share the host's name, but not its pids. */
 const machine = (): string =>
   shortHash(hostname() + (orNothing(() => fs.readlinkSync("/proc/self/ns/pid")) ?? ""));
 
@@ -31,7 +31,7 @@ const inspect = (pid: number): { birth: string; isZombie: boolean } | undefined 
   return { birth: shortHash(`${boot}${stat.startTicks}`), isZombie: stat.isZombie };
 };
 
-/** A file name that is never given twice, and by which others can tell if this process lives. */
+/** A unique file name from which other processes can tell whether this one is alive. */
 export const ownedName = (): string =>
   [machine(), process.pid, randomUUID(), inspect(process.pid)?.birth].filter(Boolean).join(".");
 

@@ -10,7 +10,7 @@ interface Stat {
   readonly parent: number;
   readonly group: number;
   readonly session: number;
-  /** One whose first thread has ended shows as a zombie while the others run. */
+  /** A process whose main thread has ended shows as a zombie while other threads run. */
   readonly threads: number;
   readonly residentPages: number;
   /** When it started, in ticks since the boot. */

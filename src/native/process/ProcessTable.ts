@@ -62,7 +62,7 @@ const MAC_SESSIONS = `ObjC.bindFunction("getsid", ["int", ["int"]]);
 ObjC.bindFunction("getpgid", ["int", ["int"]]);
 function run(pids) { return pids.map((pid) => $.getsid(+pid) + " " + $.getpgid(+pid)).join("\\n") }`;
 
-/** Where its session cannot be learnt, a process is taken to be in that of its group's leader. */
+/** Reads the table from `ps`. If sessions are not available, a process is assigned that of its group's leader. */
 const askPs = async (): Promise<Table> => {
   const rows = await numbersFrom("ps", ["-A", "-o", "pid=,ppid=,pgid=,rss="]);
   const pids = rows.map(([pid]) => String(pid));
@@ -79,8 +79,8 @@ let latest: Promise<unknown> = Promise.resolve();
 let next: Promise<Table> | undefined;
 
 /**
- * The machine's processes, read after it was asked for. All who ask during one reading share the
- * next, so that stopping a hundred servers does not take a hundred.
+ * A fresh list of the machine's processes. Requests made during one read share the next, so that stopping
+ * a hundred servers does not take a hundred reads.
  */
 export const processTable: Effect.Effect<Table> = Effect.promise(
   () =>

@@ -21,7 +21,7 @@ export interface OwnedProcess {
   readonly stderr: Tail;
   /** Ends when the group's leader has, with how: "exited with code 1". */
   readonly exited: Effect.Effect<string>;
-  /** Ends when, besides, all of its output has been read. */
+  /** Completes when the leader has exited and all output has been read. */
   readonly silent: Effect.Effect<void>;
 }
 

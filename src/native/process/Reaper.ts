@@ -6,7 +6,7 @@ import { LaunchFailed, type ProcessGroups } from "./Launch.ts";
 export interface Reaper {
   /** Ends once the reaper would end this group even if belay were killed. */
   readonly watch: (group: number) => Effect.Effect<void, LaunchFailed>;
-  /** For a group that has ended: the system will give its id to someone else. */
+  /** Unregisters a group that has ended, since the system will reuse its id. */
   readonly forget: (group: number) => Effect.Effect<void>;
 }
 

@@ -26,13 +26,13 @@ export class Tail {
     this.#kept = Buffer.concat([this.#kept, chunk.subarray(-KEPT_BYTES)]).subarray(-KEPT_BYTES);
   }
 
-  /** All that is kept, but for what was cut at either end and could be half a secret. */
+  /** All kept text, except partial lines at either end, which could hold half a secret. */
   whole(secrets: Secrets): string {
     const text = this.#redacted(secrets);
     return this.#kept.length < KEPT_BYTES ? text : text.replace(/^.*\n?/, "");
   }
 
-  /** Redacts before it cuts, so that no half of a secret is left. */
+  /** The last lines. They are redacted before they are cut, so that no half of a secret is left. */
   text(secrets: Secrets): string {
     // Of one endless line, the end is still worth showing.
     const kept = this.whole(secrets).trim() || this.#redacted(secrets).slice(-SHOWN_CHARACTERS);

@@ -23,7 +23,7 @@ export const socketFailed = (cause: unknown): SocketFailed =>
 
 const VACANT = new Set(["ECONNREFUSED", "ECONNRESET", "ENOENT", "ENOTSOCK"]);
 
-/** Undefined if nobody listens there. */
+/** Connects to a socket. Undefined if nobody listens. */
 export const dial = (path: string): Effect.Effect<Socket | undefined, SocketFailed, Scope.Scope> =>
   Effect.acquireRelease(
     Effect.callback<Socket | undefined, SocketFailed>((resume) => {

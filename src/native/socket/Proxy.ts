@@ -4,14 +4,13 @@ import { BlockList, isIP } from "node:net";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
+import type { Env } from "../Platform.ts";
 import { isLoopback } from "./WebAddress.ts";
-
-type Variables = Readonly<Record<string, string | undefined>>;
 
 const isSecure = ({ protocol }: URL): boolean => protocol === "https:" || protocol === "wss:";
 
 /** The first of these variables that is set, in either case. */
-const firstSet = (variables: Variables, ...names: ReadonlyArray<string>): string | undefined =>
+const firstSet = (variables: Env, ...names: ReadonlyArray<string>): string | undefined =>
   names.flatMap((name) => [name.toLowerCase(), name]).find((name) => variables[name]?.trim());
 
 const familyOf = (address: string): "ipv4" | "ipv6" => (isIP(address) === 6 ? "ipv6" : "ipv4");
@@ -34,10 +33,7 @@ const exempts = (item: string, url: URL): boolean => {
 };
 
 /** The proxy that these variables name for an address, if any. Fails with why it cannot be used. */
-export const proxyFor = (
-  url: URL,
-  variables: Variables,
-): Result.Result<URL | undefined, string> => {
+export const proxyFor = (url: URL, variables: Env): Result.Result<URL | undefined, string> => {
   // The MCP clients, unlike curl, also use HTTP_PROXY for TLS.
   const name = isSecure(url)
     ? firstSet(variables, "HTTPS_PROXY", "ALL_PROXY", "HTTP_PROXY")
@@ -54,13 +50,13 @@ export const proxyFor = (
     : Result.fail(`${name} is not the http://, https:// or socks5:// address of a proxy`);
 };
 
-/** With no user or password. */
+/** A proxy's address without its user and password. */
 export const describeProxy = ({ protocol, host }: URL): string => `the proxy ${protocol}//${host}`;
 
 interface Options {
   readonly keepAlive?: boolean;
   readonly keepAliveMsecs?: number;
-  /** Whom to trust, for a proxy that is itself behind TLS. */
+  /** The certificate authorities to trust, for a proxy that uses TLS itself. */
   readonly ca?: Array<string>;
 }
 
@@ -86,7 +82,7 @@ export const agentThrough = Effect.fnUntraced(function* (
   );
 });
 
-/** The agent would pass a proxy's refusal off as the server's own answer. */
+/** Reports a proxy's refusal to tunnel, which the agent would present as the server's answer. */
 export const onTunnelRefused = (request: ClientRequest, refused: (why: string) => void): void =>
   void request.on("proxyConnect", (answer: { statusCode?: number; statusText?: string }) => {
     // For plain HTTP there is no tunnel, and so no status.

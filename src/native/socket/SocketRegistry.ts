@@ -17,7 +17,7 @@ const LONGEST_FOLDER_BYTES = 80;
 
 const digest = (text: string): string => sha256(text).slice(0, 16);
 
-/** Unless that path is too long. */
+/** The socket folder under the state folder, unless that path is too long for a socket. */
 export const usualSocketFolder = (stateFolder: string): string => join(stateFolder, "run");
 
 /** Whoever can reach a socket can run anything as this user, so the folder has to be private. */
@@ -38,7 +38,7 @@ const socketFolder = (stateFolder: string): string => {
 /** The named pipe that stands for a path on Windows. */
 const pipeName = (path: string): string => `\\\\.\\pipe\\belay-${digest(path)}`;
 
-/** No name is ever reused, which is why a dead one can be removed without a lock. */
+/** A socket path that is never reused, so that a dead one can be removed without a lock. */
 const newPath = (stateFolder: string, kind: string): Effect.Effect<string, SocketFailed> =>
   Effect.try({
     try: () =>
@@ -67,7 +67,7 @@ const removePath = (path: string): Effect.Effect<void> =>
 export interface RegisteredSocket {
   readonly path: string;
   readonly pid: number | undefined;
-  /** Undefined if nobody listens there, and the door is then removed. */
+  /** Connects. If nobody listens, it removes the socket file and returns undefined. */
   readonly dial: Effect.Effect<Socket | undefined, SocketFailed, Scope.Scope>;
 }
 
@@ -92,9 +92,9 @@ export const registerSocket = Effect.fnUntraced(function* (
   onSocket: (socket: Socket) => void,
 ): Effect.fn.Return<string, SocketFailed, Scope.Scope> {
   // Or those of processes that were killed would gather until somebody looked.
-  for (const door of yield* registeredSockets(stateFolder, kind))
-    if (door.pid !== undefined && !trySignal(door.pid, 0))
-      yield* Effect.ignore(Effect.scoped(door.dial));
+  for (const listener of yield* registeredSockets(stateFolder, kind))
+    if (listener.pid !== undefined && !trySignal(listener.pid, 0))
+      yield* Effect.ignore(Effect.scoped(listener.dial));
   const path = yield* newPath(stateFolder, kind);
   // It gets its name only once it listens, because a name at which nobody listens is removed.
   const draft = `${path}~`;

@@ -15,8 +15,8 @@ import * as StreamTransport from "../../native/framing/StreamTransport.ts";
 import { redact, redactJson } from "../../native/KnownSecrets.ts";
 import type { SocketFailed } from "../../native/socket/LocalSocket.ts";
 import { registeredSockets, registerSocket } from "../../native/socket/SocketRegistry.ts";
-import { BrokerReply, BrokerRequest, type HeldReport } from "../../protocol/Approvals.ts";
 import { previewJson } from "../../protocol/json/Preview.ts";
+import { BrokerReply, BrokerRequest, type HeldReport } from "../../protocol/Reports.ts";
 import { readOpening } from "../rpc/Opening.ts";
 import { type Approve, Approver } from "../runtime/Approvals.ts";
 

@@ -136,10 +136,10 @@ export class Capabilities {
     this.#warn(notes);
     this.restrictions.set(name, restrictionsOf(document, at));
     const { path } = document;
-    const surroundings = { ...this.#sources, cwd: workspace };
+    const sources = { ...this.#sources, cwd: workspace };
     const variables = this.#variablesOf(file, this.#consulted);
     const server = Result.flatMap(entry, (own) =>
-      Result.mapError(resolveServer(own, variables, surroundings), explain),
+      Result.mapError(resolveServer(own, variables, sources), explain),
     );
     this.#noteSecrets(variables, server);
     const known = Result.getOrElse(server, () => Result.getOrUndefined(entry)) ?? {};

@@ -14,8 +14,8 @@ export interface ConfigContext {
 export const homeOf = ({ environment }: ConfigContext): string =>
   (isWindows ? environment.USERPROFILE : environment.HOME) || homedir();
 
-export const expandHome = (path: string, surroundings: ConfigContext): string =>
-  path.replace(/^~(?=$|[\\/])/, () => homeOf(surroundings));
+export const expandHome = (path: string, sources: ConfigContext): string =>
+  path.replace(/^~(?=$|[\\/])/, () => homeOf(sources));
 
 /** The folders that stand for the project that a client works in: its own, and its repository's top. */
 export const projectFoldersOf = (cwd: string): ReadonlyArray<string> => [

@@ -50,30 +50,29 @@ export interface ConfigFile {
 
 export const contextOf = (
   document: ConfigDocument,
-  surroundings: ConfigContext,
+  sources: ConfigContext,
   consulted = new Set<string>(),
-) => ({ document, surroundings, consulted, sideFiles: new Map(), settings: new Map() });
+) => ({ document, sources, consulted, sideFiles: new Map(), settings: new Map() });
 
 /** Reads a file that the user did not name, in this client's dialect. */
 export const readFoundFile = (
   path: string,
-  surroundings: ConfigContext,
+  sources: ConfigContext,
   dialect?: Dialect,
 ): Result.Result<ConfigFile, string> =>
   Result.flatMap(ConfigDocument.readFound(path), (document) =>
-    readConfigFile(document, surroundings, undefined, dialect),
+    readConfigFile(document, sources, undefined, dialect),
   );
 
 /** Each other file that is looked for is added to `consulted`. */
 export const readConfigFile = (
   document: ConfigDocument,
-  surroundings: ConfigContext,
+  sources: ConfigContext,
   consulted = new Set<string>(),
-  dialect = detectDialect(document, surroundings),
+  dialect = detectDialect(document, sources),
 ): Result.Result<ConfigFile, string> =>
   Result.gen(function* () {
-    const workspace =
-      dialect === undefined ? surroundings.cwd : workspaceOf(document.path, surroundings);
+    const workspace = dialect === undefined ? sources.cwd : workspaceOf(document.path, sources);
     const containers = containersOf(document, dialect, workspace);
     const repeated = [
       document.repeatedKey([], 2),
@@ -85,7 +84,7 @@ export const readConfigFile = (
     for (const at of [[], ...containers])
       yield* document.decode(Schema.Record(Schema.String, Schema.Unknown), at);
 
-    const context = contextOf(document, { ...surroundings, cwd: workspace }, consulted);
+    const context = contextOf(document, { ...sources, cwd: workspace }, consulted);
     const servers = containers.flatMap((container) =>
       document
         .keysAt(container)

@@ -1,5 +1,6 @@
 import { unescape } from "node:querystring";
 import * as Record from "effect/Record";
+import type { Env } from "../../native/Platform.ts";
 import { isOrdinary } from "../../protocol/SecretForms.ts";
 
 const SECRET_NAME =
@@ -73,8 +74,6 @@ export const secretsAmong = (env: Readonly<Record<string, string>>): Record<stri
       holdsSecret(value),
   );
 
-type Values = Readonly<Record<string, string | undefined>>;
-
 const PLAIN_NAME =
   /(^|_)(host(name)?|port|user(name)?|region|level|env|mode|lang|locale|tz|dir|folder|name|version|model)$/i;
 const URL_IN_TEXT = /\b[a-z][a-z0-9+.-]{0,31}:\/\/[^\s"']+/gi;
@@ -123,13 +122,13 @@ export const under = (name: string, value: string): ReadonlyArray<string> => {
 };
 
 const eachOf = (
-  values: Values | undefined,
+  values: Env | undefined,
   find: (name: string, value: string) => ReadonlyArray<string>,
 ): ReadonlyArray<string> =>
   Object.entries(values ?? {}).flatMap(([name, value]) => (value ? find(name, value) : []));
 
 /** Of the values that were kept out of the file: all but those that are plainly something else. */
-export const credentialsKeptApart = (values: Values): ReadonlyArray<string> =>
+export const credentialsKeptApart = (values: Env): ReadonlyArray<string> =>
   eachOf(values, (name, value) =>
     PLAIN_NAME.test(name) || CHOICE_NAME.test(name) || /^https?:\/\//.test(value)
       ? under(name, value)
@@ -137,7 +136,7 @@ export const credentialsKeptApart = (values: Values): ReadonlyArray<string> =>
   );
 
 /** Of an environment that belay was only started in: what its names give away, and URLs' passwords. */
-export const credentialsInherited = (environment: Values): ReadonlyArray<string> =>
+export const credentialsInherited = (environment: Env): ReadonlyArray<string> =>
   eachOf(environment, (name, value) => {
     if (/^(OLD)?PWD$/.test(name) || isOrdinary(value)) return [];
     if (isSecretName(name)) return under(name, value);
@@ -145,5 +144,5 @@ export const credentialsInherited = (environment: Values): ReadonlyArray<string>
   });
 
 /** The values among variables or headers whose name or form looks like a secret's. */
-export const credentialsAmong = (values: Values | undefined): ReadonlyArray<string> =>
+export const credentialsAmong = (values: Env | undefined): ReadonlyArray<string> =>
   eachOf(values, under);

@@ -34,10 +34,7 @@ export const parseJson = (text: string): Result.Result<Parsed, SyntaxProblem> =>
   const [first] = errors;
   if (first === undefined && Result.isSuccess(parsed)) {
     const root = parsed.success;
-    return Result.succeed({
-      root,
-      offsetOf: (path) => nodeAt(root, path)?.offset,
-    });
+    return Result.succeed({ root, offsetOf: (path) => nodeAt(root, path)?.offset });
   }
   const cause = first
     ? printParseErrorCode(first.error)

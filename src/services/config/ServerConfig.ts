@@ -117,7 +117,7 @@ const resolveSetting = (
   entry: ServerEntry,
   expand: Expand,
   variables: Variables,
-  surroundings: ConfigContext,
+  sources: ConfigContext,
 ): Result.Result<ProcessSetting, Fault> =>
   Result.gen(function* () {
     let env: Record<string, string> = {};
@@ -141,10 +141,8 @@ const resolveSetting = (
       env,
       ...(entry.inheritEnv !== undefined && { inheritEnv: entry.inheritEnv !== false }),
       cwd:
-        entry.cwd === undefined
-          ? surroundings.cwd
-          : variables.locate(yield* expand(entry.cwd, "cwd")),
-      project: surroundings.cwd,
+        entry.cwd === undefined ? sources.cwd : variables.locate(yield* expand(entry.cwd, "cwd")),
+      project: sources.cwd,
       hasFixedCwd: entry.cwd !== undefined,
     };
   });
@@ -158,7 +156,7 @@ const variablesOfHelper = ({ headersHelper = "" }: ServerEntry): ReadonlyArray<s
 export const resolveServer = (
   entry: ServerEntry,
   variables: Variables,
-  surroundings: ConfigContext,
+  sources: ConfigContext,
 ): Result.Result<ServerConfig, Fault> =>
   Result.gen(function* () {
     const expand: Expand = (value, ...at) =>
@@ -168,25 +166,25 @@ export const resolveServer = (
     if (entry.url !== undefined) {
       const address = yield* resolveAddress(entry, expand);
       const named = variablesOfHelper(entry)
-        .filter((name) => Object.hasOwn(surroundings.environment, name))
+        .filter((name) => Object.hasOwn(sources.environment, name))
         .map((name) => [name, `\${${name}}`]);
       const withNamed = { ...entry, env: { ...Object.fromEntries(named), ...entry.env } };
       const setting =
         entry.headersHelper === undefined
           ? undefined
-          : yield* resolveSetting(withNamed, expand, variables, surroundings);
+          : yield* resolveSetting(withNamed, expand, variables, sources);
       const clientSecret = address.oauth ? address.oauth.clientSecret : undefined;
       const secrets = { ...(clientSecret && { clientSecret }), ...variables.secrets };
       return { ...settings, ...address, ...setting, secrets };
     }
 
-    const setting = yield* resolveSetting(entry, expand, variables, surroundings);
+    const setting = yield* resolveSetting(entry, expand, variables, sources);
     const args = withHomeReferences(entry.command ?? "", entry.args ?? []);
     return {
       ...settings,
       ...Struct.pick(entry, ["type"]),
       ...setting,
-      command: expandHome(yield* expand(entry.command ?? "", "command"), surroundings),
+      command: expandHome(yield* expand(entry.command ?? "", "command"), sources),
       args: yield* Result.all(args.map((arg, index) => expand(arg, "args", index))),
       secrets: variables.secrets,
     };

@@ -49,7 +49,7 @@ export const mapLiterals = (text: string, change: (stretch: string) => string): 
 
 const NOT_SECRET = new Set(["HOME", "PATH", "PWD", "USER"]);
 
-const BUILT_IN = new Map<string, (surroundings: ConfigContext) => string>([
+const BUILT_IN = new Map<string, (sources: ConfigContext) => string>([
   ["workspaceFolder", ({ cwd }) => cwd],
   ["workspaceFolderBasename", ({ cwd }) => basename(cwd)],
   ["userHome", homeOf],
@@ -70,13 +70,13 @@ export const variablesIn = (text: string): ReadonlyArray<string> =>
 export class Variables {
   /** What came from the environment or a file, to be kept out of messages. */
   readonly secrets: Record<string, string> = {};
-  readonly #surroundings: ConfigContext;
+  readonly #sources: ConfigContext;
   readonly #folder: string;
   readonly #consulted: Set<string>;
 
   /** Paths are relative to `folder`. Each file that is looked for is added to `consulted`. */
-  constructor(surroundings: ConfigContext, folder: string, consulted = new Set<string>()) {
-    this.#surroundings = surroundings;
+  constructor(sources: ConfigContext, folder: string, consulted = new Set<string>()) {
+    this.#sources = sources;
     this.#folder = folder;
     this.#consulted = consulted;
   }
@@ -91,7 +91,7 @@ export class Variables {
   }
 
   locate(path: string): string {
-    return resolve(this.#folder, expandHome(path, this.#surroundings));
+    return resolve(this.#folder, expandHome(path, this.#sources));
   }
 
   read(path: string): Result.Result<string, string> {
@@ -119,8 +119,8 @@ export class Variables {
 
   #variable(name: string, fallback: string | undefined): Result.Result<string, string> {
     const builtIn = BUILT_IN.get(name);
-    if (builtIn !== undefined) return Result.succeed(builtIn(this.#surroundings));
-    const { environment } = this.#surroundings;
+    if (builtIn !== undefined) return Result.succeed(builtIn(this.#sources));
+    const { environment } = this.#sources;
     const value = Object.hasOwn(environment, name) ? environment[name] : undefined;
     if (value && !NOT_SECRET.has(name)) this.secrets[name] = value;
     return value === undefined && fallback === undefined

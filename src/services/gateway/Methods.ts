@@ -39,7 +39,7 @@ export const gatherInstructions = Effect.fnUntraced(function* ({ view, ending }:
 });
 
 /** How a call sends progress and requests back to its client. */
-export type Reach = Pick<CallOptions, "caller" | "onProgress">;
+export type CallerOptions = Pick<CallOptions, "caller" | "onProgress">;
 
 type Answered = Effect.Effect<object, RpcError>;
 
@@ -129,9 +129,9 @@ export const answerCommon = (
   { view, sessionId, cwd }: ClientConnection,
   method: string,
   params: JsonObject,
-  reach: Reach,
+  callerOptions: CallerOptions,
 ): Answered => {
-  const options = { sessionId, cwd, meta: endToEndMeta(params), ...reach };
+  const options = { sessionId, cwd, meta: endToEndMeta(params), ...callerOptions };
   return (
     (view.toolMode() === "search"
       ? answerInSearchMode(view, method, params, options)

@@ -10,19 +10,22 @@ import { Limits } from "../../protocol/Limits.ts";
 import { HELD_KEY, LIST_ROOTS, type ServerRequest } from "../../protocol/ServerRequests.ts";
 import { internalError, invalidParams, type RpcError } from "../../protocol/Transport.ts";
 import type { ClientHandle } from "../runtime/ClientHandle.ts";
-import type { Reach } from "./Methods.ts";
+import type { CallerOptions } from "./Methods.ts";
 import { GatewayTiming } from "./Timing.ts";
 
 type Answered = Effect.Effect<object, RpcError>;
 
 /** One request of a modern client: the first of a call, or one that brings answers. */
-export interface Round extends Reach {
+export interface Round extends CallerOptions {
   readonly caller: ClientHandle;
   /** The method, with the name or URI. */
   readonly subject: string;
 }
 
-export type SuspendedCalls = (round: Round, start: (reach: Reach) => Answered) => Answered;
+export type SuspendedCalls = (
+  round: Round,
+  start: (callerOptions: CallerOptions) => Answered,
+) => Answered;
 
 class Held {
   readonly subject: string;
@@ -130,10 +133,10 @@ export const make: Effect.Effect<SuspendedCalls, never, Scope.Scope> = Effect.ge
     (attending, { work }) => Effect.onInterrupt(attending, () => Fiber.interrupt(work)),
   );
 
-  const begin = (round: Round, start: (reach: Reach) => Answered): Answered => {
+  const begin = (round: Round, start: (callerOptions: CallerOptions) => Answered): Answered => {
     const held = new Held(round.subject);
     held.round = round;
-    const reach: Reach = {
+    const callerOptions: CallerOptions = {
       onProgress: round.onProgress && ((progress) => held.round?.onProgress?.(progress)),
       caller: {
         ...round.caller,
@@ -143,13 +146,16 @@ export const make: Effect.Effect<SuspendedCalls, never, Scope.Scope> = Effect.ge
       },
     };
     return Effect.uninterruptibleMask((restore) =>
-      Effect.flatMap(Effect.forkIn(start(reach), scope, { startImmediately: true }), (work) => {
-        work.addObserver(() => {
-          held.isOver = true;
-          held.hasNews.openUnsafe();
-        });
-        return restore(attend({ held, work }, round));
-      }),
+      Effect.flatMap(
+        Effect.forkIn(start(callerOptions), scope, { startImmediately: true }),
+        (work) => {
+          work.addObserver(() => {
+            held.isOver = true;
+            held.hasNews.openUnsafe();
+          });
+          return restore(attend({ held, work }, round));
+        },
+      ),
     );
   };
 

@@ -134,11 +134,8 @@ export const make = Effect.fnUntraced(function* (
     const { timeout = timing.call, timeoutSetting } = prepared;
     if (!Duration.isFinite(timeout))
       return startDeadline(call, timing.silence, timeoutSetting ?? "timeout", true).renew;
-    startDeadline(
-      call,
-      timeout,
-      (prepared.timeout && (timeoutSetting ?? "timeout")) ?? "Timing.call",
-    );
+    const setting = prepared.timeout ? (timeoutSetting ?? "timeout") : "Timing.call";
+    startDeadline(call, timeout, setting);
     return undefined;
   };
 
@@ -305,18 +302,9 @@ export const make = Effect.fnUntraced(function* (
     const { method, name } = target;
     const startedAtMs = clock.currentTimeMillisUnsafe();
     const context = yield* Effect.context<never>();
-    const hooks = observers.map((observer) =>
-      observer({
-        sessionId,
-        client: nameOf(options.caller),
-        method,
-        capability,
-        name,
-        meta,
-        startedAtMs,
-        context,
-      }),
-    );
+    const client = nameOf(options.caller);
+    const info = { sessionId, client, method, capability, name, meta, startedAtMs, context };
+    const hooks = observers.map((observer) => observer(info));
     const slot = yield* Effect.mapError(sessions.admit(sessionId, call, limits), (refusal) => {
       for (const hook of hooks) hook.settled(undefined, Result.fail(refusal));
       return refusal;

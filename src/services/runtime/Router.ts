@@ -165,7 +165,7 @@ export class Router {
         },
         otherwise: (failure) => {
           const near = nearest(name, catalog.snapshot(kind, sessionId).keys());
-          return Effect.fail(failure ?? notFound(name, near, findWithheld(entries(), name)));
+          return failure ?? notFound(name, near, findWithheld(entries(), name));
         },
       });
     }
@@ -187,9 +187,7 @@ export class Router {
         otherwise: (failure) => {
           const near = nearest(name, known().keys());
           const withheld = entry().offer.notes.find(({ tool }) => tool === name);
-          return Effect.fail(
-            failure ?? notFound(`${within}.${name}`, near && `${within}.${near}`, withheld),
-          );
+          return failure ?? notFound(`${within}.${name}`, near && `${within}.${near}`, withheld);
         },
       });
     });
@@ -221,8 +219,7 @@ export class Router {
     };
     const kinds = ["resources", "resourceTemplates"] as const;
     const search = { session, kinds, lookUp, candidates: () => catalog.members };
-    const notFound = (): Effect.Effect<never, NotFound> =>
-      new NotFound({ kind: "resource", wanted: uri });
+    const notFound = (): NotFound => new NotFound({ kind: "resource", wanted: uri });
     return this.#find({
       ...search,
       freshness: "cached",

@@ -26,7 +26,7 @@ export interface Settings extends Pick<
   "servers" | "policy" | "profiles" | "profile" | "limits" | "preferences" | "lineage" | "secrets"
 > {
   /** Capabilities that no file describes, such as those that lenders offer. */
-  readonly guests?: ReadonlyArray<Capability> | undefined;
+  readonly lent?: ReadonlyArray<Capability> | undefined;
 }
 
 /** Given each edition of a configuration, says where each of its capabilities runs. By default here. */
@@ -75,14 +75,14 @@ export const openConfigured = (
     if (options.isRelayed === true)
       return yield* runtime.open({ ...options, capabilities: configured });
 
-    const guests = (config.guests ?? [])
+    const lent = (config.lent ?? [])
       .filter(({ name }) => admits(config.profile, name))
-      .map((guest) => ({ ...guest, isLent: true }));
+      .map((capability) => ({ ...capability, isLent: true }));
     const { toolMode, pinTools } = config.preferences;
     const stopFile = stopFileIn(userFolders().state);
     return yield* runtime.open({
       ...options,
-      capabilities: [...configured, ...guests]
+      capabilities: [...configured, ...lent]
         .map((capability) =>
           pinTools === true ? pinned(capability, config.servers.get(capability.name)) : capability,
         )

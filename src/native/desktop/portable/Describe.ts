@@ -6,7 +6,7 @@ const MAX_TEXT = 64 * 1024;
 /** Where GTK 3 says that an element is when it is out of view. */
 const OUT_OF_VIEW = -(2 ** 31);
 
-/** Those that are not xa11y's name without its underscores. */
+/** The roles whose ARIA name is not simply xa11y's name without underscores. */
 const ROLES: Record<string, string> = {
   image: "img",
   radio_button: "radio",
@@ -39,7 +39,7 @@ export const isGtk4 = ({ stableId }: Snapshot): boolean =>
 const mayBePassword = (element: Snapshot): boolean =>
   isPassword(element) || (element.role === "text_field" && isGtk4(element));
 
-/** To press a text field is to press Enter in it. */
+/** An element's actions. `press` is left out for text fields, where it means Enter. */
 export const actionsOf = (element: Snapshot): ReadonlyArray<string> =>
   element.actions.filter(
     (action) =>

@@ -43,7 +43,7 @@ const holdable = (key: string): string | undefined =>
 const isTypable = (character: string): boolean =>
   (isLinux ? /^[ -~\n\t]$/ : /^[\P{Cc}\n\t]$/u).test(character);
 
-/** The system cannot be asked what is down, and a release with no press is a click on Windows. So it is written down. */
+/** Records what is held down: the system cannot be asked, and on Windows a release without a press is a click. */
 const heldFile = (): string => join(tmpdir(), `${tokenName()}.held`);
 
 const readHeld = (): Set<string> =>

@@ -19,7 +19,7 @@ export interface Frame {
 export interface Frames {
   readonly all: Attempt<ReadonlyArray<Frame>>;
   readonly focusedId: Attempt<number | undefined>;
-  /** Those of the application that has this window, as they are now. */
+  /** The current frames of the application that owns this window. */
   readonly beside: (id: number) => Attempt<ReadonlyArray<Frame>>;
   readonly find: (id: number) => Attempt<Frame>;
 }

@@ -34,7 +34,7 @@ const counted = async <A>(call: () => Promise<A>): Promise<A> => {
   }
 };
 
-/** Node does not exit while one of the library's threads waits for a hung application. */
+/** Kills this process if a library thread still waits for a hung application, since Node would not exit. */
 export const abandon: Effect.Effect<void> = eventually(
   Effect.sync(() => unanswered === 0),
   500,
@@ -52,7 +52,7 @@ export const read = <A>(call: () => Promise<A>): Attempt<A> =>
     catch: (cause) => refused(`the desktop could not be read: ${describeCause(cause)}`),
   });
 
-/** Only the library's own refusals are known to come before the application hears of anything. */
+/** Runs an action. Any error but the library's own refusals counts as `after-input`. */
 export const tell = (library: Library, call: () => Promise<void>): Attempt<void> =>
   Effect.tryPromise({
     try: () => counted(call),

@@ -17,7 +17,7 @@ interface Child {
 
 export interface Trees {
   readonly tree: (window: Window, withBounds: boolean) => Attempt<Tree>;
-  /** As it is now. */
+  /** Fetches the element's current state. */
   readonly find: (window: Window, handle: string) => Attempt<Snapshot>;
 }
 
@@ -40,7 +40,7 @@ const childrenOf = ({ handle, element }: Child): Attempt<ReadonlyArray<Child>> =
     (children) => withHandles(handle, children),
   );
 
-/** On Linux, GTK 4 and scaled applications give places that are not the screen's. Then they fill too little of it. */
+/** Whether element bounds can be trusted. On Linux, GTK 4 and scaled applications report bounds too small for the window. */
 const arePlacesTrue = ({ bounds }: Window, root: Snapshot, parts: ReadonlyArray<Child>): boolean =>
   !isLinux ||
   (!isGtk4(root) &&
@@ -67,14 +67,8 @@ export const make = (frames: Frames): Trees => {
       Effect.fnUntraced(function* (child: Child, depth: number, isInHidden: boolean) {
         const { handle, element } = child;
         if (seen.has(handle)) return;
-        if (
-          elements.length >= LIMITS.elements ||
-          depth > LIMITS.depth ||
-          performance.now() > endMs
-        ) {
-          isComplete = false;
-          return;
-        }
+        const isFull = elements.length >= LIMITS.elements || depth > LIMITS.depth;
+        if (isFull || performance.now() > endMs) return void (isComplete = false);
         seen.add(handle);
         const isInClosedMenu = element.role === "menu_item" && isOutOfView(element);
         const isHidden = isInHidden || isInClosedMenu || (depth > 0 && !element.visible);

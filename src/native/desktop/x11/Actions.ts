@@ -30,7 +30,7 @@ const ANSWER_MS = 300;
 const PRESSED_MS = { gtk3: 0, gtk4: 320, qt: 150, other: 0 };
 const FOCUS = { tries: 150, everyMs: 10 };
 
-/** D-Bus drops a connection that sends either. */
+/** Whether the text has no NUL and no lone surrogate. D-Bus drops a connection that sends either. */
 const isSendable = (technique: Technique): boolean =>
   Object.values(technique).every((field) => !/[\0\p{Surrogate}]/u.test(String(field)));
 

@@ -27,11 +27,11 @@ export interface Application {
   readonly root: Target;
   readonly toolkit: Toolkit;
   readonly bus: Bus.Bus;
-  /** Where it takes connections of its own, if it does. */
+  /** The address for direct connections to it, if it has one. */
   readonly directAddress: string | undefined;
-  /** By path. */
+  /** Cached facts by element path. */
   readonly facts: Map<string, Facts>;
-  /** Some elements are made anew for each reading, and get a handle that lasts. By that, the latest of them. */
+  /** For elements that are recreated at each reading: the latest target of each stable handle. */
   readonly latest: Map<string, Target>;
 }
 
@@ -49,7 +49,7 @@ const toolkitOf = (name = "", version = ""): Toolkit => {
   return name === "Qt" ? "qt" : "other";
 };
 
-/** The library knows all the ways to reach a session bus, and is slow to load. */
+/** Asks the session bus for the accessibility bus. The library loads slowly, so this is tried last. */
 const askSessionBus = Effect.tryPromise(async (signal) => {
   const { Message, sessionBus } = await import("@jellybrick/dbus-next");
   const session = sessionBus();
@@ -71,7 +71,7 @@ const open = Effect.fnUntraced(function* (address = "") {
   return bus;
 });
 
-/** In the order in which toolkits look for it. */
+/** Finds the accessibility bus, trying the sources in the order that toolkits do. */
 const findBus = (server: Server): Effect.Effect<Bus.Bus, WorkerFailure, Scope.Scope> =>
   Effect.firstSuccessOf([
     open(process.env["AT_SPI_BUS_ADDRESS"]),

@@ -20,12 +20,7 @@ const method = <A>(
   member: string,
   signature = "",
   ...body: Array<string | number>
-): Call<A> => ({
-  interface: kind.includes(".") ? kind : PREFIX + kind,
-  member,
-  signature,
-  body,
-});
+): Call<A> => ({ interface: kind.includes(".") ? kind : PREFIX + kind, member, signature, body });
 
 const get = <A>(kind: string, name: string): Call<A> =>
   method(PROPERTIES, "Get", "ss", PREFIX + kind, name);

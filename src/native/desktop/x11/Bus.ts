@@ -7,7 +7,7 @@ import { type Call, decode, encode, lengthOf, type Target } from "./DbusCodec.ts
 
 /** An application that says nothing for so long is taken to be hung. */
 const SILENCE_MS = 3000;
-/** Enough to keep an application busy, and few enough to leave it no backlog if we give up. */
+/** Enough calls to keep an application busy, and few enough to leave no backlog after a timeout. */
 const MAX_IN_FLIGHT = 512;
 const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
 
@@ -31,7 +31,7 @@ export interface Bus {
   readonly isOpen: () => boolean;
   /** Ends when all that `start` asks, and all that follows from it, has been answered. */
   readonly pipeline: (start: (ask: Ask) => void) => Attempt<void>;
-  /** Undefined for an error. */
+  /** Makes one call. An error gives undefined. */
   readonly call: <A>(target: Target, call: Call<A>) => Attempt<A | undefined>;
 }
 

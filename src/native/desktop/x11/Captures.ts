@@ -130,7 +130,7 @@ const capture = Effect.fnUntraced(function* (window: Window) {
   return toCapture(base);
 }, Effect.scoped);
 
-/** With its title bar and its open menus. */
+/** The screen areas of a window, its title bar and its open menus. */
 const areasOf = (server: Server, { id, bounds }: Window): Attempt<Array<Bounds>> =>
   Effect.gen(function* () {
     const popups = yield* Effect.forEach(yield* popupsOf(server, id), (its) => areaOf(server, its));

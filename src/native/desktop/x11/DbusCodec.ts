@@ -27,7 +27,7 @@ export interface Target {
 export interface Call<A> {
   readonly interface: string;
   readonly member: string;
-  /** Of `s`, `i`, `u`, and `v` for a variant that holds a double. */
+  /** A D-Bus signature of `s`, `i`, `u`, and `v` (a variant that holds a double). */
   readonly signature: string;
   readonly body: ReadonlyArray<string | number>;
   readonly result?: A;

@@ -11,9 +11,9 @@ import { type Branch, nameOf } from "./Walk.ts";
 // From what each toolkit reports to elements that mean the same everywhere.
 
 const MAX_NAME_CHARACTERS = 1000;
-/** GTK 3 puts what is not drawn at the least integer. */
+/** GTK 3 reports undrawn elements at the smallest integer. Coordinates below this count as such. */
 const NOWHERE = -1_000_000;
-/** Of the window. */
+/** The share of the window above which an empty element is taken for a view with hidden content. */
 const VIEW_SHARE = 0.2;
 const UNTOLD = "It is empty, or its content is not accessible. If a picture shows any, go by that";
 const AS_THEY_ARE = ["focused", "selected", "expanded", "default"] as const;
@@ -30,7 +30,7 @@ interface Setting {
   /** The nearest scrolling ancestor's extents, if they were read. */
   readonly view: Atspi.Extents | undefined;
   readonly isInCombobox: boolean;
-  /** The name of the control that it is drawn on. */
+  /** The name of the control that the element is drawn on. */
   readonly caption: string | undefined;
   readonly place: Placer | undefined;
 }

@@ -25,7 +25,7 @@ export const make = (server: Server, user: User): Devices => {
   const held = new Map<number, ReadonlyArray<number>>();
   const heldKeycodes = (): Set<number> => new Set([...held.values()].flat());
 
-  /** In one go, so that no interruption comes between a press and its release. */
+  /** Sends all steps at once, so that no interruption comes between a press and its release. */
   const send = Effect.fnUntraced(function* (
     steps: ReadonlyArray<Step>,
     around: (emit: () => void) => void = (emit) => emit(),
@@ -44,7 +44,7 @@ export const make = (server: Server, user: User): Devices => {
     yield* server.sync;
   });
 
-  /** With Caps Lock off and the first layout on, for that moment: keys were looked up so. */
+  /** Sends keys with Caps Lock off and the first layout active, the state in which they were looked up. */
   const sendKeys = Effect.fnUntraced(function* (steps: ReadonlyArray<Step>) {
     const xkb = yield* server.extension("xkb");
     const { lockedGroup, lockedMods } = yield* ask<{ lockedGroup: number; lockedMods: number }>(

@@ -11,7 +11,7 @@ import { ROLE } from "./Roles.ts";
 
 // AT-SPI does not say which X window a frame is. It is told by title, then by place and size.
 
-/** Rounding at a display's scale. */
+/** Tolerance for rounding on a scaled display. */
 const SLACK_PX = 4;
 
 export interface Frame {
@@ -44,7 +44,7 @@ export const isPopup = ({ node, application }: Frame): boolean =>
   (node.facts.role === ROLE.window && application.toolkit !== "gtk4");
 
 interface Fit {
-  /** The display's pixels for each of the toolkit's. */
+  /** Display pixels per toolkit pixel. */
   readonly scale: number;
   /** Where the frame's corner is on the screen. */
   readonly x: number;
@@ -52,7 +52,7 @@ interface Fit {
   readonly errorPx: number;
 }
 
-/** Toolkits differ in which outline they report, and none says at what scale. */
+/** Finds the outline and scale that match a frame. Toolkits report different outlines, and no scale. */
 const fit = ({ application, extents: [x, y, width, height] }: Frame, outlines: Outlines): Fit => {
   const { toolkit } = application;
   const { framed, own, visible } = outlines;

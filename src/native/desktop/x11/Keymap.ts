@@ -25,7 +25,7 @@ export const keysymOfCharacter = (character: string): number | undefined => {
   return code < 0x100 ? code : UNICODE + code;
 };
 
-/** By its X name, or as one character. */
+/** Looks a key up by its X name, or as one character. */
 export const keysymOfKey = (key: string): number | undefined =>
   Array.from(key).length === 1 ? keysymOfCharacter(key) : x11.keySyms[`XK_${key}`]?.code;
 
@@ -50,7 +50,7 @@ const request = (server: Server, bytes: Buffer, hasReply: boolean): Attempt<Buff
     if (!hasReply) client.GetInputFocus(() => true);
   });
 
-/** One group with one level, or none. */
+/** Encodes a key with one group and one level, or an empty key for 0. */
 const keyOf = (keysym: number): Buffer => {
   if (keysym === 0) return Buffer.alloc(KEY_HEAD);
   const key = Buffer.from([0, 0, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0]);
@@ -157,7 +157,6 @@ export interface Keymap {
 
 export const make = (server: Server, traces: Traces): Keymap => {
   let layout: { readonly strokes: Map<number, Stroke>; readonly spare: Array<number> } | undefined;
-  /** From keysym to keycode. */
   const borrowed = new Map<number, number>();
   let foreseen: ReadonlyArray<number> = [];
   let typed = 0;

@@ -19,7 +19,7 @@ export interface Facts {
   isPassword: boolean;
   automationId: string;
   interfaces: ReadonlyArray<string>;
-  /** By index, in lower case. Empty for one that is not offered. */
+  /** Action names by index, in lower case. An action that belay does not offer is empty. */
   readonly actions: Array<string>;
 }
 
@@ -131,7 +131,7 @@ export const read = (
   });
 };
 
-/** Those that are still there, in order. */
+/** Reads these elements in order, skipping any that have gone. */
 export const readAll = (
   application: Application,
   targets: ReadonlyArray<Target>,
@@ -170,7 +170,7 @@ export const isEditable = ({ states }: Node): boolean =>
 /** A bus name is never given twice, so a handle cannot come to mean another element. */
 export const handleOf = ({ name, path }: Target): string => name + path;
 
-/** The handle of an element that does not outlast a reading: its holder's, and what tells it from the others there. */
+/** A stable handle for an element that is recreated at each reading: its parent's handle and a key. */
 export const lastingHandle = (
   { latest }: Application,
   holder: string,

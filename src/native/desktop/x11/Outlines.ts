@@ -28,7 +28,7 @@ const translate = (
 ): Attempt<{ child: number; destX: number; destY: number }> =>
   ask((done) => client.TranslateCoordinates(from, root, x, y, done));
 
-/** On the screen. */
+/** A window's bounds in screen coordinates. */
 export const areaOf = (server: Server, id: number): Attempt<Bounds> =>
   Effect.all(
     [
@@ -38,7 +38,7 @@ export const areaOf = (server: Server, id: number): Attempt<Bounds> =>
     TOGETHER,
   ).pipe(Effect.map(([{ width, height }, at]) => ({ x: at.destX, y: at.destY, width, height })));
 
-/** A window with the window manager's frame, as it is, and without the shadow that it draws itself. */
+/** A window's bounds: with the window manager's frame, its own, and without its client-side shadow. */
 export interface Outlines {
   readonly framed: Bounds;
   readonly own: Bounds;

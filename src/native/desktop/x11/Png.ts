@@ -41,7 +41,7 @@ const encode = ({ width, height, data }: Picture): Buffer => {
   ]);
 };
 
-/** Narrows each row by averaging, and turns rows into columns: twice makes a smaller picture. */
+/** Narrows each row by averaging, and transposes. Applied twice, it scales a picture down. */
 const squeeze = ({ width, height, data }: Picture, scale: number): Picture => {
   const narrow = Math.max(1, Math.round(width / scale));
   const step = width / narrow;

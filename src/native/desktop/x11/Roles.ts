@@ -66,25 +66,25 @@ const among = (names: string): ((role: string) => boolean) => {
   return (role) => set.has(role);
 };
 
-/** It has no value and no action worth asking for. */
+/** Roles with no value and no useful action. */
 export const isInert = among("generic group region separator toolbar menubar status");
 
-/** It usually takes its name from a label beside it. */
+/** Roles that usually take their name from a label beside them. */
 export const isLabelled = among(
   "textbox combobox spinbutton slider switch checkbox progressbar meter table treegrid tree list listbox",
 );
 
 export const holdsText = among("textbox spinbutton terminal paragraph text");
 
-/** A left click selects it. Its `activate` action is a double click. */
+/** Roles that a left click selects. Their `activate` action is a double click. */
 export const isItem = among("cell row listitem treeitem tab");
 
-/** Qt has no scroll panes: these scroll by themselves. */
+/** Roles that scroll. Qt has no scroll panes, so its lists and tables are among them. */
 export const scrolls = among("region list listbox table treegrid tree document");
 
 export const mayBeView = among("generic canvas region list listbox table tree treegrid document");
 
-/** Its name is written on it. */
+/** Roles whose name is written on the control. */
 export const isCaptioned = among(
   "button checkbox radio switch tab link option listitem menuitem menuitemcheckbox menuitemradio",
 );

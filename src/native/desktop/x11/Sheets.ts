@@ -7,7 +7,7 @@ import * as Nodes from "./Nodes.ts";
 
 // A spreadsheet has billions of cells, each made when it is asked for. Those in view are found by their places.
 
-/** Less than a row is high, and than a column is wide. */
+/** The probing step, smaller than any row's height and any column's width. */
 const STEP = { down: 8, across: 16 };
 const MOST_CELLS = 4000;
 
@@ -29,7 +29,7 @@ interface Cell {
 
 export type Cells = Array<Cell | undefined>;
 
-/** How many elements after the name box the formula bar comes at most. */
+/** The formula bar is at most this many elements after the name box. */
 const BAR_WITHIN = 40;
 
 export const isSheet = ({ role, childCount }: Nodes.Node): boolean =>
@@ -121,8 +121,8 @@ export const describeCells = (
   });
 
 /**
- * In a window that lacks the focus no cell has it, and only the name box tells which is the current one.
- * That cell keeps its text when it is emptied, and only the formula bar, which follows the box, shows it.
+ * Marks the current cell. In an unfocused window only the name box says which it is. An emptied cell keeps
+ * its old text, so its value is taken from the formula bar.
  */
 export const withCurrentCell = (elements: Array<Element>): Array<Element> => {
   const boxAt = elements.findIndex(

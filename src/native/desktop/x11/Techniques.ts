@@ -9,7 +9,7 @@ import * as Roles from "./Roles.ts";
 
 // Works out the calls that make up a technique. Nothing here changes an application.
 
-/** In order of preference. */
+/** The actions that mean a click, best first. */
 const CLICKS = ["click", "press", "toggle", "showmenu", "jump", "check", "uncheck", "activate"];
 const MAX_ANCESTORS = 30;
 const WHEEL = { lines: 3, px: 50 };
@@ -28,7 +28,7 @@ const act = (node: Nodes.Node, names: ReadonlyArray<string>): Array<Order> | und
   return index === undefined ? undefined : [order(node, Atspi.doAction(index))];
 };
 
-/** Selects it alone, as a click does. `holder` is what it is selected in, where that is not its parent. */
+/** Selects only this item, as a click does. `holder` is its container, if that is not its parent. */
 const select = Effect.fnUntraced(function* (
   app: Application,
   item: Nodes.Node,
@@ -48,7 +48,7 @@ const select = Effect.fnUntraced(function* (
   return yield* notApplicable("it cannot be selected in the background");
 });
 
-/** Its number would take the place of its text, and could not be undone. */
+/** Whether it is a spreadsheet cell. Setting its number would replace its text, with no undo. */
 const isOfSheet = (node: Nodes.Node): boolean =>
   node.role === "cell" && Nodes.offers(node, "Value") && Nodes.isEditable(node);
 
@@ -64,7 +64,7 @@ const press = (app: Application, node: Nodes.Node): Plan => {
   return orders ? Effect.succeed(orders) : notApplicable("it has no action for a click");
 };
 
-/** A tree of Qt's mostly leads somewhere, and is told of a click but not of a selection. */
+/** Clicks an element. Qt's trees react to clicks but not to selection, so they need real input. */
 const click = Effect.fnUntraced(function* (app: Application, node: Nodes.Node) {
   const isItem = app.toolkit === "qt" && Roles.isItem(node.role);
   if (isItem && (yield* Nodes.parentOf(app, node))?.role === "tree")

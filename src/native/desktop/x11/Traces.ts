@@ -10,8 +10,8 @@ const CARDINAL = 6;
 export type Kind = (typeof KINDS)[number];
 
 /**
- * The keys and buttons that belay has touched, noted on the root window before it does. So any
- * worker can undo what a dead one left, and leave alone what the user is holding.
+ * A record on the root window of the keys and buttons that belay presses. Any worker can then release what
+ * a dead one left down, without touching what the user holds.
  */
 export interface Traces {
   readonly note: (kind: Kind, code: number) => Attempt<void>;

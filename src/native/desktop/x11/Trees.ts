@@ -68,16 +68,13 @@ export const make = (
             () => [],
           )
         : [];
+    const origin = outlines.visible;
     const elements = describe(
       application,
       [...own.children, ...open.filter((menu) => menu?.children.some(Boolean))],
       frame.extents,
       withBounds ? Frames.placer(frame, outlines) : undefined,
-      popovers.map((area) => ({
-        ...area,
-        x: area.x - outlines.visible.x,
-        y: area.y - outlines.visible.y,
-      })),
+      popovers.map((area) => ({ ...area, x: area.x - origin.x, y: area.y - origin.y })),
     );
     return { elements: [root, ...elements], isComplete };
   });

@@ -9,11 +9,11 @@ import type { Server } from "./Server.ts";
 // focus or a grab, so nothing is taken from anybody.
 
 const MASTER_DEVICES = 1;
-/** A grab may hold our events back, for as long as its owner takes to answer. */
+/** How long to expect the echo of belay's own event, which a grab may delay. */
 const ECHO_MS = 1000;
 const CLOCKS_MS = 3;
 
-/** In the order of their numbers in XTEST, which begin at 2. */
+/** Event kinds in XTEST's order, where they are numbered from 2. */
 export const INPUTS = ["KeyPress", "KeyRelease", "ButtonPress", "ButtonRelease", "Motion"] as const;
 
 export type InputKind = (typeof INPUTS)[number];

@@ -8,15 +8,15 @@ import * as Nodes from "./Nodes.ts";
 import * as Roles from "./Roles.ts";
 import { type Cells, isSheet, readSheet } from "./Sheets.ts";
 
-/** The walk is broad first, so what is left out is deep inside something large. */
+/** The walk is breadth first, so what passes this limit is deep inside something large. */
 const MAX_NODES = 5000;
 const MAX_DEPTH = 100;
-/** Of one element. Asking a huge table for all its cells would hang the application. */
+/** The most children read of one element. Asking a huge table for all its cells would hang the application. */
 const MAX_CHILDREN = 1200;
-/** Of more than that: the first, which are a table's headers, and those around the part in view. */
+/** What is read of a larger element: the first children (a table's headers), and those around the view. */
 const SAMPLE = { first: 20, inView: 300 };
 const MAX_VALUE_CHARACTERS = 20_000;
-/** The values of one tree, so that it fits a reply. */
+/** The total length of one tree's values, so that it fits a reply. */
 const MAX_TOTAL_CHARACTERS = 500_000;
 
 export interface Branch {
@@ -24,9 +24,9 @@ export interface Branch {
   readonly children: Array<Branch | undefined>;
   value?: string;
   label?: string;
-  /** It is the page of a tab that is not selected. */
+  /** Whether this is the page of a tab that is not selected. */
   isBehind?: boolean;
-  /** Only some of its children were read. */
+  /** Whether only some of its children were read. */
   isPartial?: boolean;
   cells?: Cells;
   extents?: Atspi.Extents | undefined;
@@ -38,11 +38,11 @@ interface Place {
   readonly isScrolled: boolean;
 }
 
-/** GTK 4 names what has no name after its class. */
+/** An element's name. GTK 4 gives unnamed ones their class name, which is dropped. */
 export const nameOf = ({ toolkit }: Application, { name, role }: Nodes.Node): string =>
   toolkit === "gtk4" && role !== "text" && /^(Gtk|Adw)[A-Z]\w+$/.test(name) ? "" : name.trim();
 
-/** Where states do not tell whether it is in view. */
+/** Whether extents are needed to tell if the element is in view. */
 const needsExtents = (
   { toolkit }: Application,
   { role, childCount }: Nodes.Node,
@@ -169,7 +169,7 @@ export const walk = Effect.fnUntraced(function* (
     });
   };
 
-  /** One that has gone may have a successor that was not read. One that is dead and still listed has none. */
+  /** Handles an element that has gone. The tree is incomplete, unless the element is defunct and still listed. */
   const noteLoss: typeof visit = (ask, target, place, keep) => {
     const { parent } = place;
     if (parent === undefined || parent.childCount > MAX_CHILDREN) return void (isComplete = false);

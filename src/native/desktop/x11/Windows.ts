@@ -14,7 +14,7 @@ import {
 import type { Server } from "./Server.ts";
 
 const PID_OF_CLIENT = 2;
-/** Window managers obey a pager, where they may doubt an application. */
+/** Requests claim to come from a pager, which window managers obey more readily than an application. */
 const FROM_PAGER = 2;
 const ACTIVATION = { tries: 200, everyMs: 10 };
 

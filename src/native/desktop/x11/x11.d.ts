@@ -6,17 +6,17 @@ declare module "x11" {
   export interface Event {
     readonly name?: string;
     readonly wid?: number;
-    /** Of raw input: the key or button. */
+    /** The key or button of a raw input event. */
     readonly detail?: number;
-    /** Of Expose. */
+    /** The area of an Expose event. */
     readonly x?: number;
     readonly y?: number;
     readonly width?: number;
     readonly height?: number;
-    /** Of DamageNotify. */
+    /** The drawable of a DamageNotify event. */
     readonly drawable?: number;
     readonly area?: { x: number; y: number; w: number; h: number };
-    /** Of ClientMessage. */
+    /** The data of a ClientMessage event. */
     readonly data?: ReadonlyArray<number>;
   }
 

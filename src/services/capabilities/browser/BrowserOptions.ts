@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema";
 import type { GuardSetting } from "../steps/GuardPatterns.ts";
 
-/** It names a folder, on systems that ignore case too. */
+/** A profile's name is a folder's name, so it must be safe on systems that ignore case. */
 export const PROFILE_NAME = /^[a-z0-9_-]{1,64}$/;
 
 const Side = Schema.Int.check(Schema.isBetween({ minimum: 100, maximum: 8000 }));
@@ -13,7 +13,7 @@ export interface BrowserOptions {
   readonly connect?: string | undefined;
   /** Adds the tool `evaluate`. */
   readonly allowScripts?: boolean | undefined;
-  /** Of each page that is opened. By default 1280 by 800. */
+  /** The size of each new page. By default 1280 by 800. */
   readonly viewport?: typeof Viewport.Type | undefined;
   /** For all of a session's downloads together. By default 4 GiB. */
   readonly maxDownloadBytes?: number | undefined;
@@ -26,7 +26,7 @@ export interface BrowserOptions {
   /** If given, pages reach only these. */
   readonly allowedOrigins?: ReadonlyArray<string> | undefined;
   readonly blockedOrigins?: ReadonlyArray<string> | undefined;
-  /** Each list replaces the default one. A text in its place says why it cannot be read, and nothing acts. */
+  /** Each list replaces the default one. A string is the reason why the setting is unreadable, and blocks all actions. */
   readonly guard?: GuardSetting | undefined;
   /** The browser is stopped when unused for this long. */
   readonly idleTimeoutMs?: number | undefined;

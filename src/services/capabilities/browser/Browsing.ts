@@ -15,7 +15,7 @@ import { type Settings, tabs } from "./pages/Tabs.ts";
 /** What the browser's tools work with. */
 export interface Browsing extends Settings {
   readonly contexts: Contexts;
-  /** The browser is the user's own. */
+  /** Whether this is the user's own running browser. */
   readonly isAttached: boolean;
   readonly stopFile: string;
   readonly viewport: BrowserOptions["viewport"];
@@ -50,6 +50,6 @@ export const leaseTab = (
     return tab;
   });
 
-/** A page that is lost ends its call as unknown, whatever the call was. */
+/** Turns a page's failure into a step's ending. A lost page always makes the outcome unknown. */
 export const asEnding = ({ reason, isLost }: Unreadable): StepEnded =>
   isLost === true ? new StepEnded({ status: "unknown", note: reason }) : refuse(reason);

@@ -37,7 +37,7 @@ const faultIn = (options: BrowserOptions): string | undefined => {
     : undefined;
 };
 
-/** It starts nothing: the browser is started, and Playwright loaded, at the first lease. */
+/** Holds the sessions' browser contexts. The browser starts, and Playwright loads, at the first lease. */
 export const holdContexts = Effect.fnUntraced(function* (
   options: BrowserOptions,
 ): Effect.fn.Return<Contexts, never, CapabilityServices> {

@@ -11,7 +11,7 @@ const NO_TREE: Tree = { elements: [], isComplete: false };
 const unreadable = (error: WorkerError): Unreadable =>
   new Unreadable({ reason: describeError(error), isGone: false });
 
-/** An application that has no accessibility can still be used by its picture. One that hangs cannot. */
+/** Reads a window's tree. A window with no accessibility is still usable by its picture, but a hung one is not. */
 export const readTree = (
   ask: Ask,
   window: Window,
@@ -47,7 +47,7 @@ export const toReading = (front: Window, tree: Tree, behind: ReadonlyArray<Tree>
 
 /** The window that a session acts on. It follows the dialogs that the window opens, and back. */
 export class Binding {
-  /** As it was when last located. */
+  /** The frontmost of the window and its dialogs, when last located. */
   front: Window;
   readonly #root: Identity;
   #known: ReadonlySet<number>;

@@ -24,7 +24,7 @@ const fixForDesktop = (options: DesktopOptions, { environment }: Doctor): string
   return `Put ${(unset.length > 0 ? unset : needed).join(" and ")} in "desktop.env", as a terminal on that desktop has ${unset.length === 1 ? "it" : "them"}. It needs a window manager and at-spi2-core.`;
 };
 
-/** To list the windows takes the worker, the display, the accessibility bus and the window manager. */
+/** Checks the desktop by listing windows, which needs the worker, the display, the accessibility bus and the window manager. */
 const checkDesktop: BuiltIn<DesktopOptions & Exposure>["check"] = (options, doctor) =>
   Effect.map(doctor.tryTool("windows"), (problem) => [
     problem === undefined

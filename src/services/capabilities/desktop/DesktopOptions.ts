@@ -16,13 +16,13 @@ export interface DesktopOptions {
   readonly rawInput?: boolean | undefined;
   /** Caseless parts of the names of applications to hide, besides the known password managers. */
   readonly excludedApps?: ReadonlyArray<string> | undefined;
-  /** Each list replaces the default one. A text in its place says why it cannot be read, and nothing acts. */
+  /** Each list replaces the default one. A string is the reason why the setting is unreadable, and blocks all actions. */
   readonly guard?: GuardSetting | undefined;
   /** Added to the client's variables, as for a `DISPLAY` that it does not pass on. */
   readonly env?: Readonly<Record<string, string>> | undefined;
   readonly worker?:
     | {
-        /** In place of belay's own worker. */
+        /** A worker program to run in place of belay's own. */
         readonly command?: string | undefined;
         readonly args?: ReadonlyArray<string> | undefined;
         readonly timeoutMs?: number | undefined;

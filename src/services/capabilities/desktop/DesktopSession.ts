@@ -42,12 +42,12 @@ export interface Bound {
 /** One session's state on the desktop. */
 class DesktopSession {
   readonly confirmations: ConfirmationTokens = new Map();
-  /** The screen's pixels for each of the last picture of it. */
+  /** Screen pixels per pixel of the last screenshot. */
   screenScale = 1;
   #binding: Binding | undefined;
   #observations = new ObservationState();
 
-  // A call that is still at work keeps the sight that it had, and so cannot leave its observation to another window.
+  // A call that is still at work keeps its own observation state, and so cannot leave its observation to another window.
   bindTo(binding: Binding | undefined): void {
     this.#binding = binding;
     this.#observations = new ObservationState(this.#observations.refs);
@@ -63,7 +63,7 @@ class DesktopSession {
       : Effect.succeed({ binding: this.#binding, observations: this.#observations }),
   );
 
-  /** Naming a window binds afresh. With no name it is the one that is bound. */
+  /** Binds the named window. With no name, it returns the window that is already bound. */
   bind(ask: Ask, name: string | number | undefined): Effect.Effect<Bound, StepEnded> {
     if (name === undefined) return this.bound;
     // Or a failed look would leave the next act to the window before.

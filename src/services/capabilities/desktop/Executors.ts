@@ -7,10 +7,9 @@ import { redact } from "../../../native/process/Tail.ts";
 import { isObject } from "../../../protocol/Json.ts";
 import { WORKER_MS } from "../../../protocol/Worker.ts";
 import { secretsAmong } from "../../config/Credentials.ts";
-import { unlessStopped } from "../steps/EmergencyStop.ts";
 import type { Guard, Intent } from "../steps/Guard.ts";
 import { poll } from "../steps/Poll.ts";
-import { StepEnded } from "../steps/Report.ts";
+import { StepEnded, unlessStopped } from "../steps/Report.ts";
 import { type ComputerAction, DEFAULT_SCROLL_CLICKS } from "./ComputerAction.ts";
 import type { ExecutorCommand } from "./DesktopOptions.ts";
 import type { DesktopContext } from "./DesktopSession.ts";
@@ -22,7 +21,7 @@ const STOP_CHECK_MS = 50;
 /** Runs an external executor's input under the guard, the stop and the foreground token. */
 export const underRules = Effect.fnUntraced(function* <A>(
   run: Effect.Effect<A, StepEnded>,
-  terms: {
+  rules: {
     readonly desktop: DesktopContext;
     readonly guard: Guard;
     readonly actions: ReadonlyArray<ComputerAction>;
@@ -30,7 +29,7 @@ export const underRules = Effect.fnUntraced(function* <A>(
     readonly env: Readonly<Record<string, string>>;
   },
 ) {
-  const { desktop, guard, actions, consent, env } = terms;
+  const { desktop, guard, actions, consent, env } = rules;
   const goesOn = unlessStopped(desktop.stopFile);
   // Where belay can see no desktop, the executor has one of its own, whose labels are not known.
   const intent = Effect.flatMap(Effect.isSuccess(desktop.ask("windows", {})), (isInSight) =>
@@ -122,7 +121,7 @@ const reported = (setting: Setting, { env }: ExecutorOptions, error: string): Ex
   return new ExecutorFailed({ setting, kind: "reported", reason });
 };
 
-/** Many languages write a field that is not set as null. */
+/** Drops null fields, which many languages write for "not set". */
 const withoutNulls = (reply: unknown): unknown =>
   isObject(reply) ? Record.filter(reply, (value) => value !== null) : reply;
 
@@ -148,7 +147,7 @@ const EXPECTED = {
   discard: "{discardSuccess: {}}",
 };
 
-/** The reply is of the request's mode. */
+/** Runs the recording executor, and checks that its reply is for the request's mode. */
 export const runRecordScreen = Effect.fnUntraced(function* (
   options: ExecutorOptions,
   request: {
@@ -187,7 +186,7 @@ export const executorOptions = (
   timeoutMs: executor.timeoutMs ?? DEFAULT_TIMEOUT_MS,
 });
 
-/** Once an executor has started, only it knows what it has done. */
+/** The ending of a failed executor. Once it has started, the outcome is unknown. */
 export const executorEnding = ({ kind, message }: ExecutorFailed): StepEnded =>
   new StepEnded({
     status: kind === "not-started" ? "refused" : "unknown",

@@ -9,10 +9,10 @@ export const describeError = (error: WorkerError): string =>
     ? `The desktop worker was lost: ${error.reason}`
     : error.reason.replace(/^[a-z]/, (first) => first.toUpperCase());
 
-/** For a request that only reads, so that nothing can have been sent. */
+/** Maps the failure of a read-only request, which cannot have sent anything. */
 export const asRefusal = (error: WorkerError): StepEnded => refuse(describeError(error));
 
-/** For a request that acts. */
+/** Maps the failure of a request that acts. */
 export const asEnding = (error: WorkerError, inputs: ReadonlyArray<Input> = []): StepEnded => {
   const note = describeError(error);
   if (error._tag === "WorkerLost") return new StepEnded({ status: "unknown", note });

@@ -53,7 +53,7 @@ const REPACK_SECONDS = 60;
 const CAPTURED = "captured.mp4";
 const REPACKED = "repacked.mp4";
 
-/** Best first. Some distributions build ffmpeg without x264; every build has the last. */
+/** Encoders, best first. Some distributions build ffmpeg without x264; every build has the last. */
 const ENCODERS = [
   ["libx264", "-preset", "ultrafast", "-tune", "zerolatency", "-crf", "23"],
   ["libopenh264", "-b:v", "4M"],

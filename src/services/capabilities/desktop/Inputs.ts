@@ -4,7 +4,7 @@ import type { Chord } from "../steps/Chord.ts";
 
 export type Inputs = ReadonlyArray<Input>;
 
-/** Toolkits begin a drag only after several motions. */
+/** The moves per drag segment. Toolkits begin a drag only after several. */
 const MOTIONS = 8;
 
 export const moveTo = (to: Point | undefined): Inputs =>

@@ -56,10 +56,7 @@ export const inputsOf = (action: ComputerAction): Inputs => {
 export const onlyReads = ({ type }: ComputerAction): boolean =>
   type === "screenshot" || type === "cursorPosition";
 
-/**
- * Each action is judged just before it is sent, but those made while a button is down have to go
- * together. One among them that only reads comes after them.
- */
+/** Groups the actions made while a button is down, which must be sent together. Any read among them is moved after the group. */
 export const groupWhileHeld = (
   actions: ReadonlyArray<ComputerAction>,
 ): ReadonlyArray<ReadonlyArray<ComputerAction>> => {
@@ -84,7 +81,7 @@ export const NOWHERE: Reading = {
   heading: "the screen",
 };
 
-/** Of actions that go together, each can move the focus for the next. */
+/** Forgets which element has the focus, since each action of a group can move it. */
 const withoutFocus = (reading: Reading): Reading => ({
   ...reading,
   front: reading.front.map((node) => ({

@@ -48,7 +48,7 @@ export type RecipeDraft = Pick<
   "name" | "structureHash" | "revision" | "kind" | "selector" | "expect"
 > & { readonly action?: string | undefined };
 
-/** What these hold is the user's data, and differs from one day to the next. */
+/** Roles whose content is the user's data, which changes from day to day. */
 const holdsData = ({ role }: Node): boolean =>
   /^(list|listbox|table|grid|tree|treegrid|combobox|document)$/.test(role);
 
@@ -80,18 +80,18 @@ type Attempt<A> = Effect.Effect<A, RecipeFailed>;
 
 interface Listed {
   readonly name: string;
-  /** Or why it cannot be used. */
+  /** The recipe, or why it cannot be used. */
   readonly recipe: Result.Result<Recipe, RecipeFailed["kind"]>;
 }
 
 export interface RecipeStore {
   readonly read: (app: string, name: string) => Attempt<Recipe | undefined>;
   readonly list: (app: string) => Attempt<ReadonlyArray<Listed>>;
-  /** Adds 1 to the count of the same recipe. A damaged or different one is replaced. */
+  /** Stores a recipe, or adds 1 to the count of an equal one. A damaged or different one is replaced. */
   readonly learn: (app: string, draft: RecipeDraft) => Attempt<Recipe>;
   /** Adds 1, unless the recipe has been forgotten or replaced meanwhile. */
   readonly countRun: (app: string, recipe: Recipe) => Attempt<Recipe | undefined>;
-  /** False if there was none. */
+  /** Deletes a recipe. False if there was none. */
   readonly forget: (app: string, name: string) => Attempt<boolean>;
 }
 
@@ -183,7 +183,7 @@ export const recipeStore = (stateFolder: string, lockWaitMs = LOCK_WAIT_MS): Rec
     return listed;
   });
 
-  /** Until the scope closes. */
+  /** Locks an application's recipes until the scope closes. */
   const lock = Effect.fnUntraced(function* (app: string) {
     const tickets = join(folderOf(app), ".lock");
     const held = yield* holdLock(tickets, { waitsForSilent: true }).pipe(

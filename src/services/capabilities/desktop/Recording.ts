@@ -39,7 +39,7 @@ const makeDraft = (folder: string): string => {
   return draft;
 };
 
-/** One that resists is left for a later sweep. */
+/** Removes a draft. If that fails, a later sweep does it. */
 const removeDraft = (draft: string): void =>
   void Result.try(() => fs.rmSync(draft, { recursive: true, force: true, maxRetries: 3 }));
 
@@ -75,7 +75,7 @@ const publish = (file: string, folder: string, stem: string): string => {
 };
 
 const LONGEST_MS = 30 * 60 * 1000;
-/** Less than a frame takes. */
+/** The interval between checks of the screen, shorter than a frame. */
 const LOOKOUT_MS = 50;
 const FINISH_MS = 5000;
 const RELEASED = "its session was released. Start a new recording";
@@ -84,7 +84,7 @@ interface Saved {
   readonly path: string;
   readonly recordingDurationMs: number;
   readonly wasSaveAsFilenameIgnored: boolean;
-  /** Why it ends before it was saved. */
+  /** Why the recording ended, if it did so before it was saved. */
   readonly endedBecause?: string;
 }
 
@@ -110,7 +110,7 @@ interface Take extends Capture {
   readonly draft: string;
   readonly scope: Scope.Closeable;
   readonly check: Effect.Effect<void>;
-  /** Once a check has failed: why, and how much of the recording is from before the last that passed. */
+  /** Set once a check has failed: the reason, and how much was recorded before the last good check. */
   cut?: { readonly reason: string; readonly atMs: number };
 }
 

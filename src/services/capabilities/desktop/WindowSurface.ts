@@ -39,7 +39,7 @@ const inBackground = (gesture: Gesture): Technique | undefined =>
     ...ofPages(none),
   });
 
-/** What is typed replaces a cell's content. Delete takes out what the sheet has offered to complete it with. */
+/** The keys that replace a cell's content. Delete removes the sheet's autocompletion. */
 const entering = (text: string): Possible<Inputs> => {
   if (/[\t\r\n]/.test(text))
     return Result.fail("A cell takes one line. To fill several, use typeText");
@@ -83,7 +83,7 @@ const withDevices = (gesture: Gesture): Possible<Inputs> =>
     ...ofPages(impossible),
   });
 
-/** An application may take the focus well after an action, as when it opens a dialog. */
+/** Gives the focus back once more, since an application may take it late, as when it opens a dialog. */
 export const settleFocus = (
   ask: Ask,
   pid: number,

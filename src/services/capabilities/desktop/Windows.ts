@@ -35,7 +35,7 @@ export const filterWindows = (
     [title, app].some((text) => text.toLowerCase().includes(part.toLowerCase())),
   );
 
-/** By id, else by exact title, else by a part of the title or the application. */
+/** Finds a window by id, else by exact title, else by a part of the title or the application's name. */
 export const findWindow = (
   windows: ReadonlyArray<Window>,
   name: string | number,
@@ -58,7 +58,7 @@ export const findWindow = (
   );
 };
 
-/** The window, and then each that it belongs to. */
+/** The window and its chain of owners. */
 export const lineageOf = (
   windows: ReadonlyArray<Window>,
   window: Window,

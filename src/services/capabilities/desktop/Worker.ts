@@ -28,7 +28,7 @@ import * as WorkerProcess from "./WorkerProcess.ts";
 
 export interface WorkerOptions {
   readonly launch: Launch;
-  /** In place of each request's own deadline. */
+  /** Replaces each request's own deadline. */
   readonly timeoutMs?: number | undefined;
   readonly idleTimeoutMs?: number | undefined;
 }
@@ -41,7 +41,7 @@ export type Ask = <Name extends Operation>(
 ) => Effect.Effect<ResultOf<Name>, WorkerError>;
 
 export interface Worker extends ManagedProcess {
-  /** Each client has its own rules, and all share the process. */
+  /** The worker under one client's rules. All clients share the process. */
   readonly under: (rules: Pick<RequestHead, "excludedApps" | "stopFile">) => Ask;
 }
 

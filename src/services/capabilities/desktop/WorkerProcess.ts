@@ -9,7 +9,7 @@ import { MAX_REPLY_BYTES } from "../../../protocol/Worker.ts";
 
 const NEWLINE = 0x0a;
 
-/** The worker is no longer to be trusted, and neither is what it had been asked to do. */
+/** The worker has failed, and the outcome of its current request is unknown. */
 export class WorkerLost extends Data.TaggedError("WorkerLost")<{ readonly reason: string }> {}
 
 export interface WorkerProcess extends Child<WorkerLost> {

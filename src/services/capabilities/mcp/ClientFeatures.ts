@@ -11,27 +11,26 @@ export interface ClientFeatures extends Readonly<Record<ClientFeature, boolean>>
 }
 
 /** The client's capabilities that are passed on to the server. */
-export const offered = (terms: ClientFeatures, capabilities: JsonObject): JsonObject =>
+export const offered = (clientFeatures: ClientFeatures, capabilities: JsonObject): JsonObject =>
   Object.fromEntries(
-    CLIENT_FEATURES.filter((feature) => terms[feature] && capabilities[feature]).map((feature) => [
-      feature,
-      capabilities[feature],
-    ]),
+    CLIENT_FEATURES.filter((feature) => clientFeatures[feature] && capabilities[feature]).map(
+      (feature) => [feature, capabilities[feature]],
+    ),
   );
 
 /** What belay's own requests to a modern server declare: its lists may depend on it. */
 export const declarationFor = (
-  terms: ClientFeatures,
+  clientFeatures: ClientFeatures,
   client: ClientHandle | undefined,
 ): Declaration => ({
-  capabilities: offered(terms, client?.capabilities ?? {}),
+  capabilities: offered(clientFeatures, client?.capabilities ?? {}),
   info: client?.info,
   logLevel: undefined,
 });
 
 /** A shared server's `initialize` is for every client, so it declares all that one of them might do. */
-export const offeredInAdvance = (terms: ClientFeatures, revision: Revision): JsonObject =>
-  offered(terms, {
+export const offeredInAdvance = (clientFeatures: ClientFeatures, revision: Revision): JsonObject =>
+  offered(clientFeatures, {
     roots: { listChanged: true },
     ...(revision >= "2025-11-25"
       ? { elicitation: { form: {}, url: {} }, sampling: { tools: {} } }

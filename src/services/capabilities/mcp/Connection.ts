@@ -73,7 +73,7 @@ interface Options<R> extends ServerDescription.Options<R> {
   readonly capability: string;
   readonly roots: Roots.RootsSource;
   readonly onRootsAsked: Effect.Effect<void>;
-  readonly onGreeted: (agreement: Agreement) => Effect.Effect<void>;
+  readonly onInitialized: (agreement: Agreement) => Effect.Effect<void>;
   /** `isPristine` if no call can have changed the list. */
   readonly onFetched: (
     kind: ListKind,
@@ -85,7 +85,7 @@ interface Options<R> extends ServerDescription.Options<R> {
 export const connect = Effect.fnUntraced(function* <R>(
   options: Options<R>,
 ): Effect.fn.Return<Connection, StartError, Scope.Scope | R> {
-  const { capability, terms, owner } = options;
+  const { capability, clientFeatures, owner } = options;
   const limits = yield* Limits;
   const timing = yield* McpTiming;
   const clock = yield* Clock.Clock;
@@ -95,10 +95,10 @@ export const connect = Effect.fnUntraced(function* <R>(
     () => clock.currentTimeMillisUnsafe(),
     Duration.toMillis(timing.straggler),
   );
-  let greeted: Peer | undefined;
-  const roots = yield* Roots.make(options.roots, () => greeted);
+  let initialized: Peer | undefined;
+  const roots = yield* Roots.make(options.roots, () => initialized);
   const forwarding = Forwarding.make({
-    terms,
+    clientFeatures,
     correlator,
     owner,
     answerRoots: (addressee) => Effect.andThen(options.onRootsAsked, roots.answer(addressee)),
@@ -117,12 +117,12 @@ export const connect = Effect.fnUntraced(function* <R>(
       forwarding.onNotification(method, params, about);
     },
   }).pipe(Effect.catchTag("LinkClosed", (closed) => Effect.fail(unavailable(closed))));
-  greeted = peer;
+  initialized = peer;
   const { life, end } = lifeOf(peer);
   yield* Effect.addFinalizer(() => Effect.sync(end));
-  yield* options.onGreeted({ era, features, instructions });
+  yield* options.onInitialized({ era, features, instructions });
   const adapter = yield* era === "modern"
-    ? ModernAdapter.make(peer, features, terms, owner)
+    ? ModernAdapter.make(peer, features, clientFeatures, owner)
     : LegacyAdapter.make(peer, features, owner === undefined);
   const { suspect } = yield* Probe.make(peer, adapter, (reason) =>
     peer.close(transport.explain?.(reason) ?? reason),
@@ -240,7 +240,8 @@ export const connect = Effect.fnUntraced(function* <R>(
   return {
     pid: transport.pid,
     era,
-    isStateful: !terms.isRemote || (era === "legacy" && transport.hasSession?.() !== false),
+    isStateful:
+      !clientFeatures.isRemote || (era === "legacy" && transport.hasSession?.() !== false),
     life,
     died: Effect.map(peer.closed, unavailable),
     hasWorked: () => hasAnswered,

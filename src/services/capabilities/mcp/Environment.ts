@@ -1,12 +1,11 @@
+import type { Env } from "../../../native/Platform.ts";
 import { isAmbient, isOrdinary } from "../../config/OrdinaryVariables.ts";
 
 // These differ from one terminal to the next, and tell a server nothing.
 const INCIDENTAL = /^(_|PWD|OLDPWD|SHLVL|TERM|BELAY_SERVING)$/;
 
-type Variables = Readonly<Record<string, string | undefined>>;
-
 const inheriting = (
-  client: Variables,
+  client: Env,
   own: Readonly<Record<string, string>>,
   passes: (name: string, value: string) => boolean,
 ): Record<string, string> => {
@@ -18,7 +17,7 @@ const inheriting = (
 };
 
 export const serverEnvironment = (
-  client: Variables,
+  client: Env,
   own: Readonly<Record<string, string>>,
   inheritsAll: boolean,
   withheld: ReadonlyArray<string> = [],
@@ -31,7 +30,7 @@ export const serverEnvironment = (
 
 /** For belay's own programs, which clients share whatever toolchain or profile each has chosen. */
 export const ambientEnvironment = (
-  client: Variables,
+  client: Env,
   own: Readonly<Record<string, string>>,
 ): Record<string, string> => inheriting(client, own, () => false);
 

@@ -31,10 +31,13 @@ const unsupported = (message: string): RpcError =>
   new RpcError({ code: ErrorCode.methodNotFound, message });
 
 /** Why the configuration does not let a server ask this, if it does not. */
-export const forbidden = (terms: ClientFeatures, method: unknown): RpcError | undefined => {
+export const forbidden = (
+  clientFeatures: ClientFeatures,
+  method: unknown,
+): RpcError | undefined => {
   const feature = featureOf(method);
   if (feature === undefined) return methodNotFound(String(method));
-  return terms[feature]
+  return clientFeatures[feature]
     ? undefined
     : unsupported(
         `belay offers this server no ${feature}. To change that, set "${feature}": true.`,
@@ -68,12 +71,12 @@ export interface Forwarding {
 
 /** Forwards a server's own requests and notifications to the client that they are meant for. */
 export const make = (options: {
-  readonly terms: ClientFeatures;
+  readonly clientFeatures: ClientFeatures;
   readonly correlator: RequestCorrelator;
   readonly owner: Owner | undefined;
   readonly answerRoots: RootsSource["asked"];
 }): Forwarding => {
-  const { terms, correlator, owner } = options;
+  const { clientFeatures, correlator, owner } = options;
   const elicited = new Map<unknown, ClientHandle>();
   let openQuestions = 0;
 
@@ -95,7 +98,7 @@ export const make = (options: {
 
   const onRequest: RequestHandler = (method, params, { about }) => {
     if (method === "ping") return Effect.succeed({});
-    const refusal = forbidden(terms, method);
+    const refusal = forbidden(clientFeatures, method);
     if (refusal !== undefined) return refusal;
     const found = find(about);
     if (method === LIST_ROOTS)

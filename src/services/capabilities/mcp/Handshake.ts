@@ -36,14 +36,14 @@ import { McpTiming } from "./Timing.ts";
 export interface Options<R> {
   readonly open: Effect.Effect<ServerTransport, LinkClosed | LimitExceeded, R>;
   readonly timeout: Duration.Duration;
-  readonly terms: ClientFeatures;
+  readonly clientFeatures: ClientFeatures;
   /** Undefined for a server that sessions share. */
   readonly owner: Owner | undefined;
   readonly memory: EraMemory;
   readonly secrets: Secrets;
 }
 
-interface Greeted extends Agreement {
+interface Initialized extends Agreement {
   readonly transport: ServerTransport;
   readonly peer: Peer.Peer;
 }
@@ -52,8 +52,8 @@ interface Greeted extends Agreement {
 export const greet = Effect.fnUntraced(function* <R>(
   options: Options<R>,
   listeners: Omit<Peer.Options, "facing">,
-): Effect.fn.Return<Greeted, LinkClosed | LimitExceeded, Scope.Scope | R> {
-  const { timeout, terms, memory } = options;
+): Effect.fn.Return<Initialized, LinkClosed | LimitExceeded, Scope.Scope | R> {
+  const { timeout, clientFeatures, memory } = options;
   const scope = yield* Effect.scope;
   let transport: ServerTransport | undefined;
   let peer: Peer.Peer | undefined;
@@ -68,7 +68,7 @@ export const greet = Effect.fnUntraced(function* <R>(
     return { transport, peer, ...agreement };
   });
 
-  const isProbed = terms.revision === undefined && memory.era() !== "legacy";
+  const isProbed = clientFeatures.revision === undefined && memory.era() !== "legacy";
   const first = yield* Scope.fork(scope);
   return yield* Scope.provide(attempt, first).pipe(
     Effect.catch((error) =>
@@ -141,7 +141,7 @@ const shakeHands = Effect.fnUntraced(function* (
   peer: Peer.Peer,
   options: Omit<Options<never>, "open">,
 ): Effect.fn.Return<Agreement, HandshakeFailed, Scope.Scope> {
-  const { terms, owner, memory, secrets } = options;
+  const { clientFeatures, owner, memory, secrets } = options;
   const timing = yield* McpTiming;
   const limits = yield* Limits;
 
@@ -158,18 +158,18 @@ const shakeHands = Effect.fnUntraced(function* (
     );
 
   const discover: Attempt = Effect.flatMap(
-    ask(DISCOVER, declaring({}, declarationFor(terms, owner?.()))),
+    ask(DISCOVER, declaring({}, declarationFor(clientFeatures, owner?.()))),
     (result) =>
       hasModern(result.supportedVersions)
         ? Effect.as(memory.rememberEra("modern"), agree("modern", result))
         : noRevisionInCommon(result.supportedVersions),
   );
 
-  const protocolVersion = asLegacyRevision(terms.revision) ?? LEGACY_REVISIONS[0];
+  const protocolVersion = asLegacyRevision(clientFeatures.revision) ?? LEGACY_REVISIONS[0];
   // Servers list other tools, and act otherwise, by what their client is and can do.
   const capabilities = owner
-    ? offered(terms, owner()?.capabilities ?? {})
-    : offeredInAdvance(terms, protocolVersion);
+    ? offered(clientFeatures, owner()?.capabilities ?? {})
+    : offeredInAdvance(clientFeatures, protocolVersion);
   const clientInfo = owner?.()?.info ?? IMPLEMENTATION;
   const initialize: Attempt = Effect.flatMap(
     ask("initialize", { protocolVersion, capabilities, clientInfo }),
@@ -189,8 +189,8 @@ const shakeHands = Effect.fnUntraced(function* (
       (refusal) => Effect.mapError(Effect.timeout(modern, timing.discover), () => refusal),
     );
 
-  if (terms.revision !== undefined)
-    return yield* terms.revision === MODERN_REVISION ? discover : initialize;
+  if (clientFeatures.revision !== undefined)
+    return yield* clientFeatures.revision === MODERN_REVISION ? discover : initialize;
   if (memory.era() === "legacy") return yield* initializeOr(discover);
 
   // It is not given up on: a server that is only slow to start answers late, and is then remembered.
@@ -198,7 +198,7 @@ const shakeHands = Effect.fnUntraced(function* (
   const answer = Effect.result(Fiber.join(probe));
   // Over HTTP even an older server answers, so silence there is only slowness.
   const patience = Duration.min(
-    memory.era() === "modern" || terms.isRemote ? timing.probe : timing.discover,
+    memory.era() === "modern" || clientFeatures.isRemote ? timing.probe : timing.discover,
     Duration.times(options.timeout, 0.5),
   );
   const early = Option.getOrUndefined(yield* Effect.timeoutOption(answer, patience));

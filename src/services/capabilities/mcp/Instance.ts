@@ -24,7 +24,7 @@ import type { Holders } from "./Holders.ts";
 import type { KnownLists } from "./KnownLists.ts";
 import { CLIENT, hashOf, type Part, type Place } from "./ListObservations.ts";
 import type { RootsSource } from "./Roots.ts";
-import type { Reach } from "./ServerOptions.ts";
+import type { ServerAccess } from "./ServerOptions.ts";
 import { StatusBroadcaster } from "./StatusBroadcaster.ts";
 
 /** Changes when another folder takes this path. Undefined while there is none. */
@@ -74,7 +74,7 @@ export class BeforeStart extends Context.Reference<(name: string) => Effect.Effe
 export interface Instance {
   readonly supervisor: Supervisor.Supervisor<Running, StartError>;
   /** The running connection. A server that has to be started gets the variables of whoever asks. */
-  readonly lease: (own: Reach) => Effect.Effect<Running, StartError, Scope.Scope>;
+  readonly lease: (own: ServerAccess) => Effect.Effect<Running, StartError, Scope.Scope>;
   /** Publishes the lists that this instance last gave. */
   readonly broadcaster: StatusBroadcaster;
   readonly running: () => Running | undefined;
@@ -85,7 +85,7 @@ export interface Instance {
 /** What all instances of a server have in common. */
 export interface Server {
   readonly name: string;
-  readonly reach: Reach;
+  readonly reach: ServerAccess;
   readonly holders: Holders;
   readonly known: KnownLists;
   readonly log: ServerLog;
@@ -104,8 +104,9 @@ export interface Purpose {
 }
 
 /** What the server is told that its client can do. A shared one is told of everything. */
-export const clientKey = ({ terms }: Reach, owner: Owner | undefined): Place => {
-  const told = owner === undefined ? { any: true } : offered(terms, owner()?.capabilities ?? {});
+export const clientKey = ({ clientFeatures }: ServerAccess, owner: Owner | undefined): Place => {
+  const told =
+    owner === undefined ? { any: true } : offered(clientFeatures, owner()?.capabilities ?? {});
   return Object.fromEntries(
     Object.entries(told).map(([name, value]) => [
       `${CLIENT} ${name}`,
@@ -132,7 +133,7 @@ export const make = Effect.fnUntraced(function* (
 
   let wanted = server.reach;
   let started = wanted;
-  let failed: Reach | undefined;
+  let failed: ServerAccess | undefined;
 
   const start = Effect.gen(function* () {
     const reach = (started = wanted);
@@ -149,7 +150,7 @@ export const make = Effect.fnUntraced(function* (
     );
     const connection = yield* connect({
       ...purpose,
-      terms: reach.terms,
+      clientFeatures: reach.clientFeatures,
       secrets: reach.secrets,
       memory: known,
       capability: holders.names[0] ?? server.name,
@@ -158,7 +159,7 @@ export const make = Effect.fnUntraced(function* (
         Effect.sync(() => server.log.follow(transport.log)),
       ),
       onRootsAsked: known.learn({ asksForRoots: true }),
-      onGreeted: ({ era, features, instructions }) =>
+      onInitialized: ({ era, features, instructions }) =>
         Effect.sync(() => broadcaster.instruct(instructions)).pipe(
           Effect.andThen(() =>
             known.learn({
@@ -174,11 +175,9 @@ export const make = Effect.fnUntraced(function* (
         ),
       onFetched: (kind, fetched, { isPristine, isAskedFor }) => {
         // A list that could not be fetched stays as it was last seen.
-        broadcaster.reportList(
-          kind,
-          Result.isFailure(fetched) ? fetched.failure.reason : undefined,
-        );
-        if (Result.isFailure(fetched)) return Effect.void;
+        if (Result.isFailure(fetched))
+          return Effect.sync(() => broadcaster.reportList(kind, fetched.failure.reason));
+        broadcaster.reportList(kind, undefined);
         broadcaster.publish({ [kind]: fetched.success }, undefined, isAskedFor);
         const isFirst = !fetchedBefore.has(kind);
         fetchedBefore.add(kind);
@@ -211,13 +210,13 @@ export const make = Effect.fnUntraced(function* (
   });
 
   // One client's PATH may lack the program, which must not cost the others their server.
-  const leaseFor = (own: Reach): Effect.Effect<Running, StartError, Scope.Scope> => {
+  const leaseFor = (own: ServerAccess): Effect.Effect<Running, StartError, Scope.Scope> => {
     const attempt = Effect.suspend(() => ((wanted = own), supervisor.lease));
     return Effect.catchIf(
       attempt,
       () =>
         failed !== undefined &&
-        !isDeepStrictEqual(failed.cacheKeys?.surroundings, own.cacheKeys?.surroundings),
+        !isDeepStrictEqual(failed.cacheKeys?.environment, own.cacheKeys?.environment),
       () => {
         wanted = own;
         return started === failed ? Effect.andThen(supervisor.reset, attempt) : attempt;

@@ -25,7 +25,7 @@ import {
 export interface CacheKeys {
   /** The first of these that has a file is used, or else the last. */
   readonly definitions: ReadonlyArray<unknown>;
-  readonly surroundings: Place;
+  readonly environment: Place;
   /** Returns a function that identifies the sign-in which a remote server is currently used with. */
   readonly signIn?: Effect.Effect<() => string | undefined>;
   /** Version 1 had a file for each folder. With inherited variables it may be another identity's. */
@@ -84,7 +84,7 @@ export const make = Effect.fnUntraced(function* (
   const signIn = cache.isKept && keys?.signIn ? yield* keys.signIn : undefined;
   const placeOf = (client: Place): Place => {
     const id = signIn?.();
-    return { ...keys?.surroundings, ...client, ...(id && { [SIGN_IN]: hashOf(id) }) };
+    return { ...keys?.environment, ...client, ...(id && { [SIGN_IN]: hashOf(id) }) };
   };
   let definition: unknown;
   let stored: Known | undefined;

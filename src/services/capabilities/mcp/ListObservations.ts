@@ -4,7 +4,7 @@ import { LIST_KINDS, type ListKind } from "../../../protocol/Mcp.ts";
 // What a server offers may depend on its folder, on any variable, and on its client. These functions
 // work out, from where it has been seen so far, what it will offer in another place.
 
-const KEPT_SIGHTINGS = 16;
+const KEPT_OBSERVATIONS = 16;
 
 export type Part = ListKind | "instructions";
 
@@ -39,7 +39,7 @@ const irrelevant = (
     same.map(({ place }) => differences(place, other.place));
   const keys = new Set(same.flatMap(differingFrom).flat());
   for (const other of sightings.filter((each) => !same.includes(each))) {
-    // The nearest sighting of this value shows best what made the difference.
+    // The nearest observation of this value shows best what made the difference.
     const [nearest = []] = differingFrom(other).toSorted(
       (one, another) => one.length - another.length,
     );
@@ -96,13 +96,13 @@ export const record = (
   const here = sightings.find((each) => differences(each.place, place).length === 0);
   const before = here?.parts[part];
   if (before === hash) return sightings;
-  const withPart = (sighting: ListObservation, value: string | undefined): ListObservation => {
-    const { [part]: _replaced, ...parts } = sighting.parts;
-    return { ...sighting, parts: value === undefined ? parts : { ...parts, [part]: value } };
+  const withPart = (observation: ListObservation, value: string | undefined): ListObservation => {
+    const { [part]: _replaced, ...parts } = observation.parts;
+    return { ...observation, parts: value === undefined ? parts : { ...parts, [part]: value } };
   };
   // The server itself has changed, so what it gave elsewhere says nothing any more.
   const others = sightings
     .filter((each) => each !== here)
     .map((each) => (before === undefined ? each : withPart(each, undefined)));
-  return [withPart(here ?? { place, parts: {} }, hash), ...others].slice(0, KEPT_SIGHTINGS);
+  return [withPart(here ?? { place, parts: {} }, hash), ...others].slice(0, KEPT_OBSERVATIONS);
 };

@@ -109,9 +109,7 @@ export const make = Effect.fnUntraced(function* (options: {
             // A server that refuses its own empty cursor meant the end by it.
             error._tag === "RpcError" && (error.code === ErrorCode.methodNotFound || cursor === "")
               ? Effect.succeed({ [kind]: [] })
-              : new ListFailed({
-                  reason: describeFailure(method, error, limits, options.secrets),
-                }),
+              : new ListFailed({ reason: describeFailure(method, error, limits, options.secrets) }),
           ),
         );
       const found = page[kind] ?? [];
@@ -123,17 +121,11 @@ export const make = Effect.fnUntraced(function* (options: {
       for (const item of items.slice(before)) keys.add(item[LISTS[kind].key]);
       if (items.length > most) return yield* passes(countLimit(kind));
       // A server that ignores the cursor gives the same page for ever.
-      if (
-        items.length === before &&
-        cursor !== undefined &&
-        (found.length > 0 || cursors.has(page.nextCursor))
-      )
-        break;
+      const isNothingNew = items.length === before && cursor !== undefined;
+      if (isNothingNew && (found.length > 0 || cursors.has(page.nextCursor))) break;
       bytes += jsonBytes(page);
-      const otherBytes = LIST_KINDS.reduce(
-        (sum, other) => sum + (other === kind ? 0 : (bytesByKind.get(other) ?? 0)),
-        0,
-      );
+      const others = [...bytesByKind].filter(([other]) => other !== kind);
+      const otherBytes = others.reduce((sum, [, size]) => sum + size, 0);
       if (bytes + otherBytes > limits.catalogBytes) return yield* passes("catalogBytes");
 
       cursor = page.nextCursor;

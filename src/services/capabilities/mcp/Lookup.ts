@@ -16,11 +16,11 @@ interface Access {
   readonly enter: (session: SessionContext) => Effect.Effect<ServerSession, CallError>;
   readonly lease: (instance: Instance) => Effect.Effect<Running, CallError, Scope.Scope>;
   readonly connectFor: (
-    visit: ServerSession,
+    state: ServerSession,
     prepare: (connection: Running) => Effect.Effect<void, CallError>,
   ) => Effect.Effect<Running, CallError, Scope.Scope>;
   /** The scope of what this entry shows to sessions. It closes with the entry. */
-  readonly showings: Scope.Scope;
+  readonly listScope: Scope.Scope;
 }
 
 type Lookup = Required<Pick<Provider, "discover" | "update">>;
@@ -28,7 +28,7 @@ type Lookup = Required<Pick<Provider, "discover" | "update">>;
 /** Decides when a list can come from the cache, and when the server has to be started or asked. */
 export const lookUp = (
   server: SharedServer,
-  { isShared, enter, lease, connectFor, showings }: Access,
+  { isShared, enter, lease, connectFor, listScope }: Access,
 ): Lookup => {
   /** Lists the common instance. A session may take that over, and end it, before it has answered. */
   const listCommon: Provider["discover"] = (kind, freshness) =>
@@ -46,15 +46,15 @@ export const lookUp = (
     });
 
   const discover: Provider["discover"] = Effect.fnUntraced(function* (kind, freshness, session) {
-    const visit = session && (yield* enter(session));
-    if (freshness === "cached" && (visit ?? server).broadcaster.lists[kind] !== undefined) return;
-    if (visit === undefined) return yield* listCommon(kind, freshness, undefined);
-    const wasRunning = visit.instance?.running() !== undefined;
+    const state = session && (yield* enter(session));
+    if (freshness === "cached" && (state ?? server).broadcaster.lists[kind] !== undefined) return;
+    if (state === undefined) return yield* listCommon(kind, freshness, undefined);
+    const wasRunning = state.instance?.running() !== undefined;
     // The client may be waiting for the tools to end its handshake, and cannot be asked for roots till then.
-    yield* connectFor(visit, ({ introduce, listed, hasAskedForRoots }) =>
+    yield* connectFor(state, ({ introduce, listed, hasAskedForRoots }) =>
       kind === "tools"
         ? listed(kind, freshness === "current" && wasRunning)
-        : Effect.flatMap(introduce(visit.client), () =>
+        : Effect.flatMap(introduce(state.client), () =>
             listed(kind, hasAskedForRoots() || (freshness === "current" && wasRunning)),
           ),
     );
@@ -63,7 +63,7 @@ export const lookUp = (
   const startAside = (session: SessionContext): Effect.Effect<unknown> =>
     Effect.ignore(discover("tools", "announced", session)).pipe(
       Effect.raceFirst(session.released),
-      Effect.forkIn(showings),
+      Effect.forkIn(listScope),
     );
 
   /** A handshake does not wait for a server that always starts slowly, since that would delay all others. */
@@ -80,38 +80,38 @@ export const lookUp = (
     instance?.running() === undefined;
 
   const update: Lookup["update"] = Effect.fnUntraced(function* (topic, session) {
-    const visit = session && (yield* enter(session));
+    const state = session && (yield* enter(session));
     if (topic === "client") {
-      if (visit !== undefined) visit.isMute = false;
-      return yield* visit?.instance?.running()?.introduce(visit.client) ?? Effect.void;
+      if (state !== undefined) state.isMute = false;
+      return yield* state?.instance?.running()?.introduce(state.client) ?? Effect.void;
     }
-    if (visit !== undefined) server.showExpected(visit);
+    if (state !== undefined) server.showExpected(state);
     const needsStart =
-      (topic === "instructions" && !(visit ?? server).broadcaster.knowsInstructions) ||
+      (topic === "instructions" && !(state ?? server).broadcaster.knowsInstructions) ||
       ((topic === "instructions" || topic === "tools") &&
-        visit !== undefined &&
-        server.isNewClient(visit));
-    if (session !== undefined && visit !== undefined && isNotWorthWaitingFor(visit)) {
-      const isUnknown = LIST_KINDS.some((kind) => visit.broadcaster.lists[kind] === undefined);
-      if (needsStart || isUnknown || (topic !== "instructions" && needsRoots(visit, topic)))
+        state !== undefined &&
+        server.isNewClient(state));
+    if (session !== undefined && state !== undefined && isNotWorthWaitingFor(state)) {
+      const isUnknown = LIST_KINDS.some((kind) => state.broadcaster.lists[kind] === undefined);
+      if (needsStart || isUnknown || (topic !== "instructions" && needsRoots(state, topic)))
         yield* startAside(session);
-      return visit.assumeEmpty(LIST_KINDS);
+      return state.assumeEmpty(LIST_KINDS);
     }
     if (needsStart) {
       // What a shared server says at its start is the same for all roots, which cannot be asked for yet.
       yield* discover("tools", "announced", isShared ? undefined : session);
-      return visit && server.showExpected(visit);
+      return state && server.showExpected(state);
     }
     if (topic === "instructions") return;
-    const instance = visit ? (isShared ? yield* visit.place : visit.instance) : server.common();
-    if (visit !== undefined && needsRoots(visit, topic)) {
+    const instance = state ? (isShared ? yield* state.place : state.instance) : server.common();
+    if (state !== undefined && needsRoots(state, topic)) {
       // The cache has it as it is with no roots, which has to do if the start takes long.
-      visit.assumeEmpty([topic]);
+      state.assumeEmpty([topic]);
       return yield* discover(topic, "announced", session);
     }
     const connection = instance?.running();
     if (connection === undefined) return;
-    yield* connection.catchUpRoots(visit?.client);
+    yield* connection.catchUpRoots(state?.client);
     yield* connection.listed(topic, true);
   }, Effect.scoped);
 

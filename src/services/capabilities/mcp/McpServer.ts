@@ -30,7 +30,7 @@ import { endingWith, sessionResource } from "../../runtime/SessionResources.ts";
 import { checkArguments } from "./Arguments.ts";
 import type { Instance, Running } from "./Instance.ts";
 import { lookUp } from "./Lookup.ts";
-import { type McpServerOptions, type Reach, reach } from "./ServerOptions.ts";
+import { type McpServerOptions, reach, type ServerAccess } from "./ServerOptions.ts";
 import type { ServerSession } from "./ServerSession.ts";
 import * as SharedServer from "./SharedServer.ts";
 
@@ -53,22 +53,21 @@ export const unavailableServer = (name: string, reason: string): Capability => (
   open: (host) =>
     Effect.sync(() => {
       host.reportStatus({ state: "failed", error: reason });
-      const refuse = (): Effect.Effect<never, Unavailable> =>
-        new Unavailable({ capability: name, reason });
+      const refuse = (): Unavailable => new Unavailable({ capability: name, reason });
       return { discover: refuse, prepare: refuse };
     }),
 });
 
-const findOrMake = Effect.fnUntraced(function* (options: McpServerOptions, reached: Reach) {
+const findOrMake = Effect.fnUntraced(function* (options: McpServerOptions, access: ServerAccess) {
   const isShared = options.isolation === "shared";
-  const create = SharedServer.make(options.name, reached, isShared);
-  if (reached.shareKey === undefined) return yield* create;
+  const create = SharedServer.make(options.name, access, isShared);
+  if (access.shareKey === undefined) return yield* create;
   // These are enforced as a server's messages are read, once for all who share it.
   const { resultBytes, catalogBytes, jsonDepth, toolsPerServer, resourcesPerServer } =
     yield* Limits;
   const limits = [resultBytes, catalogBytes, jsonDepth, toolsPerServer, resourcesPerServer];
   // Two entries are two servers, however alike they are, unless they say that they can be shared.
-  const key = JSON.stringify([reached.shareKey, isShared || options.name, limits]);
+  const key = JSON.stringify([access.shareKey, isShared || options.name, limits]);
   return yield* (yield* ProcessPool).hold(`server ${key}`, create);
 });
 
@@ -85,8 +84,8 @@ const open = Effect.fnUntraced(function* (
   // Commands that name no session have no conversation to go on with, so to them another program is another server.
   const stateSourceFor = (sessionId: string): string =>
     sessionId === COMMAND_SESSION && "command" in options ? entry + options.command : entry;
-  const reached = reach(options, yield* ClientEnvironment);
-  const server = yield* findOrMake(options, reached);
+  const access = reach(options, yield* ClientEnvironment);
+  const server = yield* findOrMake(options, access);
   const holder = {
     name: capability,
     onStatus: host.reportStatus,
@@ -95,13 +94,10 @@ const open = Effect.fnUntraced(function* (
       options.idleTimeout ?? (isShared ? timing.idle : Duration.infinity),
     ),
   };
-  yield* Effect.acquireRelease(
-    Effect.sync(() => (server.holders.add(holder), server.broadcaster.add(host))),
-    (unfollow) =>
-      Effect.andThen(
-        Effect.sync(() => (unfollow(), server.holders.remove(holder))),
-        server.reconsider,
-      ),
+  server.holders.add(holder);
+  const stopPublishing = server.broadcaster.add(host);
+  yield* Effect.addFinalizer(
+    () => (stopPublishing(), server.holders.remove(holder), server.reconsider),
   );
 
   // The server may have been started by someone who has another name for it.
@@ -122,8 +118,7 @@ const open = Effect.fnUntraced(function* (
       }),
   });
 
-  const lease = (instance: Instance): Effect.Effect<Running, CallError, Scope.Scope> =>
-    instance.lease(reached);
+  const lease = (instance: Instance): ReturnType<Instance["lease"]> => instance.lease(access);
 
   /** Leases a connection that can take a request now. One that ends meanwhile is replaced: nothing was sent. */
   const leaseReady = (instance: Instance): Effect.Effect<Running, CallError, Scope.Scope> =>
@@ -147,56 +142,53 @@ const open = Effect.fnUntraced(function* (
     },
   });
 
-  const showings = yield* Scope.fork(yield* Effect.scope);
+  const listScope = yield* Scope.fork(yield* Effect.scope);
   const ownLists = endingWith(
-    showings,
+    listScope,
     sessionResource(
       capability,
       Effect.fnUntraced(function* (sessionId: string) {
         // It ends with the session or with this view, whichever is first.
-        const scope = yield* Effect.acquireRelease(Scope.fork(showings), (own) =>
+        const scope = yield* Effect.acquireRelease(Scope.fork(listScope), (own) =>
           Scope.close(own, Exit.void),
         );
         const lists = yield* Scope.provide(host.forSession(sessionId), scope);
         let unfollow: (() => void) | undefined;
-        yield* Scope.addFinalizer(
-          scope,
-          Effect.sync(() => unfollow?.()),
-        );
-        return (visit: ServerSession): void => {
+        yield* Scope.addFinalizerExit(scope, () => Effect.sync(() => unfollow?.()));
+        return (state: ServerSession): void => {
           if (unfollow !== undefined) return;
-          server.showExpected(visit);
-          unfollow = visit.broadcaster.add(lists);
+          server.showExpected(state);
+          unfollow = state.broadcaster.add(lists);
         };
       }),
     ),
   );
 
   const enter = Effect.fnUntraced(function* ({ use, caller }: SessionContext) {
-    const visit = yield* use(server.visit);
-    if (caller !== undefined) visit.client = signed(caller);
-    (yield* use(ownLists))(visit);
-    return visit;
+    const state = yield* use(server.state);
+    if (caller !== undefined) state.client = signed(caller);
+    (yield* use(ownLists))(state);
+    return state;
   });
 
   /** Connects a second time if the first start shows that a shared server depends on roots. */
   const connectFor = Effect.fnUntraced(function* (
-    visit: ServerSession,
+    state: ServerSession,
     prepare: (connection: Running) => Effect.Effect<void, CallError>,
   ) {
-    visit.hasUsed = true;
+    state.hasUsed = true;
     while (true) {
       const keptRoots = server.keepsRoots();
-      const connection = yield* leaseReady(yield* visit.place);
+      const connection = yield* leaseReady(yield* state.place);
       yield* prepare(connection);
       if (keptRoots === server.keepsRoots()) return connection;
     }
   });
 
   const acquire = Effect.fnUntraced(function* (request: Request, call: CallContext) {
-    const visit = yield* enter(call);
+    const state = yield* enter(call);
     const caller = call.caller && signed(call.caller);
-    const connecting = connectFor(visit, ({ introduce }) => introduce(caller));
+    const connecting = connectFor(state, ({ introduce }) => introduce(caller));
     // A subscription keeps its server running.
     const connection = yield* request.method === "resources/subscribe"
       ? Scope.provide(connecting, request.watcher.scope)
@@ -221,7 +213,7 @@ const open = Effect.fnUntraced(function* (
     return { send: underOwnName(send), toolsAreCurrent };
   }, underOwnName);
 
-  const { discover, update } = lookUp(server, { isShared, enter, lease, connectFor, showings });
+  const { discover, update } = lookUp(server, { isShared, enter, lease, connectFor, listScope });
 
   /** A schema from the cache may be out of date, and must not refuse what the server now takes. */
   const validate = (
@@ -246,10 +238,7 @@ const open = Effect.fnUntraced(function* (
   return {
     discover: (...wanted) => underOwnName(discover(...wanted)),
     update: (...wanted) => underOwnName(update(...wanted)),
-    letGo: Effect.andThen(
-      Effect.sync(() => server.holders.letGo(holder)),
-      server.reconsider,
-    ),
+    letGo: Effect.suspend(() => (server.holders.letGo(holder), server.reconsider)),
     prepare: (request, session) =>
       Effect.as(
         request.method === "tools/call" && options.validateArguments === true

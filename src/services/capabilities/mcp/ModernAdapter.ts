@@ -34,12 +34,16 @@ const questionsIn = ({
 export const make = Effect.fnUntraced(function* (
   peer: Peer,
   features: JsonObject,
-  terms: ClientFeatures,
+  clientFeatures: ClientFeatures,
   owner: Owner | undefined,
 ): Effect.fn.Return<ProtocolAdapter> {
   const timing = yield* Timing;
   const ask: ProtocolAdapter["ask"] = (method, params, options) =>
-    peer.outgoing.request(method, declaring(params, declarationFor(terms, owner?.())), options);
+    peer.outgoing.request(
+      method,
+      declaring(params, declarationFor(clientFeatures, owner?.())),
+      options,
+    );
 
   const answer = (
     questions: ReturnType<typeof questionsIn>,
@@ -59,14 +63,17 @@ export const make = Effect.fnUntraced(function* (
     exchange: Exchange,
   ) {
     const declared = declaring(params, {
-      ...declarationFor(terms, caller),
+      ...declarationFor(clientFeatures, caller),
       logLevel: logThreshold(caller),
     });
     let result = yield* exchange({ ...declared, ...caller?.continuation });
     for (let round = 1; needsInput(result); round++) {
       const questions = questionsIn(result);
       const refusal = questions
-        .map(([, question]) => forbidden(terms, question.method) ?? undeclared(caller, question))
+        .map(
+          ([, question]) =>
+            forbidden(clientFeatures, question.method) ?? undeclared(caller, question),
+        )
         .find(Boolean);
       if (refusal !== undefined) return yield* inputFailed(refusal);
       if (caller?.continuation !== undefined) return result;

@@ -73,8 +73,8 @@ interface Supplied {
 
 export type McpServerOptions = Common & (Local | Remote | Supplied);
 
-export interface Reach {
-  readonly terms: ClientFeatures;
+export interface ServerAccess {
+  readonly clientFeatures: ClientFeatures;
   readonly open: Effect.Effect<
     ProcessTransport.ServerTransport,
     LinkClosed | LimitExceeded,
@@ -98,13 +98,16 @@ const OF_THE_NETWORK = /^((HTTPS?|ALL|NO)_PROXY|NODE_EXTRA_CA_CERTS)$/i;
 export const reach = (
   options: McpServerOptions,
   client: typeof ClientEnvironment.Service,
-): Reach => {
+): ServerAccess => {
   const { elicitation = true, sampling = true, roots = true } = options;
   // The SSE transport is older than `server/discover`.
   const isSse = "type" in options && options.type === "sse";
   const revision = options.revision ?? (isSse ? LEGACY_REVISIONS[0] : undefined);
-  const terms = { revision, elicitation, sampling, roots, isRemote: "url" in options };
-  const termsOfVersion1 = { ...terms, roots: options.roots ?? options.isolation === "session" };
+  const clientFeatures = { revision, elicitation, sampling, roots, isRemote: "url" in options };
+  const featuresOfVersion1 = {
+    ...clientFeatures,
+    roots: options.roots ?? options.isolation === "session",
+  };
   const isShared = options.isolation === "shared";
 
   if ("transport" in options) {
@@ -113,7 +116,7 @@ export const reach = (
       (error) => new LinkClosed({ reason: describeCause(error) }),
     );
     return {
-      terms,
+      clientFeatures,
       open: Effect.flatMap(made, SdkTransport.make),
       cacheKeys: undefined,
       shareKey: undefined,
@@ -139,7 +142,7 @@ export const reach = (
     // HTTP and OAuth are loaded only for those who need them.
     const remote = Effect.promise(() => import("./remote/RemoteTransport.ts"));
     return {
-      terms,
+      clientFeatures,
       open: Effect.provideService(
         Effect.flatMap(remote, ({ make }) =>
           make(name, { url, headers, type, oauth }, secrets, helper),
@@ -148,20 +151,20 @@ export const reach = (
         client,
       ),
       cacheKeys: {
-        definitions: [[url, written, terms]],
-        surroundings: identity ? { [FOLDER]: hashOf(JSON.stringify(identity)) } : {},
+        definitions: [[url, written, clientFeatures]],
+        environment: identity ? { [FOLDER]: hashOf(JSON.stringify(identity)) } : {},
         signIn: Effect.map(
           Effect.promise(() => import("./oauth/GrantStore.ts")),
           ({ signInAt }) => signInAt(options),
         ),
-        version1: { definition: [[url, written], termsOfVersion1], isOnlyForTools: false },
+        version1: { definition: [[url, written], featuresOfVersion1], isOnlyForTools: false },
       },
       shareKey: [
         url,
         written,
         type,
         oauth,
-        terms,
+        clientFeatures,
         identity,
         inherited.filter(([key]) => OF_THE_NETWORK.test(key)),
       ],
@@ -171,7 +174,7 @@ export const reach = (
 
   const { command, args = [] } = options;
   const secrets = { ...secretsAmong(variables), ...env, ...options.secrets };
-  const program = [command, args, inheritEnv, environmentKey(env), env.TERM, terms];
+  const program = [command, args, inheritEnv, environmentKey(env), env.TERM, clientFeatures];
   const isFixed = options.hasFixedCwd ?? true;
   const written = JSON.stringify([program, isFixed ? cwd : null]);
   // The same for every project, even where the entry names the project's folder.
@@ -183,7 +186,7 @@ export const reach = (
     ? inherited.filter(([name, value]) => (isFixed ? decidesReach(name, value) : !isAmbient(name)))
     : [inherited, umask];
   return {
-    terms,
+    clientFeatures,
     open: ProcessTransport.make({ command, args, cwd, env: variables, umask }, secrets),
     secrets,
     cwd,
@@ -191,12 +194,12 @@ export const reach = (
     shareKey: [program, cwd, ofClient],
     cacheKeys: {
       definitions: [...new Set([written, anywhere])],
-      surroundings: Object.fromEntries([
+      environment: Object.fromEntries([
         [FOLDER, hashOf(written + cwd)],
         ...inherited.map(([name, value]) => [name, hashOf(command + name + value)]),
       ]),
       version1: {
-        definition: [[command, args, cwd, inheritEnv, environmentKey(env)], termsOfVersion1],
+        definition: [[command, args, cwd, inheritEnv, environmentKey(env)], featuresOfVersion1],
         isOnlyForTools: inheritEnv,
       },
     },

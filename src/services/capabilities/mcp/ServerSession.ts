@@ -15,7 +15,7 @@ export const NO_ROOTS: JsonObject = { roots: [] };
 
 /** Finds or makes the instance for a session. It starts no process. */
 export type Placement = (
-  visit: ServerSession,
+  state: ServerSession,
 ) => Effect.Effect<Instance, LimitExceeded, Scope.Scope>;
 
 /** One session's state with one server. */

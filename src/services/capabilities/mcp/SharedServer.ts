@@ -24,7 +24,7 @@ import { Holders } from "./Holders.ts";
 import * as Instance from "./Instance.ts";
 import { ServerLog } from "./Instance.ts";
 import * as KnownLists from "./KnownLists.ts";
-import type { Reach } from "./ServerOptions.ts";
+import type { ServerAccess } from "./ServerOptions.ts";
 import { NO_ROOTS, type Placement, ServerSession } from "./ServerSession.ts";
 import { StatusBroadcaster } from "./StatusBroadcaster.ts";
 import { McpTiming } from "./Timing.ts";
@@ -36,14 +36,14 @@ export interface SharedServer extends ManagedProcess {
   readonly broadcaster: StatusBroadcaster;
   /** The instance that gives those lists. If the server is shared, it also serves the sessions. */
   readonly common: () => Instance.Instance;
-  readonly visit: SessionResource<ServerSession>;
+  readonly state: SessionResource<ServerSession>;
   /** Whether a shared server has asked for roots. Only sessions with equal roots then share a process. */
   readonly keepsRoots: () => boolean;
   readonly known: KnownLists.KnownLists;
   /** Unless the session's instance runs, gives it the lists that a new one would offer. */
-  readonly showExpected: (visit: ServerSession) => void;
+  readonly showExpected: (state: ServerSession) => void;
   /** Whether the cached tools may be for a client with other capabilities than this session's. */
-  readonly isNewClient: (visit: ServerSession) => boolean;
+  readonly isNewClient: (state: ServerSession) => boolean;
   /** Rechecks the idle timeout. Run it when that may have become shorter. */
   readonly reconsider: Effect.Effect<void>;
 }
@@ -61,7 +61,7 @@ const ROOTS = { method: LIST_ROOTS, params: {} };
 
 export const make = Effect.fnUntraced(function* (
   name: string,
-  reach: Reach,
+  reach: ServerAccess,
   isShared: boolean,
 ): Effect.fn.Return<SharedServer, never, Scope.Scope | Processes> {
   const context = yield* Effect.context<Processes>();
@@ -72,7 +72,7 @@ export const make = Effect.fnUntraced(function* (
   const broadcaster = new StatusBroadcaster();
   const known = yield* KnownLists.make(reach.cacheKeys);
   const log = new ServerLog();
-  const visitors = new Map<string, ServerSession>();
+  const states = new Map<string, ServerSession>();
   const supervisors = new Supervisors<Instance.Running, StartError>(
     (error) => (error._tag === "Unavailable" ? error.reason : error.message),
     holders.reportStatus,
@@ -114,15 +114,15 @@ export const make = Effect.fnUntraced(function* (
     hasRoots: () => owner()?.hasRoots === true,
     roots: {
       asked: (addressee) => {
-        const visit = owner();
+        const state = owner();
         const caller = addressee === "several" ? undefined : addressee;
-        if (visit === undefined || !caller?.capabilities.roots) return askCaller(caller, ROOTS);
+        if (state === undefined || !caller?.capabilities.roots) return askCaller(caller, ROOTS);
         // A client over HTTP cannot be asked until it has opened its stream, nor a modern one between calls.
         const isOutOfReach = ({ code }: RpcError): boolean => code === ErrorCode.internal;
         const times = caller.continuation === undefined ? ROOTS_RETRIES : 0;
-        return visit.askRoots(caller).pipe(
+        return state.askRoots(caller).pipe(
           Effect.retry({ times, while: isOutOfReach, schedule: Schedule.spaced(timing.relist) }),
-          Effect.catchIf(isOutOfReach, () => Effect.succeed(visit.roots)),
+          Effect.catchIf(isOutOfReach, () => Effect.succeed(state.roots)),
         );
       },
       current: (caller) => owner()?.currentRoots(caller) ?? Effect.succeed(NO_ROOTS),
@@ -145,7 +145,7 @@ export const make = Effect.fnUntraced(function* (
     },
   };
   const isCommonInUse = (): boolean =>
-    [...visitors.values()].some(({ instance, hasUsed }) => hasUsed && instance === common.instance);
+    [...states.values()].some(({ instance, hasUsed }) => hasUsed && instance === common.instance);
 
   const renewCommon = Effect.gen(function* () {
     const scope = yield* Scope.fork(instanceScopes);
@@ -173,28 +173,28 @@ export const make = Effect.fnUntraced(function* (
     idleTimeToLive: idleTimeout,
   });
 
-  const placeShared: Placement = (visit) =>
-    keepsRoots() ? placeByRoots(visit) : Effect.succeed(common.instance);
+  const placeShared: Placement = (state) =>
+    keepsRoots() ? placeByRoots(state) : Effect.succeed(common.instance);
 
-  const placeByRoots: Placement = Effect.fnUntraced(function* (visit) {
-    yield* Effect.ignore(visit.currentRoots());
-    const key = JSON.stringify({ roots: visit.roots.roots ?? [] });
+  const placeByRoots: Placement = Effect.fnUntraced(function* (state) {
+    yield* Effect.ignore(state.currentRoots());
+    const key = JSON.stringify({ roots: state.roots.roots ?? [] });
     if (key === JSON.stringify(NO_ROOTS) && !hasCommonRoots) return common.instance;
-    // Once this visit has moved, the common instance may have nobody left.
-    if (visit.instance === common.instance) yield* Effect.addFinalizer(() => reconsider);
+    // Once this session has moved, the common instance may have nobody left.
+    if (state.instance === common.instance) yield* Effect.addFinalizer(() => reconsider);
     return yield* Effect.mapError(RcMap.get(byRoots, key), () => limitPassed("processes", limits));
   });
 
   const makeOwn = Effect.fnUntraced(
-    function* (visit: ServerSession) {
-      if (visit.client !== undefined)
+    function* (state: ServerSession) {
+      if (state.client !== undefined)
         return yield* supervise(
           yield* hold(yield* Scope.fork(instanceScopes)),
-          forOwner(() => visit),
+          forOwner(() => state),
         );
       // A process that was started to be listed is what this session would start, so it takes that.
       const taken = common;
-      taken.owner = visit;
+      taken.owner = state;
       taken.unfollow();
       yield* hold(taken.scope);
       yield* renewCommon;
@@ -204,21 +204,17 @@ export const make = Effect.fnUntraced(function* (
     Semaphore.makeUnsafe(1).withPermits(1),
   );
 
-  const visit = sessionResource(
+  const state = sessionResource(
     name,
     Effect.fnUntraced(function* (sessionId: string) {
       const scope = yield* Effect.scope;
-      const own = yield* Effect.cached(
-        Effect.suspend(() => Scope.provide(makeOwn(visitor), scope)),
-      );
-      const visitor: ServerSession = new ServerSession(
+      const own = yield* Effect.cached(Effect.suspend(() => Scope.provide(makeOwn(each), scope)));
+      const each: ServerSession = new ServerSession(
         isShared ? placeShared : () => Effect.uninterruptible(own),
       );
-      visitors.set(sessionId, visitor);
-      yield* Effect.addFinalizer(() =>
-        Effect.sync(() => (visitor.end(), visitors.delete(sessionId))),
-      );
-      return visitor;
+      states.set(sessionId, each);
+      yield* Effect.addFinalizer(() => Effect.sync(() => (each.end(), states.delete(sessionId))));
+      return each;
     }),
   );
 
@@ -226,7 +222,7 @@ export const make = Effect.fnUntraced(function* (
     Effect.forEach(supervisors.all, (each) => each.reconsider, { discard: true }),
   );
   const users = (): ReadonlyArray<readonly [string, ServerSession]> =>
-    [...visitors].filter(([, { hasUsed }]) => hasUsed);
+    [...states].filter(([, { hasUsed }]) => hasUsed);
 
   return {
     holders,
@@ -235,9 +231,9 @@ export const make = Effect.fnUntraced(function* (
     keepsRoots,
     reconsider,
     common: () => common.instance,
-    visit: endingWith(instanceScopes, visit),
-    showExpected: (visitor) => {
-      if (visitor.instance?.running() === undefined) show(visitor.broadcaster, visitor.client);
+    state: endingWith(instanceScopes, state),
+    showExpected: (each) => {
+      if (each.instance?.running() === undefined) show(each.broadcaster, each.client);
     },
     isNewClient: ({ client, instance }) =>
       client !== undefined &&

@@ -108,12 +108,8 @@ export const compile = (schema: unknown): Validator => {
   const validate: Validator = (args) => {
     if (isWide(args)) return [];
     const findFaults = (): Faults => {
-      const verdict = begin(schema, draft, isScoped, isTimed).judge(
-        schema,
-        args,
-        undefined,
-        MOST_FAULTS,
-      );
+      const check = begin(schema, draft, isScoped, isTimed);
+      const verdict = check.judge(schema, args, undefined, MOST_FAULTS);
       return isRefusal(verdict) ? verdict.slice(0, MOST_FAULTS).map(inWords) : [];
     };
     try {

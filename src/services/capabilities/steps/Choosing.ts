@@ -57,7 +57,7 @@ const press = (node: Node, method: InputMethod, remaining: ReadonlyArray<string>
 
 const LISTED_CHOICES = 30;
 
-/** Nobody should have to know whether a menu says "Save As…" or "Save As...". */
+/** Drops a trailing ellipsis, so that "Save As" matches "Save As…" and "Save As...". */
 export const withoutEllipsis = (name: string): string => name.replace(/(?<!\s)\s*(…|\.\.\.)$/, "");
 
 const isChoice = (node: Node): boolean =>

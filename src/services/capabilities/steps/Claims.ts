@@ -11,7 +11,7 @@ interface Claim {
   readonly node: Node;
 }
 
-/** A form that is sent is emptied, and a field that takes Enter may go on to show something else. */
+/** Whether a gesture submits. That may empty a form or change its field, without undoing the step. */
 const submits = (gesture: Gesture): boolean =>
   gesture._tag === "Key"
     ? /^(Return|KP_Enter)$/.test(gesture.chord.at(-1) ?? "")
@@ -19,7 +19,7 @@ const submits = (gesture: Gesture): boolean =>
       ? gesture.text.endsWith("\n") && !(gesture.node && is(gesture.node, "multiline"))
       : gesture._tag === "Click" && gesture.node !== undefined && is(gesture.node, "default");
 
-/** What was typed has become something else, as a message in a chat or a tag. */
+/** Whether typed text has turned into something else, such as a chat message or a tag. */
 const hasMovedOn = (
   { node: { handle, value } }: Claim,
   before: Reading,
@@ -35,11 +35,11 @@ const hasMovedOn = (
   return Boolean(words) && count(after) > count(before);
 };
 
-/** An editor adds a last line end as it saves, and a field drops the spaces around its text. */
+/** Whether two values differ only in outer whitespace, which editors add and fields drop. */
 const isOnlyTrimmed = (before: Node, now: Node | undefined): boolean =>
   before.value !== now?.value && before.value?.trim() === now?.value?.trim();
 
-/** The claims of one call's steps. */
+/** What a call's earlier steps have verified, so that a later step that undoes it is noticed. */
 export class Claims {
   #open: ReadonlyArray<Claim> = [];
 
@@ -54,7 +54,7 @@ export class Claims {
     this.#open = this.#open.filter((claim) => claim.node.handle !== node?.handle);
   }
 
-  /** By the index of its step, what is found in place of each claim that a gesture has undone. */
+  /** By step index: what is now found in place of each verified state that was undone. */
   review(
     sent: { readonly gesture: Gesture; readonly before: Reading },
     after: Reading,

@@ -21,11 +21,11 @@ export interface Outcome {
   readonly lines: ReadonlyArray<Line>;
   /** A reading from after the last input, if one was made. */
   readonly reading: Reading | undefined;
-  /** The last step was refused because nothing could be read. */
+  /** Whether the last step was refused because nothing could be read. */
   readonly isUnreadable?: boolean | undefined;
 }
 
-/** The first change is often only the press or the focus, and its effect follows. */
+/** Whether to wait for changes to settle. The first is often only the press or the focus. */
 const restsAfterChange = (
   before: Reading,
   restMs: number,
@@ -70,7 +70,7 @@ const confirm = Effect.fnUntraced(function* (
   };
 });
 
-/** A wait sends nothing, so what holds already is as good as what comes to. */
+/** Runs a `wait` step. It sends nothing, so a condition that already holds is enough. */
 const wait = (step: Step, stage: Stage, trace: Trace): Effect.Effect<Verdict> =>
   Effect.map(confirm(step, stage, trace, undefined), (verdict) =>
     verdict.status === "sent-unconfirmed" ? { ...verdict, status: "unmet" } : verdict,
@@ -99,7 +99,7 @@ const runStep = Effect.fnUntraced(function* (
   };
 });
 
-/** A page may show a change at once, and take it back when its server has refused it. */
+/** Checks again after the page's requests end, since it may undo a change that its server refuses. */
 const confirmAgain = Effect.fnUntraced(function* (
   { expect }: Step,
   { surface, refs }: Stage,

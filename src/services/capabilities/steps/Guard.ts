@@ -22,12 +22,12 @@ export type ConfirmationTokens = Map<
 
 /** A gesture that is about to be sent. */
 export interface Intent {
-  /** Equal, as JSON, for two attempts at the same gesture. */
+  /** Identifies the gesture: equal, as JSON, for two attempts at it. */
   readonly gesture: unknown;
   readonly labels: ReadonlyArray<string>;
   /** The labels of plain links, which are mostly the titles of pages. */
   readonly titles?: ReadonlyArray<string> | undefined;
-  /** What the gesture would say yes to. */
+  /** The questions that the gesture would answer with yes. */
   readonly questions?: ReadonlyArray<string> | undefined;
   readonly reading: Reading;
   readonly confirm?: boolean | undefined;
@@ -37,7 +37,7 @@ export interface Intent {
 export interface Guard {
   /** Fails unless the gesture may be sent. After `asked`, time has passed: read again, and check again. */
   readonly check: (intent: Intent) => Effect.Effect<"clear" | "asked", StepEnded>;
-  /** Any input spends every token and approval, unless it is known not to have been sent. */
+  /** Runs input, which uses up all tokens and approvals unless it is known not to have been sent. */
   readonly spending: <A>(send: Effect.Effect<A, StepEnded>) => Effect.Effect<A, StepEnded>;
 }
 

@@ -23,7 +23,7 @@ const GuardEntry = Schema.Struct({
 
 export const guardField = key(GuardEntry, "The words that make an action need consent.");
 
-/** It is read apart from the rest of its entry: one that is wrong stops actions, and leaves looking. */
+/** Reads the guard apart from the rest of its entry: a wrong one blocks actions, but not looking. */
 export const readGuard = (document: ConfigDocument, name: string): GuardSetting => {
   const at = [name, "guard"];
   const [unknown] = document.unknownKeys(at, Object.keys(GuardEntry.fields), "");

@@ -40,7 +40,7 @@ export const matchShown = (
   return found.some((node) => modal?.has(node)) ? found.filter((node) => modal?.has(node)) : found;
 };
 
-/** What is on display, or failing that the items of closed menus and lists. */
+/** Matches visible elements, or if there are none, the items of closed menus and lists. */
 export const match = (
   nodes: ReadonlyArray<Node>,
   selector: Selector,

@@ -1,7 +1,7 @@
 import type { Element, State } from "../../../protocol/Elements.ts";
 
 export interface PageElement extends Element {
-  /** Of the CSS selectors that a reading was asked about, those that match it. */
+  /** The CSS selectors of the reading's request that match this element. */
   readonly css?: ReadonlyArray<string> | undefined;
 }
 
@@ -15,11 +15,11 @@ export interface Node extends PageElement {
 export interface Reading {
   /** What can be acted on: a window, or the dialog before it. The root comes first. */
   readonly front: ReadonlyArray<Node>;
-  /** The front and whatever is behind it, for postconditions. */
+  /** The front and everything behind it, for postconditions. */
   readonly all: ReadonlyArray<Node>;
-  /** Only then does an element's absence prove anything. */
+  /** Whether the whole tree was read. Only then does an element's absence prove anything. */
   readonly isComplete: boolean;
-  /** Equal for two readings of the same front. */
+  /** Identifies the front: equal for two readings of the same window or dialog. */
   readonly place: string;
   /** Names the front, with its text quoted. */
   readonly heading: string;
@@ -73,14 +73,14 @@ export const modalIn = (nodes: ReadonlyArray<Node>): ReadonlySet<Node> => {
   return new Set(modal && [modal, ...descendantsOf(modal)]);
 };
 
-/** The nearest first. */
+/** A node's ancestors, nearest first. */
 export const ancestorsOf = ({ parent }: Node): ReadonlyArray<Node> => {
   const ancestors: Array<Node> = [];
   for (let node = parent; node !== undefined; node = node.parent) ancestors.push(node);
   return ancestors;
 };
 
-/** Level by level. */
+/** A node's descendants, breadth first. */
 export const descendantsOf = ({ children }: Node): ReadonlyArray<Node> => {
   const descendants = [...children];
   for (const node of descendants) for (const child of node.children) descendants.push(child);

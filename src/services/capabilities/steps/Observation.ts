@@ -61,11 +61,11 @@ const MAX_OBSERVATION_BYTES = 16 * 1024;
 
 /** The room kept for the heading and for the notes on what was left out. */
 const FRAME_BYTES = 3 * 1024;
-/** In characters, each of which may take six bytes. */
+/** The longest value shown, in characters, each of which may take six bytes. */
 const VALUE_LENGTH = { listed: 500, found: 1600 };
 const DEEPEST_INDENT = 12;
 const LISTED_ACTIONS = 8;
-/** What `click` does, which goes without saying. */
+/** The default actions, which are not listed because `click` implies them. */
 const PLAIN_ACTION = /^(click|press|activate|toggle|setfocus|focus)$/i;
 
 const UNSAID = new Set(["editable", "multiline", "navigates"]);
@@ -93,7 +93,7 @@ const describe = (node: Node, valueLength: number): string => {
     .join(" ");
 };
 
-/** A caption repeats its control, and a cell or a line of text may repeat its row. */
+/** Whether a node only repeats its parent's text, as a caption or a cell may. */
 const isRepeat = (node: Node): boolean => {
   const { role, name, parent, value, automationId } = node;
   if (!/^(text|cell|gridcell|columnheader|rowheader)$/.test(role) || value || automationId)
@@ -109,7 +109,7 @@ const isRepeat = (node: Node): boolean => {
   return false;
 };
 
-/** Boxes that only lay others out are not worth a line. */
+/** Whether a node is worth a line. Layout containers are not. */
 const saysSomething = (node: Node): boolean => {
   const { role, name, value, automationId } = node;
   const isBlank =

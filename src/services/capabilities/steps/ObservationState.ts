@@ -18,7 +18,7 @@ import { StepTiming } from "./Timing.ts";
 
 export interface Screenshot extends Omit<Capture, "png"> {
   readonly id: string;
-  /** The surface's when the picture was taken. */
+  /** The surface's geometry when the picture was taken. */
   readonly geometry: string;
 }
 
@@ -54,7 +54,7 @@ export interface Observation {
   readonly reading: Reading;
   readonly refs: Refs;
   readonly screenshot: Screenshot | undefined;
-  /** Set once it is so old that a step goes on only if its target is as it was. */
+  /** Set once the observation is so old that a step runs only if its target is unchanged. */
   readonly old?: { readonly reading: Reading; readonly ageMs: number };
 }
 

@@ -15,7 +15,7 @@ export interface Judgement {
   readonly found: string;
   /** The one element whose field was read. */
   readonly node?: Node;
-  /** Nothing matches in a reading that is not whole. */
+  /** Whether nothing matched in an incomplete reading. */
   readonly isUnseen?: boolean;
 }
 
@@ -29,7 +29,7 @@ const readField = (
   return is(node, field satisfies State);
 };
 
-/** Toolkits make a list's rows anew, so a ref can be lost while what it stood for stays. */
+/** Whether a lost ref may stand for a row that the toolkit has recreated. */
 const isRemade = ({ ref, ancestor }: Selector, { all }: Reading, refs: Refs): boolean =>
   [ref, ancestor?.ref].some((each) => {
     const seen = each === undefined ? undefined : refs.node(each);
@@ -156,7 +156,7 @@ export const checkPostcondition = (
   return refuse(`The postcondition ${why}: ${before.found}`);
 };
 
-/** The focus may have gone to the user's window, and the page have scrolled, with no change to an element. */
+/** A node without its transient states, since focus and scrolling change without any action. */
 const withoutPassing = (node: Node): Node => ({
   ...node,
   states: node.states.filter((state) => state !== "focused" && state !== "offscreen"),

@@ -2,8 +2,19 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import type * as Result from "effect/Result";
 import { asSentence } from "../../../internal/Format.ts";
+import { isStopped } from "../../../native/files/StopFile.ts";
 import type { Foreground } from "../../../protocol/Worker.ts";
 import { oneLine } from "./Quoting.ts";
+
+export const unlessStopped = (stopFile: string): Effect.Effect<void, StepEnded> =>
+  Effect.suspend(() =>
+    isStopped(stopFile)
+      ? new StepEnded({
+          status: "stopped",
+          note: "The emergency stop is on. Only the user may lift it, with: belay resume",
+        })
+      : Effect.void,
+  );
 
 const MARKS = {
   verified: "✓",
@@ -41,7 +52,7 @@ export interface Line extends Verdict {
 /** Ends a step before its postcondition is polled. */
 export class StepEnded extends Data.TaggedError("StepEnded")<
   Verdict & {
-    /** Nothing was sent, and other means may be tried. */
+    /** Nothing was sent, and another input method may be tried. */
     readonly isNotApplicable?: boolean;
     /** Nothing was sent, because the element had been replaced since it was read. */
     readonly isStale?: boolean;

@@ -9,14 +9,13 @@ import {
   type Setting,
   withoutEllipsis,
 } from "./Choosing.ts";
-import { unlessStopped } from "./EmergencyStop.ts";
 import type { Guard } from "./Guard.ts";
 import type { Node, Reading, Refs } from "./Node.ts";
 import { locate, type Observation, type Screenshot } from "./ObservationState.ts";
 import { plan } from "./Plan.ts";
 import { poll } from "./Poll.ts";
 import { checkAge, checkPostcondition } from "./Postconditions.ts";
-import { orRefuse, refuse, StepEnded, wasSent } from "./Report.ts";
+import { orRefuse, refuse, StepEnded, unlessStopped, wasSent } from "./Report.ts";
 import { DEFAULT_TIMEOUT_MS, type Step } from "./Step.ts";
 import { Gesture, type InputMethod, type Surface, targetOf, type Unreadable } from "./Surface.ts";
 import { triggersOf } from "./Triggers.ts";
@@ -29,7 +28,7 @@ const EXACT_MS = 400;
 
 export interface Stage {
   readonly surface: Surface;
-  /** These two are of the observation that the steps were written for. */
+  /** `refs` and `locate` belong to the observation that the steps were written for. */
   readonly refs: Refs;
   readonly screenshot?: Screenshot | undefined;
   readonly old?: Observation["old"];
@@ -39,7 +38,7 @@ export interface Stage {
 
 /** How far a step has got. */
 export interface Trace {
-  /** Set once something may have been sent. */
+  /** The input method, set once something may have been sent. */
   used?: InputMethod;
   /** The last reading, unless there has been input since. */
   latest?: Reading | undefined;
@@ -48,11 +47,11 @@ export interface Trace {
   /** The element whose field its postcondition has read. */
   judged?: Node | undefined;
   isUnreadable?: boolean;
-  /** An earlier step of its batch has just run, so its target may be yet to appear or be enabled. */
+  /** Whether an earlier step has just run, so that the target may still have to appear or be enabled. */
   readonly isFollowing?: boolean;
 }
 
-/** A step without what only says how to judge or allow it. */
+/** A step without the fields that only verify or confirm it. */
 const gestureIn = (step: Step): unknown =>
   Struct.omit(step, [
     "expect",
@@ -139,7 +138,7 @@ export const sendStep = Effect.fnUntraced(function* (
       planning((setting) => planRest(remaining, before, setting, false), waitMs)("background"),
     );
 
-  /** A click on an item that has a submenu may choose that item. */
+  /** Whether to open a submenu by hovering, since a click might choose its item. */
   const opensOnHover = (
     { gesture, remaining = [] }: Plan,
     before: Reading,
@@ -196,7 +195,7 @@ export const sendStep = Effect.fnUntraced(function* (
     }
   });
 
-  /** A long list shows only its beginning until something is typed. */
+  /** Types into a list's search field, since a long list shows only its beginning. */
   const search = Effect.fnUntraced(function* (value: string, before: Reading) {
     if (yield* appears([value], before, EXACT_MS)) return;
     const node = trace.latest && searchFieldIn(trace.latest, before);

@@ -68,7 +68,7 @@ export const Refresh = Schema.Literals(["text", "image", "both"]);
 
 export type Refresh = typeof Refresh.Type;
 
-/** What lets a guarded gesture through. */
+/** The fields that confirm a guarded gesture. */
 export const Consent = {
   confirm: described(Schema.Boolean, "Only once the user has agreed"),
   accord: described(Schema.String, "The token from a refusal"),

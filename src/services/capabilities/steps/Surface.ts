@@ -40,9 +40,9 @@ export const targetOf = (gesture: Gesture): Node | undefined =>
 
 export class Unreadable extends Data.TaggedError("Unreadable")<{
   readonly reason: string;
-  /** It has closed, so waiting is no use. */
+  /** Whether it has closed, so that waiting is no use. */
   readonly isGone: boolean;
-  /** It has crashed or hung, so what an input did to it is unknown. */
+  /** Whether it has crashed or hung, so that an input's effect is unknown. */
   readonly isLost?: boolean;
 }> {}
 
@@ -59,7 +59,7 @@ export interface Surface {
     method: InputMethod,
     reading: Reading,
   ) => Effect.Effect<void, StepEnded>;
-  /** Its menus may open under the pointer, and its lists may be searched. */
+  /** Whether it is a web page, whose menus may open on hover and whose lists may be searched. */
   readonly isPage?: boolean;
   /** Waits a while for what the last input has set off, and says whether there was any. */
   readonly awaitWork?: Effect.Effect<boolean>;

@@ -16,7 +16,7 @@ import { type Aim, Gesture, type InputMethod } from "./Surface.ts";
 /** Outside a dialog, a question stands this many elements before its button at most. */
 const NEAR = 8;
 
-/** These answers lose nothing. "Close without saving" and "Don't save" are not among them. */
+/** Answers that lose nothing. "Close without saving" and "Don't save" are not among them. */
 const DECLINES =
   /^((no|non|cancel|annuler|abbrechen|keep|garder|conserver)\b.*|close|fermer|dismiss|(go )?back|retour|help|aide|not now|later|never mind|(save|enregistrer)( (as|all|changes|sous|tout))?)$/;
 const DESTROYS =
@@ -40,7 +40,7 @@ const textsOf = (nodes: ReadonlyArray<Node>): ReadonlyArray<string> =>
     .flatMap(({ name, value, description }) => [name, value ?? "", description ?? ""])
     .filter(Boolean);
 
-/** The texts to which a press on these would be a yes. */
+/** The texts that pressing these elements would answer with yes. */
 const questionsBefore = (
   pressed: ReadonlyArray<Node>,
   nodes: ReadonlyArray<Node>,
@@ -67,10 +67,10 @@ const questionsBefore = (
 
 const ENTER = /^(Return|KP_Enter|ISO_Enter|Linefeed)$/;
 const SPACE = /^(space|KP_Space)$/;
-/** These move about or edit, with or without a modifier. */
+/** Keys that only navigate or edit, with or without a modifier. */
 const HARMLESS = /^(Tab|Escape|Up|Down|Left|Right|Home|End|Prior|Next|BackSpace|.*_[LR])$/;
 
-/** These only hold a value: "Send me news" sends nothing. A switch acts at once, so it is judged. */
+/** Roles that only hold a value: "Send me news" sends nothing. A switch acts at once, so it is not one. */
 const FIELD = /^(textbox|checkbox|radio)$/;
 
 /** Whether a chord has a modifier other than Shift, so that its key types nothing. */
@@ -82,14 +82,14 @@ const opensMenu = (node: Node): boolean =>
   node.role === "menu" ||
   (isMenuItem(node) && descendantsOf(node).some(isMenuItem));
 
-/** An icon is known by its tooltip, and what a page draws on a button may differ from its name. */
+/** All the words on a control: its name, its tooltip and what is drawn on it. */
 const wordsOn = (node: Node): ReadonlyArray<string> => {
   const { name, description = "" } = node;
   if (!isControl(node)) return [name || description];
   return [name, description, ...(name === "" ? descendantsOf(node).map((each) => each.name) : [])];
 };
 
-/** A press on an element also reaches the controls around it. */
+/** An element and the controls around it, which a press also reaches. */
 const pressedWith = (node: Node): ReadonlyArray<Node> => {
   const isInert = node.parent === undefined || is(node, "editable") || FIELD.test(node.role);
   return [...(isInert ? [] : [node]), ...ancestorsOf(node).filter(isControl)].filter(
@@ -111,11 +111,11 @@ const under = (nodes: ReadonlyArray<Node>, point: Point): ReadonlyArray<Node> =>
   return nodes.filter((node) => isHit(node) && (isControl(node) || !node.children.some(isHit)));
 };
 
-/** Enter and Tab stay within it, as they do within a sheet. */
+/** Whether Enter and Tab stay within the element, as in a text area or a sheet. */
 const isTextArea = (node: Node): boolean =>
   is(node, "editable") && (is(node, "multiline") || node.role === "cell");
 
-/** After a tab or Enter, the rest of a text may go anywhere. */
+/** Whether the text has a Tab or Enter, after which the rest may go to another element. */
 export const mayMoveFocus = (text: string, focused: ReadonlyArray<Node>): boolean =>
   /[\t\r\n]./s.test(text) && !(focused.length > 0 && focused.every(isTextArea));
 
@@ -131,7 +131,7 @@ export const focusedIn = (nodes: ReadonlyArray<Node>): ReadonlyArray<Node> => {
   return focused.filter((node) => !holders.has(node));
 };
 
-/** A window in the background may not say which of its elements will get the keys. */
+/** What a key may trigger. A background window may not report its focused element. */
 const byKey = (
   nodes: ReadonlyArray<Node>,
   chord: Chord,
@@ -171,13 +171,13 @@ const byText = (
   );
 };
 
-/** Text that is aimed at the root goes to whatever has the focus. */
+/** The elements that text may reach. Text aimed at the root goes to the focused one. */
 export const typedInto = (
   nodes: ReadonlyArray<Node>,
   node: Node | undefined,
 ): ReadonlyArray<Node> => (node?.parent === undefined ? focusedIn(nodes) : [node]);
 
-/** Opening a row of a dialog is as good as Enter on it. */
+/** What opening an element may trigger. In a dialog, opening a row acts like Enter. */
 const byOpening = (
   nodes: ReadonlyArray<Node>,
   reached: ReadonlyArray<Node>,

@@ -40,7 +40,7 @@ export const findClientFiles = (client: Client, sources: Sources): ReadonlyArray
   ];
 };
 
-/** The folder that an entry of the user's file is kept to, as those of Claude Code's local scope are. */
+/** The project folder that an entry is limited to, as in Claude Code's local scope. */
 export const folderOf = ({ at }: Pick<WrittenServer, "at">): string | undefined =>
   at[0] === "projects" && at.length > 1 ? String(at[1]) : undefined;
 
@@ -59,7 +59,7 @@ export const otherProjectsIn = ({ document, workspace }: ConfigFile): ReadonlyAr
 export const isPrivate = (path: string): boolean =>
   basename(path).includes(".local.") || isIgnored(path);
 
-/** The file that `install` and `uninstall` edit: the first that has belay, or else that is there. */
+/** The file that `install` and `uninstall` edit: the first that has belay, else the first that exists. */
 export const userFileOf = (client: Client, sources: Sources): string => {
   const candidates = userFilesOf(client, sources);
   const present = candidates.filter(isPresent);

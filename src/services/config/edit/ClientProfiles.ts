@@ -24,7 +24,7 @@ export const adjusted = (
   ],
 });
 
-/** Key by key, so that a comment beside the others stays. */
+/** The changes that update a profile, key by key so that comments survive. */
 export const profileChanges = (
   { profiles }: ConfigFile,
   name: string,

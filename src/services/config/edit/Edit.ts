@@ -16,7 +16,7 @@ import { removeJson, removeToml, setJson, setToml } from "./TextEdits.ts";
 
 const DRAFT = /^(\.belay-backup-\d+)?\.[0-9a-f-]{36}\.tmp$/;
 
-/** What a belay that was killed in the middle of an edit has left of it. */
+/** Removes temporary files left by a belay that was killed during an edit. */
 const sweepDrafts = (path: string): void => {
   const name = basename(path);
   for (const other of fs.readdirSync(dirname(path)))
@@ -24,7 +24,7 @@ const sweepDrafts = (path: string): void => {
       fs.rmSync(join(dirname(path), other));
 };
 
-/** Beside the file, where a belay with another home or of another user looks too. */
+/** Locks a file by a folder beside it, which belays of other homes and users also see. */
 const lockFile = Effect.fnUntraced(function* (
   path: string,
 ): Effect.fn.Return<void, string, Scope.Scope> {
@@ -59,11 +59,11 @@ export const withEditLock = <A>(
 
 export interface Change {
   readonly at: Path;
-  /** Undefined removes what is there. */
+  /** The new value. Undefined removes the key. */
   readonly value: unknown;
 }
 
-/** A file that is not there yet is an empty one. */
+/** Opens a file for editing. A missing file counts as empty. */
 export const openForEdit = (path: string): Result.Result<ConfigDocument, string> =>
   isPresent(path) ? ConfigDocument.read(path) : ConfigDocument.parse(path, { text: "" });
 
@@ -107,7 +107,7 @@ export const applyChanges = (
       );
 };
 
-/** Editors and clients take no lock, so a file that changed since it was read is left alone. */
+/** Saves an edit, unless the file changed since it was read: editors and clients take no lock. */
 export const save = (before: ConfigDocument, after: ConfigDocument): Result.Result<void, string> =>
   (Result.getOrUndefined(readText(before.path))?.text ?? "") === before.file.text
     ? writeText(after.path, after.file)

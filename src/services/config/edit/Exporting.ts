@@ -64,7 +64,7 @@ const definitionOf = (entry: ServerEntry, dialect: Dialect): JsonObject | undefi
   });
 };
 
-/** belay expands `~`, and clients do not. */
+/** Expands `~` in an entry, which belay does and clients do not. */
 const withHome = (entry: ServerEntry, sources: Sources): ServerEntry => {
   const { command, args = [] } = entry;
   if (command === undefined) return entry;
@@ -77,7 +77,7 @@ const withHome = (entry: ServerEntry, sources: Sources): ServerEntry => {
   };
 };
 
-/** Clients differ in what an unset variable gives, which does not make it another server. */
+/** Normalises references, since clients differ in what an unset variable gives. */
 const unsetAlike = (entry: ServerEntry): ServerEntry =>
   JSON.parse(JSON.stringify(entry).replaceAll(":-}", "}")) as ServerEntry;
 
@@ -87,7 +87,7 @@ interface Place {
   readonly at: Path;
 }
 
-/** Whether the client, with `value` in that place, would have the server of belay's entry. */
+/** Whether `value`, written at that place in the client's file, means the same server as belay's entry. */
 export const standsFor = (
   value: unknown,
   entry: ServerEntry,
@@ -103,7 +103,7 @@ export const standsFor = (
   return Result.isSuccess(read) && isSameServer(plain(entry), plain(read.success), sources);
 };
 
-/** The client's entry for one of belay's, on top of the `old` one if it had one. Undefined if it cannot say all of that. */
+/** Translates belay's entry for a client, on top of its `old` entry. Undefined if the client cannot express it. */
 export const exportEntry = (
   entry: ServerEntry,
   old: unknown,

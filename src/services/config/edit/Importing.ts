@@ -27,7 +27,7 @@ export interface FoundServer {
   readonly scope: Scope;
   readonly outcome: "added" | "replaced" | "present" | "conflict" | "skipped";
   readonly enabled: boolean;
-  /** The folder that it is kept to. */
+  /** The project folder that it is limited to. */
   readonly onlyIn?: string | undefined;
   readonly notes: ReadonlyArray<string>;
 }
@@ -71,7 +71,7 @@ const withOwnAccount = (
     : { ...entry, oauth: { account: name, ...entry.oauth } };
 };
 
-/** For a server that belay has, or is about to get from another client. */
+/** Merges a client's entry with an equal one that belay has, or is importing from another client. */
 const meet = (
   name: string,
   rival: ServerEntry,
@@ -98,7 +98,7 @@ const meet = (
   return { outcome: "present", notes };
 };
 
-/** What becomes of one server. An entry that is to be written is put in `taken`. */
+/** Decides a server's outcome. An entry that is to be written is put in `taken`. */
 const judge = (
   server: WrittenServer,
   siblings: ReadonlyArray<WrittenServer>,

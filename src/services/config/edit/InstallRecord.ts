@@ -21,11 +21,11 @@ const numbersOf = (path: string): ReadonlyArray<number> =>
     .filter(Number.isSafeInteger)
     .toSorted((one, other) => one - other);
 
-/** The oldest first. */
+/** A file's backups, oldest first. */
 export const backupsOf = (path: string): ReadonlyArray<string> =>
   numbersOf(path).map((number) => path + MARK + number);
 
-/** Beside the file, private to its owner, whole or absent, and never over an earlier one. */
+/** Writes a private backup beside the file, atomically, and never over an earlier one. */
 export const backUp = (path: string): Result.Result<string, string> => {
   const backup = path + MARK + ((numbersOf(path).at(-1) ?? 0) + 1);
   return tryFiles(`Nothing was changed, because the backup ${backup} cannot be written`, () => {
@@ -37,7 +37,7 @@ export const backUp = (path: string): Result.Result<string, string> => {
 const Taken = Schema.Struct({
   name: Schema.String,
   at: Schema.Array(Schema.String),
-  /** As the client had it, secrets and all. */
+  /** The entry as the client had it, secrets included. */
   value: Schema.Unknown,
 });
 
@@ -70,12 +70,12 @@ export const takenFrom = (document: ConfigDocument, { name, at }: WrittenServer)
   value: document.valueAt(at),
 });
 
-/** Of several entries that stood in one place, the last. */
+/** Keeps the last entry for each path. */
 export const latestOf = (taken: ReadonlyArray<Taken>): ReadonlyArray<Taken> => [
   ...new Map(taken.map((one) => [JSON.stringify(one.at), one])).values(),
 ];
 
-/** With no record, the backups tell: what they have, the file lacks, and belay has. */
+/** Reconstructs a missing record: entries that the backups and belay have, and the file lacks. */
 const fromBackups = (
   file: ConfigFile,
   own: ConfigFile | undefined,
@@ -116,7 +116,7 @@ export const readRecord = (
   );
 };
 
-/** Undefined removes it. */
+/** Writes the record, or removes it if it is undefined. */
 export const writeRecord = (
   file: string,
   record: InstallRecord | undefined,

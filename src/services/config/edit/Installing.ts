@@ -44,7 +44,7 @@ export interface Options {
   readonly program: Starting["program"];
   /** How long belay waits for a call that has no timeout and makes no progress. */
   readonly silenceMs: number;
-  /** A last reason for a server to stay, which only the network can give. */
+  /** A further reason to leave a server with its client, found by asking over the network. */
   readonly objection: (name: string, server: ServerConfig) => string | undefined;
   readonly all: boolean;
   readonly dryRun: boolean;

@@ -48,7 +48,7 @@ export const openOwn = (scope: Scope, sources: Sources): Result.Result<ConfigFil
     );
   });
 
-/** The changes that set each entry, once its secrets are stowed. Undefined removes one. */
+/** The changes that set each entry, after moving its secrets to private files. Undefined removes an entry. */
 export const entryChanges = (
   { containers: [container = []] }: ConfigFile,
   entries: ReadonlyMap<string, ServerEntry | undefined>,
@@ -64,7 +64,7 @@ export const entryChanges = (
     return changes;
   });
 
-/** Gives the edited file. */
+/** Saves the changes, and returns the edited document. */
 export const writeChanges = (
   { document }: ConfigFile,
   changes: ReadonlyArray<Change>,
@@ -105,7 +105,7 @@ export const writeTypedChanges = (
     return { awaitsTrust: isProjects && !wasTrusted };
   });
 
-/** Whether a client gives its entry variables that belay's entry for that server neither gets nor declines. */
+/** Whether the client passes variables to this server that belay's entry neither passes nor declines. */
 export const lacksVariables = (mine: ServerEntry, theirs: ServerEntry): boolean =>
   Boolean(theirs.inheritEnv) &&
   (mine.inheritEnv === undefined ||

@@ -13,13 +13,13 @@ import { pathOf } from "./OwnFile.ts";
 
 export const POINTER_NAME = "belay";
 
-/** The entry that `install` wrote counts too, though it may name another of belay's files. */
+/** Whether an entry starts belay, even with another configuration file. */
 export const pointsAtBelay = (name: string, entry: ServerEntry, sources: Sources): boolean =>
   (name === POINTER_NAME && runsBelayServe(entry)) ||
   isBelayItself(entry, { path: pathOf("user", sources), home: sources.folders.config });
 
 export interface Starting {
-  /** The words that start this belay. */
+  /** The command line that starts this belay. */
   readonly program: readonly [string, ...Array<string>];
   /** The client's entries that belay takes over. */
   readonly moved: ReadonlyArray<WrittenServer>;
@@ -73,7 +73,7 @@ const withOwnFlags = (words: unknown, earlier: unknown): unknown => {
   return words.concat(earlier.filter(isOwn));
 };
 
-/** What the user has added to an earlier pointer stays. */
+/** Merges a new entry into the earlier one, keeping what the user added. */
 const updated = (earlier: unknown, pointer: JsonObject): JsonObject => {
   const merged: Record<string, unknown> = isObject(earlier) ? { ...earlier } : {};
   for (const [key, value] of Object.entries(pointer)) {

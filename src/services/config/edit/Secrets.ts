@@ -15,7 +15,7 @@ import {
   rewrite,
 } from "../Variables.ts";
 
-/** Changes each value that may hold a secret. `label` is the name that it stands under. */
+/** Maps each value that may hold a secret. `label` is its key or flag. */
 const mapTexts = (
   entry: ServerEntry,
   change: (value: string, label: string) => string,
@@ -43,7 +43,7 @@ const mapTexts = (
   };
 };
 
-/** Changes each secret that is written out. Beside a reference, only its form can show one. */
+/** Maps each literal secret. In a value with references, secrets are found only by their form. */
 const mapSecrets = (
   entry: ServerEntry,
   change: (secret: string, label: string) => string,

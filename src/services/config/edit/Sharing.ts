@@ -12,7 +12,7 @@ export interface Sharing {
   readonly projectUse: string | undefined;
 }
 
-/** A project's file fixes the folder that its servers already have, and is read on other machines too. */
+/** The fixed `cwd` for a shared server. A project's file uses ".", since other machines read it too. */
 const fixedCwd = (scope: Scope, sources: Sources): string =>
   scope === "project" ? "." : sharedFolder(sources);
 

@@ -20,7 +20,7 @@ export const LACKS_VARIABLES =
 
 export interface Verdict {
   readonly name: string;
-  /** One, or for Claude Code one for each project that has it. They move together or not at all. */
+  /** The client's entries: one, or for Claude Code one per project. They move together or not at all. */
   readonly entries: ReadonlyArray<WrittenServer>;
   /** How belay serves it, or why it stays. */
   readonly served: Result.Result<ServerConfig, string>;
@@ -32,7 +32,7 @@ interface Project {
   readonly folder: string;
   /** The entries of the user's file, with what the project's settings turn off. */
   readonly servers: ReadonlyArray<WrittenServer>;
-  /** Where the project, or another file of the user's, has entries of its own. */
+  /** By name, where the project or another user file has a competing entry. */
   readonly rivals: ReadonlyMap<string, string>;
 }
 

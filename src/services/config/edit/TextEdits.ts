@@ -95,7 +95,7 @@ export const removeJson = (text: string, path: ReadonlyArray<string>): string =>
     : splice(rest, before.endsWith(" ") && rest[end] === " " ? start - 1 : start, end);
 };
 
-/** Lines that are only a comment stay. */
+/** Removes a table's statements. Comment lines stay. */
 export const removeToml = (text: string, path: ReadonlyArray<string>): string =>
   statementsOf(text)
     .filter((statement) => path.every((segment, index) => statement.path[index] === segment))

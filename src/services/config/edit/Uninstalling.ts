@@ -28,11 +28,11 @@ export interface Uninstallation {
   readonly path: string;
   readonly changed: boolean;
   readonly backup: string | null;
-  /** The client's own, put back. */
+  /** The client's own servers, put back. */
   readonly restored: ReadonlyArray<string>;
-  /** belay's, which it saw and now has entries for. */
+  /** belay's servers that the client saw, and that were copied to it. */
   readonly added: ReadonlyArray<string>;
-  /** belay's, which it saw and which `--all` would give it. */
+  /** belay's servers that the client saw, and that `--all` would copy. */
   readonly offered: ReadonlyArray<string>;
   readonly notes: ReadonlyArray<string>;
 }
@@ -45,7 +45,7 @@ interface Options {
 
 type Restored = { readonly value: unknown; readonly note?: string };
 
-/** What goes back for one entry: the server as belay has it now, if the client can say that. */
+/** The entry to put back: the server as belay has it now, if the client can express that. */
 const restore = (
   { name, at, value }: Taken,
   own: ConfigFile | undefined,
@@ -82,7 +82,7 @@ const originalOf = (
   return text && Result.getOrUndefined(ConfigDocument.parse(document.path, text));
 };
 
-/** A profile to which the user has added rules is theirs, and stays. */
+/** Whether a profile is as `install` made it. One that the user has added to is kept. */
 const isAsMade = (profile: Profile | undefined): boolean =>
   profile !== undefined && Object.keys(profile).every((key) => key === "excludeServers");
 

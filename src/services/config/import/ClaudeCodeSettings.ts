@@ -33,17 +33,17 @@ const Settings = Schema.Struct({
 const isOn = (value: unknown): boolean => /^(1|true|yes|on)$/i.test(String(value));
 
 export const claudeCodeSettings: SettingsReader = (context, name, entry) => {
-  const { surroundings, document } = context;
-  const { cwd, environment } = surroundings;
+  const { sources, document } = context;
+  const { cwd, environment } = sources;
   const paths = [
     join(CLAUDE_ADMIN_FOLDER, "managed-settings.json"),
     join(cwd, ".claude", "settings.local.json"),
     join(cwd, ".claude", "settings.json"),
-    join(environment.CLAUDE_CONFIG_DIR || join(homeOf(surroundings), ".claude"), "settings.json"),
-    ...userFilesOf("claude-code", surroundings),
+    join(environment.CLAUDE_CONFIG_DIR || join(homeOf(sources), ".claude"), "settings.json"),
+    ...userFilesOf("claude-code", sources),
   ];
 
-  const variables = new Variables(surroundings, cwd);
+  const variables = new Variables(sources, cwd);
   const expanded = (text: unknown): string =>
     Result.getOrElse(variables.expand(String(text)), () => String(text));
   const words = [entry.command, ...(entry.args ?? [])];

@@ -20,8 +20,8 @@ const Gemini = Schema.Struct({
 
 export const geminiSettings: SettingsReader = (context, name) =>
   Result.gen(function* () {
-    const { surroundings } = context;
-    const enablement = userFilesOf("gemini", surroundings).map((path) =>
+    const { sources } = context;
+    const enablement = userFilesOf("gemini", sources).map((path) =>
       join(dirname(path), "mcp-server-enablement.json"),
     );
     const switches = yield* readSettings(context, enablement, Schema.Boolean, [
@@ -36,13 +36,9 @@ export const geminiSettings: SettingsReader = (context, name) =>
           ? []
           : [...globsAfter(`mcp_${name}_`, tool), denyingGlob(tool)];
     const system =
-      surroundings.environment.GEMINI_CLI_SYSTEM_SETTINGS_PATH ||
+      sources.environment.GEMINI_CLI_SYSTEM_SETTINGS_PATH ||
       join(GEMINI_ADMIN_FOLDER, "settings.json");
-    const found = yield* readSettings(
-      context,
-      [...filesOf("gemini", surroundings), system],
-      Gemini,
-    );
+    const found = yield* readSettings(context, [...filesOf("gemini", sources), system], Gemini);
     return [
       ...switches.flatMap(({ value, where }) => offIf(!value, where)),
       ...found.flatMap(({ value, where }) => [
@@ -66,14 +62,12 @@ const Override = Schema.Struct({
   disabled_tools: Names,
 });
 
-/** What a project's entry turns off of the user's that it is laid over. The rest of it is not trusted. */
+/** Reads what a project's entry disables of the user's entry. The rest of it is not trusted. */
 const overrides =
   (client: "codex" | "opencode", container: string): SettingsReader =>
   (context, name) =>
     Result.map(
-      readSettings(context, projectFilesOf(client, context.surroundings), Override, [
-        [container, name],
-      ]),
+      readSettings(context, projectFilesOf(client, context.sources), Override, [[container, name]]),
       (found) =>
         found
           .filter(({ path }) => path !== context.document.path)
@@ -129,7 +123,7 @@ const opencodeDenials: SettingsReader = (context, name) => {
     );
   };
   return Result.map(
-    readSettings(context, filesOf("opencode", context.surroundings), Opencode),
+    readSettings(context, filesOf("opencode", context.sources), Opencode),
     (found) =>
       found.flatMap((file) => [
         ...deniedBy(file),
@@ -162,7 +156,7 @@ const Zed = Schema.Struct({
 });
 
 export const zedSettings: SettingsReader = (context, name) =>
-  Result.map(readSettings(context, filesOf("zed", context.surroundings), Zed), (found) =>
+  Result.map(readSettings(context, filesOf("zed", context.sources), Zed), (found) =>
     found.flatMap(({ value, where }) => {
       const { tools = {}, ...general } = value.agent?.tool_permissions ?? {};
       const rules: ReadonlyArray<[string, typeof ZedRule.Type]> = [
@@ -183,10 +177,9 @@ export const zedSettings: SettingsReader = (context, name) =>
   );
 
 export const vscodeSettings: SettingsReader = (context) => {
-  const paths = [
-    context.document.path,
-    ...userFilesOf("vscode", context.surroundings).slice(0, 1),
-  ].map((path) => join(dirname(path), "settings.json"));
+  const paths = [context.document.path, ...userFilesOf("vscode", context.sources).slice(0, 1)].map(
+    (path) => join(dirname(path), "settings.json"),
+  );
   return Result.map(
     readSettings(context, paths, Schema.Literals(["all", "registry", "none"]), [
       ["chat.mcp.access"],

@@ -89,13 +89,13 @@ const byContent = (document: ConfigDocument): Dialect | undefined => {
   return anyHas(FOREIGN_KEYS) || hasForeignShape ? UNKNOWN_CLIENT : undefined;
 };
 
-/** By path, and then by content. Undefined for belay's own. */
+/** Detects a file's client by its path, then by its content. Undefined for belay's own format. */
 export const detectDialect = (
   document: ConfigDocument,
-  surroundings: ConfigContext,
+  sources: ConfigContext,
 ): Dialect | undefined => {
   if (basename(document.path) === "belay.json") return undefined;
-  const client = clientAt(document.path, surroundings);
+  const client = clientAt(document.path, sources);
   return client === undefined ? byContent(document) : DIALECTS[client];
 };
 

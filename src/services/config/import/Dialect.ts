@@ -8,11 +8,11 @@ import type { Syntax } from "./References.ts";
 
 export interface FileContext {
   readonly document: ConfigDocument;
-  readonly surroundings: ConfigContext;
+  readonly sources: ConfigContext;
   readonly consulted: Set<string>;
-  /** So that each is parsed once, however many servers there are. */
+  /** Parsed side files, so that each is read once however many servers there are. */
   readonly sideFiles: Map<string, Result.Result<ConfigDocument, string>>;
-  /** What stands at a place of a file, so that it too is read once. A dialect has one schema for it. */
+  /** Decoded settings by file and path, so that each is decoded once. */
   readonly settings: Map<string, Result.Result<unknown, string>>;
 }
 
@@ -44,7 +44,7 @@ export interface Launch {
   readonly variables: ReadonlyArray<string>;
   /** The longest call timeout that is set for one of its servers, if any is. */
   readonly callTimeoutMs: number | undefined;
-  /** The same for starting. */
+  /** The longest connect timeout that is set for one of its servers, if any is. */
   readonly connectTimeoutMs?: number | undefined;
 }
 
@@ -67,7 +67,7 @@ export interface Dialect {
   readonly reference?: (name: string) => string;
   /** Which of its own variables it gives a local server, unless a setting says `FewVariables`. */
   readonly passesEnvironment?: true | "no-secrets";
-  /** It lays entries of one name over each other, so one may hold only a few keys. */
+  /** Whether it merges entries of one name across files, so that an entry may be partial. */
   readonly mergesEntries?: true;
   /** Where a sign-in returns to, for an entry that has a registered client and names no address. */
   readonly signInReturn?: (
@@ -75,14 +75,14 @@ export interface Dialect {
     port: number | undefined,
     document: ConfigDocument,
   ) => { readonly redirectUri: string; readonly callbackPort?: number };
-  /** What it tells the program that makes a server's headers. */
+  /** The variables that it passes to a headers helper. */
   readonly helperVariables?: (name: string, url: string) => Readonly<Record<string, string>>;
   /** What `timeout` bounds, and its unit. */
   readonly timeout?: {
     readonly key: "connectTimeoutMs" | "callTimeoutMs";
     readonly unitMs: number;
   };
-  /** What a `url` with no type means. By default HTTP, then SSE. */
+  /** The transport of a `url` with no type. By default HTTP, then SSE. */
   readonly untypedUrl?: "http" | "sse";
   /** Its type `http` falls back to SSE. */
   readonly httpFallsBack?: true;

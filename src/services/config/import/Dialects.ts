@@ -23,7 +23,7 @@ export const plainPointer = ({ command, args, env }: Launch): JsonObject => ({
 });
 const typedPointer = (launch: Launch): JsonObject => ({ type: "stdio", ...plainPointer(launch) });
 
-/** With no timeout set, a client waits for belay as long as for any server. One that is set never shortens that. */
+/** The timeout key of belay's entry, if any server sets one. It is never below the client's default. */
 const waiting = (
   { callTimeoutMs }: Launch,
   key: string,
@@ -38,7 +38,7 @@ const timedPointer = (launch: Launch): JsonObject => ({
   ...waiting(launch, "timeout", 1000, 60_000),
 });
 
-/** For clients that keep their own variables from a server unless its entry names them. */
+/** Adds references to the variables that belay needs, for clients that pass only named ones. */
 const passing = (launch: Launch, reference: (name: string) => string): Launch => ({
   ...launch,
   env: {

@@ -96,7 +96,7 @@ const oauthOf = (
   });
 };
 
-/** The shell reads the line, so its references are left to it. */
+/** The keys for a headers helper. Its references are left for the shell to expand. */
 const helperPart = (written: ForeignEntry, url: string, { dialect, name }: Origin): Part => {
   const headersHelper = written.headersHelper ?? written.http_headers_helper;
   if (!headersHelper) return {};

@@ -116,7 +116,7 @@ export const RESTRICTING_KEYS: Readonly<Record<string, string>> = {
   enabled_tools: '"includeTools"',
 };
 
-/** These spare the user a question. They hide no tool. */
+/** Keys that only skip a client's confirmation. They hide no tool. */
 export const APPROVAL_KEYS = ["autoApprove", "alwaysAllow", "trust", "default_tools_approval_mode"];
 
 /** Keys that the server would be wrong or unsafe without, with what each needs. */

@@ -13,7 +13,7 @@ export interface Input {
   readonly options: ReadonlyArray<string>;
 }
 
-/** Where belay keeps its own answer. */
+/** The file in which belay keeps the user's answer to an input. */
 export const answerPath = (stateFolder: string, { path }: ConfigDocument, id: string): string =>
   join(
     stateFolder,

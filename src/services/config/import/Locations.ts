@@ -17,7 +17,7 @@ export const GEMINI_ADMIN_FOLDER = isWindows
     ? "/Library/Application Support/GeminiCli"
     : "/etc/gemini-cli";
 
-interface Places {
+interface BaseFolders {
   readonly home: string;
   /** `~/.config` on every system. */
   readonly dotConfig: string;
@@ -29,8 +29,8 @@ interface Places {
 }
 
 interface Location {
-  /** The one that the client prefers comes first. */
-  readonly user: (places: Places) => ReadonlyArray<string | undefined>;
+  /** The user's files, the client's preferred one first. */
+  readonly user: (places: BaseFolders) => ReadonlyArray<string | undefined>;
   readonly project: ReadonlyArray<string>;
   /** Paths that are this client's wherever they lie. */
   readonly pattern: RegExp;
@@ -148,9 +148,9 @@ export type Client = keyof typeof LOCATIONS;
 
 export const CLIENTS = Object.keys(LOCATIONS) as ReadonlyArray<Client>;
 
-export const userFilesOf = (client: Client, surroundings: ConfigContext): ReadonlyArray<string> => {
-  const { environment: env, cwd } = surroundings;
-  const home = homeOf(surroundings);
+export const userFilesOf = (client: Client, sources: ConfigContext): ReadonlyArray<string> => {
+  const { environment: env, cwd } = sources;
+  const home = homeOf(sources);
   const dotConfig = env.XDG_CONFIG_HOME || `${home}/.config`;
   const roaming = env.APPDATA || `${home}/AppData/Roaming`;
   const applications = isWindows
@@ -168,33 +168,29 @@ export const userFilesOf = (client: Client, surroundings: ConfigContext): Readon
   return paths.flatMap((path) => (path ? [resolve(cwd, path)] : []));
 };
 
-/** In the home folder, a path that looks like a project's is the user's. */
-export const projectFilesOf = (
-  client: Client,
-  surroundings: ConfigContext,
-): ReadonlyArray<string> => {
-  const userFiles = userFilesOf(client, surroundings).map(realPath);
+/** A client's project files. In the home folder, one that is also a user file is left out. */
+export const projectFilesOf = (client: Client, sources: ConfigContext): ReadonlyArray<string> => {
+  const userFiles = userFilesOf(client, sources).map(realPath);
   return LOCATIONS[client].project
-    .map((path) => join(surroundings.cwd, path))
+    .map((path) => join(sources.cwd, path))
     .filter((path) => !userFiles.includes(realPath(path)));
 };
 
-export const filesOf = (client: Client, surroundings: ConfigContext): ReadonlyArray<string> => [
-  ...projectFilesOf(client, surroundings),
-  ...userFilesOf(client, surroundings),
+export const filesOf = (client: Client, sources: ConfigContext): ReadonlyArray<string> => [
+  ...projectFilesOf(client, sources),
+  ...userFilesOf(client, sources),
 ];
 
-export const clientAt = (path: string, surroundings: ConfigContext): Client | undefined =>
+export const clientAt = (path: string, sources: ConfigContext): Client | undefined =>
   CLIENTS.find((client) => LOCATIONS[client].pattern.test(path.replaceAll(sep, "/"))) ??
-  CLIENTS.find((client) => userFilesOf(client, surroundings).includes(path));
+  CLIENTS.find((client) => userFilesOf(client, sources).includes(path));
 
 /** The project that a client's file belongs to. For a user's file, that is the working folder. */
-export const workspaceOf = (path: string, surroundings: ConfigContext): string => {
-  const client = clientAt(path, surroundings);
-  if (client === undefined || userFilesOf(client, surroundings).includes(path))
-    return surroundings.cwd;
+export const workspaceOf = (path: string, sources: ConfigContext): string => {
+  const client = clientAt(path, sources);
+  if (client === undefined || userFilesOf(client, sources).includes(path)) return sources.cwd;
   const ending = LOCATIONS[client].project.find((one) => path.endsWith(join(sep, one)));
-  return ending === undefined ? surroundings.cwd : resolve(path.slice(0, -ending.length));
+  return ending === undefined ? sources.cwd : resolve(path.slice(0, -ending.length));
 };
 
 /** The keys that `~/.claude.json` may have a folder's project under. The later one counts. */

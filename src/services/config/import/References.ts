@@ -13,7 +13,7 @@ interface Place {
 /** Rewrites a client's references as belay's, and escapes all else. Fails with why not. */
 export type Syntax = (text: string, place: Place) => Result.Result<string, string>;
 
-/** A dollar sign before a reference would escape it. */
+/** Escapes literal text, including a trailing dollar sign, which would escape the next reference. */
 const asLiteral = (stretch: string, isLast: boolean): string =>
   isLast
     ? literal(stretch)
@@ -41,7 +41,7 @@ const fileReference = (path: string, { file }: Place): string =>
 
 export const noReferences: Syntax = (text) => Result.succeed(literal(text));
 
-/** For a file of no known client: its references are taken as belay's. */
+/** The syntax for a file of no known client, whose references are taken as belay's. */
 export const ownReferences: Syntax = (text) => Result.succeed(text);
 
 export const shellReferences = syntax(

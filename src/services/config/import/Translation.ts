@@ -137,7 +137,7 @@ export const translateServer = (
 
   const unanswered = new Set<string>();
   const answerTo = (id: string): string | undefined => {
-    const { folders } = context.surroundings;
+    const { folders } = context.sources;
     const path = folders && answerPath(folders.state, document, id);
     if (path !== undefined) context.consulted.add(path);
     if (path !== undefined && isPresent(path)) return path;

@@ -30,12 +30,12 @@ interface Member extends Answered {
 }
 
 const visit = Effect.fnUntraced(function* (
-  door: RegisteredSocket,
+  listener: RegisteredSocket,
   isDaemon: boolean,
   method: string,
 ) {
   const timing = yield* DaemonTiming;
-  const greeted = yield* greetAt(door);
+  const greeted = yield* greetAt(listener);
   const transport = greeted && (yield* introduce(greeted, { intent: "control" }));
   if (transport === undefined) return undefined;
   const peer = yield* askOver(transport);
@@ -61,19 +61,19 @@ const gather = Effect.fnUntraced(function* (
   const timing = yield* DaemonTiming;
   const silent: Array<number> = [];
   const ofKind = Effect.fnUntraced(function* (kind: string) {
-    const doors = yield* Effect.mapError(registeredSockets(stateFolder, kind), unreachable);
-    const visitOne = (
-      door: RegisteredSocket,
+    const listeners = yield* Effect.mapError(registeredSockets(stateFolder, kind), unreachable);
+    const askOne = (
+      listener: RegisteredSocket,
     ): Effect.Effect<Member | undefined, never, Scope.Scope> => {
-      const giveUp = (): undefined => void silent.push(door.pid ?? 0);
+      const giveUp = (): undefined => void silent.push(listener.pid ?? 0);
       // An agent that was put in the background with Ctrl-Z must not make every look slow.
-      if (door.pid !== undefined && isSuspended(door.pid)) return Effect.sync(giveUp);
+      if (listener.pid !== undefined && isSuspended(listener.pid)) return Effect.sync(giveUp);
       return Effect.orElseSucceed(
-        Effect.timeout(visit(door, kind === DAEMON_SOCKET, method), timing.control),
+        Effect.timeout(visit(listener, kind === DAEMON_SOCKET, method), timing.control),
         giveUp,
       );
     };
-    return yield* Effect.forEach(doors, visitOne, { concurrency: "unbounded" });
+    return yield* Effect.forEach(listeners, askOne, { concurrency: "unbounded" });
   });
   const found = yield* Effect.forEach([DAEMON_SOCKET, CONTROL_SOCKET], ofKind, { concurrency: 2 });
   return { members: found.flat().filter((member) => member !== undefined), silent };

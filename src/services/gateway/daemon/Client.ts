@@ -44,7 +44,7 @@ export interface DaemonTransport extends StreamTransport.StreamTransport {
   readonly greeting: Greeting;
 }
 
-/** Runs `attempt`, and frees what it acquired if it gives nothing. */
+/** Runs `attempt`, and frees what it acquired if it returns undefined. */
 const unlessVain = <A, E, R>(
   attempt: Effect.Effect<A | undefined, E, R>,
 ): Effect.Effect<A | undefined, E, R | Scope.Scope> =>
@@ -62,8 +62,8 @@ export const unreachable = ({ reason }: SocketFailed): DaemonUnreachable =>
   new DaemonUnreachable({ reason });
 
 /** Reads the greeting at a socket. Undefined if nobody listens. A frozen process makes it wait. */
-export const greetAt = Effect.fnUntraced(function* (door: RegisteredSocket) {
-  const socket = yield* Effect.mapError(door.dial, unreachable);
+export const greetAt = Effect.fnUntraced(function* (listener: RegisteredSocket) {
+  const socket = yield* Effect.mapError(listener.dial, unreachable);
   if (socket === undefined) return undefined;
   // The daemon has already held what it sends to the limits.
   const transport = yield* StreamTransport.make(socket, socket, { maxBytes: Infinity });
@@ -91,10 +91,13 @@ const inTime = <A, E, R>(
 /** The daemons of any version at the wanted sockets. It starts none. */
 export const findDaemons = Effect.fnUntraced(function* (
   stateFolder: string,
-  isWanted: (door: RegisteredSocket) => boolean = () => true,
+  isWanted: (listener: RegisteredSocket) => boolean = () => true,
 ) {
-  const doors = yield* Effect.mapError(registeredSockets(stateFolder, DAEMON_SOCKET), unreachable);
-  const found = yield* Effect.forEach(doors.filter(isWanted), greetAt);
+  const listeners = yield* Effect.mapError(
+    registeredSockets(stateFolder, DAEMON_SOCKET),
+    unreachable,
+  );
+  const found = yield* Effect.forEach(listeners.filter(isWanted), greetAt);
   return found.filter((daemon) => daemon !== undefined);
 }, inTime);
 
@@ -129,7 +132,7 @@ export const findDaemon = (stateFolder: string): Search =>
     () => Effect.map(findDaemons(stateFolder), choose),
   );
 
-/** Undefined if the daemon went before it answered, as one that is exiting does. */
+/** Sends the hello. Undefined if the daemon closed before answering, as an exiting one does. */
 export const introduce = Effect.fnUntraced(function* (daemon: DaemonTransport, hello: Hello) {
   daemon.write(hello);
   const answer = yield* readOpening(daemon, Welcome);

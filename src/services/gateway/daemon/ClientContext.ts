@@ -31,7 +31,7 @@ export const packSettings = (config: Config): Sent => ({
   servers: Array.from(config.servers, ([name, server]) => [name, Result.merge(server)]),
 });
 
-/** Both ends are the same build, so what was packed needs no checking. */
+/** Unpacks settings without validation, since both ends are the same build. */
 export const unpackSettings = (packed: unknown): Settings => {
   const { servers, ...rest } = packed as Sent;
   const unpacked = servers.map(

@@ -60,7 +60,7 @@ export const openControlSocket = Effect.fnUntraced(function* (
   );
 });
 
-/** The same, for a process that serves one client or lends its tools. */
+/** Opens a control socket for a process that serves one client or lends its tools. */
 export const exposeRuntime = (
   stateFolder: string,
   ownCwd: string,

@@ -33,8 +33,8 @@ const retire = (daemon: DaemonTransport): Effect.Effect<void> =>
   ).pipe(Effect.ignore);
 
 /**
- * Gives the socket's path, or undefined if a daemon that is as good is already serving. Each contender
- * listens and only then looks for others, so of any two at least one sees the other and gives way.
+ * Claims the role of daemon, and returns the socket's path. Undefined if an equal one is serving. Each
+ * contender listens before it looks for others, so of any two at least one gives way.
  */
 const becomeTheDaemon = Effect.fnUntraced(function* (
   stateFolder: string,
@@ -78,7 +78,7 @@ export const runDaemon = Effect.fnUntraced(function* (
   const keptSessions = yield* KeptSessions.make(new SessionNotes(stateFolder));
   const connections = yield* Scope.fork(scope, "parallel");
   // Made last, so that it closes first: whoever sees a connection end must not find the socket again.
-  const door = yield* Scope.fork(scope);
+  const listener = yield* Scope.fork(scope);
   const arrivals = yield* Queue.dropping<Socket>(UNGREETED_CONNECTIONS);
   const stopping = Latch.makeUnsafe(false);
   const clients = new Set<Transport>();
@@ -147,7 +147,7 @@ export const runDaemon = Effect.fnUntraced(function* (
       stateFolder,
       (socket) => Queue.offerUnsafe(arrivals, socket) || socket.destroy(),
     ),
-    door,
+    listener,
   );
   if (path === undefined) return false;
   isContending = false;

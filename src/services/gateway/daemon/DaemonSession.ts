@@ -42,7 +42,7 @@ export interface DaemonSession {
   readonly isStandalone: () => boolean;
   /** The capabilities that the daemon is to hold from now on. */
   readonly configure: (held: Config) => void;
-  /** Whether that is still the entry that the daemon has under this name. */
+  /** Whether the daemon still has this very entry under this name. */
   readonly holds: (name: string, entry: CapabilityConfig) => boolean;
   /** Forwards what the daemon publishes for this capability to `host`. */
   readonly mirror: (
@@ -74,7 +74,7 @@ export const make = Effect.fnUntraced(function* (
   let current: Joined | undefined;
   let joining: Deferred.Deferred<Joined | undefined, Unavailable> | undefined;
   let isStandalone = false;
-  /** Renewing these would start a daemon that the user has just stopped, so they wait for the next. */
+  /** Subscriptions that wait for the next daemon, since renewing them would restart one that the user stopped. */
   let dormant: ReadonlyArray<Watcher> = [];
 
   const show = (publication: Publication): void => {

@@ -19,7 +19,7 @@ export interface LeaseHolder extends Pick<ClientContext, "cwd" | "place" | "edit
   readonly session: string;
   /** How long the session outlives its last connection. */
   readonly lease: Duration.Duration;
-  /** The client comes from a daemon that has ended, and reports the lost state itself. */
+  /** Whether the client's last daemon has ended. The client then reports the lost state itself. */
   readonly isRejoining?: boolean;
   /** Opens its configuration anew if that has been edited, as its next connection would. */
   readonly renew?: Effect.Effect<void>;

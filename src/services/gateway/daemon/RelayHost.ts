@@ -32,7 +32,7 @@ import {
   unpackCaller,
 } from "./Relaying.ts";
 
-/** Runs `beforeSend` when a call has all that it needs. */
+/** Wraps a capability so that `beforeSend` runs once a call is ready to be dispatched. */
 const gated =
   (beforeSend: (callId: string) => Effect.Effect<void>) =>
   (capability: Capability): Capability => ({

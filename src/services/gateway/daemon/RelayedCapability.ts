@@ -88,7 +88,7 @@ const open = Effect.fnUntraced(function* (
   );
   yield* daemon.mirror(name, host);
 
-  /** For work that sends no call, and so can be given up on, and done again with the next daemon. */
+  /** Runs work that sends no call, and so can be abandoned and repeated with the next daemon. */
   const beforeSending = <A, R>(
     viaDaemon: (joined: Joined) => Effect.Effect<A, CallError, R>,
     standalone: (provider: Provider) => Effect.Effect<A, CallError, R>,

@@ -83,7 +83,7 @@ export const packFailure = (error: CallError): Effect.Effect<never, RpcError> =>
   return new RpcError({ code: CALL_FAILED, message: error._tag, data });
 };
 
-/** Undefined if it is the request that failed, and not the call. */
+/** Decodes a call's error. Undefined if the relayed request itself failed. */
 export const unpackFailure = (refusal: {
   readonly code?: number;
   readonly data?: unknown;

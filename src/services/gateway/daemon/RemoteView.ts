@@ -88,7 +88,7 @@ const connectOver = (transport: Transport): Effect.Effect<Connection, never, Sco
   return Effect.map(askOver(transport, { onNotification }), (peer) => ({ ...peer, warnings }));
 };
 
-/** The daemon keeps a call's deadlines, so a command has to notice for itself that it has frozen. */
+/** Sends a request. The daemon keeps a call's deadlines, so the command watches for a frozen daemon itself. */
 const request = (
   { ask, silentFor, warnings }: Connection,
   delivery: Undelivered,

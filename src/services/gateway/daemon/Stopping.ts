@@ -7,11 +7,11 @@ import { greetAt, introduce, unreachable } from "./Client.ts";
 import { SessionNotes } from "./SessionNotes.ts";
 import { DaemonTiming } from "./Timing.ts";
 
-const stopAt = Effect.fnUntraced(function* (door: RegisteredSocket) {
+const stopAt = Effect.fnUntraced(function* (listener: RegisteredSocket) {
   const timing = yield* DaemonTiming;
-  const { pid } = door;
+  const { pid } = listener;
   const ask = Effect.gen(function* () {
-    const daemon = yield* Effect.timeout(greetAt(door), timing.control);
+    const daemon = yield* Effect.timeout(greetAt(listener), timing.control);
     if (daemon === undefined) return false;
     // It closes the connection when its servers have stopped.
     const closed = Effect.flatMap(introduce(daemon, { intent: "stop" }), (transport) =>
@@ -25,7 +25,7 @@ const stopAt = Effect.fnUntraced(function* (door: RegisteredSocket) {
   const isFrozen =
     pid !== undefined &&
     isSuspended(pid) &&
-    (yield* Effect.scoped(Effect.orElseSucceed(Effect.map(door.dial, Boolean), () => true)));
+    (yield* Effect.scoped(Effect.orElseSucceed(Effect.map(listener.dial, Boolean), () => true)));
   const wasRunning = isFrozen ? Option.none() : yield* ask;
   if (Option.isSome(wasRunning)) return wasRunning.value;
   if (pid === undefined || !killDaemon(pid))
@@ -34,14 +34,17 @@ const stopAt = Effect.fnUntraced(function* (door: RegisteredSocket) {
     });
   // Its reaper takes this long at most to end its servers.
   yield* Effect.sleep(timing.drain);
-  yield* Effect.ignore(Effect.scoped(door.dial));
+  yield* Effect.ignore(Effect.scoped(listener.dial));
   return true;
 });
 
 /** Stops every daemon of any version, and kills one that does not answer. False if there was none. */
 export const stopDaemons = Effect.fnUntraced(function* (stateFolder: string) {
-  const doors = yield* Effect.mapError(registeredSockets(stateFolder, DAEMON_SOCKET), unreachable);
-  const stopped = yield* Effect.forEach(doors, stopAt, { concurrency: "unbounded" });
+  const listeners = yield* Effect.mapError(
+    registeredSockets(stateFolder, DAEMON_SOCKET),
+    unreachable,
+  );
+  const stopped = yield* Effect.forEach(listeners, stopAt, { concurrency: "unbounded" });
   // Whoever gives this command needs no telling at their next.
   new SessionNotes(stateFolder).remove(COMMAND_SESSION);
   return stopped.includes(true);

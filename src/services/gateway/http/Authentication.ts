@@ -15,7 +15,7 @@ import { type RawResponse, sendJson } from "./SseWriter.ts";
 export class Rejection extends Data.TaggedError("Rejection")<{
   readonly status: number;
   readonly error: RpcError;
-  /** That of the request, once it has been read. */
+  /** The request's JSON-RPC id, once it has been read. */
   readonly id?: unknown;
   readonly headers?: Readonly<Record<string, string>> | undefined;
 }> {}

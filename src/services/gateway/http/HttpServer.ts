@@ -21,7 +21,7 @@ export interface Options extends Place {
   readonly tokens: Tokens;
   /** Takes lenders, and lets the commands that use this state folder sign in through them. */
   readonly lending?: { readonly host: LendingHost; readonly stateFolder: string };
-  /** For all other paths. */
+  /** The handler for all other paths. */
   readonly otherwise?: Route;
 }
 

@@ -33,7 +33,7 @@ const MODERN_STATUSES = new Map<unknown, number>([
   [ErrorCode.unsupportedRevision, 400],
 ]);
 
-/** A subscription is known by its request's id, which has to be the client's own. */
+/** Restores the client's own request id in a message, since that id names a subscription. */
 const forClient = (message: JsonObject, { isListen, clientId }: Exchange): JsonObject => {
   const key = message.method === undefined ? "result" : "params";
   const body = message[key];
@@ -49,7 +49,7 @@ const forClient = (message: JsonObject, { isListen, clientId }: Exchange): JsonO
 export class HttpTransport implements Transport {
   readonly #inbox = new FrameInbox();
   readonly #exchanges = new InFlight<unknown, Exchange>();
-  /** For what belongs to no request that is open. */
+  /** The stream for messages that belong to no open request. */
   readonly #listener = new SseWriter();
   #lastId = 0;
 

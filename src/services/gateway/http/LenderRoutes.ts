@@ -57,7 +57,7 @@ export const lenderUpgrade = (
     server.handleUpgrade(request, socket, head, (transport) => {
       transport.on("error", () => {}).pause();
       const principal = { key: `token:${name}`, name };
-      host.take({ principal, wire: overWebSocket(transport, socket), expulsion });
+      host.take({ principal, link: overWebSocket(transport, socket), expulsion });
     });
   };
 };
@@ -119,9 +119,13 @@ const relay = Effect.fnUntraced(function* (host: LendingHost, asked: typeof Call
     }));
   const lender = presenters.find((each) => each.identity === identity);
   if (lender === undefined) return yield* reject(404, "it is no longer connected");
-  const terms = { capability: lender.principal.name, limits: yield* Limits, onProgress: undefined };
+  const settings = {
+    capability: lender.principal.name,
+    limits: yield* Limits,
+    onProgress: undefined,
+  };
   const { structuredContent, isError, content } = yield* lender
-    .invoke({ kind: "service_call", ...SIGN_IN, method, input }, terms)
+    .invoke({ kind: "service_call", ...SIGN_IN, method, input }, settings)
     .pipe(
       Effect.flatMap(({ send }) => send),
       // The advice in a call's error is for a model.

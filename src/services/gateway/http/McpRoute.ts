@@ -50,12 +50,12 @@ export class SessionKeys {
     this.#sessions = sessions;
   }
 
-  /** In revision 2026-07-28, clients of different names have different sessions. */
+  /** A request's session key. In revision 2026-07-28, clients of different names get different sessions. */
   of(owner: Owner, client: string | undefined): string {
     return stemOf(owner) + (client === undefined ? "" : sha256(client));
   }
 
-  /** For a `DELETE`, which has no body to name a client in. Some may have ended. */
+  /** All of an owner's session keys, for a `DELETE`, which names no client. Some may have ended. */
   allOf(owner: Owner): ReadonlyArray<string> {
     const stem = stemOf(owner);
     return [...this.#begun].filter((key) => key.startsWith(stem));

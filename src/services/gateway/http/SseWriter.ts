@@ -37,14 +37,14 @@ const event = (message: object): ReadonlyArray<Piece> => jsonPieces(message, "da
 /** Messages to a client, as an event stream that begins with the first of them. */
 export class SseWriter {
   #response: RawResponse | undefined;
-  /** Announcements of changes that could not be written yet, each once. */
+  /** Change notifications that could not be written yet, without duplicates. */
   readonly #untold = new Set<string>();
 
   constructor(response?: RawResponse) {
     this.#response = response;
   }
 
-  /** A later stream replaces an earlier one, whose client may have gone without a word. */
+  /** Attaches a stream. It replaces any earlier one, whose client may have gone silently. */
   attach(response: RawResponse): void {
     this.#response?.end();
     this.#response = response;
@@ -65,7 +65,7 @@ export class SseWriter {
     return response !== undefined;
   }
 
-  /** Proxies and clients drop a reply that stays silent. */
+  /** Writes a comment, since proxies and clients drop a silent reply. */
   keepAlive(): void {
     this.#open()?.write(":\n\n");
   }

@@ -7,9 +7,9 @@ const LONGEST_ID_BYTES = 64;
 interface Blob {
   readonly data: Uint8Array;
   readonly expiresAtMs: number;
-  /** Only the server could write it again, so it is never evicted before it expires. */
+  /** Whether the server wrote it. belay could not recreate it, so it is never evicted early. */
   readonly isServers: boolean;
-  /** The turns that have named it to their server, which has yet to fetch it. */
+  /** The turns that have sent its id to their server, which has yet to fetch it. */
   readonly pins: Set<object>;
 }
 
@@ -20,7 +20,6 @@ const keyOf = (id: Uint8Array): string =>
 
 /** Bytes by id, shared by all turns. A refusal is a sentence. */
 export class BlobStore {
-  /** Oldest first. */
   readonly #blobs = new Map<string, Blob>();
   readonly #nowMs: () => number;
   readonly #lifetimeMs: number;
@@ -31,7 +30,7 @@ export class BlobStore {
     this.#lifetimeMs = lifetimeMs;
   }
 
-  /** It ends the turn's pin. */
+  /** Reads a blob, and unpins it for this turn. */
   get(id: Uint8Array, turn: object): Uint8Array | undefined {
     const blob = this.#blobs.get(keyOf(id));
     if (blob === undefined || this.#hasExpired(blob)) return undefined;

@@ -57,7 +57,7 @@ export class CallerCalls {
     return this.#open.size > 0;
   }
 
-  /** `text` is all of the arguments so far, though the wire calls it a delta. */
+  /** Notes an update. `text` is all of the arguments so far, though the protocol calls it a delta. */
   note(id: string, args: McpArgs | undefined, text = ""): Said {
     if (this.#reported.has(id)) return [];
     if (!this.#open.has(id) && args !== undefined && this.#isShown(args)) {
@@ -91,7 +91,7 @@ export class CallerCalls {
     return isCallers(args) || this.#open.has(id) ? this.#close(id, args, false) : [];
   }
 
-  /** A caller with tools runs each call that it is shown, so it is shown no one else's. */
+  /** Whether to report a call. A caller with tools runs all that it is shown, so it sees only its own. */
   #isShown(args: McpArgs): boolean {
     if (isCallers(args)) return true;
     const isNamed = (args.toolName || args.name) !== "";
@@ -100,7 +100,7 @@ export class CallerCalls {
     );
   }
 
-  /** With neither tools nor a request, someone else has told the server of them, and any name passes. */
+  /** Whether a name may be the caller's tool. If belay knows of no tools and sent no request, any may. */
   #mayBeCallers(name: string): boolean {
     const { tools, request } = this.#options;
     return tools?.some((tool) => tool.name === name) ?? request === undefined;

@@ -36,7 +36,7 @@ export const make = Effect.fnUntraced(function* (
   const timing = yield* CursorTiming;
   const limits = yield* Limits;
   const clock = yield* Clock.Clock;
-  /** The size of each conversation's context, least recently heard of first. */
+  /** The size of each conversation's context, least recently used first. */
   const contexts = new Map<string, number>();
   const shared: Shared = {
     tools,

@@ -16,19 +16,19 @@ export interface ExecContext {
 /** A request that belay serves from the runtime. */
 export interface Exec {
   readonly run: (context: ExecContext) => Effect.Effect<ExecAnswer, CallError>;
-  /** Its kind's way of saying that it failed. */
+  /** This request kind's failure answer. */
   readonly failed: (error: string) => ExecAnswer;
-  /** It acts on the screen, where order matters. */
+  /** Whether it acts on the screen, where order matters. */
   readonly isOnScreen?: boolean;
 }
 
-/** belay's own errors say whether anything was sent. A server's need an introduction. */
+/** An error as text for the model. A server's own error gets a prefix that says whose it is. */
 export const inWords = (error: CallError): string =>
   error._tag === "ServerError"
     ? `The server answered with error ${error.code}: ${asSentence(error.message)}`
     : error.message;
 
-/** For a wait that sends no call, and so can simply be dropped. */
+/** Runs a wait that sends no call, and drops it if the request is cancelled. */
 export const unlessCancelled = <A>(
   wait: Effect.Effect<A, CallError>,
   { cancel }: ExecContext,

@@ -23,7 +23,7 @@ const PROTOCOL_HEADERS = {
 const TRANSIENT = /^(ECONNREFUSED|ECONNRESET|ETIMEDOUT|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|EPIPE)$/;
 const RETRY = { times: 2, schedule: Schedule.exponential("250 millis") };
 const CLOSE_GRACE = "1 second";
-/** In MB. Node's 10 would reset a stream that has one large frame waiting. */
+/** The HTTP/2 session's memory, in MB. Node's 10 would reset a stream that has one large frame waiting. */
 const SESSION_MEMORY = 128;
 
 class NotConnected extends Data.TaggedError("NotConnected")<{
@@ -44,7 +44,7 @@ const connectOnce = (url: URL): Effect.Effect<http2.ClientHttp2Session, NotConne
     return Effect.sync(() => session.destroy());
   });
 
-/** Only connecting is tried again: by then nothing has been sent, and nothing has run. */
+/** Connects, with retries. Nothing later is retried, because it may have run. */
 const connect = (
   url: URL,
   deadline: Duration.Duration,

@@ -26,12 +26,12 @@ const isRequest = ({ case: kind }: ServerMessage): boolean =>
 
 /** Hands the server's messages to the listener, in order, until there are no more. */
 export const readAll = Effect.fnUntraced(function* (
-  wire: TurnStream,
+  stream: TurnStream,
   execs: Execs,
   listener: Listener,
 ): Effect.fn.Return<Ending, TurnFailed, Scope.Scope> {
   const { cursorSilence, drain } = yield* CursorTiming;
-  const pull = yield* Stream.toPull(wire.input);
+  const pull = yield* Stream.toPull(stream.input);
   const next = Pull.catchDone(pull, () => Effect.succeed("bytes" as const));
   const frames = new FrameReader();
   // Updates do not renew a grace, or a server's heartbeats could hold an ended turn open.
@@ -72,9 +72,9 @@ export const readAll = Effect.fnUntraced(function* (
       for (const frame of frames.push(chunk)) {
         if (frame._tag === "TurnFailed") return yield* frame;
         if (frame._tag === "End") {
-          const failure = readEnd(frame.payload, wire.quote);
+          const failure = readEnd(frame.payload, stream.quote);
           if (failure !== undefined) return yield* failure;
-          if (!wire.isHalfOpen) yield* awaitTrailers;
+          if (!stream.isHalfOpen) yield* awaitTrailers;
           return "frame";
         }
         const message = yield* Effect.fromResult(decode(frame.payload));

@@ -18,7 +18,7 @@ export class Reporter {
     return this.#hasEnded;
   }
 
-  /** An error among the messages is not reported yet, but fails, so that the turn is wound up first. */
+  /** Reports plain messages. An error among them fails the Effect, so that the turn is wound up before it is reported. */
   say(...messages: ReadonlyArray<PlainMessage>): Effect.Effect<void, TurnFailed> {
     return Effect.forEach(
       messages,

@@ -16,7 +16,7 @@ import type { ExecAnswer } from "./wire/Messages.ts";
 
 const NO_SERVERS = "belay has no MCP servers configured, so there are no resources.";
 
-/** These are no MCP servers, and have no resources. */
+/** Built-in capabilities, which have no resources. */
 const BUILT_IN = new Set(["desktop", "browser"]);
 
 const needingServers = ({ run, failed }: Exec): Exec => ({
@@ -30,7 +30,7 @@ const needingServers = ({ run, failed }: Exec): Exec => ({
     ),
 });
 
-/** Those of the fields that are text, since the wire takes nothing else for them. */
+/** Keeps only the fields that are strings, since the protocol takes nothing else. */
 const onlyText = (fields: JsonObject): Record<string, string> =>
   Record.filter(fields, Predicate.isString);
 
@@ -71,7 +71,7 @@ const readResult = (
   result: NonNullable<MessageInitShape<typeof ReadMcpResourceExecResultSchema>["result"]>,
 ): ExecAnswer => ({ case: "readMcpResourceExecResult", value: { result } });
 
-/** The wire holds one part. Texts are joined, and what is left out is said. */
+/** Joins a resource's parts into the one that the protocol allows, and says what is left out. */
 const asOnePart = (uri: string, parts: ReadonlyArray<JsonObject>): ExecAnswer => {
   const blob = textOrNothing(parts[0]?.blob);
   const texts = parts.flatMap(({ text }) => textOrNothing(text) ?? []);

@@ -26,7 +26,7 @@ export interface Shared {
   readonly noteContext: (conversationId: string, tokens: number) => void;
 }
 
-/** After a call of the caller's own tool, for others that the model made with it. */
+/** How long to wait, after a call of the caller's tool, for other calls that the model made with it. */
 const SIBLING_GRACE = Duration.millis(50);
 
 const HEARTBEAT: ClientMessage = { case: "clientHeartbeat", value: {} };
@@ -75,7 +75,7 @@ export const runTurn = Effect.fnUntraced(function* (
   const { callerTools, frame, requestTokens } = yield* Effect.fromResult(
     prepare(options, (data) => blobs.pin(data, turn)),
   );
-  const wire = yield* Effect.raceFirst(cancelled, connect);
+  const stream = yield* Effect.raceFirst(cancelled, connect);
 
   const budget = new Budget();
   const calls = new CallerCalls(options, budget);
@@ -83,7 +83,7 @@ export const runTurn = Effect.fnUntraced(function* (
   const earlierTokens = conversationId === undefined ? undefined : contextOf(conversationId);
   const updates = new Updates(calls, { earlierTokens, requestTokens });
   reporter.usage = () => updates.usage;
-  const outbox = yield* Outbox.make(wire);
+  const outbox = yield* Outbox.make(stream);
   const execs = yield* Execs.make({ tools, sessionId, callerTools, budget, outbox });
   let isCallersMove = false;
 
@@ -135,9 +135,9 @@ export const runTurn = Effect.fnUntraced(function* (
       const beat = Effect.delay(outbox.send(HEARTBEAT), timing.cursorHeartbeat);
       yield* Effect.forkChild(Effect.forever(beat));
     }
-    const ending = yield* Effect.result(readAll(wire, execs, { hear, grace }));
+    const ending = yield* Effect.result(readAll(stream, execs, { hear, grace }));
     // The end of the input, even within a frame, takes back no request that came before it.
-    if (wire.isHalfOpen && (Result.isSuccess(ending) || ending.failure.reason === "closed"))
+    if (stream.isHalfOpen && (Result.isSuccess(ending) || ending.failure.reason === "closed"))
       yield* delivered;
     return yield* Effect.fromResult(ending);
   });

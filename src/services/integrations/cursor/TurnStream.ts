@@ -26,8 +26,8 @@ export const lost = (cause: unknown): TurnFailed =>
   });
 
 /**
- * Reads only when asked, and leaves the stream open, with no listener. Node's own iterator would go
- * on waiting after the turn, and take a chunk that is the stream's owner's.
+ * Reads a stream on demand, and leaves it open. Node's own iterator would go on reading after the turn,
+ * and take a chunk from the stream's owner.
  */
 export const bytesOf = (input: Readable): TurnStream["input"] =>
   Stream.unwrap(

@@ -14,7 +14,7 @@ export class Updates {
     this.#guess = guess;
   }
 
-  /** 0 until the server has said. */
+  /** The context's size in tokens, or 0 until the server has reported it. */
   get contextTokens(): number {
     return this.#contextTokens;
   }
@@ -73,9 +73,9 @@ export class Updates {
   }
 }
 
-/** What to go by where a turn has no checkpoint. */
+/** The basis for estimating a context's size when a turn has no checkpoint. */
 export interface ContextGuess {
-  /** From the conversation's last turn that had one. */
+  /** The size at the conversation's last checkpoint. */
   readonly earlierTokens: number | undefined;
   readonly requestTokens: number;
 }

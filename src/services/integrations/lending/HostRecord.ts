@@ -19,7 +19,7 @@ export type HostRecord = typeof HostRecord.Type;
 
 const folderIn = (stateFolder: string): string => join(stateFolder, "hosts");
 
-/** Those of processes that have died are removed. */
+/** Reads the running hosts' records, and removes those of dead processes. */
 export const readRecords = (stateFolder: string): ReadonlyArray<HostRecord> =>
   namesIn(folderIn(stateFolder)).flatMap((name) => {
     const path = join(folderIn(stateFolder), name);

@@ -56,7 +56,7 @@ const ask = <A>(
     Effect.mapError((why) => new RelayFailed({ reason: `the lender could not help: ${why}` })),
   );
 
-/** Of every `serve --http` that this user runs here. */
+/** Finds the presenters of every `serve --http` that this user runs on this machine. */
 export const findPresenters = Effect.fnUntraced(function* (
   stateFolder: string,
 ): Effect.fn.Return<ReadonlyArray<Presenter>> {
@@ -71,7 +71,7 @@ export const findPresenters = Effect.fnUntraced(function* (
   return all.flat();
 });
 
-/** Has one sign-in take place in a lender's browser. `say` tells the user here of it. */
+/** Runs one sign-in in a lender's browser. `say` prints messages for the local user. */
 export const throughLender = (
   { via, identity, name, canListen }: Presenter,
   say: (words: string) => void,

@@ -26,17 +26,17 @@ const SILENT_ROUNDS = 3;
 
 /** Fails when the other end has gone silent. It counts rounds, so a machine that slept gets to ask first. */
 export const keepAlive = Effect.fnUntraced(function* (
-  wire: JsonSocket,
+  link: JsonSocket,
   dialect: Dialect,
 ): Effect.fn.Return<never, LinkClosed> {
   const timing = yield* Timing;
   // Epoch 39 has no ping on a socket, where the system tells of a peer's death.
-  if (wire.ping === undefined && dialect === "maka") return yield* Effect.never;
-  const ping = wire.ping ?? (() => wire.write(onWire({ kind: "ping" })));
+  if (link.ping === undefined && dialect === "maka") return yield* Effect.never;
+  const ping = link.ping ?? (() => link.write(onWire({ kind: "ping" })));
   for (let silentRounds = 0; silentRounds < SILENT_ROUNDS;) {
-    const before = wire.bytesRead();
+    const before = link.bytesRead();
     yield* Effect.sleep(timing.keepAlive);
-    silentRounds = wire.bytesRead() === before ? silentRounds + 1 : 0;
+    silentRounds = link.bytesRead() === before ? silentRounds + 1 : 0;
     ping();
   }
   return yield* new LinkClosed({ reason: "it has stopped answering" });

@@ -100,7 +100,7 @@ const start = Effect.fnUntraced(function* (
     onFailure: (why) => onProblem(`the collector at ${endpoint.origin} ${why}${hint}`),
   });
   const registry = Context.make(Metric.MetricRegistry, new Map());
-  const surroundings = Layer.mergeAll(
+  const dependencies = Layer.mergeAll(
     Layer.provide(withUnits, serialization),
     Layer.succeedContext(registry),
     Layer.succeed(HttpClient.HttpClient, client),
@@ -109,7 +109,7 @@ const start = Effect.fnUntraced(function* (
     Logger.layer([]),
   );
   const exporter = (signal === "TRACES" ? OtlpTracer : OtlpMetrics).layerFromConfig({ headers });
-  const built = yield* Layer.build(Layer.fresh(Layer.provide(exporter, surroundings))).pipe(
+  const built = yield* Layer.build(Layer.fresh(Layer.provide(exporter, dependencies))).pipe(
     Effect.catchDefect((defect) => Effect.fail(describeWrongVariable(defect))),
   );
   yield* Effect.addFinalizer(() => Effect.sync(() => (isClosing = true)));

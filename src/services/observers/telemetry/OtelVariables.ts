@@ -1,11 +1,11 @@
+import type { Env } from "../../../native/Platform.ts";
+
 export type Signal = "TRACES" | "METRICS";
 
 export type OtelVariables = Readonly<Record<string, string>>;
 
 /** The `OTEL_` variables that are set, in a fixed order. The standard counts an empty one as unset. */
-export const otelVariables = (
-  environment: Readonly<Record<string, string | undefined>>,
-): OtelVariables =>
+export const otelVariables = (environment: Env): OtelVariables =>
   Object.fromEntries(
     Object.keys(environment)
       .filter((name) => name.startsWith("OTEL_") && environment[name]?.trim())

@@ -15,9 +15,9 @@ interface Options {
   readonly isKept: () => boolean;
   /** The folder of sessions that have no lease, in a process that has such. */
   readonly ownCwd?: string;
-  /** For sessions that hold more than the runtime knows of. */
+  /** Releases a session, where it holds more than the runtime knows of. */
   readonly release?: (session: string) => Effect.Effect<void, ReleaseFailed>;
-  /** For sessions that do not follow their configuration by themselves. */
+  /** Reloads the configuration of sessions that do not watch it themselves. */
   readonly renew?: Effect.Effect<void>;
 }
 
@@ -29,8 +29,10 @@ type Handlers = {
 
 const failed = ({ message }: { readonly message: string }): RpcError => internalError(message);
 
-const logsOf = (units: ReadonlyArray<ManagedProcess>): ReturnType<Handlers["logs"]> => {
-  const logs = units.flatMap(({ report, log }) => (log ? { cwd: report().cwd, text: log() } : []));
+const logsOf = (processes: ReadonlyArray<ManagedProcess>): ReturnType<Handlers["logs"]> => {
+  const logs = processes.flatMap(({ report, log }) =>
+    log ? { cwd: report().cwd, text: log() } : [],
+  );
   return logs.length > 0
     ? Effect.succeed({ logs })
     : invalidParams(
@@ -56,27 +58,27 @@ export const answerControl = Effect.fnUntraced(function* ({
     Effect.uninterruptible,
     Effect.cached,
   );
-  const units = runtime.processes;
+  const processes = runtime.processes;
 
   const unitsMeant = ({
     id,
   }: JsonObject): Effect.Effect<ReadonlyArray<ManagedProcess>, RpcError> => {
-    const meant = units().filter(({ report }) => report().id === id);
+    const meant = processes().filter(({ report }) => report().id === id);
     return meant.length > 0 ? Effect.succeed(meant) : invalidParams("That server has gone.");
   };
 
-  /** An edit that has changed its entry puts another unit in its place, which is then the one meant. */
+  /** The processes to restart. If an edit has changed the entry, that is its replacement. */
   const unitsToRestart = Effect.fnUntraced(function* ({ id, name, cwd }: JsonObject) {
-    const before = units();
+    const before = processes();
     const old = before.find(({ report }) => report().id === id)?.report();
     yield* renew;
-    const namesakes = units().filter(({ report }) =>
+    const namesakes = processes().filter(({ report }) =>
       report().names.includes(old?.names[0] ?? String(name)),
     );
     const meant = [
-      units().filter(({ report }) => report().id === id),
+      processes().filter(({ report }) => report().id === id),
       namesakes.filter(({ report }) => report().cwd === (old?.cwd ?? cwd)),
-      namesakes.filter((unit) => !before.includes(unit)),
+      namesakes.filter((managed) => !before.includes(managed)),
     ].find(({ length }) => length > 0);
     return (
       meant ?? (yield* invalidParams("That server has gone: its entry was removed, or is wrong."))
@@ -86,7 +88,7 @@ export const answerControl = Effect.fnUntraced(function* ({
   const steer = (params: JsonObject, verb: "stop" | "restart"): ReturnType<Handlers["stop"]> =>
     Effect.flatMap(verb === "stop" ? unitsMeant(params) : unitsToRestart(params), (meant) =>
       Effect.mapBoth(
-        Effect.forEach(meant, (unit) => unit[verb], { concurrency: "unbounded" }),
+        Effect.forEach(meant, (managed) => managed[verb], { concurrency: "unbounded" }),
         { onFailure: failed, onSuccess: () => ({ servers: meant.map(({ report }) => report()) }) },
       ),
     );
@@ -106,7 +108,7 @@ export const answerControl = Effect.fnUntraced(function* ({
     version: BUILD,
     isKept: isKept(),
     memoryBytes: process.memoryUsage.rss(),
-    servers: units().map(({ report }) => report()),
+    servers: processes().map(({ report }) => report()),
     sessions: runtime.leases.report(ownCwd),
   });
 

@@ -16,7 +16,7 @@ export interface Answered {
   readonly report: ProcessReport;
 }
 
-/** The daemon counts a `serve` as a connection, and those of its calls that it was given. */
+/** Merges session reports. The daemon counts a `serve` as a connection, with the calls relayed to it. */
 const mergeSessions = (all: ReadonlyArray<Answered>): ReadonlyArray<SessionReport> => {
   const parts = all.flatMap(({ isDaemon, report }) =>
     report.sessions.map((session) => ({ isDaemon, session })),
@@ -37,7 +37,7 @@ const mergeSessions = (all: ReadonlyArray<Answered>): ReadonlyArray<SessionRepor
   });
 };
 
-/** Each agent has every server of its configuration. One that none has started is shown once. */
+/** Shows a server that no agent has started once, though every agent has it. */
 const withoutRepeats = (servers: ReadonlyArray<ServerReport>): ReadonlyArray<ServerReport> =>
   [...groupBy(servers, ({ names, cwd }) => JSON.stringify([names, cwd])).values()].flatMap((same) =>
     same.some(({ starts }) => starts > 0)

@@ -25,7 +25,7 @@ const PICTURE_BYTES = 8 * 1024 * 1024;
 const beginningOf = (value: unknown, characters: number): unknown =>
   excerpt(value, String, characters).value;
 
-/** The page shows only the beginning of a large result, and looking for secrets in all of it would hold up calls. */
+/** Cuts a large result before it is redacted, since scanning all of it would hold up calls. */
 const shownOf = (result: CallToolResult): CallToolResult => {
   if (jsonBytes(result) <= WHOLE_BYTES) return result;
   const content: Array<unknown> = [];
@@ -52,7 +52,7 @@ const shownOf = (result: CallToolResult): CallToolResult => {
   } as CallToolResult;
 };
 
-/** It takes a process to measure memory, however many pages are open. */
+/** How long a memory reading is reused, since each may start a process. */
 const MEMORY_LIFETIME = "2 seconds";
 
 /** `gone` ends when the page no longer waits for the answer. */
@@ -77,7 +77,7 @@ const taking =
 const ById = { id: Schema.String };
 const ByName = { name: Schema.String };
 const Filter = { words: Schema.String, onlyFailed: Schema.Boolean, timeZone: Schema.String };
-const Trial = {
+const PlaygroundCall = {
   capability: Schema.String,
   tool: Schema.String,
   arguments: Schema.Record(Schema.String, Schema.Unknown),
@@ -112,9 +112,9 @@ export const makeApi = Effect.fnUntraced(function* (
     };
   }).pipe(Effect.scoped);
 
-  const call = taking(Trial, (trial, gone) =>
+  const call = taking(PlaygroundCall, (attempt, gone) =>
     Effect.flatMap(source.view, (view) =>
-      Effect.match(view.call({ ...trial, sessionId: DASHBOARD_SESSION, cancel: gone }), {
+      Effect.match(view.call({ ...attempt, sessionId: DASHBOARD_SESSION, cancel: gone }), {
         onSuccess: (result): PlaygroundReport => ({
           delivery: "completed",
           result: shownOf(result),

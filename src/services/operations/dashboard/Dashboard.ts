@@ -26,7 +26,7 @@ const TICKET_LIFETIME_MS = 60_000;
 export class Admission {
   readonly token = newSecret();
   readonly #tokens: Tokens;
-  /** When each expires, by its hash. */
+  /** Each ticket's expiry, by its hash. */
   readonly #tickets = new Map<string, number>();
 
   constructor(tokens: Tokens) {
@@ -39,7 +39,7 @@ export class Admission {
     return Result.isFailure(admin) ? admin.failure : undefined;
   }
 
-  /** For a browser's command line, which other users can read. It buys the token, once and soon. */
+  /** Issues a short-lived, single-use ticket for the token, since other users can read a browser's command line. */
   issueTicket(): string {
     const ticket = randomBytes(24).toString("base64url");
     this.#tickets.set(sha256(ticket), Date.now() + TICKET_LIFETIME_MS);
@@ -57,14 +57,14 @@ export class Admission {
 const API = "/api/";
 const METRICS = "/metrics";
 
-/** Names that servers have or list. A password such as "postgres" would blot them out, and the page acts by them. */
+/** Fields that are not redacted: a password such as "postgres" would hide the names that the page acts by. */
 const LISTED_NAMES = new Map([
   [`${API}state`, ["names"]],
   [`${API}calls`, ["tool"]],
   [`${API}tools`, ["capability", "name"]],
 ]);
 
-/** They hold nothing of the user's, so they need no token. */
+/** The page's static files. They hold nothing of the user's, so they need no token. */
 const FILES = new Map([
   ["", { name: "index.html", type: "text/html; charset=utf-8" }],
   ["/script.js", { name: "script.js", type: "text/javascript; charset=utf-8" }],

@@ -10,9 +10,9 @@ import { byStart, History } from "../../observers/journal/History.ts";
 import type { Failure } from "./Source.ts";
 
 const KEPT_SEARCHES = 4;
-/** One that no page has followed for so long has too much to catch up on. */
+/** A query that no page has repeated for this long is started afresh. */
 const STALE_MS = 10_000;
-/** Files are deleted, and at midnight today's rows come to say "yesterday". */
+/** A query is also restarted after this long, since files are deleted and "today" becomes "yesterday". */
 const LIFETIME_MS = 300_000;
 
 interface Search {

@@ -23,7 +23,7 @@ export interface Source {
   readonly host: DashboardState["host"];
   readonly stateFolder: string;
   readonly control: Control<Failure, never, undefined>;
-  /** As its files are now, or what is wrong with them. */
+  /** The current configuration, or what is wrong with it. */
   readonly config: () => Result.Result<Config, string>;
   /** Every capability of the configuration, also those that the runtime has not opened. */
   readonly offered: Effect.Effect<ReadonlyArray<Offered>>;
@@ -49,7 +49,7 @@ const unopened = ({ name, kind, state, error }: Offered): Branch => ({
   lastError: error ?? null,
 });
 
-/** An entry that is wrong has no row of its own while its last good one runs. */
+/** The configuration's wrong entries. They have no row of their own while their last good version runs. */
 const faultsOf = (config: Config, running: ReadonlySet<string>): ReadonlyArray<string> =>
   [...config.servers].flatMap(([name, server]) =>
     Result.isFailure(server) && running.has(name)

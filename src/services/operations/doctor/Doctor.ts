@@ -22,7 +22,7 @@ import { checkConfiguration } from "./Configuration.ts";
 import { checkDaemon, checkFolders, checkNode } from "./Machine.ts";
 import { checkServer } from "./Servers.ts";
 
-/** Each may be a process that is starting. */
+/** How many checks run at once. Each may start a process. */
 const CHECKS_AT_ONCE = 8;
 
 type Examination = Effect.Effect<ReadonlyArray<Finding>, never, Runtime | Processes | ProcessPool>;

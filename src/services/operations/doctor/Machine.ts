@@ -22,7 +22,7 @@ export const checkNode = (): Finding => {
     : fault(`Version ${version} is older than ${OLDEST_NODE}`, "Install Node 22 or 24.");
 };
 
-/** On Windows a mode says nothing of who may use a file. */
+/** A path's permission bits, or 0 on Windows, where they say nothing about access. */
 export const modeOf = (path: string): number => (isWindows ? 0 : (fileStats(path)?.mode ?? 0));
 
 const nearestPresent = (path: string): string =>
@@ -30,7 +30,7 @@ const nearestPresent = (path: string): string =>
 
 const { ok, fault } = about("daemon");
 
-/** A folder that is not there yet will be made, in the nearest that is. */
+/** Checks that a folder is writable, or for a missing one its nearest existing parent. */
 const checkFolder = (folder: string, isPrivate: boolean): Finding | undefined => {
   const path = nearestPresent(folder);
   const word = shellWord(path);

@@ -5,7 +5,7 @@ import type { Tool } from "../../../protocol/Mcp.ts";
 import type { Config } from "../../config/Config.ts";
 import { doubtRule, ruleFinder } from "../../runtime/Policy.ts";
 
-/** Also of those that are turned off. */
+/** The names of all servers, including disabled ones. */
 export const serverNames = ({ servers, skipped }: Config): ReadonlyArray<string> => [
   ...servers.keys(),
   ...skipped.keys(),

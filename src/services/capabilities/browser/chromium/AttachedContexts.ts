@@ -36,7 +36,7 @@ const dataFolders = ({
   );
 };
 
-/** A browser that may be debugged writes its port and path into its folder. One that has ended leaves them there. */
+/** The address that a debuggable browser wrote into its folder. It may be left from a browser that has ended. */
 const announced = (env: Variables): ReadonlyArray<string> =>
   dataFolders(env).flatMap((folder) => {
     const text = orNothing(() => readFileSync(join(folder, "DevToolsActivePort"), "utf8")) ?? "";

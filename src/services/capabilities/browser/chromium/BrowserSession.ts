@@ -7,7 +7,7 @@ import type { ContextProvider, Proxy } from "./ContextProvider.ts";
 import type { BrowserUnavailable } from "./Executable.ts";
 import { type Filter, holdFilter } from "./Filter.ts";
 
-/** One view's origins. */
+/** One view's allowed and blocked origins. */
 export interface Rules {
   /** Equal for equal lists. */
   readonly key: string;
@@ -15,17 +15,17 @@ export interface Rules {
   readonly refusal: Refusal;
 }
 
-/** A session's dealings with a browser. */
+/** One session's state with a browser. */
 export interface BrowserSession {
   readonly lease: (rules: Rules) => Effect.Effect<BrowserContext, BrowserUnavailable, Scope.Scope>;
-  /** If no open view has its rules any more, it obeys them all until its next call says which is its own. */
+  /** Rechecks the rules. If no open view has the session's any more, all views' rules apply until its next call. */
   readonly reconsider: (open: ReadonlyArray<Rules>) => Effect.Effect<void>;
 }
 
 export const make = Effect.fnUntraced(function* (
   makeProvider: (proxy: Proxy) => Effect.Effect<ContextProvider, BrowserUnavailable, Scope.Scope>,
 ): Effect.fn.Return<BrowserSession, BrowserUnavailable, Scope.Scope> {
-  // Before the seat, so that the filter's port is not given away while pages still use it.
+  // Before the context, so that the filter's port is not given away while pages still use it.
   const filterScope = yield* Scope.fork(yield* Effect.scope);
   const inTurn = Semaphore.makeUnsafe(1).withPermits(1);
   let obeyed: ReadonlyArray<Rules> = [];

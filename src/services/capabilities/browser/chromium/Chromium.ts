@@ -22,7 +22,7 @@ const KEPT_TRANSFERS = 256;
 
 export interface Transfer {
   readonly url: unknown;
-  /** As many as have come, or as its server has announced. */
+  /** The bytes received so far, or the size that the server announced. */
   bytes: number;
   isClaimed?: boolean;
   onGrowth?: () => void;
@@ -42,7 +42,7 @@ export class Transfers {
     transfer.onGrowth?.();
   }
 
-  /** Downloads are announced in the order in which they began. */
+  /** Takes the next download. They are announced in the order in which they began. */
   claim(url: string): Transfer | undefined {
     const transfer = [...this.#byId.values()].find((each) => each.url === url && !each.isClaimed);
     return transfer && Object.assign(transfer, { isClaimed: true });

@@ -14,7 +14,7 @@ export type Instance = Supervisor.Supervisor<Chromium, BrowserUnavailable>;
 /** Where a session's context comes from. */
 export interface ContextProvider {
   readonly lease: Effect.Effect<BrowserContext, BrowserUnavailable, Scope.Scope>;
-  /** Ends the context, if there is one. The next lease makes another. */
+  /** Closes the context, if there is one. The next lease makes another. */
   readonly vacate: Effect.Effect<void>;
 }
 
@@ -41,7 +41,7 @@ export const askBrowser = <A>(
     );
   });
 
-/** The supervisor may not yet have heard that its browser is gone. */
+/** Leases a connected browser. The supervisor may not know yet that the last one has gone. */
 export const leaseConnected = (instance: Instance): Instance["lease"] =>
   Effect.filterOrElse(
     instance.lease,

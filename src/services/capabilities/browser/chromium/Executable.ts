@@ -3,7 +3,7 @@ import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import { findCommand } from "../../../../native/process/Launch.ts";
 
-/** Nothing was sent to any page. */
+/** The browser could not be had, so nothing was sent to any page. */
 export class BrowserUnavailable extends Data.TaggedError("BrowserUnavailable")<{
   /** The cause and the fix. */
   readonly reason: string;

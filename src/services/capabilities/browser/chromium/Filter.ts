@@ -16,7 +16,7 @@ const CONNECT_TO_NAME = Buffer.from([5, 1, 0, 3]);
 const GRANTED = Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
 
 export interface Filter {
-  /** For the browser's proxy setting. */
+  /** The address for the browser's proxy setting. */
   readonly address: string;
   /** Cuts the connections that the rules no longer allow. */
   readonly review: () => void;

@@ -4,7 +4,7 @@ import type { ConnectOverCDPTransport } from "playwright-core";
 export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 const EDGE_BYTES = 128;
 
-/** Of the DevTools protocol. */
+/** A message of the DevTools protocol. */
 export interface Message {
   readonly id?: number;
   readonly sessionId?: string;
@@ -13,7 +13,7 @@ export interface Message {
   readonly result?: Readonly<Record<string, unknown>>;
 }
 
-/** A tab behind another draws once a second, and a window at full speed. */
+/** Opens each page in its own window: a background tab renders only once a second. */
 const inOwnWindow = (message: Message): Message =>
   message.method === "Target.createTarget"
     ? { ...message, params: { ...message.params, newWindow: true } }

@@ -29,11 +29,11 @@ const FORMAT_VERSION = 1;
 
 export interface CookieJar {
   readonly save: (context: BrowserContext) => Effect.Effect<void>;
-  /** Without a sound file, the browser keeps the cookies that it wrote itself. */
+  /** Restores saved cookies. If the file is missing or damaged, the browser keeps its own. */
   readonly restore: (context: BrowserContext) => Effect.Effect<void>;
 }
 
-/** Fails with the reason if saving would overwrite a later belay's file. */
+/** Opens a profile's cookie file. Fails if saving would overwrite a newer belay's format. */
 const openCookieJar = Effect.fnUntraced(function* (
   folder: string,
 ): Effect.fn.Return<CookieJar, string> {
@@ -70,7 +70,7 @@ const openCookieJar = Effect.fnUntraced(function* (
   };
 });
 
-/** Long enough for an owner that is already closing. */
+/** How long to wait for a profile's owner, which may be closing. */
 const OWNER_WAIT = "1500 millis";
 
 export type Supervise = (

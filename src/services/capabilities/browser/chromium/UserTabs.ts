@@ -9,7 +9,7 @@ interface Target {
   readonly openerId?: string;
 }
 
-/** Past any id of Playwright's. */
+/** The first id of belay's own requests, above any that Playwright uses. */
 const FIRST_OWN_ID = 2 ** 30;
 
 const handleOf = ({ targetId }: Target): string => `t${targetId.slice(0, 8).toLowerCase()}`;
@@ -78,7 +78,7 @@ export class UserTabs {
     return page;
   }
 
-  /** The tabs that the user had stay. */
+  /** Disconnects. The user's own tabs stay open. */
   async closeOpened(): Promise<void> {
     await Promise.all(
       Array.from(this.#opened, (targetId) => this.#ask("Target.closeTarget", { targetId })),

@@ -41,9 +41,9 @@ export const keepLogs = (page: Page): (() => ReadonlyArray<string>) => {
 };
 
 const KEPT_REQUESTS = 500;
-/** What a script waits for before it draws. */
+/** The request types that a script waits for before it renders. */
 const AWAITED = /^(fetch|xhr|script|document)$/;
-/** For a script to draw what it has been sent. */
+/** Time for a script to render a response. */
 const DRAWING_MS = 30;
 
 interface Entry {
@@ -52,7 +52,7 @@ interface Entry {
   readonly address: string;
   readonly type: string;
   status?: number;
-  /** Set once it is over. */
+  /** How the request ended, once it has. */
   ending?: string;
 }
 
@@ -84,7 +84,6 @@ export class Requests {
     );
   }
 
-  /** Oldest first. */
   get lines(): ReadonlyArray<string> {
     return Array.from(
       this.#entries.values(),

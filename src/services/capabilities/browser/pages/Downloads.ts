@@ -15,13 +15,13 @@ const safeName = (suggested: string): string =>
     .replace(/^\.+/, "")
     .slice(-80) || "download";
 
-/** What a session's downloads have taken, and may. */
+/** A session's download quota, and how much is used. */
 export interface Budget {
   usedBytes: number;
   maxBytes: number;
 }
 
-/** Each goes to a folder of its own, so that none overwrites another. */
+/** Saves a download in a folder of its own, so that none overwrites another. */
 export const keepDownload = (started: Started, folder: string, budget: Budget): Download => {
   const download: Download = { name: safeName(started.suggestedFilename()), state: "running" };
   const browser = started.page().context().browser();

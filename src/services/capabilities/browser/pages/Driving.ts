@@ -6,7 +6,7 @@ import type { PageStopped, Tab } from "./Tab.ts";
 
 // The two kinds of work on a page: that which sends nothing, and input.
 
-/** Before an element that is covered or moving is tried again. */
+/** The pause before a covered or moving element is tried again. */
 export const SETTLE_MS = 60;
 
 export type Sent = Effect.Effect<void, StepEnded>;
@@ -30,7 +30,7 @@ export const prepare = <A>(
     Effect.tapError(({ isStale }) => (isStale === true ? Effect.sleep(SETTLE_MS) : Effect.void)),
   );
 
-/** An input that makes its page open a dialog, close or go elsewhere has arrived. */
+/** Sends input. If the page then opens a dialog, closes or navigates, the input counts as delivered. */
 export const input = (tab: Tab, work: () => Promise<unknown>): Sent =>
   Effect.andThen(
     prepare(tab, async () => {}),
@@ -41,7 +41,7 @@ export const input = (tab: Tab, work: () => Promise<unknown>): Sent =>
     ),
   );
 
-/** For what follows a first input: it can no longer be said that nothing was sent. */
+/** Runs work after a first input, when a failure can no longer mean that nothing was sent. */
 export const afterInput =
   (sofar: string) =>
   <A>(work: Effect.Effect<A, StepEnded>): Effect.Effect<A, StepEnded> =>

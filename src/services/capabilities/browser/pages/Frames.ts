@@ -31,7 +31,7 @@ const place = (bounds: Bounds, view: Bounds | undefined, frame: Bounds | undefin
   };
 };
 
-/** A page can rewrite the functions that the script uses, so nothing of its answer is taken on trust. */
+/** Validates the script's answer, since a page can replace the functions that the script uses. */
 const unpack = (
   { elements }: PackedTree,
   documentNumber: number,
@@ -58,7 +58,7 @@ const unpack = (
 
 const MAX_FRAMES = 40;
 const MAX_TREE_CHARACTERS = 16 * 1024 * 1024;
-/** A frame of another site can hang by itself. The page is then read without it. */
+/** How long to wait for a cross-site frame, which can hang by itself. The page is then read without it. */
 const FRAME_WAIT_MS = 1500;
 
 const IS_IN_FIELD = `(() => {
@@ -110,7 +110,7 @@ export const isObstacle = (answer: unknown): answer is Obstacle =>
 export class Frames {
   readonly #page: Page;
   readonly #documents = new WeakMap<Frame, Promise<Document>>();
-  /** Those of the last reading. */
+  /** The documents of the last reading. */
   #read = new Map<number, Document>();
 
   constructor(page: Page) {
@@ -161,7 +161,7 @@ export class Frames {
     return { elements, isComplete, unready, fault };
   }
 
-  /** Asks the script of an element's own frame. */
+  /** Calls the page script in an element's own frame. */
   async about<Name extends Member>(
     handle: string,
     name: Name,
@@ -219,7 +219,7 @@ export class Frames {
     return [this.#read.get(number ?? 0), id ?? 0];
   }
 
-  /** A script lasts as long as its document, and the first sign that it has gone is that it fails. */
+  /** Runs the page script, and injects it again if that fails, since it ends with its document. */
   async #readDocument(
     frame: Frame,
     wanted: Wanted,

@@ -29,7 +29,7 @@ const uploadable = (file: string, cwd: string): Result.Result<string, string> =>
 };
 
 const WHEEL_PIXELS = 100;
-/** A request that takes longer may be one that is left open. */
+/** How long to wait for a page's requests. A longer one may be a stream that stays open. */
 const WORK_MS = 1500;
 
 /** A page, for one call. `css` has the selectors that its steps use. */

@@ -8,9 +8,9 @@ import { afterInput, asStale, input, prepare, type Sent, SETTLE_MS } from "./Dri
 import type { Tab } from "./Tab.ts";
 
 const DRAG_MOTIONS = 8;
-/** For a drag to begin. */
+/** Time for a drag to begin. */
 const PICK_UP_MS = 60;
-/** While a list makes room, it ignores the pointer or misjudges where that is. */
+/** The pause while a list animates to make room, during which it misjudges the pointer. */
 const AT_REST = `new Promise((resolve) => {
   const finite = document.getAnimations().filter((each) => each.effect?.getTiming().iterations < Infinity);
   Promise.allSettled([...finite.map((each) => each.finished), new Promise((done) => setTimeout(done, 200))]).then(() => resolve());
@@ -37,12 +37,12 @@ const pointAt = Effect.fnUntraced(function* (
 
 const essence = (text: string): string => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
 
-/** A button of a calendar or a list of suggestions is meant to change the field. */
+/** Whether a click is meant to change the field, as on a calendar or a list of suggestions. */
 const mayUse = (node: Node | undefined): boolean =>
   node?.role === "button" &&
   !ancestorsOf(node).some((above) => /^(listbox|menu|grid)$/.test(above.role));
 
-/** A field judges its text as the press takes the focus away. If it drops that, the button is not released on. */
+/** Clicks after typing. If the field rejects its text on losing the focus, the button is released elsewhere. */
 const clickAfterTyping = Effect.fnUntraced(function* (tab: Tab, field: Node) {
   const { mouse } = tab.page;
   const textNow = (): Promise<unknown> =>

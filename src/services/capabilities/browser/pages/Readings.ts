@@ -15,7 +15,7 @@ const made = (handle: string, depth: number, role: string, name: string): Elemen
   actions: [],
 });
 
-/** What the page has set off elsewhere, as elements, so that a postcondition can name it. */
+/** The pop-ups and downloads that a page has caused, as elements that a postcondition can name. */
 const offspringOf = ({ id, popups, downloads }: Tab): ReadonlyArray<Element> => [
   ...popups
     .filter(({ hasEnded }) => !hasEnded)
@@ -31,7 +31,7 @@ const offspringOf = ({ id, popups, downloads }: Tab): ReadonlyArray<Element> => 
   }),
 ];
 
-/** The page cannot be read while it waits, so it is taken to be as it was. */
+/** The reading while a dialog is open. The page cannot be read then, so its last reading is used. */
 const readDialog = ({ id, lastReading }: Tab, dialog: Dialog): Reading => {
   const front = toNodes([
     made(`${id} dialog`, 0, "dialog", dialog.type()),

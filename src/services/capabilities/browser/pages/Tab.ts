@@ -22,7 +22,7 @@ export class PageStopped extends Data.TaggedError("PageStopped")<{
   readonly reason: string;
 }> {}
 
-/** Without Playwright's name for the call, and its log. */
+/** Playwright's error message without the call's name and log. */
 const describeFailure = (error: unknown): string =>
   (describeCause(error).split("\n")[0] ?? "").replace(/^[\w.]+: /, "").slice(0, 300);
 
@@ -36,10 +36,10 @@ export class Tab {
   readonly requests: Requests;
   readonly downloads: Array<Download> = [];
   readonly popups: Array<Tab> = [];
-  /** Of the page itself. While a dialog is open there can be no newer one. */
+  /** The last reading of the page. There can be no newer one while a dialog is open. */
   lastReading: Reading | undefined;
   unready: PackedTree["unready"];
-  /** The field of one line that was typed into last, until the next click. */
+  /** The single-line field that was last typed into, until the next click. */
   typedInto: Node | undefined;
   dialog: Dialog | undefined;
   chooser: FileChooser | undefined;
@@ -92,12 +92,12 @@ export class Tab {
     return this.#ending !== undefined;
   }
 
-  /** For what Playwright has no call. */
+  /** A DevTools session, for what Playwright's API lacks. */
   session(): Promise<CDPSession> {
     return (this.#session ??= this.page.context().newCDPSession(this.page));
   }
 
-  /** The dialog is being answered, or has gone with its document. */
+  /** Whether the dialog is being answered, or has gone with its document. */
   dismissed(): void {
     this.dialog = undefined;
     if (!this.hasEnded) this.#isInterrupted.closeUnsafe();

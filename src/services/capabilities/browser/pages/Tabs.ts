@@ -44,7 +44,7 @@ class Tabs {
   readonly #byPage = new Map<Page, Tab>();
   readonly #watched = new WeakSet<BrowserContext>();
   readonly #refs = new Refs([]);
-  /** In the order of their last use. */
+  /** Tabs, least recently used first. */
   readonly #used = new Set<Tab>();
   readonly #budget: Budget = { usedBytes: 0, maxBytes: 0 };
   #lastNumber = 0;
@@ -87,7 +87,7 @@ class Tabs {
     this.#watched.add(context);
   }
 
-  /** With no id it is the one that was opened or named last. */
+  /** Finds a page by id. With no id, it is the one opened or named last. */
   find(id: string | undefined): Effect.Effect<Tab, StepEnded> {
     const tab =
       id === undefined

@@ -3,10 +3,9 @@ import type { CDPSession } from "playwright-core";
 import { isMac } from "../../../../native/Platform.ts";
 import type { FieldKind, Obstacle } from "../../../../protocol/Page.ts";
 import type { Chord } from "../../steps/Chord.ts";
-import { unlessStopped } from "../../steps/EmergencyStop.ts";
 import { is, type Node } from "../../steps/Node.ts";
 import { poll } from "../../steps/Poll.ts";
-import { refuse, StepEnded } from "../../steps/Report.ts";
+import { refuse, StepEnded, unlessStopped } from "../../steps/Report.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../steps/Step.ts";
 import { afterInput, asStale, input, prepare, type Sent } from "./Driving.ts";
 import { isObstacle } from "./Frames.ts";
@@ -33,7 +32,7 @@ const NAMES = new Map(
 
 const SAME = /^([!-~]|F([1-9]|1[0-2])|Escape|Tab|Delete|Insert|Home|End)$/;
 
-/** Undefined if it has a key that a page cannot be sent. No other name gets by, since the guard knows only these. */
+/** Converts a chord for Playwright. Undefined for any key that the guard does not know. */
 export const toPlaywright = (chord: Chord): string | undefined => {
   const keys = chord.map((key) => NAMES.get(key) ?? (SAME.test(key) ? key : undefined));
   return keys.includes(undefined) ? undefined : keys.join("+");
@@ -96,7 +95,7 @@ const withPlainLineEnds = (text: string): string => text.replace(/\r\n?/g, "\n")
 
 const press = (tab: Tab, keys: string): Sent => input(tab, () => tab.page.keyboard.press(keys));
 
-/** In a field of one line, even an inserted line end submits the form, past the guard. */
+/** Focuses a field. A line end is refused in a single-line field, where it would submit past the guard. */
 const focus = (
   tab: Tab,
   node: Node,
@@ -126,7 +125,7 @@ export const assign = (tab: Tab, node: Node, value?: string): Sent =>
     return Effect.flatMap(assigned, () => (isObstacle(answer) ? asStale(answer) : Effect.void));
   });
 
-/** Typed, it would have its brackets closed and its lines indented, or its Markdown formatted. */
+/** Pastes text into an editor, which would close brackets, indent lines or format Markdown if it were typed. */
 const paste = (tab: Tab, { handle }: Node, text: string): Sent =>
   input(tab, async () => {
     const isTaken = await tab.frames.about(handle, "paste", (id) => ({ id, text }));
@@ -153,7 +152,7 @@ export const revealCode = (tab: Tab, node: Node): Sent =>
     Effect.asVoid(learn(tab, node)),
   );
 
-/** An editor may take a moment over what is pasted. */
+/** Rereads an editor until it has the text, since a paste may take a moment. */
 const learnUntil = (
   tab: Tab,
   node: Node,

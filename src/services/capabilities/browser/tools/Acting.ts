@@ -3,9 +3,9 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { asEscape } from "../../../../protocol/json/JsonText.ts";
 import type { ToolDefinition } from "../../code/Tool.ts";
-import { unlessStopped } from "../../steps/EmergencyStop.ts";
 import { actOn } from "../../steps/Engine.ts";
 import { quote } from "../../steps/Quoting.ts";
+import { unlessStopped } from "../../steps/Report.ts";
 import { batchOf, cssIn, PageStep } from "../../steps/Step.ts";
 import { ACTS, guardFor, report, verifiedTool } from "../../steps/Tooling.ts";
 import { type Browsing, leaseTab, PageHandle } from "../Browsing.ts";
@@ -54,7 +54,7 @@ export const actTool = (browsing: Browsing): ToolDefinition =>
 const SHOWN_CHARACTERS = 16_000;
 const PATIENCE_MS = 30_000;
 
-/** It runs in the page, so that no more than is shown has to leave it. */
+/** Serialises a result inside the page, so that only what is shown has to leave it. */
 const AS_TEXT = `async function (most) {
   const value = await (typeof this === "function" ? this() : this);
   const text = JSON.stringify(value, (_key, part) =>

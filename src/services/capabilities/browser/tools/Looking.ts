@@ -2,12 +2,11 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type { ToolDefinition } from "../../code/Tool.ts";
-import { unlessStopped } from "../../steps/EmergencyStop.ts";
 import { findTarget } from "../../steps/Matching.ts";
 import { is, type Reading } from "../../steps/Node.ts";
 import { Looking } from "../../steps/ObservationState.ts";
 import { poll } from "../../steps/Poll.ts";
-import { orRefuse, type StepEnded } from "../../steps/Report.ts";
+import { orRefuse, type StepEnded, unlessStopped } from "../../steps/Report.ts";
 import { cssOf, DEFAULT_TIMEOUT_MS, Selector } from "../../steps/Step.ts";
 import { READS, report, verifiedTool } from "../../steps/Tooling.ts";
 import { asEnding, type Browsing, leaseTab, PageHandle } from "../Browsing.ts";
@@ -19,18 +18,18 @@ import { revealCode } from "../pages/Typing.ts";
 const READ_CHARACTERS = 16_000;
 const LISTED_REQUESTS = 50;
 
-/** So that no line of the page can pass for a step's, or move a terminal's cursor. */
+/** Escapes page text, so that no line can pass for a step's report or move a terminal's cursor. */
 const defused = (text: string): string =>
   text
     .replace(/\r\n?|[\v\f\u0085\u2028\u2029]/g, "\n")
     .replace(/(?![\n\t])[\p{Cc}\p{Cs}]/gu, "")
     .replace(/^(?=[\t\p{Zs}\p{Cf}\p{M}]*[✓✔=~✗✘])[ \t]*/gmu, "$&\\");
 
-/** A cut within a surrogate pair would lose that character from both parts. */
+/** Moves a cut off a surrogate pair, which would otherwise lose that character. */
 const cutAt = (text: string, index: number): number =>
   Math.min((text.codePointAt(index - 1) ?? 0) > 0xffff ? index + 1 : index, text.length);
 
-/** A page that is between two documents can be read a moment later. */
+/** Reads a page, retrying briefly if it is between two documents. */
 const readSoon = (tab: Tab, selector?: Selector): Effect.Effect<Reading, StepEnded> =>
   Effect.flatMap(
     poll(

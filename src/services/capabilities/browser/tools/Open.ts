@@ -6,9 +6,8 @@ import type * as Scope from "effect/Scope";
 import type { Page, Request } from "playwright-core";
 import { isWebUrl } from "../../../../native/socket/WebAddress.ts";
 import type { ToolDefinition } from "../../code/Tool.ts";
-import { unlessStopped } from "../../steps/EmergencyStop.ts";
 import { poll } from "../../steps/Poll.ts";
-import { refuse, type Verdict } from "../../steps/Report.ts";
+import { refuse, unlessStopped, type Verdict } from "../../steps/Report.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../steps/Step.ts";
 import { ACTS, report, verifiedTool } from "../../steps/Tooling.ts";
 import { Viewport } from "../BrowserOptions.ts";
@@ -37,7 +36,7 @@ const STATUSES: Record<PageStopped["kind"], Verdict["status"]> = {
   failed: "unmet",
 };
 
-/** To the browser a forbidden redirect is only a broken connection, so the rules are asked. */
+/** Checks redirects against the rules. The browser reports a forbidden one only as a broken connection. */
 const watchRedirects = Effect.fnUntraced(function* (
   page: Page,
   { contexts }: Browsing,
@@ -86,7 +85,7 @@ const navigate = Effect.fnUntraced(function* (
   return { status: "observed", note: "It is a download" };
 });
 
-/** An application may fetch its data and draw itself only once it has loaded. */
+/** Reads a page once it has content, which an application may fetch only after loading. */
 const readOnceDrawn = Effect.fnUntraced(function* (tab: Tab, earlierRequests: number) {
   const startedMs = yield* Clock.currentTimeMillis;
   const elapsedMs = Effect.map(Clock.currentTimeMillis, (nowMs) => nowMs - startedMs);

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { ToolDefinition } from "../../code/Tool.ts";
-import { unlessStopped } from "../../steps/EmergencyStop.ts";
 import { quote } from "../../steps/Quoting.ts";
+import { unlessStopped } from "../../steps/Report.ts";
 import { ACTS, report, verifiedTool } from "../../steps/Tooling.ts";
 import { type Browsing, leaseContext, leaseTab, PageHandle } from "../Browsing.ts";
 import { UserTabs } from "../chromium/UserTabs.ts";

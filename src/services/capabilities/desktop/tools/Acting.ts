@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
-import { unlessStopped } from "../../steps/EmergencyStop.ts";
 import { type Acted, actOn } from "../../steps/Engine.ts";
 import type { Observation } from "../../steps/ObservationState.ts";
+import { unlessStopped } from "../../steps/Report.ts";
 import { batchOf, DesktopStep, type Step } from "../../steps/Step.ts";
 import { ACTS, guardFor, report, verifiedTool } from "../../steps/Tooling.ts";
 import { type Bound, type DesktopContext, desktopSession } from "../DesktopSession.ts";

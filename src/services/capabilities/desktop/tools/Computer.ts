@@ -6,9 +6,14 @@ import type { Point } from "../../../../protocol/Elements.ts";
 import { Output } from "../../code/Output.ts";
 import type { ToolContext, ToolDefinition } from "../../code/Tool.ts";
 import { isModifier, parseChord } from "../../steps/Chord.ts";
-import { unlessStopped } from "../../steps/EmergencyStop.ts";
 import { quote } from "../../steps/Quoting.ts";
-import { type Line, type StepEnded, toVerdict, type Verdict } from "../../steps/Report.ts";
+import {
+  type Line,
+  type StepEnded,
+  toVerdict,
+  unlessStopped,
+  type Verdict,
+} from "../../steps/Report.ts";
 import { Consent, MAX_STEPS } from "../../steps/Step.ts";
 import { ACTS, guardFor, report, verifiedTool } from "../../steps/Tooling.ts";
 import {
@@ -54,7 +59,7 @@ const scaled = (action: ComputerAction, scale: number): ComputerAction => {
   };
 };
 
-/** What the report says in words, for a caller that has to answer in fields. */
+/** Adds the report as structured fields, for a caller that cannot use prose. */
 const withFacts = (facts: ComputerFacts): Output =>
   Output.result({ content: [], _meta: { [COMPUTER_FACTS]: facts } });
 

@@ -12,7 +12,7 @@ import { isLoopback } from "../../../../native/socket/WebAddress.ts";
 /** Where the browser is to come back to. Port 0 takes any that is free. */
 export interface Return {
   readonly port: number;
-  /** As it is registered with the provider. A port in it counts before `port`. */
+  /** The address as registered with the provider. A port in it overrides `port`. */
   readonly redirectUri?: string | undefined;
 }
 
@@ -21,7 +21,7 @@ const RETURN_ADDRESS = /^(http:\/\/(?:\[[^\]]*\]|[^/?#:@]+))(?::(\d+))?([/?][^#]
 export const isReturnAddress = (address: string): boolean =>
   RETURN_ADDRESS.test(address) && URL.canParse(address) && isLoopback(new URL(address));
 
-/** For a machine with no IPv6. */
+/** The errors of listening on `::1` on a machine with no IPv6. */
 const NO_SUCH_ADDRESS = new Set(["EADDRNOTAVAIL", "EAFNOSUPPORT"]);
 
 class CannotListen extends Data.TaggedError("CannotListen")<{ readonly reason: string }> {}
@@ -29,7 +29,7 @@ class CannotListen extends Data.TaggedError("CannotListen")<{ readonly reason: s
 export interface Callback {
   readonly url: string;
   readonly state: string;
-  /** The first visit that brings `state` back. Its page stays blank until `reply`. */
+  /** The first request that carries the right `state`. Its page stays blank until `reply`. */
   readonly visited: Effect.Effect<
     {
       readonly query: URLSearchParams;
@@ -63,7 +63,7 @@ export const listen = Effect.fnUntraced(function* ({
   const [, start, writtenPort, rest = ""] = RETURN_ADDRESS.exec(redirectUri) ?? [];
   const { hostname, pathname } = new URL(redirectUri);
   const state = randomBytes(32).toString("base64url");
-  const visit = Deferred.makeUnsafe<Effect.Success<Callback["visited"]>>();
+  const redirect = Deferred.makeUnsafe<Effect.Success<Callback["visited"]>>();
 
   const answer: RequestListener = (request, response) => {
     const url = URL.parse(request.url ?? "", redirectUri);
@@ -79,7 +79,7 @@ export const listen = Effect.fnUntraced(function* ({
       });
     const isAwaited =
       url.searchParams.get("state") === state &&
-      Deferred.doneUnsafe(visit, Effect.succeed({ query: url.searchParams, reply }));
+      Deferred.doneUnsafe(redirect, Effect.succeed({ query: url.searchParams, reply }));
     if (!isAwaited) show(response, 400, "This is not the sign-in that belay is waiting for.");
   };
 
@@ -100,10 +100,10 @@ export const listen = Effect.fnUntraced(function* ({
       ),
     );
   }
-  return { url: `${start}:${port}${rest}`, state, visited: Deferred.await(visit) };
+  return { url: `${start}:${port}${rest}`, state, visited: Deferred.await(redirect) };
 });
 
-/** Who waits for the browser: by default this process. */
+/** The listener for the OAuth redirect: by default in this process. */
 export class Redirects extends Context.Reference<{
   readonly listen: (
     to: Return,

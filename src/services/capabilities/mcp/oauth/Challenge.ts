@@ -27,7 +27,7 @@ const MODERN_LIST = {
   params: declaring({}, { capabilities: {}, logLevel: undefined }),
 };
 
-/** One for each kind of server, since some turn a foreign request away before they ask for a token. */
+/** One probe for each kind of server, since some reject a foreign request before they ask for a token. */
 const PROBES: ReadonlyArray<Probe> = [
   post({ method: "ping" }),
   post(MODERN_LIST, { [REVISION_HEADER]: MODERN_REVISION, ...mirrorHeaders(MODERN_LIST) }),

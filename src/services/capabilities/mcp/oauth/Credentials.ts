@@ -19,7 +19,7 @@ export interface Credentials {
   readonly peek: () => Grant | undefined;
   /** The stored grant, refreshed first if it is due. */
   readonly fresh: Lookup;
-  /** Another grant than the one that the server has refused, if there is one to be had. */
+  /** A new grant to replace one that the server refused, if one can be had. */
   readonly replace: (refused: Grant | undefined) => Lookup;
   /** Ends when no refresh is under way. */
   readonly settled: Effect.Effect<void>;

@@ -15,7 +15,7 @@ const canonical = (address: string): string => {
 export const isSameAddress = (one: string, other: string): boolean =>
   canonical(one) === canonical(other);
 
-/** Entra's metadata for many tenants has `{tenantid}` where each has its own id. */
+/** Whether an issuer matches a template with `{tenantid}`, as in Entra's multi-tenant metadata. */
 export const fillsIn = (template: string, issuer: string): boolean => {
   const [before = "", after] = template.split("{tenantid}");
   return (

@@ -32,16 +32,16 @@ class IssuerFailed extends Data.TaggedError("IssuerFailed")<{
   readonly reason: string;
   /** OAuth's name for the error. */
   readonly code?: string | undefined;
-  /** It has understood, and said no, so the same request would fare no better later. */
+  /** The provider rejected the request itself, so repeating it would not help. */
   readonly isRefusal?: boolean;
 }> {
-  /** The authorization server will never take this grant or this client again. */
+  /** Whether the authorization server will never accept this grant or client again. */
   get isFinal(): boolean {
     return FINAL_REFUSALS.has(this.code ?? "");
   }
 }
 
-/** `fetch`, but by the client's proxy and with its authorities, and bounded in size. */
+/** `fetch`, but with the client's proxy and certificate authorities, and a size limit. */
 const exchange = Effect.fnUntraced(function* (request: Request) {
   const method = request.method === "GET" ? "GET" : "POST";
   const body = method === "GET" ? undefined : yield* Effect.promise(() => request.text());

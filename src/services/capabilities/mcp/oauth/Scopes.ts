@@ -23,7 +23,7 @@ export const splitScope = (scope: string | null | undefined): ReadonlyArray<stri
 // Each is read whole, so that "scope=" within another's value is not taken for one.
 const PARAMETER = /(?<![\w-])([\w-]+)=(?:"((?:[^"\\]|\\.)*)"?|([^\s",]*))/g;
 
-/** Of a `WWW-Authenticate` header. The SDK's reader would load all of the SDK. */
+/** Reads a parameter of a `WWW-Authenticate` header. The SDK's parser would load the whole SDK. */
 export const parameterOf = (challenge: string, wanted: string): string | undefined => {
   const [, , quoted, bare] =
     Array.from(challenge.matchAll(PARAMETER)).find(([, name]) => name?.toLowerCase() === wanted) ??

@@ -86,7 +86,7 @@ const explain = ({ discovery, client }: Attempt, cause: string): string => {
     : `belay could not register with it. If you have a client of your own, set "oauth.clientId". The cause: ${cause}`;
 };
 
-/** A client of the user's own, and its secret, belong to the authorization server that knows them. */
+/** Whether a configured client was last used with another authorization server, to which its secret belongs. */
 const belongsElsewhere = ({ clientId }: OAuthClient, { issuer }: Grant, url: string): boolean =>
   isObject(issuer.client) &&
   issuer.client.client_id === clientId &&

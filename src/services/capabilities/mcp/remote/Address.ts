@@ -6,14 +6,14 @@ import { IMPLEMENTATION } from "../../../../protocol/Mcp.ts";
 import type { RemoteAddress } from "../../../../protocol/RemoteAddress.ts";
 import { Unreachable } from "./Http.ts";
 
-/** A part of a path that is shorter is taken for a word, not a key. */
+/** A path segment shorter than this is taken for a word, not a key. */
 const SHORTEST_KEY_IN_PATH = 16;
 const LONGEST_QUOTE = 400;
 
 export interface Address {
-  /** With no user or password: they are in `headers`. */
+  /** The URL without its user and password, which are in `headers`. */
   readonly url: URL;
-  /** With names in lower case. */
+  /** Header names are in lower case. */
   readonly headers: Readonly<Record<string, string>>;
   /** False where OAuth is turned off, or the entry brings an authorization of its own. */
   readonly signsIn: boolean;

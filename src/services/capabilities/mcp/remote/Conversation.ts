@@ -23,7 +23,7 @@ export type Channel = (
 /** What servers and their proxies answer for a session that they no longer have. */
 const SESSION_GONE = new Set([400, 404, 410, 503]);
 
-/** These have no deadline, and nobody waits for them. */
+/** Methods that have no deadline, and that no caller waits for. */
 const UNAWAITED = new Set(["ping", "logging/setLevel", DISCOVER, LISTEN]);
 
 export const endsSession = (error: EndpointError): boolean =>
@@ -54,7 +54,7 @@ export class Conversation {
     return [...this.#waiting.values()].every(({ method }) => UNAWAITED.has(method));
   }
 
-  /** The result ends when the request has been answered, has failed or has been forgotten. */
+  /** Registers a request. The result completes when it is answered, fails or is forgotten. */
   expect({ id, method }: JsonObject): Effect.Effect<void> {
     const ended = Latch.makeUnsafe(false);
     this.#waiting.set(Number(id), { method: String(method), ended });

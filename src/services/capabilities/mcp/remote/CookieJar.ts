@@ -42,7 +42,7 @@ export class CookieJar {
       );
     };
 
-  /** A cookie of the server's takes the place of the entry's of that name. */
+  /** The `Cookie` header. A cookie set by the server replaces a configured one of the same name. */
   #headerFor(url: URL, configured = ""): string {
     if (this.#kept.size === 0) return configured;
     const own = [...this.#kept.values()].filter(

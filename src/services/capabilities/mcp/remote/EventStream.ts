@@ -3,7 +3,7 @@ import type { Frame } from "../../../../protocol/Transport.ts";
 
 export const EVENT_STREAM = "text/event-stream";
 
-/** For all that is not a message: names, ids, an endpoint. */
+/** The limit for fields other than data: event names, ids and the endpoint. */
 const LONGEST_FIELD = 8 * 1024;
 const DATA = "data:";
 
@@ -12,7 +12,7 @@ export interface Listeners {
   readonly onEndpoint?: (location: string) => void;
 }
 
-/** Where to take up a stream that has ended, and how soon. */
+/** Where to resume a stream that has ended, and how soon. */
 export interface Bookmark {
   lastEventId?: string | undefined;
   retryMs?: number | undefined;

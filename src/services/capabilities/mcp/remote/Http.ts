@@ -31,7 +31,7 @@ interface Route {
   readonly options: Pick<https.RequestOptions, "agent" | "ca">;
 }
 
-/** Like Node, it skips a file that cannot be read. */
+/** The certificate authorities with an extra file. Like Node, it skips a file that cannot be read. */
 const authoritiesWith = (path: string | undefined): Effect.Effect<{ ca?: Array<string> }> =>
   path === process.env.NODE_EXTRA_CA_CERTS
     ? Effect.succeed({})
@@ -67,7 +67,7 @@ const MAX_REDIRECTS = 5;
 /** Nothing was sent, and nothing else will get through until something has changed. */
 export class Unreachable extends Data.TaggedError("Unreachable")<{
   readonly reason: string;
-  /** No connection could be made, which says nothing of the session. */
+  /** Whether no connection could be made, in which case the session may still be alive. */
   readonly isOutage?: boolean;
 }> {}
 

@@ -1,16 +1,16 @@
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 
-/** What would get belay in. */
+/** What the user could do to be let in. */
 export type Remedy = "sign-in" | "add-scope" | "check-account" | "check-entry";
 
-/** A server has turned a request away for who it came from. */
+/** A server's rejection of belay's credentials. */
 export interface Rejection {
   readonly reason: string;
   readonly remedy: Remedy;
 }
 
-/** Hears of each one as it is. A call's error has only the words. */
+/** Receives each rejection as data. A call's error has only its message. */
 export class OnRejection extends Context.Reference<(rejection: Rejection) => void>(
   "belay/OnRejection",
   { defaultValue: () => () => {} },
@@ -28,7 +28,7 @@ export const withRejection = <A, E, R>(
     );
   });
 
-/** `signIn` says how to do that. */
+/** The advice for a remedy. `signIn` is the sentence that says how to sign in. */
 export const adviceFor = (remedy: Remedy, signIn: string): string =>
   ({
     "sign-in": signIn,

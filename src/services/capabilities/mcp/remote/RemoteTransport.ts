@@ -21,11 +21,11 @@ import * as Endpoint from "./Endpoint.ts";
 import { runHelper } from "./HeadersHelper.ts";
 import * as Negotiation from "./Negotiation.ts";
 
-/** For a reply to end after its answer, which lets its socket be used again. */
+/** Time for a reply to end after its answer, so that its socket can be reused. */
 const LINGER = "1 second";
-/** While closing: for the last cancellations, and again for the end of the session. */
+/** While closing: time for the last cancellations, and again for ending the session. */
 const FAREWELL = "400 millis";
-/** While closing: for a refresh that is under way to be saved. */
+/** While closing: time for a token refresh to be saved. */
 const LAST_REFRESH = "800 millis";
 const MAX_NOTICES = 64;
 
@@ -95,7 +95,7 @@ export const make = Effect.fnUntraced(function* (
   const requests = yield* FiberMap.make<unknown, void, never>();
   const startRequest = yield* FiberMap.runtime(requests)();
   // Each POST travels alone, so a request could overtake the end of the handshake.
-  const greeted = Latch.makeUnsafe(true);
+  const initialized = Latch.makeUnsafe(true);
   const room = Latch.makeUnsafe(true);
   let isLegacy = false;
 
@@ -106,7 +106,7 @@ export const make = Effect.fnUntraced(function* (
   const ask = (message: JsonObject, routing: Routing | undefined): Effect.Effect<void> => {
     const ended = conversation.expect(message);
     const sent = Effect.andThen(
-      greeted.await,
+      initialized.await,
       Effect.suspend(() => transport.send(message, routing)),
     ).pipe(
       Effect.catch((error) =>
@@ -143,9 +143,9 @@ export const make = Effect.fnUntraced(function* (
       return void startRequest(id, ask(message, routing));
     if (method === "notifications/initialized") {
       isLegacy = true;
-      greeted.closeUnsafe();
-      startNotice(Effect.andThen(tell(message), Effect.asVoid(greeted.open)));
-      return void startRequest("listen", Effect.andThen(greeted.await, transport.listen));
+      initialized.closeUnsafe();
+      startNotice(Effect.andThen(tell(message), Effect.asVoid(initialized.open)));
+      return void startRequest("listen", Effect.andThen(initialized.await, transport.listen));
     }
     // To a modern server, dropping a request is what cancels it.
     if (isLegacy || method === undefined) startNotice(tell(message));

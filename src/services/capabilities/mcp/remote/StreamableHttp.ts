@@ -30,7 +30,7 @@ export const make = (
   conversation: Conversation,
   maxBytes: number,
 ): StreamableHttp => {
-  /** Stops at a message that is too large. */
+  /** Reads a stream of events, and stops at a message that is too large. */
   const readEvents = (
     reply: Reply,
     bookmark: Bookmark,

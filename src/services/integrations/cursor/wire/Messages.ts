@@ -27,7 +27,7 @@ const SKIP_UNKNOWN = { readUnknownFields: false };
 export const encode = (message: ClientMessage): Uint8Array =>
   toFrame(toBinary(AgentClientMessageSchema, create(AgentClientMessageSchema, { message })));
 
-/** Millions of empty actions fit in a frame. So many are refused anyway, and are not decoded. */
+/** Strips an excessive action list before decoding: millions of empty actions fit in a frame. */
 const withoutActions = (payload: Uint8Array): AgentServerMessage | undefined => {
   if (payload.length <= CURSOR_LIMITS.argumentBytes) return undefined;
   const exec = fromBinary(ServerOutlineSchema, payload, SKIP_UNKNOWN).execServerMessage;
@@ -82,7 +82,7 @@ export const streamClose = (id: number): ClientMessage => ({
   value: { message: { case: "streamClose", value: { id } } },
 });
 
-/** For a request that has no typed answer. It may be a streamed one, which only a close ends. */
+/** The error frames for a request with no typed answer. A close follows, in case the request is streamed. */
 export const thrown = (id: number, error: string): ReadonlyArray<ClientMessage> => [
   { case: "execClientControlMessage", value: { message: { case: "throw", value: { id, error } } } },
   streamClose(id),

@@ -34,7 +34,7 @@ export type FailureReason =
 export class TurnFailed extends Data.TaggedError("TurnFailed")<{
   readonly reason: FailureReason;
   readonly message: string;
-  /** belay had frames for the server that never reached it. */
+  /** Whether some of belay's frames never reached the server. */
   readonly isUndelivered?: boolean;
 }> {}
 
@@ -47,7 +47,7 @@ export interface Usage {
   readonly cacheReadInputTokens?: number;
   readonly cacheCreationInputTokens?: number;
   readonly reasoningOutputTokens?: number;
-  /** The server gave no figure for this turn's context. */
+  /** Whether the figures are estimates, because the server gave none. */
   readonly estimated?: boolean;
 }
 
@@ -98,7 +98,7 @@ export type PlainReply =
       readonly message: string;
     };
 
-/** Counted for each thing that is kept, so that empty ones cannot pile up either. */
+/** The size charged for each kept entry, so that empty ones cannot pile up either. */
 export const ENTRY_BYTES = 128;
 
 export const OVER_BUDGET = `The turn would hold more than its limit of ${formatBytes(CURSOR_LIMITS.turnBytes)}.`;

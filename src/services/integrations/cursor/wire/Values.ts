@@ -13,7 +13,7 @@ const recursionLimit = 4 * DEFAULT_LIMITS.jsonDepth;
 
 const BOUNDS = /^(exclusiveM|m)(in|ax)imum$/;
 
-/** Rounded, an id among a schema's choices would be another. A bound may as well be. */
+/** Converts JSON for a `Value`. A bound may be rounded, but a rounded id in an `enum` would be another id. */
 function withLargeAsText(this: JsonObject, key: string, value: unknown): unknown {
   const given = this[key];
   if (!(given instanceof JsonNumber)) return value;
@@ -52,7 +52,7 @@ export const decodeArguments = (args: Readonly<Record<string, Uint8Array>>): Jso
     ]),
   );
 
-/** A number with an exponent and few digits, such as 6.022e23, is as it was written. */
+/** Whether a double may have lost digits. One with an exponent and few digits, such as 6.022e23, has not. */
 const mayBeRounded = (value: unknown): boolean =>
   typeof value === "number" &&
   Math.abs(value) > Number.MAX_SAFE_INTEGER &&

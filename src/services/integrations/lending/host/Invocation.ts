@@ -40,21 +40,21 @@ export interface Terms {
 /** The host's half of one invocation: what the lender may say next, and how it has ended. */
 export class Invocation {
   readonly #dialect: Dialect;
-  readonly #terms: Terms;
+  readonly #settings: Terms;
   readonly #acceptance = Deferred.makeUnsafe<void, CallError>();
   readonly #outcome = Deferred.makeUnsafe<JsonObject, CallError>();
   #phase: Phase = "dispatched";
   #assembly: Assembly | undefined;
   #lastProgress: Progress | undefined;
-  /** The lender has said its last word, and so needs no `cancel`. */
+  /** Whether the lender has sent its final frame, and so needs no `cancel`. */
   isAnswered = false;
 
   readonly accepted: Effect.Effect<void, CallError> = Deferred.await(this.#acceptance);
   readonly outcome: Effect.Effect<JsonObject, CallError> = Deferred.await(this.#outcome);
 
-  constructor(dialect: Dialect, terms: Terms) {
+  constructor(dialect: Dialect, settings: Terms) {
     this.#dialect = dialect;
-    this.#terms = terms;
+    this.#settings = settings;
   }
 
   get isOver(): boolean {
@@ -63,7 +63,7 @@ export class Invocation {
 
   lose(reason: string): void {
     const delivery = this.#phase === "dispatched" ? "not-sent" : "unknown";
-    this.#fail(new ConnectionLost({ capability: this.#terms.capability, reason, delivery }));
+    this.#fail(new ConnectionLost({ capability: this.#settings.capability, reason, delivery }));
   }
 
   receive(frame: Answer): Violation | void {
@@ -123,17 +123,17 @@ export class Invocation {
         return new Violation({ reason: "its progress falls, or does not fit its total" });
       if (progress === last?.progress) return;
     }
-    this.#terms.onProgress?.(report);
+    this.#settings.onProgress?.(report);
   }
 
   #fits(bytes: number): boolean {
-    const { limits } = this.#terms;
+    const { limits } = this.#settings;
     if (bytes > limits.resultBytes) this.#fail(limitPassed("resultBytes", limits, "unknown"));
     return bytes <= limits.resultBytes;
   }
 
   #finish(value: unknown): Violation | void {
-    const { limits } = this.#terms;
+    const { limits } = this.#settings;
     this.isAnswered = true;
     if (nestsDeeperThan(value, limits.jsonDepth))
       return this.#fail(limitPassed("jsonDepth", limits, "unknown"));
@@ -153,7 +153,7 @@ export class Invocation {
   }
 }
 
-/** Another belay sends its own error. One that this belay does not know is taken for its message. */
+/** Decodes a lender's error. An error that this belay does not know is reduced to its message. */
 const errorOf = (frame: Extract<Answer, { kind: "rejected" | "failed" }>): CallError => {
   const own = Option.getOrUndefined(decodeError(frame.error));
   if (frame.kind === "failed")

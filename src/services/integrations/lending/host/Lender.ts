@@ -23,7 +23,7 @@ import { type Answer, Invocation, type Terms } from "./Invocation.ts";
 /** Whom the host has let in: the holder of a token, or whoever can reach its socket. */
 export interface Principal {
   readonly key: string;
-  /** For people. */
+  /** The name to show to people. */
   readonly name: string;
 }
 
@@ -41,7 +41,7 @@ export class Lender {
   /** The same across reconnections, and never the same for two principals. */
   readonly identity: string;
   readonly dialect: Dialect;
-  readonly wire: JsonSocket;
+  readonly link: JsonSocket;
   readonly linkId = randomUUID();
   manifest: Manifest | undefined;
   /** Its tools, by `serverId`. */
@@ -53,14 +53,14 @@ export class Lender {
   readonly #retired = new Set<string>();
   #lostBecause: string | undefined;
 
-  constructor(wire: JsonSocket, dialect: Dialect, principal: Principal, instanceId: string) {
-    this.wire = wire;
+  constructor(link: JsonSocket, dialect: Dialect, principal: Principal, instanceId: string) {
+    this.link = link;
     this.dialect = dialect;
     this.principal = principal;
     this.identity = JSON.stringify([principal.key, instanceId]);
   }
 
-  /** Says something that only another belay would understand. */
+  /** Sends a frame of belay's dialect, if the lender speaks it. */
   tell(frame: Extract<HostFrame, { kind: "session_release" | "goodbye" | "pong" }>): void {
     if (this.dialect === "belay") this.#send(frame);
   }
@@ -98,18 +98,18 @@ export class Lender {
     function* (
       this: Lender,
       asked: CallInfo<"call"> | CallInfo<"service_call">,
-      terms: Terms,
+      settings: Terms,
     ): Effect.fn.Return<Channel, CallError, Scope.Scope> {
       const { lenderAnswer } = yield* LendingTiming;
       const invocationId = randomUUID();
-      const invocation = new Invocation(this.dialect, terms);
+      const invocation = new Invocation(this.dialect, settings);
       let refusal: CallError | undefined;
       yield* Effect.addFinalizer(() => Effect.sync(() => this.#release(invocationId)));
-      yield* this.wire
+      yield* this.link
         .whenRoom(() => {
           const registrationId = this.manifest?.registrationId ?? "";
           const frame = { ...asked, invocationId, registrationId };
-          refusal = this.#refusalOf(frame, terms.capability);
+          refusal = this.#refusalOf(frame, settings.capability);
           if (refusal !== undefined) return;
           this.#live.set(invocationId, { invocation, registrationId });
           this.#send(frame);
@@ -167,6 +167,6 @@ export class Lender {
   }
 
   #send(frame: HostFrame): void {
-    this.wire.write(onWire(frame));
+    this.link.write(onWire(frame));
   }
 }

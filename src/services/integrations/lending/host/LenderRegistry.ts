@@ -18,7 +18,7 @@ export interface Candidate {
 export interface Choice<C extends Candidate> {
   readonly capability: string;
   readonly turnId: string;
-  /** Those that offer the tool now. */
+  /** The lenders that offer the tool now. */
   readonly candidates: ReadonlyArray<C>;
   /** Whether this lender is there and has given the capability up, which unlike a loss ends a binding. */
   readonly hasWithdrawn: (identity: string) => boolean;
@@ -69,10 +69,10 @@ const SUPERSEDED = "another lender of the same identity has taken its place";
 export class LenderRegistry {
   readonly #lenders = new Map<string, Lender>();
   readonly #incarnations = new WeakMap<Lender, Map<string, Incarnation>>();
-  /** Releases that a lender missed, oldest first. It may have kept those sessions. */
+  /** Session releases that a disconnected lender missed, oldest first. */
   #owed: Array<{ readonly identity: string; readonly sessionId: string }> = [];
 
-  /** Its freeing releases the session on every lender that it has used. */
+  /** A session's resource. Freeing it releases the session on every lender that it has used. */
   readonly visit = sessionResource("the lenders' sessions", () =>
     Effect.acquireRelease(
       Effect.sync(() => ({
@@ -108,7 +108,7 @@ export class LenderRegistry {
     this.#lenders.set(identity, lender);
     old?.tell({ kind: "goodbye", message: SUPERSEDED, isFinal: true });
     old?.lose(SUPERSEDED);
-    old?.wire.end(new LinkClosed({ reason: SUPERSEDED }));
+    old?.link.end(new LinkClosed({ reason: SUPERSEDED }));
     const owed = this.#owed;
     this.#owed = [];
     for (const each of owed) this.#release(each.identity, each.sessionId);

@@ -26,12 +26,12 @@ import { Lender, type Principal } from "./Lender.ts";
 import { LenderRegistry } from "./LenderRegistry.ts";
 import * as LentCapabilities from "./LentCapabilities.ts";
 
-/** No token has this key. */
+/** The principal of a socket's lenders. No token has this key. */
 const LOCAL: Principal = { key: "socket", name: "local" };
 
 export interface Arrival {
   readonly principal: Principal;
-  readonly wire: Effect.Effect<JsonSocket, never, Scope.Scope>;
+  readonly link: Effect.Effect<JsonSocket, never, Scope.Scope>;
   /** Ends the link when the principal is no longer welcome. */
   readonly expulsion?: Effect.Effect<never, LinkClosed>;
 }
@@ -52,15 +52,15 @@ export const make = Effect.fnUntraced(function* (
   const timing = yield* LendingTiming;
   const mostLinks = limitsWith(settings.limits).servers;
   const registry = new LenderRegistry();
-  const guests = yield* LentCapabilities.make(view, settings, registry);
+  const lent = yield* LentCapabilities.make(view, settings, registry);
   const run = yield* FiberSet.makeRuntime();
   const rootId = randomBytes(32).toString("hex");
   const hostEpoch = randomUUID();
   let revision = 0;
   let links = 0;
 
-  const greet = Effect.fnUntraced(function* (wire: JsonSocket, principal: Principal) {
-    const { value } = yield* Effect.timeoutOrElse(wire.read, {
+  const greet = Effect.fnUntraced(function* (link: JsonSocket, principal: Principal) {
+    const { value } = yield* Effect.timeoutOrElse(link.read, {
       duration: timing.lenderHello,
       orElse: () => new LinkClosed({ reason: "it sent no hello" }),
     });
@@ -80,23 +80,23 @@ export const make = Effect.fnUntraced(function* (
       hello.protocolMin === PROTOCOL;
     if (!fits) {
       const range = { protocolMin: PROTOCOL, protocolMax: PROTOCOL };
-      wire.write({ kind: "incompatible", ...about, ...range, replacement: "blocked_by_residency" });
+      link.write({ kind: "incompatible", ...about, ...range, replacement: "blocked_by_residency" });
       return yield* new LinkClosed({ reason: `it does not speak epoch ${EPOCH} as belay does` });
     }
     if (links > mostLinks) {
-      wire.write({ kind: "draining", hostEpoch, compositionId, compositionRevision: "1" });
+      link.write({ kind: "draining", hostEpoch, compositionId, compositionRevision: "1" });
       return yield* new LinkClosed({ reason: `it passes the limit "servers" (${mostLinks})` });
     }
-    const lender = new Lender(wire, dialect, principal, hello.clientInstanceId);
+    const lender = new Lender(link, dialect, principal, hello.clientInstanceId);
     const connectionId = lender.linkId;
-    wire.write({ kind: "accepted", rootId, connectionId, selectedProtocol: PROTOCOL, ...about });
+    link.write({ kind: "accepted", rootId, connectionId, selectedProtocol: PROTOCOL, ...about });
     return lender;
   });
 
   const answer = Effect.fnUntraced(function* (lender: Lender, request: Request) {
     const { requestId, operation, input } = request;
     const refuse = (code: string, message: string): void =>
-      lender.wire.write({ requestId, operation, ok: false, error: { code, message } });
+      lender.link.write({ requestId, operation, ok: false, error: { code, message } });
     const { principal, offered: before } = lender;
     let registrationId: string;
     if (operation === `${KIND_PREFIX}replace`) {
@@ -114,15 +114,15 @@ export const make = Effect.fnUntraced(function* (
       lender.register(undefined);
     } else return refuse("operation_unavailable", "This host only takes capabilities.");
     // The reply comes after, so that a lender that has it knows its tools to be listed.
-    yield* guests.refresh(Array.from(before.keys(), (serverId) => ({ principal, serverId })));
-    const notes = lender.dialect === "belay" ? guests.notesFor(principal) : [];
+    yield* lent.refresh(Array.from(before.keys(), (serverId) => ({ principal, serverId })));
+    const notes = lender.dialect === "belay" ? lent.notesFor(principal) : [];
     const result = { registrationId, revision: ++revision, ...(notes.length > 0 && { notes }) };
-    lender.wire.write({ requestId, operation, ok: true, result });
+    lender.link.write({ requestId, operation, ok: true, result });
   });
 
   const receive = Effect.fnUntraced(function* (lender: Lender) {
     const frame = yield* Effect.fromResult(
-      readFromProvider(lender.dialect, yield* lender.wire.read),
+      readFromProvider(lender.dialect, yield* lender.link.read),
     );
     if (frame.kind === "request") return yield* answer(lender, frame.request);
     if (frame.kind === "ping") return lender.tell({ kind: "pong" });
@@ -136,8 +136,8 @@ export const make = Effect.fnUntraced(function* (
       Effect.sync(() => links++),
       () => Effect.sync(() => links--),
     );
-    const wire = yield* arrival.wire;
-    const lender = yield* greet(wire, principal);
+    const link = yield* arrival.link;
+    const lender = yield* greet(link, principal);
     const part = (reason: string): void => {
       registry.leave(lender);
       lender.lose(reason);
@@ -150,7 +150,7 @@ export const make = Effect.fnUntraced(function* (
     const end: SocketEnd = yield* Effect.flip(
       Effect.raceAllFirst([
         Effect.forever(receive(lender), { disableYield: true }),
-        keepAlive(wire, lender.dialect),
+        keepAlive(link, lender.dialect),
         expulsion,
       ]),
     );
@@ -166,7 +166,7 @@ export const make = Effect.fnUntraced(function* (
     void run(
       Effect.catch(serve(arrival), (end) =>
         Effect.andThen(
-          guests.refresh(),
+          lent.refresh(),
           Effect.logWarning(
             `The link to the lender "${arrival.principal.name}" has ended: ${asSentence(describeEnd(end))}`,
           ),
@@ -176,11 +176,11 @@ export const make = Effect.fnUntraced(function* (
 
   return {
     take,
-    apply: guests.apply,
+    apply: lent.apply,
     lenders: () => registry.all,
     listenAt: (path) =>
       listenPrivately(path, (socket) =>
-        take({ principal: LOCAL, wire: overSocket(socket, FRAME_BYTES.belay) }),
+        take({ principal: LOCAL, link: overSocket(socket, FRAME_BYTES.belay) }),
       ),
   };
 });

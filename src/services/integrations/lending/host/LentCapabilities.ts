@@ -19,7 +19,7 @@ import { keyOf, lentCapability, offeredBy, type Source, toolsOf } from "./LentCa
 export interface LentCapabilities {
   /** Applies an edit to the configuration, and keeps the lent capabilities. */
   readonly apply: (edited: Settings) => Effect.Effect<void>;
-  /** Brings the view up to date with the roster. What was `withdrawn` on purpose gives its name up. */
+  /** Updates the view from the registry. A capability that was `withdrawn` on purpose frees its name. */
   readonly refresh: (withdrawn?: ReadonlyArray<Source>) => Effect.Effect<void>;
   /** What was renamed or left out. */
   readonly notesFor: (principal: Principal) => ReadonlyArray<string>;
@@ -49,7 +49,7 @@ export const make = Effect.fnUntraced(function* (
   const oneAtATime = Semaphore.makeUnsafe(1).withPermits(1);
   let settings = initial;
   let applied = { settings, essence: "[]" };
-  /** A name stays with its source while the lender is away, so that no other can step into it. */
+  /** Each source's name. It is kept while the lender is away, so that no other can take it. */
   let placed = new Map<string, Source & { readonly name: string }>();
   let notes: ReadonlyArray<{ readonly principal: Principal; readonly text: string }> = [];
 
@@ -88,7 +88,7 @@ export const make = Effect.fnUntraced(function* (
     const next = new Map([...placed].filter(([, { name }]) => !isConfigured(name)).slice(0, room));
     for (const key of withdrawn.map(keyOf)) if (!present.has(key)) next.delete(key);
 
-    /** Says why not, if it cannot. */
+    /** Admits a source, or says why not. */
     const admit = (key: string, source: Source): string | undefined => {
       const others = [...next].filter(([other]) => other !== key);
       // Only a name of its own that is out of use makes room, or it could push another's out and take it.
@@ -133,12 +133,12 @@ export const make = Effect.fnUntraced(function* (
     );
     if (essence === applied.essence && settings === applied.settings) return;
     applied = { settings, essence };
-    const guests = sources.map(({ source, offered }) =>
+    const lent = sources.map(({ source, offered }) =>
       offered.length === 0
         ? unavailableServer(source.name, LENDER_GONE)
         : lentCapability(source.name, source, registry),
     );
-    yield* view.apply({ ...settings, guests });
+    yield* view.apply({ ...settings, lent });
   }, oneAtATime);
 
   const hasChanged = Latch.makeUnsafe(false);

@@ -29,7 +29,7 @@ export const offeredBy = (
     lender.principal.key === principal.key ? (lender.offered.get(serverId) ?? []) : [],
   );
 
-/** Where several lenders offer a tool, the first describes it. */
+/** A source's tools. Where several lenders offer one, the first describes it. */
 export const toolsOf = (offered: ReadonlyArray<Offered>): ReadonlyArray<Tool> => {
   const tools = new Map<string, Tool>();
   for (const { tool } of offered)
@@ -37,7 +37,7 @@ export const toolsOf = (offered: ReadonlyArray<Offered>): ReadonlyArray<Tool> =>
   return [...tools.values()];
 };
 
-/** The protocol's ids have fewer characters to choose from than belay's. */
+/** Converts an id to the smaller character set that the protocol allows. */
 const asId = (text: string): string => sha256(text).slice(0, 32);
 
 /** Lent tools as a capability. Its list is fixed, and each call finds its lender afresh. */

@@ -77,7 +77,7 @@ export const dial = Effect.fnUntraced(function* (
       Effect.sync(() => connect({ path: address.path }).on("error", () => {})),
       (opened) => Effect.sync(() => opened.destroy()),
     );
-    // A failure to connect is the wire's first word.
+    // A failure to connect is reported by the first read.
     return yield* overSocket(socket, maxBytes);
   }
   const { url, proxy } = address;
@@ -111,11 +111,9 @@ export const dial = Effect.fnUntraced(function* (
       .on("unexpected-response", (_request, { statusCode = 0 }) => {
         const reason = REFUSALS[statusCode];
         resume(
-          Effect.fail(
-            reason === undefined
-              ? new LinkClosed({ reason: `it answered with HTTP status ${statusCode}` })
-              : new LendFailed({ why: "refused", reason }),
-          ),
+          reason === undefined
+            ? new LinkClosed({ reason: `it answered with HTTP status ${statusCode}` })
+            : new LendFailed({ why: "refused", reason }),
         );
         opening.terminate();
       });

@@ -22,12 +22,12 @@ import * as Registrar from "./Registrar.ts";
 
 /** Gives the host's epoch, which is new each time that it starts. */
 export const greet = Effect.fnUntraced(function* (
-  wire: JsonSocket,
+  link: JsonSocket,
   dialect: Dialect,
   clientInstanceId: string,
 ): Effect.fn.Return<string, SocketEnd | LendFailed> {
   const compositionId = COMPOSITIONS[dialect];
-  wire.write({
+  link.write({
     kind: "hello",
     clientInstanceId,
     protocolMin: PROTOCOL,
@@ -35,7 +35,7 @@ export const greet = Effect.fnUntraced(function* (
     compatibilityEpoch: EPOCH,
     compositionId,
   });
-  const { value } = yield* wire.read;
+  const { value } = yield* link.read;
   const welcome = yield* Effect.fromResult(check("its greeting", Welcome, value, true));
   if (welcome.kind === "draining") return yield* new LinkClosed({ reason: "it is closing" });
   const reason =
@@ -53,16 +53,16 @@ export const greet = Effect.fnUntraced(function* (
 
 /** Offers the view's tools and answers the host, until the link ends. Its calls end with it. */
 export const serveHost = Effect.fnUntraced(function* (
-  wire: JsonSocket,
+  link: JsonSocket,
   view: View,
   sessions: HostSessions,
-  terms: Registrar.Terms,
+  settings: Registrar.Terms,
 ) {
-  const { dialect } = terms;
-  const registrar = yield* Registrar.make(wire, view, sessions, terms);
+  const { dialect } = settings;
+  const registrar = yield* Registrar.make(link, view, sessions, settings);
   const present = yield* Presentation.make(dialect);
   const releases = yield* FiberSet.make();
-  const invocations = yield* Invocations.make(wire, dialect);
+  const invocations = yield* Invocations.make(link, dialect);
 
   const callTool =
     (call: Extract<HostFrame, { kind: "call" }>): Invocations.Work =>
@@ -89,7 +89,9 @@ export const serveHost = Effect.fnUntraced(function* (
     };
 
   const callService = (call: Extract<HostFrame, { kind: "service_call" }>): Invocations.Work =>
-    registrar.find(call.registrationId) !== undefined && terms.services.length > 0 && isSignIn(call)
+    registrar.find(call.registrationId) !== undefined &&
+    settings.services.length > 0 &&
+    isSignIn(call)
       ? present(call.method, call.input)
       : () => Effect.fail("That service is not offered under that registration.");
 
@@ -107,7 +109,7 @@ export const serveHost = Effect.fnUntraced(function* (
       case "registration_release":
         return registrar.forget(frame.registrationId);
       case "ping":
-        return wire.write(onWire({ kind: "pong" }));
+        return link.write(onWire({ kind: "pong" }));
       case "goodbye":
         return frame.isFinal
           ? new LendFailed({ why: "superseded", reason: `the host says ${quoted(frame.message)}` })
@@ -117,7 +119,7 @@ export const serveHost = Effect.fnUntraced(function* (
   };
 
   const receive = Effect.gen(function* () {
-    const frame = yield* Effect.fromResult(readFromHost(dialect, yield* wire.read));
+    const frame = yield* Effect.fromResult(readFromHost(dialect, yield* link.read));
     if (frame.kind === "notice") return;
     if (frame.kind === "session_release") {
       yield* FiberSet.run(releases, sessions.release(sessions.localId(frame.sessionId)));
@@ -130,6 +132,6 @@ export const serveHost = Effect.fnUntraced(function* (
   return yield* Effect.raceAllFirst([
     Effect.forever(receive, { disableYield: true }),
     registrar.run,
-    keepAlive(wire, dialect),
+    keepAlive(link, dialect),
   ]);
 }, Effect.scoped);

@@ -46,7 +46,7 @@ export class HostSessions {
     });
   });
 
-  /** A host that has been restarted has forgotten its sessions, and may use their ids again. */
+  /** Notes the host's epoch. A restarted host has forgotten its sessions, and may reuse their ids. */
   meet(hostEpoch: string): Effect.Effect<void> {
     return Effect.suspend(() => {
       const isSame = this.#hostEpoch === hostEpoch;

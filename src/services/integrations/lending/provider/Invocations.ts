@@ -22,7 +22,7 @@ import { toMakaResult } from "../wire/Results.ts";
 
 const encodeError = Schema.encodeUnknownOption(Schema.toCodecJson(CallError));
 
-/** A frame over its limit would end the link, and with it the other calls. */
+/** The limit on an error's size: an oversized frame would end the link and all its calls. */
 const LARGEST_ERROR_BYTES = FRAME_BYTES.belay - 64 * 1024;
 
 export interface Steps {
@@ -31,13 +31,13 @@ export interface Steps {
   readonly onProgress: (progress: Progress) => void;
 }
 
-/** A failure that is text is all that the host is told. */
+/** An invocation's work. If it fails with a string, the host is told only that. */
 export type Work = (steps: Steps) => Effect.Effect<JsonObject, CallError | string>;
 
 export interface Invocations {
   readonly start: (invocationId: string, work: Work) => Violation | undefined;
   readonly admit: (invocationId: string) => Violation | undefined;
-  /** Nothing more is sent for it. */
+  /** Stops an invocation. No more frames are sent for it. */
   readonly stop: (invocationId: string) => void;
 }
 
@@ -49,7 +49,7 @@ interface Invocation {
 
 type Report = { current: number; total?: number; message?: string };
 
-/** Epoch 39 wants whole numbers that never fall, out of a small total that never changes. */
+/** Converts progress for epoch 39, which wants rising integers out of a small fixed total. */
 const makaReport = ({ progress, total }: Progress, last?: Report): Report | undefined => {
   if (total === undefined || !(total > 0)) return undefined;
   const isUsable = Number.isInteger(total) && total <= MAKA.progressTotal;
@@ -66,14 +66,14 @@ const belayReport = ({ progress, total, message }: Progress): Report => ({
 
 /** The lender's half of each invocation on one link. All of them end with the scope. */
 export const make = Effect.fnUntraced(function* (
-  wire: JsonSocket,
+  link: JsonSocket,
   dialect: Dialect,
 ): Effect.fn.Return<Invocations, never, Scope.Scope> {
   const run = yield* FiberSet.makeRuntime<never, void, never>();
   const limits = yield* Limits;
   const live = new Map<string, Invocation>();
   const ended = new RecentIds();
-  /** Those that gave up waiting, so that their `admitted` may yet come. */
+  /** Invocations that gave up waiting, and whose `admitted` may still come. */
   const unanswered = new RecentIds();
 
   const forget = (invocationId: string): Invocation | undefined => {
@@ -87,7 +87,7 @@ export const make = Effect.fnUntraced(function* (
 
   const perform = (invocationId: string, own: Invocation, work: Work): Effect.Effect<void> => {
     const send = (frame: ProviderFrame): void => {
-      if (live.has(invocationId)) wire.write(onWire(frame));
+      if (live.has(invocationId)) link.write(onWire(frame));
     };
     let lastReport: Report | undefined;
     const steps: Steps = {
@@ -98,7 +98,7 @@ export const make = Effect.fnUntraced(function* (
       }),
       onProgress: (progress) => {
         if (
-          wire.isCongested() ||
+          link.isCongested() ||
           ![progress.progress, progress.total ?? 0].map(Number).every(Number.isFinite)
         )
           return;
@@ -114,7 +114,7 @@ export const make = Effect.fnUntraced(function* (
     const answer = Effect.fnUntraced(function* (result: JsonObject) {
       const shaped = dialect === "maka" ? toMakaResult(result) : Result.succeed(result);
       for (const frame of framesOf(invocationId, yield* Effect.fromResult(shaped)))
-        yield* wire.whenRoom(() => send(frame));
+        yield* link.whenRoom(() => send(frame));
     });
 
     const refuse = (failure: unknown): void => {

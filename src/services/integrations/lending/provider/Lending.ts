@@ -35,7 +35,7 @@ export const keepLending = Effect.fnUntraced(function* (
 
   // Epoch 39 takes neither services nor paths from a lender that comes with a token.
   const isConfined = dialect === "maka" && address._tag === "Web";
-  const terms: Terms = {
+  const settings: Terms = {
     dialect,
     hostPathAccess: options.useHostFolder === true && !isConfined ? "cwd" : "none",
     services: options.signIn === false || isConfined ? [] : [SIGN_IN],
@@ -52,8 +52,8 @@ export const keepLending = Effect.fnUntraced(function* (
   };
 
   const connect = Effect.gen(function* () {
-    const wire = yield* dial(address, FRAME_BYTES[dialect]);
-    return { wire, hostEpoch: yield* greet(wire, dialect, instanceId) };
+    const link = yield* dial(address, FRAME_BYTES[dialect]);
+    return { link, hostEpoch: yield* greet(link, dialect, instanceId) };
   }).pipe(
     Effect.timeoutOrElse({
       duration: timing.connect,
@@ -61,10 +61,10 @@ export const keepLending = Effect.fnUntraced(function* (
     }),
   );
 
-  const link = Effect.gen(function* () {
-    const { wire, hostEpoch } = yield* connect;
+  const serveOnce = Effect.gen(function* () {
+    const { link, hostEpoch } = yield* connect;
     yield* sessions.meet(hostEpoch);
-    return yield* serveHost(wire, belay, sessions, terms);
+    return yield* serveHost(link, belay, sessions, settings);
   }).pipe(
     Effect.scoped,
     Effect.ensuring(options.keepSessions === true ? Effect.void : sessions.releaseAll),
@@ -78,10 +78,10 @@ export const keepLending = Effect.fnUntraced(function* (
       : Effect.logWarning((lastComplaint = complaint));
   };
 
-  /** Succeeds after a link that lasted, so that the pauses start afresh. */
+  /** Runs one link. It succeeds if the link lasted, which resets the backoff. */
   const attempt = Effect.gen(function* () {
     const startedMs = yield* Clock.currentTimeMillis;
-    const end = yield* Effect.flip(link);
+    const end = yield* Effect.flip(serveOnce);
     if (end._tag === "LendFailed") return yield* end;
     yield* complain(end);
     const lastedMs = (yield* Clock.currentTimeMillis) - startedMs;

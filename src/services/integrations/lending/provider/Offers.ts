@@ -102,7 +102,7 @@ export const toOffers = (
     } as const;
     const parts: typeof offers = [];
 
-    /** Says why not, if it cannot. */
+    /** Adds a tool to an offer, or says why not. */
     const place = (tool: LentTool): string | undefined => {
       const last = parts.at(-1);
       const open = last !== undefined && last.tools.length < room.toolsPerOffer ? last : undefined;

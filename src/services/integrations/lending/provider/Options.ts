@@ -16,11 +16,11 @@ export interface LendOptions {
   readonly useHostFolder?: boolean | undefined;
   /** False shows no sign-in page for the host. */
   readonly signIn?: boolean | undefined;
-  /** By which the host knows this lender again after a restart. One is made up if there is none. */
+  /** The id by which the host recognises this lender after a restart. One is made up if there is none. */
   readonly instanceId?: string | undefined;
 }
 
-/** Lending has ended, for a reason that trying again would not mend. */
+/** Lending has ended, for a reason that a retry would not fix. */
 export class LendFailed extends Schema.TaggedError<LendFailed>()("LendFailed", {
   why: Schema.Literals(["options", "refused", "incompatible", "superseded"]),
   reason: Schema.String,

@@ -10,7 +10,7 @@ import { SignInPage } from "../../../capabilities/mcp/oauth/SignInPage.ts";
 import { check, Count, type Dialect, quoted, text } from "../wire/Dialect.ts";
 import type { Work } from "./Invocations.ts";
 
-/** A little over the time that a host gives its user. */
+/** How long to wait for a redirect: a little longer than the host waits for its user. */
 const LONGEST_LISTENING = "11 minutes";
 const MOST_LISTENERS = 4;
 

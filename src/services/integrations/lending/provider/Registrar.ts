@@ -18,7 +18,7 @@ import type { HostSessions } from "./HostSessions.ts";
 import { type Offering, toOffers } from "./Offers.ts";
 import { LendFailed } from "./Options.ts";
 
-/** For a host that never releases them. */
+/** The most registrations kept, in case a host never releases them. */
 const KEPT_REGISTRATIONS = 64;
 
 const LASTING_REFUSALS = ["invalid_request", "operation_unavailable"];
@@ -27,7 +27,7 @@ export interface Terms {
   readonly dialect: Dialect;
   readonly hostPathAccess: Offer["hostPathAccess"];
   readonly services: NonNullable<Manifest["services"]>;
-  /** With what the host has said of it. */
+  /** Runs after each registration, with the host's notes. */
   readonly onRegistered: (offering: Offering, notes: ReadonlyArray<string>) => Effect.Effect<void>;
 }
 
@@ -40,7 +40,7 @@ export interface Registrar {
 }
 
 export const make = Effect.fnUntraced(function* (
-  wire: JsonSocket,
+  link: JsonSocket,
   view: View,
   sessions: HostSessions,
   { dialect, hostPathAccess, services, onRegistered }: Terms,
@@ -56,7 +56,7 @@ export const make = Effect.fnUntraced(function* (
   const request = Effect.fnUntraced(function* (operation: string, input: object) {
     const { requestId } = (awaited = { requestId: randomUUID(), reply: Deferred.makeUnsafe() });
     const answered = Deferred.await(awaited.reply);
-    wire.write({ requestId, operation: KIND_PREFIX + operation, input });
+    link.write({ requestId, operation: KIND_PREFIX + operation, input });
     const reply = yield* Effect.timeoutOrElse(answered, {
       duration: timing.connect,
       orElse: () => new LinkClosed({ reason: "it does not answer a registration" }),

@@ -91,7 +91,7 @@ export const Amount = Schema.declare(
   { expected: "a finite number" },
 );
 
-/** Some languages write 1 as 1.0. */
+/** A count, which some languages write as 1.0. */
 export const Count = Amount.pipe(
   Schema.decodeTo(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0)), {
     decode: SchemaGetter.transform(Number),
@@ -106,7 +106,7 @@ export const text = (longest: number): Schema.String =>
     ),
   );
 
-/** `makaBytes` holds in that dialect alone. belay's own limits fail a call, and not its link. */
+/** A JSON object. `makaBytes` applies only in that dialect: belay's own limits fail a call, not its link. */
 export const jsonObject = (dialect: Dialect, makaBytes: number): Schema.Codec<JsonObject> =>
   Schema.declare(
     (value): value is JsonObject =>

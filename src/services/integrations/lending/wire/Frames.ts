@@ -139,7 +139,7 @@ const read = <Frame, Other>(
     : check(`a "${kind}" frame`, schema, { ...value, kind });
 };
 
-/** A host may send notices that are none of a lender's business. */
+/** Decodes a host's frame. Notices that do not concern a lender are ignored. */
 export const readFromHost = (
   dialect: Dialect,
   received: Received,

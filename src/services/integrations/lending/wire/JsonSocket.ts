@@ -23,15 +23,15 @@ export type SocketEnd = LinkClosed | Violation;
 
 /** Whole JSON messages over a socket or a WebSocket, until its scope closes. */
 export interface JsonSocket {
-  /** Those that came before the end are read first. */
+  /** Reads the next message. Those received before the end are read first. */
   readonly read: Effect.Effect<Received, SocketEnd>;
   readonly write: (message: object) => void;
   readonly isCongested: () => boolean;
-  /** Runs `write` once the other end has caught up, or the wire has ended. */
+  /** Runs `write` once the other end has caught up, or the connection has ended. */
   readonly whenRoom: (write: () => void) => Effect.Effect<void>;
   readonly end: (why: SocketEnd) => void;
   readonly bytesRead: () => number;
-  /** Where the transport has pings of its own. */
+  /** Sends the transport's own ping, if it has one. */
   readonly ping: (() => void) | undefined;
 }
 

@@ -59,7 +59,7 @@ const MakaResult = Schema.Struct({
   structuredContent: Schema.optionalKey(Json),
 });
 
-/** Between belays a result is MCP's own, whole. */
+/** A result between two belays, which is MCP's own. */
 const McpResult = Schema.declare(
   (value): value is JsonObject & { readonly content: ReadonlyArray<JsonObject> } =>
     isObject(value) && isListOfObjects(value.content),
@@ -76,7 +76,7 @@ const toMcpBlock = (block: Block): object => {
   return { type, resource: resource.blob === undefined ? { text: "", ...resource } : resource };
 };
 
-/** Between belays the blocks of epoch 39 are good too. Those that MCP has are the same in both. */
+/** Decodes a result from another belay, which may use MCP's blocks or those of epoch 39. */
 const fromEitherShape = (block: JsonObject): object =>
   block.type === "unknown" || (block.type === "resource" && "uri" in block)
     ? Result.match(check("", Block, block), { onSuccess: toMcpBlock, onFailure: () => block })

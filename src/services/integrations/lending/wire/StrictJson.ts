@@ -22,7 +22,7 @@ export class StrictReader {
     this.#reader.push(chunk);
   }
 
-  /** Half a character at the end is no JSON either. */
+  /** Ends the input. A partial character at the end makes it invalid. */
   end(what: string): Result.Result<unknown, Violation> {
     const value = this.#isValid ? this.#reader.end() : undefined;
     return value === undefined
@@ -39,7 +39,7 @@ export const parseStrictly = (what: string, bytes: Buffer): Result.Result<unknow
 
 const NEWLINE = 0x0a;
 
-/** Splits bytes into lines of JSON. Unlike `Framer` it forgives nothing: the first fault is its last word. */
+/** Splits bytes into lines of JSON. Unlike `Framer`, it stops at the first fault. */
 export class StrictLines {
   readonly #maxBytes: number;
   readonly #emit: (line: Result.Result<Received, Violation>) => void;

@@ -43,7 +43,7 @@ const KEYWORDS = new Map<string, Test>([
   ["uniqueItems", (value) => typeof value === "boolean"],
 ]);
 
-/** Leaves out what would turn good input away, once the keyword that it leans on has gone. */
+/** Drops keywords that would reject valid input once a keyword that they depend on is removed. */
 const loosen = (node: JsonObject): JsonObject => {
   const loose = { ...node };
   if ("patternProperties" in node) delete loose.additionalProperties;
@@ -74,6 +74,6 @@ export const strictSchema = (root: JsonObject): { schema: JsonObject; dropped: S
   return { schema: clean(root), dropped };
 };
 
-/** Those that epoch 39 does not allow, whatever their values. */
+/** The keywords that epoch 39 does not allow, whatever their values. */
 export const foreignKeywords = (root: JsonObject): ReadonlyArray<string> =>
   [...strictSchema(root).dropped].filter((keyword) => !KEYWORDS.has(keyword));

@@ -15,7 +15,7 @@ import { usePolled } from "./Watching.ts";
 
 const NOTICE_MS = 6000;
 
-/** Changes when the tools may have. Undefined without a runtime, since to list them would start one. */
+/** A value that changes when the tools may have. Undefined with no runtime, since listing would start one. */
 const tickOf = ({ runtime, branches }: DashboardState): string | undefined =>
   runtime === null
     ? undefined
@@ -34,7 +34,7 @@ const Overview = ({ state }: { readonly state: DashboardState }): JSX.Element =>
   </div>
 );
 
-/** What the browser scrolls to, as it does to the focus, must not end up under what is pinned. */
+/** Sets the scroll padding, so that a focused element is not hidden under the pinned header. */
 const keepClearOf = (pinned: HTMLElement | null): void => {
   if (pinned === null) return;
   new ResizeObserver(() => {

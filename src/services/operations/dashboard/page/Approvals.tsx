@@ -1,8 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { HeldReport } from "../../../../protocol/Approvals.ts";
 import { duration, projectOf } from "../../../../protocol/Dashboard.ts";
-import type { SessionReport } from "../../../../protocol/Reports.ts";
+import type { HeldReport, SessionReport } from "../../../../protocol/Reports.ts";
 import { Action, Card } from "./Parts.tsx";
 import { SETTLING_MS } from "./Pressing.ts";
 import { Readable } from "./Readable.tsx";
@@ -86,7 +85,7 @@ export const Approvals = (props: {
   readonly held: ReadonlyArray<HeldReport>;
   readonly sessions: ReadonlyArray<SessionReport>;
   readonly nowMs: number;
-  /** Changes when what is above the list does. */
+  /** A value that changes when the content above the list does. */
   readonly above: string;
 }): JSX.Element | null =>
   props.held.length === 0 ? null : (

@@ -6,11 +6,11 @@ const DEEPEST = 4;
 const MOST_KEYS = 8;
 const BLANKS: JsonObject = { string: "", number: 0, integer: 0, boolean: false };
 
-export const asObject = (value: unknown): JsonObject =>
+const asObject = (value: unknown): JsonObject =>
   typeof value === "object" && value !== null ? (value as JsonObject) : {};
 
 /** A value of the shape that a schema asks for, to show what to type. Null where it does not say. */
-export const sketch = (given: unknown, depth = 0): unknown => {
+const sketch = (given: unknown, depth = 0): unknown => {
   const schema = asObject(given);
   const { type, properties, required } = schema;
   const [choices, branches] = [schema.enum, schema.anyOf ?? schema.oneOf];
@@ -43,7 +43,7 @@ const kindOf = (schema: JsonObject): Field["kind"] => {
   return schema.type === "number" || schema.type === "integer" ? "number" : "json";
 };
 
-/** Of a schema that takes one kind of value or null, that kind. */
+/** For a schema that takes one type or null, the schema of that type. */
 const besidesNull = (schema: JsonObject): JsonObject | undefined => {
   const branches = Array.isArray(schema.type)
     ? schema.type.map((type: unknown) => ({ type }))
@@ -80,7 +80,7 @@ const parse = (what: string, text: string): unknown => {
   }
 };
 
-/** A number field also takes .5 and 007. */
+/** Normalises what a number field accepts, such as .5 and 007, to JSON. */
 const asJsonNumber = (text: string): string =>
   text.replace(/^(-?)0*(?=\d)/, "$1").replace(/^(-?)\./, (_, sign: string) => `${sign}0.`);
 

@@ -7,7 +7,7 @@ import { Badge } from "./Parts.tsx";
 
 const SHOWN_CHARACTERS = 200_000;
 
-/** Not SVG, which is a document. */
+/** The image types that are shown. SVG is not, since it can hold scripts. */
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
 
 const Text = ({ text }: { readonly text: string }): JSX.Element => (
@@ -36,10 +36,10 @@ const Block = ({ block }: { readonly block: JsonObject }): JSX.Element => {
 };
 
 export const Outcome = (props: {
-  readonly trial: PlaygroundReport;
+  readonly attempt: PlaygroundReport;
   readonly tookMs: number;
 }): JSX.Element => {
-  const { delivery, result } = props.trial;
+  const { delivery, result } = props.attempt;
   return (
     <>
       <p>

@@ -66,7 +66,7 @@ export const Empty = ({ children }: { readonly children: ComponentChildren }): J
 /** A button that sends one request. It is never `disabled`, which would drop the keyboard's focus. */
 export const Action = (props: {
   readonly label: string;
-  /** What it acts on, for those who cannot see its row. */
+  /** What the button acts on, for screen readers. */
   readonly subject?: string;
   readonly verb: string;
   readonly params: object;

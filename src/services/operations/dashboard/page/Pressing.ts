@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 
 // A double click does one thing, though its first half may put another button under the pointer.
 
-/** A button that has just appeared or moved under the pointer was not what the user aimed at. */
+/** How long a button ignores presses after it has appeared or moved under the pointer. */
 export const SETTLING_MS = 600;
 
 interface Presses {

@@ -14,7 +14,7 @@ const MAY_HAVE_RUN = "The call may have taken effect: check before repeating it.
 type Progress =
   | { readonly stage: "ready" | "running" }
   | { readonly stage: "failed"; readonly problem: string }
-  | { readonly stage: "ended"; readonly trial: PlaygroundReport; readonly tookMs: number };
+  | { readonly stage: "ended"; readonly attempt: PlaygroundReport; readonly tookMs: number };
 
 const labelOf = ({ capability, name }: ToolReport): string => `${capability}.${name}`;
 
@@ -30,8 +30,8 @@ const Form = ({ tool }: { readonly tool: ToolReport }): JSX.Element => {
     const startedMs = performance.now();
     try {
       const params = { capability: tool.capability, tool: tool.name, arguments: args };
-      const trial = await ask<PlaygroundReport>("call", params, signal);
-      return { stage: "ended", trial, tookMs: performance.now() - startedMs };
+      const attempt = await ask<PlaygroundReport>("call", params, signal);
+      return { stage: "ended", attempt, tookMs: performance.now() - startedMs };
     } catch (error) {
       if (error instanceof Refused) return { stage: "failed", problem: error.message };
       return {
@@ -98,7 +98,7 @@ const adviceFor = (tools: ReadonlyArray<ToolReport> | undefined): string => {
     : "Choose a tool to try.";
 };
 
-/** It is hidden and not removed, so that a call goes on while the user watches it in the overview. */
+/** The form for calling a tool. It is hidden, not unmounted, so that a call goes on in other tabs. */
 export const ToolPlayground = (props: {
   readonly isShown: boolean;
   readonly tick: string | undefined;

@@ -32,7 +32,7 @@ const factsOf = ({ kind, state, processes, restarts, sessions }: Branch): string
 
 const Limb = (props: {
   readonly branch: Branch;
-  /** Another has the same name. */
+  /** Whether another row has the same name. */
   readonly isNamesake: boolean;
   readonly onLogs: (source: LogSource) => void;
 }): JSX.Element => {
