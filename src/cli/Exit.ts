@@ -23,7 +23,10 @@ export const wrongUsage = (message: string): CommandFailed =>
 export const orWrongUsage = <A>(
   result: Result.Result<A, string>,
 ): Effect.Effect<A, CommandFailed> =>
-  Effect.mapError(Effect.fromResult(result), (problem) => wrongUsage(asSentence(problem)));
+  Effect.mapError(Effect.fromResult(result), (problem) =>
+    // A full stop would be copied with the command.
+    wrongUsage(/run: belay .*$/i.test(problem) ? problem : asSentence(problem)),
+  );
 
 export const notSent = (message: string): CommandFailed =>
   new CommandFailed({ exitCode: ExitCode.notSent, message });

@@ -14,7 +14,7 @@ import type { ObserverSource } from "../services/runtime/CallObserver.ts";
 import type { Capability } from "../services/runtime/Capability.ts";
 import { Runtime } from "../services/runtime/Runtime.ts";
 import { followEdits } from "../services/views/ConfigWatch.ts";
-import { openLive } from "../services/views/LiveView.ts";
+import { openReloading } from "../services/views/ReloadingView.ts";
 
 /** What a process needs to run configurations, be it the daemon or a standalone command. */
 export const hostLayer = (
@@ -44,7 +44,7 @@ export const configuredLayer = (
   Layer.effect(
     Belay,
     Effect.gen(function* () {
-      const view = yield* openLive(config, sources, warn, { capabilities });
+      const view = yield* openReloading(config, sources, warn, { capabilities });
       yield* Effect.forkScoped(followEdits(config, sources, { ...view, warn }), {
         startImmediately: true,
       });

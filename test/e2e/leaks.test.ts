@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { Effect } from "effect";
+import { it } from "@effect/vitest";
 import { expect, onTestFinished, test } from "vitest";
 import { memoryByTree } from "../../src/native/process/ProcessTable.ts";
 import { posixGroups } from "../../src/native/process/PosixGroups.ts";
@@ -88,29 +89,35 @@ test("a server's jobs end when it dies, and those of another server stay", async
   expect(jobsOf("other")).toHaveLength(2);
 });
 
-test("a server's memory includes that of its jobs", async () => {
-  const hog = `const kept = Buffer.alloc(200 * 2 ** 20, 1); console.log("full"); setInterval(() => kept, 1000)`;
-  await Effect.gen(function* () {
-    const { pid, stdout } = yield* (yield* Processes).spawn({
-      command: "bash",
-      args: ["-c", 'set -m; "$0" -e "$1" & read -r _', process.execPath, hog],
-      env: { PATH: process.env.PATH },
-      cwd: "/",
-    });
-    yield* Effect.promise(() => once(stdout, "data"));
-    const mebibytes = (yield* memoryByTree).get(pid) / 2 ** 20;
-    expect(mebibytes).toBeGreaterThan(200);
-    expect(mebibytes).toBeLessThan(350);
-  }).pipe(Effect.scoped, Effect.provide(Processes.layer), Effect.runPromise);
-});
+it.live("a server's memory includes that of its jobs", () =>
+  Effect.gen(function* () {
+    const hog = `const kept = Buffer.alloc(200 * 2 ** 20, 1); console.log("full"); setInterval(() => kept, 1000)`;
+    yield* Effect.gen(function* () {
+      const { pid, stdout } = yield* (yield* Processes).spawn({
+        command: "bash",
+        args: ["-c", 'set -m; "$0" -e "$1" & read -r _', process.execPath, hog],
+        env: { PATH: process.env.PATH },
+        cwd: "/",
+      });
+      yield* Effect.promise(() => once(stdout, "data"));
+      const mebibytes = (yield* memoryByTree).get(pid) / 2 ** 20;
+      expect(mebibytes).toBeGreaterThan(200);
+      expect(mebibytes).toBeLessThan(350);
+    }).pipe(Effect.scoped, Effect.provide(Processes.layer));
+  }),
+);
 
-test("a stranger that has been given the id of a leader that has exited is not taken for it", async () => {
-  const stranger = spawn("sleep", ["30"], { detached: true, stdio: "ignore" });
-  onTestFinished(() => stranger.kill());
-  const groupsOf = (exitCode) =>
-    Effect.runPromise(posixGroups.groupsOf({ pid: stranger.pid, exitCode, signalCode: null }));
-  expect([await groupsOf(null), await groupsOf(0)]).toEqual([[stranger.pid], []]);
-});
+it.live(
+  "a stranger that has been given the id of a leader that has exited is not taken for it",
+  () =>
+    Effect.gen(function* () {
+      const stranger = spawn("sleep", ["30"], { detached: true, stdio: "ignore" });
+      onTestFinished(() => stranger.kill());
+      const groupsOf = (exitCode) =>
+        posixGroups.groupsOf({ pid: stranger.pid, exitCode, signalCode: null });
+      expect([yield* groupsOf(null), yield* groupsOf(0)]).toEqual([[stranger.pid], []]);
+    }),
+);
 
 test("first calls that race start one process", async () => {
   const workspace = Workspace.with({ s: { startMs: 200 } });

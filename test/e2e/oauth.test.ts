@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
+import { it } from "@effect/vitest";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { login } from "../../src/services/capabilities/mcp/oauth/Login.ts";
 import { SignInPage } from "../../src/services/capabilities/mcp/oauth/SignInPage.ts";
@@ -116,15 +117,17 @@ test("a client of the user's own is used with its secret and scopes, and a token
   ).toEqual(Array(2).fill(["/token", `Basic ${btoa("mine:s3cret")}`]));
 });
 
-test("an app shows the sign-in page its own way, and the command finds the tokens", async () => {
-  const { mcp } = await oauthFixture();
-  const workspace = withRemote({ url: mcp.url });
-  vi.stubEnv("BELAY_HOME", workspace.env.BELAY_HOME);
-  onTestFinished(() => vi.unstubAllEnvs());
-  const page = SignInPage.layer(({ url }) => Effect.promise(() => fetch(url)));
-  await Effect.runPromise(Effect.provide(login({ name: "r", url: mcp.url }), page));
-  expect((await workspace.run(ECHO)).stdout).toBe("echo\n");
-});
+it.live("an app shows the sign-in page its own way, and the command finds the tokens", () =>
+  Effect.gen(function* () {
+    const { mcp } = yield* Effect.promise(() => oauthFixture());
+    const workspace = withRemote({ url: mcp.url });
+    vi.stubEnv("BELAY_HOME", workspace.env.BELAY_HOME);
+    onTestFinished(() => vi.unstubAllEnvs());
+    const page = SignInPage.layer(({ url }) => Effect.promise(() => fetch(url)));
+    yield* Effect.provide(login({ name: "r", url: mcp.url }), page);
+    expect((yield* Effect.promise(() => workspace.run(ECHO))).stdout).toBe("echo\n");
+  }),
+);
 
 test("login says why it cannot start", async () => {
   const odd = await oauthFixture({ metadata: { authorization_endpoint: "file:///nowhere" } });

@@ -1,11 +1,12 @@
 import { Duplex } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Effect } from "effect";
-import { expect, test } from "vitest";
+import { it } from "@effect/vitest";
+import { expect } from "vitest";
 import * as StreamTransport from "../../src/native/framing/StreamTransport.ts";
 
 /** Gives what went out in each system call, while `use` had the link and until a turn later. */
-const writesOf = async (use) => {
+const writesOf = Effect.fnUntraced(function* (use) {
   const writes = [];
   const socket = new Duplex({
     read: () => {},
@@ -15,26 +16,30 @@ const writesOf = async (use) => {
     },
   });
   const opened = StreamTransport.make(socket, socket, { maxBytes: 100, skipsNoise: false });
-  await Effect.runPromise(Effect.scoped(Effect.flatMap(opened, use)));
-  await nextTurn();
+  yield* Effect.scoped(Effect.flatMap(opened, use));
+  yield* Effect.promise(() => nextTurn());
   return writes;
-};
-
-test("a turn's first line goes out at once, and the rest together", async () => {
-  const writes = await writesOf((link) =>
-    Effect.promise(async () => {
-      link.write([1]);
-      link.write([2]);
-      await new Promise(process.nextTick);
-      link.write([3]);
-      await nextTurn();
-      link.write([4]);
-    }),
-  );
-  expect(writes).toEqual(["[1]\n", "[2]\n[3]\n", "[4]\n"]);
 });
 
-test("lines that are held back are written before the link closes its socket", async () => {
-  const writes = await writesOf((link) => Effect.sync(() => [[1], [2]].forEach(link.write)));
-  expect(writes).toEqual(["[1]\n", "[2]\n"]);
-});
+it.live("a turn's first line goes out at once, and the rest together", () =>
+  Effect.gen(function* () {
+    const writes = yield* writesOf((link) =>
+      Effect.promise(async () => {
+        link.write([1]);
+        link.write([2]);
+        await new Promise(process.nextTick);
+        link.write([3]);
+        await nextTurn();
+        link.write([4]);
+      }),
+    );
+    expect(writes).toEqual(["[1]\n", "[2]\n[3]\n", "[4]\n"]);
+  }),
+);
+
+it.live("lines that are held back are written before the link closes its socket", () =>
+  Effect.gen(function* () {
+    const writes = yield* writesOf((link) => Effect.sync(() => [[1], [2]].forEach(link.write)));
+    expect(writes).toEqual(["[1]\n", "[2]\n"]);
+  }),
+);

@@ -7,13 +7,13 @@ import { nestsDeeperThan } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { dressResult, isModernRequest } from "../../protocol/Modern.ts";
 import { internalError, type RpcError, type Transport } from "../../protocol/Transport.ts";
-import { type RequestError, TO_A_CLIENT } from "../rpc/Outgoing.ts";
+import { type RequestError, TO_A_CLIENT } from "../rpc/OutgoingRequests.ts";
 import * as Peer from "../rpc/Peer.ts";
 import { type ClientHandle, nameOf } from "../runtime/ClientHandle.ts";
 import { Continuity } from "../runtime/Continuity.ts";
 import type { ClientConnection } from "./ClientConnection.ts";
-import * as LegacyClient from "./LegacyClient.ts";
-import * as ModernClient from "./ModernClient.ts";
+import * as LegacyHandler from "./LegacyHandler.ts";
+import * as ModernHandler from "./ModernHandler.ts";
 import { forRound, toErrorResult, toRpcError } from "./Outcome.ts";
 import * as Subscriptions from "./Subscriptions.ts";
 
@@ -65,8 +65,8 @@ export const serve = Effect.fnUntraced(function* (transport: Transport, options:
     ending: isEnding.await,
   };
   const subscribe = yield* Subscriptions.make(connection);
-  const legacy = yield* LegacyClient.make(connection, subscribe);
-  const modern = yield* ModernClient.make(connection, subscribe);
+  const legacy = yield* LegacyHandler.make(connection, subscribe);
+  const modern = yield* ModernHandler.make(connection, subscribe);
   const peer: Peer.Peer = yield* Peer.make(transport, {
     facing: "client",
     onRequest: (method, params, { id }) => {

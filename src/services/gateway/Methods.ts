@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import { LIST_KINDS, type ListKind, LISTS } from "../../protocol/Mcp.ts";
 import { endToEndMeta } from "../../protocol/Modern.ts";
 import { invalidParams, type RpcError } from "../../protocol/Transport.ts";
-import { methodNotFound } from "../rpc/Incoming.ts";
+import { methodNotFound } from "../rpc/IncomingRequests.ts";
 import type { CallOptions } from "../runtime/CallPath.ts";
 import type { Instructions, ServedView } from "../runtime/View.ts";
 import type { ClientConnection } from "./ClientConnection.ts";
@@ -60,7 +60,8 @@ export const textParam = (params: JsonObject, key: string): Effect.Effect<string
     ? Effect.succeed(params[key])
     : invalidParams(`"${key}" must be a string.`);
 
-const naming =
+/** A method whose params name a tool, a resource or a prompt under `key`. */
+const namedBy =
   (
     key: string,
     run: (
@@ -105,7 +106,7 @@ const METHODS = new Map<string, Method>([
   ...Array.from(LISTED_BY, ([method, kind]) => [method, list(kind)] as const),
   [
     "tools/call",
-    naming(
+    namedBy(
       "name",
       (view, tool, args, options) => view.call({ tool, arguments: args, ...options }),
       answerFailedCall,
@@ -113,11 +114,11 @@ const METHODS = new Map<string, Method>([
   ],
   [
     "resources/read",
-    naming("uri", (view, uri, _args, options) => view.readResource({ uri, ...options })),
+    namedBy("uri", (view, uri, _args, options) => view.readResource({ uri, ...options })),
   ],
   [
     "prompts/get",
-    naming("name", (view, prompt, args, options) =>
+    namedBy("name", (view, prompt, args, options) =>
       view.getPrompt({ prompt, arguments: args, ...options }),
     ),
   ],

@@ -24,8 +24,8 @@ import {
   RpcError,
   type Transport,
 } from "../../protocol/Transport.ts";
-import { Incoming, type RequestHandler } from "./Incoming.ts";
-import { Outgoing } from "./Outgoing.ts";
+import { IncomingRequests, type RequestHandler } from "./IncomingRequests.ts";
+import { OutgoingRequests } from "./OutgoingRequests.ts";
 
 export interface Options {
   /**
@@ -42,8 +42,8 @@ export interface Options {
 }
 
 export interface Peer {
-  readonly outgoing: Outgoing;
-  readonly incoming: Incoming;
+  readonly outgoing: OutgoingRequests;
+  readonly incoming: IncomingRequests;
   readonly notify: (method: string, params?: object, about?: RequestId) => void;
   /** Waits while a new request would only pile up behind a full pipe or a flood. */
   readonly ready: Effect.Effect<void, LinkClosed>;
@@ -68,9 +68,9 @@ export const make = Effect.fnUntraced(function* (
   const timing = yield* Timing;
   const facesClient = options.facing === "client";
   // A client outlives a daemon, and its late answer to the last one must fit no request of the next.
-  const outgoing = new Outgoing(transport, limits, facesClient ? randomInt(2 ** 30) : 0);
+  const outgoing = new OutgoingRequests(transport, limits, facesClient ? randomInt(2 ** 30) : 0);
   // More than the runtime admits, so that it is the runtime that names the limit on calls.
-  const incoming = new Incoming(transport, options.onRequest, 2 * limits.callsInFlight);
+  const incoming = new IncomingRequests(transport, options.onRequest, 2 * limits.callsInFlight);
   const ended = Deferred.makeUnsafe<LinkClosed>();
   const calm = Latch.makeUnsafe(true);
   let closedWith: LinkClosed | undefined;

@@ -163,7 +163,7 @@ export const make = Effect.fnUntraced(function* (
         { startImmediately: true },
       );
     }
-    const sessionScope = yield* callState.slot.turn;
+    const sessionScope = yield* callState.slot.ready;
     const state = (callState.continuity ?? sessionScope.continuity).begin();
     const number = sessionScope.sendOrder.nextNumber();
     const { use, released } = sessionScope.resources;

@@ -151,12 +151,18 @@ const make = Effect.fnUntraced(function* (sources: ReadonlyArray<ObserverSource>
       });
     }
     const callEvents = options.isRelayed === true ? { emit: () => {} } : events;
-    const send = yield* CallPath.make(sessions, callEvents, deadlines, {
+    const callPath = yield* CallPath.make(sessions, callEvents, deadlines, {
       policy: compilePolicy(options.policy ?? [], approvals),
       observers: observers.flat(),
       isStopped: options.isStopped,
     });
-    return yield* View.make(catalog, send, sessions, () => isClosing, options.toolMode ?? "all");
+    return yield* View.make(
+      catalog,
+      callPath,
+      sessions,
+      () => isClosing,
+      options.toolMode ?? "all",
+    );
   }, Effect.uninterruptible);
 
   return {

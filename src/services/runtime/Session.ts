@@ -29,8 +29,8 @@ export interface Options {
 
 /** A call's place in its session. */
 export interface CallSlot {
-  /** Waits for a release that is under way. */
-  readonly turn: Effect.Effect<SessionScope>;
+  /** The session's scope, once any release that is under way has ended. */
+  readonly ready: Effect.Effect<SessionScope>;
   readonly leave: Effect.Effect<void>;
 }
 
@@ -46,7 +46,7 @@ export interface Session {
 
 export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Session> {
   const { id, events } = options;
-  const slots = new InFlight<number, { call: Call; turn: Deferred.Deferred<SessionScope> }>();
+  const slots = new InFlight<number, { call: Call; ready: Deferred.Deferred<SessionScope> }>();
   const tickets = new Map<number, Deferred.Deferred<ReadonlyArray<FreeFailure>>>();
   let sessionScope = new SessionScope(id, events);
   let lastNumber = 0;
@@ -65,7 +65,7 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
     switch (command._tag) {
       case "Begin": {
         const slot = slots.get(command.call);
-        if (slot !== undefined) Deferred.doneUnsafe(slot.turn, Effect.succeed(sessionScope));
+        if (slot !== undefined) Deferred.doneUnsafe(slot.ready, Effect.succeed(sessionScope));
         return Effect.void;
       }
       case "Interrupt":
@@ -97,15 +97,15 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
     callCount: () => slots.size,
     slot: (call) => {
       const number = ++lastNumber;
-      const turn = Deferred.makeUnsafe<SessionScope>();
-      slots.set(number, { call, turn });
+      const ready = Deferred.makeUnsafe<SessionScope>();
+      slots.set(number, { call, ready });
       const leave = Effect.suspend(() => {
         slots.take(number);
         reportIfBlank();
         return actor.tell({ _tag: "Left", call: number });
       });
       return Effect.as(actor.tell({ _tag: "Arrived", call: number }), {
-        turn: Deferred.await(turn),
+        ready: Deferred.await(ready),
         leave,
       });
     },

@@ -85,8 +85,8 @@ export const make = Effect.fnUntraced(function* (events: Events): Effect.fn.Retu
     if (known === undefined) sessions.set(id, session);
     callsInFlight++;
     noCalls.closeUnsafe();
-    const { turn, leave } = yield* (known ?? session).slot(call);
-    return { turn, leave: Effect.andThen(leave, countOut) };
+    const { ready, leave } = yield* (known ?? session).slot(call);
+    return { ready, leave: Effect.andThen(leave, countOut) };
   });
 
   const stop: Sessions["stop"] = (id, by) =>
@@ -97,8 +97,8 @@ export const make = Effect.fnUntraced(function* (events: Events): Effect.fn.Retu
     occupy: (id, limits) =>
       Effect.acquireUseRelease(
         admit(id, new Call(), { ...limits, callsPerSession: Infinity, callsInFlight: Infinity }),
-        ({ turn }) =>
-          Effect.tap(turn, (sessionScope) => Effect.sync(() => (sessionScope.isOccupied = true))),
+        ({ ready }) =>
+          Effect.tap(ready, (sessionScope) => Effect.sync(() => (sessionScope.isOccupied = true))),
         ({ leave }) => leave,
       ),
     stop,

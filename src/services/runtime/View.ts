@@ -109,7 +109,7 @@ export interface Instructions {
 
 export const make = Effect.fnUntraced(function* (
   catalog: Catalog,
-  send: CallPath.CallPath,
+  callPath: CallPath.CallPath,
   sessions: Sessions,
   isClosing: () => boolean,
   toolMode: ToolMode,
@@ -170,7 +170,7 @@ export const make = Effect.fnUntraced(function* (
         resolve: (session, onDelay) => resolve({ session, onDelay, capability, meta }),
       };
       // Results pass through as the capability gave them; only their outline has been checked.
-      return send(target, request, client?.continuity) as Effect.Effect<A, CallError, R>;
+      return callPath(target, request, client?.continuity) as Effect.Effect<A, CallError, R>;
     };
 
     return {

@@ -6,10 +6,10 @@ import { narrowed, profileNamed } from "../config/Profiles.ts";
 import type { Runtime } from "../runtime/Runtime.ts";
 import type { ServedView } from "../runtime/View.ts";
 import type { Settings } from "./ConfiguredView.ts";
-import { type LiveView, openLive } from "./LiveView.ts";
+import { openReloading, type ReloadingView } from "./ReloadingView.ts";
 
 /** A whole configuration's view. An edit that is applied to it reaches each profile's too. */
-export interface ProfileViews extends LiveView {
+export interface ProfileViews extends ReloadingView {
   /** What a client with this profile sees, or undefined if there is no such profile. */
   readonly ofProfile: (name: string) => Effect.Effect<ServedView | undefined>;
 }
@@ -21,8 +21,8 @@ export const openProfileViews = Effect.fnUntraced(function* (
   warn: (message: string) => void,
 ): Effect.fn.Return<ProfileViews, never, Runtime | Scope.Scope> {
   const context = yield* Effect.context<Runtime | Scope.Scope>();
-  const whole = yield* openLive(initial, sources, warn);
-  const views = new Map<string, LiveView>();
+  const whole = yield* openReloading(initial, sources, warn);
+  const views = new Map<string, ReloadingView>();
   const oneAtATime = Semaphore.makeUnsafe(1).withPermits(1);
   let settings = initial;
   let pendingEdit = Effect.void;
@@ -33,7 +33,7 @@ export const openProfileViews = Effect.fnUntraced(function* (
 
   const open = Effect.fnUntraced(
     function* (name: string) {
-      const view = views.get(name) ?? (yield* openLive(settingsOf(name), sources, warn));
+      const view = views.get(name) ?? (yield* openReloading(settingsOf(name), sources, warn));
       view.holdFor(Effect.suspend(() => pendingEdit));
       views.set(name, view);
       return view;

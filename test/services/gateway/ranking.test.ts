@@ -89,19 +89,23 @@ it.effect(
     }).pipe(Effect.provide(Runtime.layer)),
 );
 
-test("a catalog of endless different words is indexed in turns and in part, with every name", async () => {
-  const word = (tool, at) => `w${tool}x${at}x`;
-  const tools = Array.from({ length: 1024 }, (_, tool) => {
-    const description = Array.from({ length: 180 }, (_word, at) => word(tool, at)).join(" ");
-    const name = `tool${tool}x`;
-    return { capability: "s", name, definition: { name, description, inputSchema: {} } };
-  });
-  const index = new ToolIndex(tools);
-  // One that is interrupted has got part of the way.
-  const first = Effect.runFork(index.build);
-  expect(first.pollUnsafe()).toBeUndefined();
-  await Effect.runPromise(Effect.andThen(Fiber.interrupt(first), index.build));
-  for (const query of ["TOOL1023X", word(1023, 0)])
-    expect(index.search(query).tools[0].name).toBe("tool1023x");
-  expect(index.search(word(1023, 179)).isSure).toBe(false);
-});
+it.live(
+  "a catalog of endless different words is indexed in turns and in part, with every name",
+  () =>
+    Effect.gen(function* () {
+      const word = (tool, at) => `w${tool}x${at}x`;
+      const tools = Array.from({ length: 1024 }, (_, tool) => {
+        const description = Array.from({ length: 180 }, (_word, at) => word(tool, at)).join(" ");
+        const name = `tool${tool}x`;
+        return { capability: "s", name, definition: { name, description, inputSchema: {} } };
+      });
+      const index = new ToolIndex(tools);
+      // One that is interrupted has got part of the way.
+      const first = yield* Effect.forkChild(index.build, { startImmediately: true });
+      expect(first.pollUnsafe()).toBeUndefined();
+      yield* Effect.andThen(Fiber.interrupt(first), index.build);
+      for (const query of ["TOOL1023X", word(1023, 0)])
+        expect(index.search(query).tools[0].name).toBe("tool1023x");
+      expect(index.search(word(1023, 179)).isSure).toBe(false);
+    }),
+);

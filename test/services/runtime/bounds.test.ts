@@ -1,4 +1,5 @@
 import { Effect } from "effect";
+import { it } from "@effect/vitest";
 import { expect, test } from "vitest";
 import { Belay, mcpServer } from "../../../src/index.ts";
 import { nestsDeeperThan } from "../../../src/protocol/Json.ts";
@@ -41,16 +42,16 @@ test("such a glob is a fault of the configuration, wherever it stands", () => {
   expect(servers.get("browser").failure).toMatch(/includeTools\[0\]: has too many alternatives/);
 });
 
-test.each([
+it.live.each([
   { capabilities: [], policy: [{ tools: TOO_MANY, action: "deny" }] },
   { capabilities: [mcpServer({ name: "s", command: "x", excludeTools: [TOO_MANY] })] },
-])("such a glob keeps an app's layer from being built (%#)", async (options) => {
-  const error = await Effect.runPromise(
-    Effect.flip(Effect.provide(Effect.void, Belay.layer(options))),
-  );
-  expect(error._tag).toBe("InvalidDefinition");
-  expect(error.message).toContain("has too many alternatives");
-});
+])("such a glob keeps an app's layer from being built (%#)", (options) =>
+  Effect.gen(function* () {
+    const error = yield* Effect.flip(Effect.provide(Effect.void, Belay.layer(options)));
+    expect(error._tag).toBe("InvalidDefinition");
+    expect(error.message).toContain("has too many alternatives");
+  }),
+);
 
 test("nesting is measured on every branch, at any depth, and in a value that holds itself", () => {
   const value = { shallow: [], deep: [1, { inner: [null] }], last: {} };

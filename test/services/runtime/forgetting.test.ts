@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest";
 import { Effect } from "effect";
 import { Processes } from "../../../src/native/process/Processes.ts";
 import * as SharedBrowser from "../../../src/services/capabilities/browser/chromium/SharedBrowser.ts";
-import { reach } from "../../../src/services/capabilities/mcp/ServerOptions.ts";
+import { accessTo } from "../../../src/services/capabilities/mcp/ServerOptions.ts";
 import * as SharedServer from "../../../src/services/capabilities/mcp/SharedServer.ts";
 import {
   SessionResources,
@@ -10,7 +10,7 @@ import {
 } from "../../../src/services/runtime/SessionResources.ts";
 
 const server = (name) =>
-  SharedServer.make(name, reach({ name, command: "never-started" }, {}), false);
+  SharedServer.make(name, accessTo({ name, command: "never-started" }, {}), false);
 const browser = () => SharedBrowser.make({ headless: true, env: {} });
 
 it.effect.each([
@@ -20,9 +20,9 @@ it.effect.each([
   Effect.gen(function* () {
     const held = new SessionResources("ann");
     yield* held.use(sessionResource("own", () => Effect.void));
-    yield* held.use((yield* server("lasting")).visit);
+    yield* held.use((yield* server("lasting")).state);
     for (let edit = 0; edit < 20; edit++)
-      yield* Effect.scoped(Effect.flatMap(make("replaced"), ({ visit }) => held.use(visit)));
+      yield* Effect.scoped(Effect.flatMap(make("replaced"), ({ state }) => held.use(state)));
     expect(held.surrender().map(({ name }) => name.split(" ")[0])).toEqual([
       '"own"',
       '"lasting"',

@@ -70,6 +70,6 @@ export const holdContexts = Effect.fnUntraced(function* (
   yield* shared.join(rules);
   return {
     refusal,
-    lease: (call) => Effect.flatMap(call.use(shared.visit), (visit) => visit.lease(rules)),
+    lease: (call) => Effect.flatMap(call.use(shared.state), (state) => state.lease(rules)),
   };
 });

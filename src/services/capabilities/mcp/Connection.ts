@@ -23,12 +23,12 @@ import {
   RESOURCE_UPDATED,
 } from "../../../protocol/Mcp.ts";
 import { ErrorCode, type LinkClosed } from "../../../protocol/Transport.ts";
-import type { RequestError } from "../../rpc/Outgoing.ts";
+import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 import type { Peer } from "../../rpc/Peer.ts";
 import type { CallContext, Request } from "../../runtime/Capability.ts";
 import { toCallError } from "./Failures.ts";
 import * as Forwarding from "./Forwarding.ts";
-import * as ServerDescription from "./Handshake.ts";
+import * as Handshake from "./Handshake.ts";
 import type { Agreement } from "./Handshake.ts";
 import * as LegacyAdapter from "./LegacyAdapter.ts";
 import * as Lister from "./Lister.ts";
@@ -69,7 +69,7 @@ export interface Connection extends Child<StartError> {
   ) => Effect.Effect<JsonObject, CallError>;
 }
 
-interface Options<R> extends ServerDescription.Options<R> {
+interface Options<R> extends Handshake.Options<R> {
   readonly capability: string;
   readonly roots: Roots.RootsSource;
   readonly onRootsAsked: Effect.Effect<void>;
@@ -108,7 +108,7 @@ export const connect = Effect.fnUntraced(function* <R>(
   let hasAnswered = false;
   let hasBeenCalled = false;
 
-  const { transport, peer, era, features, instructions } = yield* ServerDescription.greet(options, {
+  const { transport, peer, era, features, instructions } = yield* Handshake.greet(options, {
     onRequest: forwarding.onRequest,
     onNotification: (method, params, about) => {
       if (method === RESOURCE_UPDATED && typeof params.uri === "string")

@@ -11,7 +11,7 @@ import {
 } from "../../../protocol/Errors.ts";
 import { wordsInJson } from "../../../protocol/ErrorWords.ts";
 import type { LimitValues } from "../../../protocol/Limits.ts";
-import type { RequestError } from "../../rpc/Outgoing.ts";
+import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 
 export const LONGEST_QUOTE = 500;
 

@@ -10,7 +10,7 @@ import {
   type ServerRequest,
 } from "../../../protocol/ServerRequests.ts";
 import { ErrorCode, internalError, type RequestId, RpcError } from "../../../protocol/Transport.ts";
-import { methodNotFound, type RequestHandler } from "../../rpc/Incoming.ts";
+import { methodNotFound, type RequestHandler } from "../../rpc/IncomingRequests.ts";
 import { type ClientHandle, logThreshold } from "../../runtime/ClientHandle.ts";
 import type { ClientFeatures } from "./ClientFeatures.ts";
 import type { Owner } from "./Handshake.ts";

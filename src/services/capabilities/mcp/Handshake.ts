@@ -20,7 +20,7 @@ import {
 } from "../../../protocol/Mcp.ts";
 import { declaring, DISCOVER } from "../../../protocol/Modern.ts";
 import { ErrorCode, LinkClosed } from "../../../protocol/Transport.ts";
-import type { RequestError } from "../../rpc/Outgoing.ts";
+import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 import * as Peer from "../../rpc/Peer.ts";
 import type { ClientHandle } from "../../runtime/ClientHandle.ts";
 import {

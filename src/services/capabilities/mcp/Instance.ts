@@ -85,7 +85,7 @@ export interface Instance {
 /** What all instances of a server have in common. */
 export interface Server {
   readonly name: string;
-  readonly reach: ServerAccess;
+  readonly access: ServerAccess;
   readonly holders: Holders;
   readonly known: KnownLists;
   readonly log: ServerLog;
@@ -131,16 +131,16 @@ export const make = Effect.fnUntraced(function* (
   const broadcaster = new StatusBroadcaster();
   let latest: Running | undefined;
 
-  let wanted = server.reach;
+  let wanted = server.access;
   let started = wanted;
   let failed: ServerAccess | undefined;
 
   const start = Effect.gen(function* () {
-    const reach = (started = wanted);
-    if (reach.cwd !== undefined) yield* beforeStart(server.name);
-    const { cwd } = reach;
+    const access = (started = wanted);
+    if (access.cwd !== undefined) yield* beforeStart(server.name);
+    const { cwd } = access;
     const folder = cwd && folderIdentity(cwd);
-    const client = clientKey(reach, purpose.owner);
+    const client = clientKey(access, purpose.owner);
     const fetchedBefore = new Set<ListKind>();
     const remember = (part: Part, value: unknown): Effect.Effect<void> =>
       Effect.map(known.remember(client, part, value), server.onRemembered);
@@ -150,12 +150,12 @@ export const make = Effect.fnUntraced(function* (
     );
     const connection = yield* connect({
       ...purpose,
-      clientFeatures: reach.clientFeatures,
-      secrets: reach.secrets,
+      clientFeatures: access.clientFeatures,
+      secrets: access.secrets,
       memory: known,
       capability: holders.names[0] ?? server.name,
       timeout: holders.timeouts.connect,
-      open: Effect.tap(reach.open, (transport) =>
+      open: Effect.tap(access.open, (transport) =>
         Effect.sync(() => server.log.follow(transport.log)),
       ),
       onRootsAsked: known.learn({ asksForRoots: true }),

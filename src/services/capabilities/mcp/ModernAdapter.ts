@@ -7,7 +7,7 @@ import { changeFilter, LIST_KINDS, LISTS } from "../../../protocol/Mcp.ts";
 import { declaring, DISCOVER, LISTEN, needsInput } from "../../../protocol/Modern.ts";
 import { inLaterRound, type ServerRequest } from "../../../protocol/ServerRequests.ts";
 import { invalidParams, type RpcError } from "../../../protocol/Transport.ts";
-import type { RequestError } from "../../rpc/Outgoing.ts";
+import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 import type { Peer } from "../../rpc/Peer.ts";
 import { type ClientHandle, logThreshold } from "../../runtime/ClientHandle.ts";
 import { type ClientFeatures, declarationFor } from "./ClientFeatures.ts";

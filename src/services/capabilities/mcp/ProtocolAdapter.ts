@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect";
 import type { CallError } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
-import type { RequestError, RequestOptions } from "../../rpc/Outgoing.ts";
+import type { RequestError, RequestOptions } from "../../rpc/OutgoingRequests.ts";
 import type { ClientHandle } from "../../runtime/ClientHandle.ts";
 
 /** Sends a call's request with these params, once. */

@@ -95,7 +95,7 @@ export interface ServerAccess {
 const OF_THE_NETWORK = /^((HTTPS?|ALL|NO)_PROXY|NODE_EXTRA_CA_CERTS)$/i;
 
 /** Works out from a server's options how to connect to it, and the keys for caching and sharing it. */
-export const reach = (
+export const accessTo = (
   options: McpServerOptions,
   client: typeof ClientEnvironment.Service,
 ): ServerAccess => {

@@ -61,7 +61,7 @@ const ROOTS = { method: LIST_ROOTS, params: {} };
 
 export const make = Effect.fnUntraced(function* (
   name: string,
-  reach: ServerAccess,
+  access: ServerAccess,
   isShared: boolean,
 ): Effect.fn.Return<SharedServer, never, Scope.Scope | Processes> {
   const context = yield* Effect.context<Processes>();
@@ -70,7 +70,7 @@ export const make = Effect.fnUntraced(function* (
   const instanceScopes = yield* Scope.fork(yield* Effect.scope, "parallel");
   const holders = new Holders();
   const broadcaster = new StatusBroadcaster();
-  const known = yield* KnownLists.make(reach.cacheKeys);
+  const known = yield* KnownLists.make(access.cacheKeys);
   const log = new ServerLog();
   const states = new Map<string, ServerSession>();
   const supervisors = new Supervisors<Instance.Running, StartError>(
@@ -83,7 +83,7 @@ export const make = Effect.fnUntraced(function* (
   let common: Common;
 
   const expectedFor = (client: ClientHandle | undefined): KnownLists.Expected =>
-    known.expect(Instance.clientKey(reach, isShared ? undefined : () => client));
+    known.expect(Instance.clientKey(access, isShared ? undefined : () => client));
   const show = (to: StatusBroadcaster, client: ClientHandle | undefined): void => {
     const { lists, instructions } = expectedFor(client);
     if (instructions !== undefined) to.instruct(instructions ?? undefined);
@@ -92,7 +92,7 @@ export const make = Effect.fnUntraced(function* (
   const onRemembered = (): void => {
     if (common.instance.running() === undefined) show(broadcaster, undefined);
   };
-  const server = { name, reach, holders, known, log, supervisors, onRemembered };
+  const server = { name, access, holders, known, log, supervisors, onRemembered };
 
   // An instance is made during a call, and must not keep that caller's context.
   const supervise = (
@@ -243,11 +243,11 @@ export const make = Effect.fnUntraced(function* (
       ...supervisors.report,
       kind: "server",
       names: holders.names,
-      cwd: reach.cwd ?? null,
+      cwd: access.cwd ?? null,
       sessions: users().map(([sessionId]) => sessionId),
       isolation: isShared ? "shared" : "session",
       // Shared, it would still run once for each set of roots.
-      program: known.facts().asksForRoots === true ? undefined : reach.program,
+      program: known.facts().asksForRoots === true ? undefined : access.program,
     }),
     log: () => log.text(),
     stop: supervisors.stop,

@@ -4,7 +4,7 @@ import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
 import { LinkClosed } from "../../../protocol/Transport.ts";
-import type { RequestError } from "../../rpc/Outgoing.ts";
+import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 import type { Watcher } from "../../runtime/Capability.ts";
 import type { ProtocolAdapter } from "./ProtocolAdapter.ts";
 

@@ -28,9 +28,9 @@ import {
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { DEFAULT_LIMITS, Limits } from "../../../protocol/Limits.ts";
 import type { Transport } from "../../../protocol/Transport.ts";
-import { methodNotFound } from "../../rpc/Incoming.ts";
+import { methodNotFound } from "../../rpc/IncomingRequests.ts";
 import { readOpening } from "../../rpc/Opening.ts";
-import type { RequestOptions } from "../../rpc/Outgoing.ts";
+import type { RequestOptions } from "../../rpc/OutgoingRequests.ts";
 import * as Peer from "../../rpc/Peer.ts";
 import { DaemonTiming } from "./Timing.ts";
 

@@ -9,7 +9,7 @@ import { BUILD, CONTROL_SOCKET, type Greeting, Hello } from "../../../protocol/D
 import type { Control, ControlAnswers } from "../../../protocol/Reports.ts";
 import { RpcError, type Transport } from "../../../protocol/Transport.ts";
 import { answerControl } from "../../operations/control/Control.ts";
-import type { RequestHandler } from "../../rpc/Incoming.ts";
+import type { RequestHandler } from "../../rpc/IncomingRequests.ts";
 import { readOpening } from "../../rpc/Opening.ts";
 import * as Peer from "../../rpc/Peer.ts";
 import { Runtime } from "../../runtime/Runtime.ts";

@@ -11,8 +11,8 @@ import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import { LIST_KINDS, type ListKind, PROGRESS } from "../../../protocol/Mcp.ts";
 import { metaOf } from "../../../protocol/Modern.ts";
 import { type Frame, internalError, type Transport } from "../../../protocol/Transport.ts";
-import { methodNotFound } from "../../rpc/Incoming.ts";
-import { TO_A_CLIENT } from "../../rpc/Outgoing.ts";
+import { methodNotFound } from "../../rpc/IncomingRequests.ts";
+import { TO_A_CLIENT } from "../../rpc/OutgoingRequests.ts";
 import * as Peer from "../../rpc/Peer.ts";
 import type { CallOptions } from "../../runtime/CallPath.ts";
 import type { Capability, Freshness, Topic } from "../../runtime/Capability.ts";
@@ -20,7 +20,7 @@ import type { Published } from "../../runtime/CatalogEntry.ts";
 import type { ClientHandle } from "../../runtime/ClientHandle.ts";
 import type { ServedView } from "../../runtime/View.ts";
 import { Placement } from "../../views/ConfiguredView.ts";
-import { openLive } from "../../views/LiveView.ts";
+import { openReloading } from "../../views/ReloadingView.ts";
 import { unpackSettings } from "./ClientContext.ts";
 import type { KeptSessions, LeaseHolder } from "./KeptSessions.ts";
 import {
@@ -103,7 +103,7 @@ export const hostRelayed = Effect.fnUntraced(function* (
       return gate?.await ?? Effect.void;
     });
 
-  const opening = openLive(unpackSettings(client.settings), client, () => {}, {
+  const opening = openReloading(unpackSettings(client.settings), client, () => {}, {
     isRelayed: true,
     onStatus: () => publish(),
   });

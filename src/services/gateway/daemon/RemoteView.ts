@@ -16,7 +16,7 @@ import { limitsWith } from "../../../protocol/Limits.ts";
 import { type ListKind, PROGRESS } from "../../../protocol/Mcp.ts";
 import type { Transport } from "../../../protocol/Transport.ts";
 import type { Config } from "../../config/Config.ts";
-import { methodNotFound } from "../../rpc/Incoming.ts";
+import { methodNotFound } from "../../rpc/IncomingRequests.ts";
 import * as Peer from "../../rpc/Peer.ts";
 import type { CallOptions } from "../../runtime/CallPath.ts";
 import type { View } from "../../runtime/View.ts";

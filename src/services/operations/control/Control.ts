@@ -5,7 +5,7 @@ import type { ReleaseFailed } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import type { Control, ControlAnswers, ProcessReport } from "../../../protocol/Reports.ts";
 import { internalError, invalidParams, type RpcError } from "../../../protocol/Transport.ts";
-import { methodNotFound } from "../../rpc/Incoming.ts";
+import { methodNotFound } from "../../rpc/IncomingRequests.ts";
 import type { ManagedProcess } from "../../runtime/ManagedProcess.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
 import { followActivity } from "./Activity.ts";

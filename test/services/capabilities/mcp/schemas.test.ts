@@ -1,5 +1,6 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { Effect } from "effect";
+import { it } from "@effect/vitest";
 import { expect, test } from "vitest";
 import { parseArguments } from "../../../../src/cli/CallArguments.ts";
 import { Tail } from "../../../../src/native/process/Tail.ts";
@@ -261,18 +262,20 @@ test("a member that is still bytes is left to the server, and those beside it ar
 
 const listing = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 
-test("however many and long the faults, the message is short", async () => {
-  const names = listing(20_000, (at) => `${"n".repeat(at < 50 ? 5000 : 1)}${at}`);
-  const inputSchema = object({
-    tags: { items: { enum: names } },
-    rows: { items: { required: names } },
-  });
-  for (const args of [{ tags: Array(100).fill("x") }, { rows: listing(150_000, () => ({})) }]) {
-    const checked = checkArguments(Object.keys(args)[0], { name: "t", inputSchema }, args);
-    const { message } = await Effect.runPromise(Effect.flip(checked));
-    expect(message.length).toBeLessThan(10_000);
-  }
-});
+it.live("however many and long the faults, the message is short", () =>
+  Effect.gen(function* () {
+    const names = listing(20_000, (at) => `${"n".repeat(at < 50 ? 5000 : 1)}${at}`);
+    const inputSchema = object({
+      tags: { items: { enum: names } },
+      rows: { items: { required: names } },
+    });
+    for (const args of [{ tags: Array(100).fill("x") }, { rows: listing(150_000, () => ({})) }]) {
+      const checked = checkArguments(Object.keys(args)[0], { name: "t", inputSchema }, args);
+      const { message } = yield* Effect.flip(checked);
+      expect(message.length).toBeLessThan(10_000);
+    }
+  }),
+);
 
 test("past the budget the server judges, and the next call is checked again", () => {
   const validate = compile(object({ a: { items: number } }));
@@ -281,33 +284,39 @@ test("past the budget the server judges, and the next call is checked again", ()
   expect(validate(wrongAfter(1000))).toEqual([{ path: "a[1000]", problem: "must be number" }]);
 });
 
-test("a burst of costly checks is left to its server, and another server's are still made", async () => {
-  const tool = { name: "t", inputSchema: object({ a: { items: number } }) };
-  const args = { a: [...Array(5000).fill(1), "x"] };
-  await Effect.runPromise(checkArguments("", tool, {}));
-  const refuses = (server) => Effect.runSync(Effect.isFailure(checkArguments(server, tool, args)));
-  const burst = listing(2000, () => refuses("busy"));
-  expect([burst[0], burst.includes(false), refuses("other")]).toEqual([true, true, true]);
-});
+it.live("a burst of costly checks is left to its server, and another server's are still made", () =>
+  Effect.gen(function* () {
+    const tool = { name: "t", inputSchema: object({ a: { items: number } }) };
+    const args = { a: [...Array(5000).fill(1), "x"] };
+    yield* checkArguments("", tool, {});
+    const refuses = (server) => Effect.isFailure(checkArguments(server, tool, args));
+    const burst = yield* Effect.replicateEffect(refuses("busy"), 2000);
+    expect([burst[0], burst.includes(false), yield* refuses("other")]).toEqual([true, true, true]);
+  }),
+);
 
-test("a long list is vetted in turns, and none of its schemas grows past three times its size", async () => {
-  const uses = (count) => ({
-    ...object(Object.fromEntries(listing(count, (at) => [`p${at}`, { $ref: "#/$defs/a" }]))),
-    $defs: { a: { anyOf: listing(300, () => ({})) } },
-  });
-  const tools = listing(1024, (at) => ({ name: `t${at}`, inputSchema: uses(1 + (at % 8)) }));
-  let hasTurned = false;
-  setImmediate(() => (hasTurned = true));
-  await Effect.runPromise(vetAhead(tools, DEFAULT_LIMITS));
-  expect(hasTurned).toBe(true);
-  const growths = Array.from(
-    exposeTools(tools, {}, DEFAULT_LIMITS).tools.values(),
-    ({ original, advertised }) =>
-      JSON.stringify(advertised).length / JSON.stringify(original).length,
-  );
-  expect(Math.max(...growths)).toBeGreaterThan(1.5);
-  expect(Math.max(...growths)).toBeLessThanOrEqual(3);
-});
+it.live(
+  "a long list is vetted in turns, and none of its schemas grows past three times its size",
+  () =>
+    Effect.gen(function* () {
+      const uses = (count) => ({
+        ...object(Object.fromEntries(listing(count, (at) => [`p${at}`, { $ref: "#/$defs/a" }]))),
+        $defs: { a: { anyOf: listing(300, () => ({})) } },
+      });
+      const tools = listing(1024, (at) => ({ name: `t${at}`, inputSchema: uses(1 + (at % 8)) }));
+      let hasTurned = false;
+      setImmediate(() => (hasTurned = true));
+      yield* vetAhead(tools, DEFAULT_LIMITS);
+      expect(hasTurned).toBe(true);
+      const growths = Array.from(
+        exposeTools(tools, {}, DEFAULT_LIMITS).tools.values(),
+        ({ original, advertised }) =>
+          JSON.stringify(advertised).length / JSON.stringify(original).length,
+      );
+      expect(Math.max(...growths)).toBeGreaterThan(1.5);
+      expect(Math.max(...growths)).toBeLessThanOrEqual(3);
+    }),
+);
 
 test.each([
   [string, ["01234"], "01234"],

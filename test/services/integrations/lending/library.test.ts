@@ -115,7 +115,7 @@ test("a lender that keeps sessions learns of a release that it missed, and a tur
       }),
     );
   await expect.poll(() => call("c__count")).toContain('"calls":1');
-  host.lenders()[0].wire.end(new LinkClosed({ reason: "cut" }));
+  host.lenders()[0].link.end(new LinkClosed({ reason: "cut" }));
   await run(Runtime.use((runtime) => runtime.releaseSession("s")));
   expect(app.freed).toEqual([]);
   await expect.poll(() => app.freed).toHaveLength(1);

@@ -88,7 +88,7 @@ test("any MCP result becomes one that a strict host takes", () => {
   });
 });
 
-/** The far end of a wire, with no socket. */
+/** The far end of a link, with no socket. */
 const farEnd = () => {
   const heard = [];
   const write = (chunk, _encoding, done) => (heard.push(JSON.parse(chunk)), done());
@@ -97,7 +97,7 @@ const farEnd = () => {
     while (!heard.some(fits)) await turn();
     return heard.find(fits);
   };
-  return { socket, heard, hear, wire: overSocket(socket, 1e6) };
+  return { socket, heard, hear, link: overSocket(socket, 1e6) };
 };
 
 /** Mostly sound frames, so that a sequence gets somewhere; now and then one is spoilt, or noise. */
@@ -144,9 +144,9 @@ test("whatever a lender sends, its call ends, and is not-sent only if it was nev
   await forAll(
     Arbitrary.all([pick("belay", "maka.interactive"), scripts(frames)]),
     async ([compositionId, script]) => {
-      const { socket, heard, hear, wire } = farEnd();
+      const { socket, heard, hear, link } = farEnd();
       logs.length = 0;
-      host.take({ principal: { key: "k", name: "k" }, wire });
+      host.take({ principal: { key: "k", name: "k" }, link });
       const versions = { protocolMin: 0, protocolMax: 0, compatibilityEpoch: 39, compositionId };
       socket.push(line({ kind: "hello", clientInstanceId: "p", ...versions }));
       const input = { registrationId: "r", offers: [offerOf("m")] };
@@ -193,7 +193,7 @@ test("whatever a host sends, the link ends in a typed error, and only what was a
   frames.push(["session_release", { sessionId: "s" }], ["registration_release"], ["ping"]);
   const seen = new Set();
   await forAll(Arbitrary.all([pick("belay", "maka"), scripts(frames)]), async ([dialect, rest]) => {
-    const { socket, hear, wire } = farEnd();
+    const { socket, hear, link } = farEnd();
     runs = [];
     const terms = {
       dialect,
@@ -201,7 +201,7 @@ test("whatever a host sends, the link ends in a typed error, and only what was a
       services: [],
       onRegistered: () => Effect.void,
     };
-    const served = Effect.flatMap(wire, (own) =>
+    const served = Effect.flatMap(link, (own) =>
       serveHost(own, belay, new HostSessions(belay), terms),
     );
     const ended = app.run(Effect.flip(Effect.scoped(served)));

@@ -1,15 +1,14 @@
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
+import { it } from "@effect/vitest";
 import { expect, test } from "vitest";
-import { mcpServer } from "../../../../src/services/capabilities/mcp/McpServer.ts";
+import { mcpServer } from "../../../../src/services/capabilities/mcp/McpCapability.ts";
 import { Runtime } from "../../../../src/services/runtime/Runtime.ts";
 import { prometheusMetrics } from "../../../../src/services/observers/telemetry/Prometheus.ts";
 import { boundedSeries } from "../../../../src/services/observers/telemetry/Conventions.ts";
 import { Workspace } from "../../../support/Workspace.ts";
 
 const SAMPLE = /^[a-z_]+(\{([a-z_]+="([^"\\\n]|\\["\\n])*",?)+\})? [\d.e+-]+$/;
-
-const run = (work) => work.pipe(Effect.scoped, Effect.provide(Runtime.layer), Effect.runPromise);
 
 const open = (tools) =>
   Effect.gen(function* () {
@@ -23,7 +22,7 @@ const open = (tools) =>
     return { runtime, call, lines: Effect.map(text, (all) => all.trimEnd().split("\n")) };
   });
 
-test("the text has calls, durations, sessions and states, with labels escaped", () =>
+it.live("the text has calls, durations, sessions and states, with labels escaped", () =>
   Effect.gen(function* () {
     const odd = 'a"b\\c\nd';
     const { runtime, call, lines } = yield* open(["echo", "hang", "crash", odd]);
@@ -54,9 +53,10 @@ test("the text has calls, durations, sessions and states, with labels escaped", 
     expect(yield* lines).toEqual(
       expect.arrayContaining(["belay_sessions 1", "belay_calls_in_flight 0"]),
     );
-  }).pipe(run));
+  }).pipe(Effect.provide(Runtime.layer)),
+);
 
-test("a call stays in flight when another session's call of the same id ends", () =>
+it.live("a call stays in flight when another session's call of the same id ends", () =>
   Effect.gen(function* () {
     const { call, lines } = yield* open(["echo", "hang"]);
     yield* Effect.forkScoped(call("hang", "ann", "1"));
@@ -66,7 +66,8 @@ test("a call stays in flight when another session's call of the same id ends", (
     });
     yield* call("echo", "bob", "1");
     expect(yield* lines).toContain("belay_calls_in_flight 1");
-  }).pipe(run));
+  }).pipe(Effect.provide(Runtime.layer)),
+);
 
 test("past 2,000 series, more tools are counted together", () => {
   const series = boundedSeries(

@@ -26,7 +26,7 @@ export interface Settings extends Chromium.LaunchSettings {
 
 /** A browser, for all who have its settings. A session's context belongs to it, and so outlasts a view. */
 export interface SharedBrowser extends ManagedProcess {
-  readonly visit: SessionResource<BrowserSession.BrowserSession, BrowserUnavailable>;
+  readonly state: SessionResource<BrowserSession.BrowserSession, BrowserUnavailable>;
   /** Counts a view's rules as in force until the scope closes. */
   readonly join: (rules: BrowserSession.Rules) => Effect.Effect<void, never, Scope.Scope>;
 }
@@ -64,8 +64,8 @@ export const make = Effect.fnUntraced(function* (
           : profileFolder === undefined
             ? privateContexts(common, proxy)
             : profileContexts(profileFolder, settings, supervise, proxy),
-      ).pipe(Effect.tap((visit) => Effect.sync(() => visits.set(visit, sessionId)))),
-      (visit) => Effect.sync(() => visits.delete(visit)),
+      ).pipe(Effect.tap((state) => Effect.sync(() => visits.set(state, sessionId)))),
+      (state) => Effect.sync(() => visits.delete(state)),
       { interruptible: true },
     );
 
@@ -82,7 +82,7 @@ export const make = Effect.fnUntraced(function* (
       browsers.restart((connect ?? profileFolder) === undefined ? common : browsers.all[0]),
     ),
     // It ends with its session or with this browser, whichever is first, and keeps no caller's context.
-    visit: endingWith(
+    state: endingWith(
       scopes,
       sessionResource("browser", (sessionId) =>
         Effect.flatMap(
@@ -100,7 +100,7 @@ export const make = Effect.fnUntraced(function* (
               views.delete(rules);
               return Effect.forEach(
                 views.size === 0 ? [] : [...visits.keys()],
-                (visit) => visit.reconsider([...views]),
+                (state) => state.reconsider([...views]),
                 { concurrency: "unbounded", discard: true },
               );
             }),

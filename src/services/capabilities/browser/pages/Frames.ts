@@ -171,10 +171,10 @@ export class Frames {
     return document === undefined ? GONE : ask(document, name, argument(id));
   }
 
-  /** A point of the page at which a click reaches this element. */
-  async aim(handle: string): Promise<Spot | Obstacle> {
+  /** A point of the page `at` which a click reaches this element, or `over` it, where its own controls may be in the way. */
+  async aim(handle: string, how: "at" | "over"): Promise<Spot | Obstacle> {
     let spot = await this.about(handle, "aim", (id) => id);
-
+    if (how === "over" && "x" in spot) spot = { x: spot.x, y: spot.y };
     for (
       let owner = this.#find(handle)[0]?.owner;
       owner !== undefined && !isObstacle(spot);

@@ -17,17 +17,21 @@ const AT_REST = `new Promise((resolve) => {
   setTimeout(resolve, 1000);
 })`;
 
-export const locate = (tab: Tab, { node, point }: Aim): Effect.Effect<Point, StepEnded> =>
+export const locate = (
+  tab: Tab,
+  { node, point }: Aim,
+  how: "at" | "over" = "over",
+): Effect.Effect<Point, StepEnded> =>
   node === undefined
     ? Effect.succeed(point ?? { x: 0, y: 0 })
-    : prepare(tab, () => tab.frames.aim(node.handle));
+    : prepare(tab, () => tab.frames.aim(node.handle, how));
 
 // The pointer's arrival can move things, so the aim is taken again after it.
 const pointAt = Effect.fnUntraced(function* (
   tab: Tab,
   target: Aim,
 ): Effect.fn.Return<Point, StepEnded> {
-  const aim = locate(tab, target);
+  const aim = locate(tab, target, "at");
   const { x, y } = yield* aim;
   yield* prepare(tab, () => tab.page.mouse.move(x, y));
   const again = yield* aim;

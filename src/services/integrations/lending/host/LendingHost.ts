@@ -7,7 +7,7 @@ import { listenPrivately, type SocketFailed } from "../../../../native/socket/Lo
 import { limitsWith } from "../../../../protocol/Limits.ts";
 import { LinkClosed } from "../../../../protocol/Transport.ts";
 import type { Settings } from "../../../views/ConfiguredView.ts";
-import type { LiveView } from "../../../views/LiveView.ts";
+import type { ReloadingView } from "../../../views/ReloadingView.ts";
 import { describeEnd, keepAlive } from "../Link.ts";
 import { LendingTiming } from "../Timing.ts";
 import {
@@ -46,7 +46,7 @@ export interface LendingHost extends Pick<LentCapabilities.LentCapabilities, "ap
 
 /** Takes lenders, and lists what they offer in `view`. */
 export const make = Effect.fnUntraced(function* (
-  view: LiveView,
+  view: ReloadingView,
   settings: Settings,
 ): Effect.fn.Return<LendingHost, never, Scope.Scope> {
   const timing = yield* LendingTiming;

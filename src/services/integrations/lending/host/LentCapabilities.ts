@@ -8,9 +8,9 @@ import { jsonBytes } from "../../../../protocol/Json.ts";
 import { limitsWith, type LimitValues } from "../../../../protocol/Limits.ts";
 import type { Tool } from "../../../../protocol/Mcp.ts";
 import { sanitize } from "../../../../protocol/WireNames.ts";
-import { unavailableServer } from "../../../capabilities/mcp/McpServer.ts";
+import { unavailableServer } from "../../../capabilities/mcp/McpCapability.ts";
 import type { Settings } from "../../../views/ConfiguredView.ts";
-import type { LiveView } from "../../../views/LiveView.ts";
+import type { ReloadingView } from "../../../views/ReloadingView.ts";
 import { asNamePart, quoted } from "../wire/Dialect.ts";
 import type { Principal } from "./Lender.ts";
 import { LENDER_GONE, type LenderRegistry } from "./LenderRegistry.ts";
@@ -42,7 +42,7 @@ const limitPassedBy = (tools: ReadonlyArray<Tool>, limits: LimitValues): string 
 
 /** Gives what lenders offer a place in a view, under names that take nothing from anyone else. */
 export const make = Effect.fnUntraced(function* (
-  view: LiveView,
+  view: ReloadingView,
   initial: Settings,
   registry: LenderRegistry,
 ): Effect.fn.Return<LentCapabilities, never, Scope.Scope> {

@@ -1,7 +1,7 @@
 import { Effect, Exit, Layer, Logger, Scope } from "effect";
 import { onTestFinished } from "vitest";
 import { Timing } from "../../../../../src/index.ts";
-import { openLive } from "../../../../../src/services/views/LiveView.ts";
+import { openReloading } from "../../../../../src/services/views/ReloadingView.ts";
 import * as LendingHost from "../../../../../src/services/integrations/lending/host/LendingHost.ts";
 import { Runtime } from "../../../../../src/services/runtime/Runtime.ts";
 
@@ -32,6 +32,6 @@ export const embeddedHost = async (timing) => {
     lineage: {},
     secrets: [],
   };
-  const view = await app.run(openLive(settings, { environment: {} }, () => {}));
+  const view = await app.run(openReloading(settings, { environment: {} }, () => {}));
   return { ...app, view, host: await app.run(LendingHost.make(view, settings)) };
 };

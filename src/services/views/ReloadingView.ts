@@ -11,7 +11,7 @@ import type { Runtime } from "../runtime/Runtime.ts";
 import { type Client, onlyFor, type ServedView } from "../runtime/View.ts";
 import { openConfigured, type Options, type Settings } from "./ConfiguredView.ts";
 
-export interface LiveView extends ServedView {
+export interface ReloadingView extends ServedView {
   readonly apply: (edited: Settings) => Effect.Effect<void>;
   /** From now on, each request first waits for this. */
   readonly holdFor: (pendingEdit: Effect.Effect<void>) => void;
@@ -29,12 +29,12 @@ interface Edition {
  * A view whose configuration can be replaced. Each edit opens a new edition before the old one closes,
  * so the pool keeps the servers that both have, and the old one lasts until its calls have ended.
  */
-export const openLive = Effect.fnUntraced(function* (
+export const openReloading = Effect.fnUntraced(function* (
   initial: Settings,
   sources: Pick<Sources, "environment" | "cwd">,
   warn: (message: string) => void,
   options: Omit<Options, "superseded"> = {},
-): Effect.fn.Return<LiveView, never, Runtime | Scope.Scope> {
+): Effect.fn.Return<ReloadingView, never, Runtime | Scope.Scope> {
   const scope = yield* Effect.scope;
   const context = yield* Effect.context<Runtime>();
   const listeners = new Set<ListListener>();

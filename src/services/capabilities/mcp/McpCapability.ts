@@ -30,7 +30,7 @@ import { endingWith, sessionResource } from "../../runtime/SessionResources.ts";
 import { checkArguments } from "./Arguments.ts";
 import type { Instance, Running } from "./Instance.ts";
 import { lookUp } from "./Lookup.ts";
-import { type McpServerOptions, reach, type ServerAccess } from "./ServerOptions.ts";
+import { accessTo, type McpServerOptions, type ServerAccess } from "./ServerOptions.ts";
 import type { ServerSession } from "./ServerSession.ts";
 import * as SharedServer from "./SharedServer.ts";
 
@@ -84,7 +84,7 @@ const open = Effect.fnUntraced(function* (
   // Commands that name no session have no conversation to go on with, so to them another program is another server.
   const stateSourceFor = (sessionId: string): string =>
     sessionId === COMMAND_SESSION && "command" in options ? entry + options.command : entry;
-  const access = reach(options, yield* ClientEnvironment);
+  const access = accessTo(options, yield* ClientEnvironment);
   const server = yield* findOrMake(options, access);
   const holder = {
     name: capability,

@@ -34,7 +34,7 @@ export const methodNotFound = (method: string): RpcError =>
   });
 
 /** The requests that one end of a transport is serving, each in its own fiber. */
-export class Incoming {
+export class IncomingRequests {
   readonly #transport: Transport;
   readonly #handle: RequestHandler;
   readonly #capacity: number;

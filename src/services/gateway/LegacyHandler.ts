@@ -34,7 +34,7 @@ import { answerCommon, FEATURES, gatherInstructions, LISTED_BY, textParam } from
 import { toRpcError } from "./Outcome.ts";
 import { makeAnnouncer, type Subscribe } from "./Subscriptions.ts";
 
-export interface LegacyClient {
+export interface LegacyHandler {
   readonly answer: Answer;
   readonly onNotification: (method: string) => void;
 }
@@ -55,7 +55,7 @@ const withElicitationId = ({ method, params }: ServerRequest): ServerRequest =>
 export const make = Effect.fnUntraced(function* (
   connection: ClientConnection,
   subscribe: Subscribe,
-): Effect.fn.Return<LegacyClient, never, Scope.Scope> {
+): Effect.fn.Return<LegacyHandler, never, Scope.Scope> {
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
   const timing = yield* Timing;
   const announcer = makeAnnouncer(connection.drained, connection.notify);
@@ -163,9 +163,9 @@ export const make = Effect.fnUntraced(function* (
       case "resources/unsubscribe":
         return Effect.flatMap(textParam(params, "uri"), (uri) => Effect.as(unsubscribe(uri), {}));
     }
-    const reach = { caller: callerOf(id), onProgress: progressOf(connection, params, id) };
-    connection.introduce(reach.caller);
-    return Effect.map(answerCommon(connection, method, params, reach), (result) => {
+    const reply = { caller: callerOf(id), onProgress: progressOf(connection, params, id) };
+    connection.introduce(reply.caller);
+    return Effect.map(answerCommon(connection, method, params, reply), (result) => {
       const listed = LISTED_BY.get(method);
       if (listed !== undefined) heldLists.add(listed);
       return forRevision(result, revision);

@@ -49,7 +49,7 @@ interface Pending {
 }
 
 /** The requests that one end of a transport has sent, until each is answered. None is ever resent. */
-export class Outgoing {
+export class OutgoingRequests {
   readonly #transport: Transport;
   readonly #limits: LimitValues;
   readonly #pending = new InFlight<number, Pending>();
