@@ -190,8 +190,8 @@ const FAULTS = [
     "12. agents",
     "servers are shared by default",
     "services/capabilities/mcp/McpCapability.ts",
-    "SharedServer.make(options.name, reached, isShared)",
-    "SharedServer.make(options.name, reached, true)",
+    "SharedServer.make(options.name, access, isShared)",
+    "SharedServer.make(options.name, access, true)",
   ],
   [
     "dropin",
