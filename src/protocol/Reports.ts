@@ -54,6 +54,8 @@ export interface ServerReport {
   readonly isolation?: "shared" | "session" | undefined;
   /** Equal for servers that would be one process if they were shared. */
   readonly program?: string | undefined;
+  /** For a command such as `npx`: the program that belay runs in its place, or null if the launcher runs. */
+  readonly launcher?: { readonly name: string; readonly program: string | null } | undefined;
 }
 
 export interface SessionReport {

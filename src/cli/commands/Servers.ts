@@ -61,6 +61,12 @@ const describeSaving = ({ name, processes, bytes }: Saving): string =>
     `"${name}" runs ${processes} times. If it keeps nothing for one client, sharing it would save ${mebibytes(bytes)}: belay share ${shellWord(name)}`,
   );
 
+const describeLauncher = ({ names, pids, launcher }: ServerReport): ReadonlyArray<string> => {
+  if (launcher === undefined || pids.length === 0) return [];
+  const how = launcher.program === null ? "behind" : `${launcher.program} without`;
+  return [asLine(`"${names.join(", ")}" runs ${how} ${launcher.name}.`)];
+};
+
 export const status = Command.make(
   "status",
   { json },
@@ -93,10 +99,12 @@ export const status = Command.make(
             `${styled("red", `${asLine(names.join(", "))}, last error:`)} ${asText(asSentence(lastError).trimEnd()).replaceAll("\n", "\n  ")}`,
           ],
     );
+    const launchers = [...new Set(servers.flatMap(describeLauncher))];
     const header = ["SERVER", "STATE", "PID", "MEMORY", "SESSIONS", "STARTS", "FOLDER"];
     yield* printLines([
       describeProcesses(all),
       ...(rows.length === 0 ? [] : ["", ...table([header, ...rows])]),
+      ...(launchers.length === 0 ? [] : ["", ...launchers]),
       ...errors,
       ...(sharingWouldSave.length === 0 ? [] : ["", ...sharingWouldSave.map(describeSaving)]),
     ]);

@@ -56,7 +56,8 @@ const Version1 = Schema.Struct({
 
 /** A file that is missing, damaged or of another version gives undefined. */
 interface Store {
-  readonly isKept: boolean;
+  /** Undefined if nothing is kept. */
+  readonly directory: string | undefined;
   readonly load: (definition: unknown) => Effect.Effect<Known | undefined>;
   readonly loadVersion1: (definition: unknown) => Effect.Effect<KnownInFolder | undefined>;
   readonly save: (definition: unknown, known: Known) => Effect.Effect<void>;
@@ -105,7 +106,7 @@ const onDisk = (directory: string): Store => {
   };
 
   return {
-    isKept: true,
+    directory,
     load: (definition) => read(definition, Version2),
     loadVersion1: (definition) =>
       Effect.map(
@@ -138,7 +139,7 @@ const onDisk = (directory: string): Store => {
  */
 export class CatalogCache extends Context.Reference<Store>("belay/CatalogCache", {
   defaultValue: () => ({
-    isKept: false,
+    directory: undefined,
     load: () => Effect.undefined,
     loadVersion1: () => Effect.undefined,
     save: () => Effect.void,

@@ -23,6 +23,7 @@ import type { Owner } from "./Handshake.ts";
 import type { Holders } from "./Holders.ts";
 import type { KnownLists } from "./KnownLists.ts";
 import { CLIENT, hashOf, type Part, type Place } from "./ListObservations.ts";
+import type { ServerTransport } from "./ProcessTransport.ts";
 import type { RootsSource } from "./Roots.ts";
 import type { ServerAccess } from "./ServerOptions.ts";
 import { StatusBroadcaster } from "./StatusBroadcaster.ts";
@@ -88,7 +89,7 @@ export interface Server {
   readonly access: ServerAccess;
   readonly holders: Holders;
   readonly known: KnownLists;
-  readonly log: ServerLog;
+  readonly onStarted: (transport: ServerTransport) => void;
   readonly supervisors: Supervisors<Running, StartError>;
   readonly onRemembered: () => void;
 }
@@ -155,9 +156,7 @@ export const make = Effect.fnUntraced(function* (
       memory: known,
       capability: holders.names[0] ?? server.name,
       timeout: holders.timeouts.connect,
-      open: Effect.tap(access.open, (transport) =>
-        Effect.sync(() => server.log.follow(transport.log)),
-      ),
+      open: Effect.tap(access.open, (transport) => Effect.sync(() => server.onStarted(transport))),
       onRootsAsked: known.learn({ asksForRoots: true }),
       onInitialized: ({ era, features, instructions }) =>
         Effect.sync(() => broadcaster.instruct(instructions)).pipe(

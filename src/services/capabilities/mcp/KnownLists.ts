@@ -81,7 +81,7 @@ export const make = Effect.fnUntraced(function* (
 ): Effect.fn.Return<KnownLists> {
   const cache = yield* CatalogCache;
   const limits = yield* Limits;
-  const signIn = cache.isKept && keys?.signIn ? yield* keys.signIn : undefined;
+  const signIn = cache.directory && keys?.signIn ? yield* keys.signIn : undefined;
   const placeOf = (client: Place): Place => {
     const id = signIn?.();
     return { ...keys?.environment, ...client, ...(id && { [SIGN_IN]: hashOf(id) }) };

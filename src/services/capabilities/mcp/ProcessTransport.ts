@@ -1,13 +1,17 @@
+import { basename, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
 import * as StreamTransport from "../../../native/framing/StreamTransport.ts";
+import { isWindows } from "../../../native/Platform.ts";
 import type { Launch } from "../../../native/process/Launch.ts";
 import { Processes } from "../../../native/process/Processes.ts";
 import { redact, type Secrets, type Tail } from "../../../native/process/Tail.ts";
 import type { LimitExceeded } from "../../../protocol/Errors.ts";
 import { Limits } from "../../../protocol/Limits.ts";
+import type { ServerReport } from "../../../protocol/Reports.ts";
 import { LinkClosed, type Transport } from "../../../protocol/Transport.ts";
+import { CatalogCache } from "./CatalogCache.ts";
 
 export interface ServerTransport extends Transport {
   readonly pid?: number;
@@ -17,9 +21,28 @@ export interface ServerTransport extends Transport {
   readonly hasSession?: () => boolean;
   /** Whether it has ended that session. */
   readonly isRetired?: () => boolean;
+  /** For a server whose command is a package launcher. */
+  readonly launcher?: ServerReport["launcher"];
   /** The end of the server's stderr. */
   readonly log?: () => string;
 }
+
+const LAUNCHER = /^(npx|npm|pnpm|bunx|uvx)$/;
+
+/** For a launcher's command line: the program that it would run, if belay can start that itself. */
+const dropLauncher = Effect.fnUntraced(function* (launch: Launch) {
+  const { directory } = yield* CatalogCache;
+  const name = basename(launch.command);
+  if (!LAUNCHER.test(name)) return {};
+  const direct =
+    directory === undefined || isWindows
+      ? undefined
+      : yield* Effect.flatMap(
+          Effect.promise(() => import("./launchers/Resolver.ts")),
+          ({ withoutLauncher }) => withoutLauncher(launch, resolve(directory, "launchers")),
+        );
+  return { direct, launcher: { name, program: direct?.command ?? null } };
+});
 
 /** Starts a server, and speaks to it over its stdin and stdout. */
 export const make = Effect.fnUntraced(function* (
@@ -29,8 +52,9 @@ export const make = Effect.fnUntraced(function* (
   const timing = yield* Timing;
   const limits = yield* Limits;
   const processes = yield* Processes;
+  const { direct = launch, launcher } = yield* dropLauncher(launch);
   const server = yield* processes
-    .spawn(launch)
+    .spawn(direct)
     .pipe(
       Effect.catchTag(
         "LaunchFailed",
@@ -67,6 +91,7 @@ export const make = Effect.fnUntraced(function* (
   return {
     ...transport,
     pid: server.pid,
+    launcher,
     explain,
     log: logOf(server.stderr, secrets),
     read: Effect.catch(transport.read, ({ reason }) =>

@@ -24,6 +24,7 @@ import { Holders } from "./Holders.ts";
 import * as Instance from "./Instance.ts";
 import { ServerLog } from "./Instance.ts";
 import * as KnownLists from "./KnownLists.ts";
+import type { ServerTransport } from "./ProcessTransport.ts";
 import type { ServerAccess } from "./ServerOptions.ts";
 import { NO_ROOTS, type Placement, ServerSession } from "./ServerSession.ts";
 import { StatusBroadcaster } from "./StatusBroadcaster.ts";
@@ -92,7 +93,12 @@ export const make = Effect.fnUntraced(function* (
   const onRemembered = (): void => {
     if (common.instance.running() === undefined) show(broadcaster, undefined);
   };
-  const server = { name, access, holders, known, log, supervisors, onRemembered };
+  let launcher: ServerTransport["launcher"];
+  const onStarted = (transport: ServerTransport): void => {
+    log.follow(transport.log);
+    launcher = transport.launcher;
+  };
+  const server = { name, access, holders, known, supervisors, onStarted, onRemembered };
 
   // An instance is made during a call, and must not keep that caller's context.
   const supervise = (
@@ -244,6 +250,7 @@ export const make = Effect.fnUntraced(function* (
       kind: "server",
       names: holders.names,
       cwd: access.cwd ?? null,
+      launcher,
       sessions: users().map(([sessionId]) => sessionId),
       isolation: isShared ? "shared" : "session",
       // Shared, it would still run once for each set of roots.
