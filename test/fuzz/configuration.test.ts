@@ -6,8 +6,7 @@ import { expect, test } from "vitest";
 import { loadConfig } from "../../src/services/config/Config.ts";
 import { DIALECTS } from "../../src/services/config/import/Dialects.ts";
 import { ForeignEntry } from "../../src/services/config/import/ForeignEntry.ts";
-import { removeJson, setJson } from "../../src/services/config/edit/TextEdits.ts";
-import { removeToml } from "../../src/services/config/edit/TextEdits.ts";
+import { editJson, editToml } from "../../src/services/config/edit/TextEdits.ts";
 import { parseEnvFile } from "../../src/services/config/EnvFile.ts";
 import { literal } from "../../src/services/config/Variables.ts";
 import { Variables } from "../../src/services/config/Variables.ts";
@@ -71,8 +70,11 @@ test("an edit of JSON with comments changes its own key and no other", () =>
         return [parseJsonc(edited, errors, { allowTrailingComma: true }), errors];
       };
       const { [key]: _, ...others } = read(text)[0];
-      expect(read(removeJson(text, [key]))).toEqual([others, []]);
-      expect(read(setJson(text, [key], { a: 1 }))).toEqual([{ ...others, [key]: { a: 1 } }, []]);
+      expect(read(editJson(text, [{ at: [key] }]))).toEqual([others, []]);
+      expect(read(editJson(text, [{ at: [key], value: { a: 1 } }]))).toEqual([
+        { ...others, [key]: { a: 1 } },
+        [],
+      ]);
     },
   ));
 
@@ -95,7 +97,7 @@ test("an edit of TOML finds each statement, whatever its strings and comments ho
     },
     ({ text, key }) => {
       const { [key]: _, ...others } = fromToml(text).t;
-      expect(fromToml(removeToml(text, ["t", key])).t).toEqual(others);
+      expect(fromToml(editToml(text, [{ at: ["t", key] }])).t).toEqual(others);
     },
   ));
 

@@ -4,7 +4,7 @@ import { basename, extname, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { sha256 } from "../../internal/Digest.ts";
 import { orNothing } from "../../internal/OrNothing.ts";
-import { fileStats, isOrdinaryFile, readHead } from "../files/Files.ts";
+import { fileStats, isOrdinaryFile, readBytes } from "../files/Files.ts";
 import { isLinux, isMac, isWindows } from "../Platform.ts";
 import { readProc } from "../process/Proc.ts";
 
@@ -26,7 +26,7 @@ const RUNNABLE = new Set(
 /** Whether it is a native program that is built to show windows. */
 export const isGraphicalProgram = (path: string): boolean =>
   orNothing(() => {
-    const head = readHead(path, HEAD_BYTES);
+    const head = readBytes(path, 0, HEAD_BYTES);
     const text = head.toString("latin1");
     if (isWindows)
       return (

@@ -71,12 +71,12 @@ export const readStored = <A>(path: string, schema: Schema.Decoder<A>): A | unde
   fileStats(path) &&
   orNothing(() => Schema.decodeUnknownSync(schema)(jsonOrNothing(fs.readFileSync(path))));
 
-/** The first `bytes` of a file, or all of a shorter one. It may throw. */
-export const readHead = (path: string, bytes: number): Buffer => {
+/** At most `length` bytes of a file, from `start`. It may throw. */
+export const readBytes = (path: string, start: number, length: number): Buffer => {
   const file = fs.openSync(path, "r");
   try {
-    const head = Buffer.allocUnsafe(bytes);
-    return head.subarray(0, fs.readSync(file, head));
+    const bytes = Buffer.allocUnsafe(length);
+    return bytes.subarray(0, fs.readSync(file, bytes, 0, length, start));
   } finally {
     fs.closeSync(file);
   }

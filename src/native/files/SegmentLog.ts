@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { errorCode, makePrivateFolder } from "./Files.ts";
+import { errorCode, makePrivateFolder, readBytes } from "./Files.ts";
 
 // A log that many processes share with no lock. Each appends whole lines to the segment with the
 // highest number, and whoever finds that one full begins the next. No file is ever renamed.
@@ -132,7 +132,18 @@ const prune = (segments: ReadonlyArray<Segment>, keptBytes: number): void => {
 };
 
 const CHUNK_BYTES = 1024 * 1024;
+const FIRST_CHUNK_BYTES = 32 * 1024;
 const LINE_END = 0x0a;
+
+/** Empty if the segment has been deleted. */
+const readRange = ({ path }: Segment, start: number, end: number): Buffer => {
+  try {
+    return readBytes(path, start, end - start);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return Buffer.alloc(0);
+    throw error;
+  }
+};
 
 interface Place {
   /** Tells a segment from a later one of the same name. */
@@ -143,6 +154,24 @@ interface Place {
 /** Reads each line of a folder's segments once, while they grow. */
 export class SegmentReader {
   readonly #places = new Map<string, Place>();
+
+  /** Gives a segment's lines from its end, a growing piece at a time. `read` then goes on from that end. */
+  *readBack(segment: Segment): Generator<ReadonlyArray<string>> {
+    const place = this.#placeIn(segment);
+    let end = (place.offset = segment.stats.size);
+    for (let size = FIRST_CHUNK_BYTES; end > 0; size = Math.min(2 * size, CHUNK_BYTES)) {
+      const start = Math.max(0, end - size);
+      const bytes = readRange(segment, start, end);
+      const last = bytes.lastIndexOf(LINE_END) + 1;
+      // A last line with no end may still be growing.
+      if (end === segment.stats.size && last > 0) place.offset = start + last;
+      const first = start === 0 ? 0 : bytes.indexOf(LINE_END) + 1;
+      yield bytes.toString("utf8", first, last).split("\n");
+      // The first line is cut, and is read with the next piece. One that fills a chunk is none that belay wrote.
+      const isProgress = first > 0 && start + first < end;
+      end = isProgress ? start + first : start === 0 || size === CHUNK_BYTES ? start : end;
+    }
+  }
 
   /** Skips the segment's current content. */
   skip(segment: Segment): void {
@@ -162,23 +191,17 @@ export class SegmentReader {
   read(segment: Segment, onLine: (line: string) => void): boolean {
     const place = this.#placeIn(segment);
     if (place.offset === segment.stats.size) return false;
-    let descriptor: number | undefined;
-    try {
-      descriptor = fs.openSync(segment.path, "r");
-      const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, segment.stats.size - place.offset));
-      const length = fs.readSync(descriptor, buffer, 0, buffer.length, place.offset);
-      const end = buffer.subarray(0, length).lastIndexOf(LINE_END) + 1;
-      if (end === 0 && length < CHUNK_BYTES) return false;
-      for (const line of buffer.toString("utf8", 0, end).split("\n")) if (line !== "") onLine(line);
-      // A line that fills a chunk is none that belay wrote.
-      place.offset += end || length;
-      return place.offset < segment.stats.size;
-    } catch (error) {
-      if (errorCode(error) === "ENOENT") return false;
-      throw error;
-    } finally {
-      if (descriptor !== undefined) fs.closeSync(descriptor);
-    }
+    const bytes = readRange(
+      segment,
+      place.offset,
+      Math.min(place.offset + CHUNK_BYTES, segment.stats.size),
+    );
+    const end = bytes.lastIndexOf(LINE_END) + 1;
+    if (end === 0 && bytes.length < CHUNK_BYTES) return false;
+    for (const line of bytes.toString("utf8", 0, end).split("\n")) onLine(line);
+    // A line that fills a chunk is none that belay wrote.
+    place.offset += end || bytes.length;
+    return place.offset < segment.stats.size;
   }
 
   #placeIn(segment: Segment): Place {

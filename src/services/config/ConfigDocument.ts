@@ -1,11 +1,11 @@
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as SchemaIssue from "effect/SchemaIssue";
-import { getNodePath, getNodeValue, type Node } from "jsonc-parser";
+import { getNodePath, getNodeValue, type Node, parseTree } from "jsonc-parser";
 import { formatPath, nearest } from "../../internal/Format.ts";
 import { isOrdinaryFile } from "../../native/files/Files.ts";
 import { isObject } from "../../protocol/Json.ts";
-import { keyOf, nodeAt, parseJson } from "./JsonSyntax.ts";
+import { grafted, keyOf, nodeAt, parseJson } from "./JsonSyntax.ts";
 import type { Parsed, Path } from "./Syntax.ts";
 import { lineFinder, readText, type TextFile } from "./TextFile.ts";
 import { looksLikeToml, parseToml } from "./TomlSyntax.ts";
@@ -71,6 +71,16 @@ export class ConfigDocument {
       onSuccess: (parsed) => new ConfigDocument(path, file, isToml, parsed),
       onFailure: ({ line, problem }) => `${path}:${line}: ${problem}`,
     });
+  }
+
+  get root(): Node | undefined {
+    return this.#parsed.root;
+  }
+
+  /** This document as it would read with another value at `path`. Its text and lines stay as they are. */
+  with(path: Path, value: unknown): ConfigDocument {
+    const root = grafted(this.root, path, parseTree(JSON.stringify(value)));
+    return new ConfigDocument(this.path, this.file, this.isToml, { ...this.#parsed, root });
   }
 
   /** `file:line` of a value, or of the nearest thing around it that exists. */

@@ -26,6 +26,24 @@ const childOf = (node: Node | undefined, segment: Path[number]): Node | undefine
 export const nodeAt = (root: Node | undefined, path: Path): Node | undefined =>
   path.reduce(childOf, root);
 
+/** A copy of a tree with `leaf` at a path of keys. */
+export const grafted = (
+  node: Node | undefined,
+  [key, ...rest]: Path,
+  leaf: Node | undefined,
+): Node | undefined => {
+  if (key === undefined) return leaf;
+  const nowhere = { offset: 0, length: 0 };
+  const value = grafted(childOf(node, key), rest, leaf) ?? [];
+  const children = [{ ...nowhere, type: "string", value: key } as const, value].flat();
+  const others = node?.children?.filter((property) => keyOf(property) !== key) ?? [];
+  return {
+    ...nowhere,
+    type: "object",
+    children: [...others, { ...nowhere, type: "property", children }],
+  };
+};
+
 export const parseJson = (text: string): Result.Result<Parsed, SyntaxProblem> => {
   const errors: Array<ParseError> = [];
   const parsed = Result.try(() =>

@@ -1,8 +1,11 @@
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
-import { removeJson, setJson } from "../../../src/services/config/edit/TextEdits.ts";
+import { editJson } from "../../../src/services/config/edit/TextEdits.ts";
 import { stowSecrets, withSecrets } from "../../../src/services/config/edit/Secrets.ts";
 import { Workspace } from "../../support/Workspace.ts";
+
+const setJson = (text, at, value) => editJson(text, [{ at, value }]);
+const removeJson = (text, at) => setJson(text, at, undefined);
 
 const GAPS = ["", " ", "\n", "/* c, } */", ' // c "a", }\n', "\r\n\t// c\r\n\t"];
 
@@ -45,6 +48,25 @@ test("a switch that is set and removed leaves every layout's values and comments
     expected.value.m.on = false;
     expect(read(set), text).toEqual(expected);
   }
+});
+
+test("any mix of changes at once gives what they give one by one, in any layout", () => {
+  const choices = (at) => [[], [{ at, value: undefined }], [{ at, value: { to: at } }]];
+  const mixes = [
+    ["m", "a"],
+    ["m", "b", "x"],
+    ["m", "c"],
+    ["m", "d"],
+    ["n", "e"],
+  ].reduce(
+    (sofar, at) => sofar.flatMap((mix) => choices(at).map((choice) => [...mix, ...choice])),
+    [[]],
+  );
+  for (const [index, text] of layouts.entries())
+    for (const mix of mixes.filter((_, at) => (at + index) % 7 === 0)) {
+      const oneByOne = mix.reduce((sofar, { at, value }) => setJson(sofar, at, value), text);
+      expect(read(editJson(text, mix)), text).toEqual(read(oneByOne));
+    }
 });
 
 test("a file of comments alone keeps them", () => {

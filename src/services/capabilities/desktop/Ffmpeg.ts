@@ -7,7 +7,7 @@ import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { asSentence } from "../../../internal/Format.ts";
-import { describeFileError, readHead } from "../../../native/files/Files.ts";
+import { describeFileError, readBytes } from "../../../native/files/Files.ts";
 import { isWayland } from "../../../native/Platform.ts";
 import { Processes } from "../../../native/process/Processes.ts";
 import { lastWords } from "./Failures.ts";
@@ -147,7 +147,7 @@ export const capture = Effect.fnUntraced(
 
 /** From the movie header, which `+faststart` puts at the front. */
 const durationMsOf = (path: string): number => {
-  const head = readHead(path, 256);
+  const head = readBytes(path, 0, 256);
   const at = head.indexOf("mvhd");
   if (at < 0) return 0;
   const isWide = head[at + 4] === 1;

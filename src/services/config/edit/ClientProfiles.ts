@@ -3,7 +3,7 @@ import type { ConfigFile } from "../ConfigFile.ts";
 import type { Profile } from "../ConfigSchema.ts";
 import { CLIENTS } from "../import/Locations.ts";
 import { admits } from "../Profiles.ts";
-import type { Change } from "./Edit.ts";
+import type { Change } from "./TextEdits.ts";
 
 // A profile that is named after a client is the one that `install` and `import` keep for it.
 

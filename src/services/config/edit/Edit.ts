@@ -10,9 +10,9 @@ import { holdLock } from "../../../native/files/TicketLock.ts";
 import type { UserFolders } from "../../../native/files/UserFolders.ts";
 import { isObject } from "../../../protocol/Json.ts";
 import { ConfigDocument } from "../ConfigDocument.ts";
-import type { Path } from "../Syntax.ts";
+
 import { readText, writeText } from "../TextFile.ts";
-import { removeJson, removeToml, setJson, setToml } from "./TextEdits.ts";
+import { type Change, changed, editJson, editToml } from "./TextEdits.ts";
 
 const DRAFT = /^(\.belay-backup-\d+)?\.[0-9a-f-]{36}\.tmp$/;
 
@@ -57,21 +57,9 @@ export const withEditLock = <A>(
     Effect.scoped,
   );
 
-export interface Change {
-  readonly at: Path;
-  /** The new value. Undefined removes the key. */
-  readonly value: unknown;
-}
-
 /** Opens a file for editing. A missing file counts as empty. */
 export const openForEdit = (path: string): Result.Result<ConfigDocument, string> =>
   isPresent(path) ? ConfigDocument.read(path) : ConfigDocument.parse(path, { text: "" });
-
-const changed = (value: unknown, [key, ...rest]: Path, leaf: unknown): unknown => {
-  if (key === undefined) return leaf;
-  const object = isObject(value) ? value : {};
-  return { ...object, [key]: changed(object[key], rest, leaf) };
-};
 
 /** Empty tables are left out, as TOML has no trace of one whose last member is gone. */
 const comparable = (value: unknown): unknown =>
@@ -88,16 +76,11 @@ export const applyChanges = (
   document: ConfigDocument,
   changes: ReadonlyArray<Change>,
 ): Result.Result<ConfigDocument, string> => {
-  const [set, remove] = document.isToml ? [setToml, removeToml] : [setJson, removeJson];
-  const text = changes.reduce(
-    (sofar, { at, value }) =>
-      value === undefined ? remove(sofar, at.map(String)) : set(sofar, at.map(String), value),
-    document.file.text,
-  );
-  const expected = changes.reduce(
-    (sofar, { at, value }) => changed(sofar, at, value),
-    document.valueAt([]),
-  );
+  const { text: before } = document.file;
+  const text = document.isToml
+    ? editToml(before, changes)
+    : editJson(before, changes, document.root);
+  const expected = changes.reduce(changed, document.valueAt([]));
   const edited = ConfigDocument.parse(document.path, { ...document.file, text });
   return Result.isSuccess(edited) &&
     isDeepStrictEqual(comparable(edited.success.valueAt([])), comparable(expected))

@@ -11,7 +11,7 @@ import { plainPointer } from "../import/Dialects.ts";
 import { translateServer } from "../import/Translation.ts";
 import type { Path } from "../Syntax.ts";
 import { ESCAPE, isBuiltIn, referencesIn, rewrite } from "../Variables.ts";
-import { applyChanges } from "./Edit.ts";
+
 import { isSameServer } from "./OwnFile.ts";
 import { withSecrets } from "./Secrets.ts";
 import { withoutSharing } from "./Sharing.ts";
@@ -94,10 +94,8 @@ export const standsFor = (
   { dialect, document, at }: Place,
   sources: Sources,
 ): boolean => {
-  const read = Result.flatMap(
-    applyChanges(document, [{ at, value }]),
-    (edited) => translateServer(dialect, contextOf(edited, sources), String(at.at(-1)), at).entry,
-  );
+  const context = contextOf(document.with(at, value), sources);
+  const read = translateServer(dialect, context, String(at.at(-1)), at).entry;
   const plain = (one: ServerEntry): ServerEntry =>
     unsetAlike(withHome(withSecrets(one, sources.folders), sources));
   return Result.isSuccess(read) && isSameServer(plain(entry), plain(read.success), sources);

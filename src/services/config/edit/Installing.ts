@@ -13,7 +13,8 @@ import type { Path } from "../Syntax.ts";
 import type { WrittenServer } from "../WrittenServer.ts";
 import { findClientFiles, MANAGED_FILE, openClientFile, pointerIn } from "./ClientFiles.ts";
 import { adjusted, profileChanges } from "./ClientProfiles.ts";
-import { applyChanges, type Change, save } from "./Edit.ts";
+import { applyChanges, save } from "./Edit.ts";
+import type { Change } from "./TextEdits.ts";
 import {
   backUp,
   type InstallRecord,

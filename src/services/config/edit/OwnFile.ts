@@ -10,7 +10,8 @@ import type { ServerEntry } from "../ConfigSchema.ts";
 import { UNKNOWN_CLIENT } from "../import/Dialects.ts";
 import { Trust } from "../Trust.ts";
 import { ownServer } from "../WrittenServer.ts";
-import { applyChanges, type Change, openForEdit, save } from "./Edit.ts";
+import { applyChanges, openForEdit, save } from "./Edit.ts";
+import type { Change } from "./TextEdits.ts";
 import { stowSecrets, withSecrets } from "./Secrets.ts";
 import { withoutSharing } from "./Sharing.ts";
 

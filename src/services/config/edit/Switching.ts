@@ -5,7 +5,7 @@ import type { Sources } from "../Config.ts";
 import type { ConfigFile } from "../ConfigFile.ts";
 import { BUILT_INS } from "../Registry.ts";
 import type { Path } from "../Syntax.ts";
-import type { Change } from "./Edit.ts";
+import type { Change } from "./TextEdits.ts";
 import { openOwn, type Scope } from "./OwnFile.ts";
 
 export const isBuiltInName = (name: string): boolean => BUILT_INS.some((one) => one.name === name);

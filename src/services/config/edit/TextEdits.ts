@@ -1,15 +1,27 @@
 import { createScanner, type Node, parseTree } from "jsonc-parser";
 import { stringify } from "smol-toml";
-import * as Tree from "../JsonSyntax.ts";
+import { isObject, type JsonObject } from "../../../protocol/Json.ts";
+import { nodeAt } from "../JsonSyntax.ts";
+import type { Path } from "../Syntax.ts";
 import { statementsOf } from "../TomlSyntax.ts";
+
+export interface Change {
+  readonly at: Path;
+  /** The new value. Undefined removes the key. */
+  readonly value: unknown;
+}
+
+/** A copy of `value` with one change. */
+export const changed = (value: unknown, { at: [key, ...at], value: leaf }: Change): unknown => {
+  if (key === undefined) return leaf;
+  const object = isObject(value) ? value : {};
+  return { ...object, [key]: changed(object[key], { at, value: leaf }) };
+};
 
 // jsonc-parser's own `modify` drops the comments that stand next to what it changes.
 
 const rootOf = (text: string): Node | undefined =>
   parseTree(text, [], { allowTrailingComma: true });
-
-const nodeAt = (text: string, path: ReadonlyArray<string>): Node | undefined =>
-  Tree.nodeAt(rootOf(text), path);
 
 const endOf = (node: Node): number => node.offset + node.length;
 
@@ -39,47 +51,33 @@ const commaAfter = (text: string, node: Node): number | undefined => {
   return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined;
 };
 
-const append = (text: string, object: Node, key: string, value: unknown): string => {
+const append = (text: string, object: Node, properties: JsonObject): string => {
   const last = object.children?.at(-1);
   const hasTrailingComma = last !== undefined && commaAfter(text, last) !== undefined;
-  const isOneLine = !/[\r\n]/.test(text.slice(object.offset, endOf(object)));
-  if (last !== undefined && isOneLine && typeof value !== "object")
-    return splice(
-      text,
-      endOf(last),
-      endOf(last),
-      `, ${JSON.stringify(key)}: ${JSON.stringify(value)}`,
-    );
   const outer = indentAt(text, object.offset);
   const indent = outer + stepOf(text);
+  const written = Object.entries(properties).map(
+    ([key, value]) => `${JSON.stringify(key)}: ${render(text, value, indent)}`,
+  );
+  const isOneLine = !/[\r\n]/.test(text.slice(object.offset, endOf(object)));
+  if (last && isOneLine && Object.values(properties).every((value) => typeof value !== "object"))
+    return splice(text, endOf(last), endOf(last), `, ${written.join(", ")}`);
   const close = endOf(object) - 1;
   const position = text.slice(0, close).trimEnd().length;
   const lineEnd = lineEndOf(text);
-  const property = `${JSON.stringify(key)}: ${render(text, value, indent)}${hasTrailingComma ? "," : ""}`;
-  const added = splice(text, position, close, lineEnd + indent + property + lineEnd + outer);
+  const lines = written.map((property) => lineEnd + indent + property).join(",");
+  const added = splice(
+    text,
+    position,
+    close,
+    lines + (hasTrailingComma ? "," : "") + lineEnd + outer,
+  );
   return last === undefined || hasTrailingComma
     ? added
     : splice(added, endOf(last), endOf(last), ",");
 };
 
-export const setJson = (text: string, path: ReadonlyArray<string>, value: unknown): string => {
-  const node = nodeAt(text, path);
-  if (node !== undefined)
-    return splice(text, node.offset, endOf(node), render(text, value, indentAt(text, node.offset)));
-  const key = path.at(-1);
-  if (key === undefined) {
-    const comments = text.trim() === "" ? "" : text.trimEnd() + lineEndOf(text);
-    return comments + render(text, value, "") + lineEndOf(text);
-  }
-  const parent = nodeAt(text, path.slice(0, -1));
-  return parent === undefined
-    ? setJson(text, path.slice(0, -1), { [key]: value })
-    : append(text, parent, key, value);
-};
-
-export const removeJson = (text: string, path: ReadonlyArray<string>): string => {
-  const property = nodeAt(text, path)?.parent;
-  if (property === undefined) return text;
+const remove = (text: string, property: Node): string => {
   const siblings = property.parent?.children ?? [];
   const previous = siblings[siblings.indexOf(property) - 1];
   const ownComma = commaAfter(text, property);
@@ -95,18 +93,65 @@ export const removeJson = (text: string, path: ReadonlyArray<string>): string =>
     : splice(rest, before.endsWith(" ") && rest[end] === " " ? start - 1 : start, end);
 };
 
-/** Removes a table's statements. Comment lines stay. */
-export const removeToml = (text: string, path: ReadonlyArray<string>): string =>
-  statementsOf(text)
-    .filter((statement) => path.every((segment, index) => statement.path[index] === segment))
-    .reduceRight((rest, { start, end }) => rest.slice(0, start) + rest.slice(end), text);
+/**
+ * Makes changes, none of which lies within another. The file is parsed once for the keys that it has
+ * and once for new ones, and edited from its end, so that the offsets before each edit stay true.
+ */
+export const editJson = (
+  text: string,
+  changes: ReadonlyArray<Change>,
+  root = rootOf(text),
+): string => {
+  const found = changes.map((change) => ({ ...change, node: nodeAt(root, change.at) }));
+  const edited = found
+    .flatMap(({ node, value }) => (node === undefined ? [] : { node, value }))
+    .toSorted((a, b) => b.node.offset - a.node.offset)
+    .reduce(
+      (sofar, { node, value }) =>
+        value === undefined
+          ? remove(sofar, node.parent ?? node)
+          : splice(
+              sofar,
+              node.offset,
+              endOf(node),
+              render(text, value, indentAt(sofar, node.offset)),
+            ),
+      text,
+    );
+  const added = found.filter(({ node, value }) => node === undefined && value !== undefined);
+  if (added.length === 0) return edited;
+  const top = edited === text ? root : rootOf(edited);
+  if (top === undefined) {
+    const comments = text.trim() === "" ? "" : text.trimEnd() + lineEndOf(text);
+    return comments + render(text, added.reduce(changed, {}), "") + lineEndOf(text);
+  }
+  const additions = new Map<Node, unknown>();
+  for (const { at, value } of added) {
+    const depth = at.findIndex((_key, index) => nodeAt(top, at.slice(0, index + 1)) === undefined);
+    const parent = nodeAt(top, at.slice(0, depth)) ?? top;
+    additions.set(parent, changed(additions.get(parent), { at: at.slice(depth), value }));
+  }
+  return [...additions]
+    .toSorted(([a], [b]) => endOf(b) - endOf(a))
+    .reduce(
+      (sofar, [parent, properties]) => append(sofar, parent, properties as JsonObject),
+      edited,
+    );
+};
 
-/** Writes a table anew, at the end of the file. */
-export const setToml = (text: string, path: ReadonlyArray<string>, value: unknown): string => {
-  const table = stringify(path.reduceRight((inner, key) => ({ [key]: inner }), value));
-  const rest = removeToml(text, path).trimEnd();
-  const lineEnd = lineEndOf(text);
-  return (
-    (rest === "" ? "" : rest + lineEnd + lineEnd) + `${table.trimEnd()}\n`.replaceAll("\n", lineEnd)
+/** As `editJson`. A changed table is written anew at the end of the file, and comment lines stay. */
+export const editToml = (text: string, changes: ReadonlyArray<Change>): string => {
+  const paths = new Set(changes.map(({ at }) => JSON.stringify(at)));
+  const rest = statementsOf(text)
+    .filter(({ path }) =>
+      path.some((_key, index) => paths.has(JSON.stringify(path.slice(0, index + 1)))),
+    )
+    .reduceRight((sofar, { start, end }) => splice(sofar, start, end), text);
+  const tables = changes.flatMap((change) =>
+    change.value === undefined ? [] : `${stringify(changed({}, change)).trimEnd()}\n`,
   );
+  if (tables.length === 0) return rest;
+  const lineEnd = lineEndOf(text);
+  const before = rest.trim() === "" ? "" : rest.trimEnd() + lineEnd + lineEnd;
+  return before + tables.join("\n").replaceAll("\n", lineEnd);
 };

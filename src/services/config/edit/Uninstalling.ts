@@ -11,7 +11,8 @@ import type { Client } from "../import/Locations.ts";
 import { admits, profileNamed } from "../Profiles.ts";
 import { readText } from "../TextFile.ts";
 import { openClientFile, pointerIn } from "./ClientFiles.ts";
-import { applyChanges, type Change, save } from "./Edit.ts";
+import { applyChanges, save } from "./Edit.ts";
+import type { Change } from "./TextEdits.ts";
 import { exportEntry, standsFor } from "./Exporting.ts";
 import {
   backUp,

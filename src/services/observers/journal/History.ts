@@ -87,13 +87,26 @@ export class History {
 
   /** Reads no further back than the newest calls need, and pauses after each piece. */
   *readBack(count: number): Generator<void> {
-    const segments = listSegments(this.#folder);
-    for (const [index, segment] of [...segments.entries()].toReversed()) {
-      // If an earlier one is read, so is this, which may hold the ends of its calls.
-      const latestMs = Math.max(...segments.slice(0, index + 1).map(lastWriteMs));
-      if (latestMs < this.#query.sinceMs || this.#countAfter(latestMs) >= count)
-        this.#reader.skip(segment);
-      else while (this.#read(segment)) yield;
+    // The calls that began by then are not needed, and their ends may lie in what was not read.
+    let floorMs = -Infinity;
+    for (const segment of listSegments(this.#folder).toReversed()) {
+      // No call in the part that is still unread began after this.
+      let latestMs = lastWriteMs(segment);
+      const isEnough = (): boolean =>
+        latestMs < this.#query.sinceMs || this.#countAfter(latestMs) >= count;
+      this.#reader.skip(segment);
+      const pieces = this.#reader.readBack(segment);
+      for (let piece; !isEnough() && (piece = pieces.next()).done !== true; yield) {
+        const records = piece.value.flatMap((line) => this.#decode(line) ?? []);
+        for (const record of records) if (record.at > floorMs) this.#note(record);
+        // Lines are in the order in which they were written, and an end tells when that was.
+        const writtenMs = records.reduce(
+          (most, record) => ("ms" in record ? Math.max(most, record.at + record.ms) : most),
+          0,
+        );
+        latestMs = Math.min(latestMs, writtenMs || latestMs);
+      }
+      if (isEnough()) floorMs = Math.max(floorMs, latestMs);
     }
   }
 
@@ -141,12 +154,17 @@ export class History {
 
   #read(segment: Segment): boolean {
     return this.#reader.read(segment, (line) => {
-      const record = exactJsonOrNothing(line);
-      if (!isObject(record)) return;
-      if (Number(record.v) > JOURNAL_VERSION) this.hasNewerRecords = true;
-      if ("delivery" in record ? isSettled(record) : isDispatched(record))
-        this.#note(record as Dispatched | Settled);
+      const record = this.#decode(line);
+      if (record !== undefined) this.#note(record);
     });
+  }
+
+  #decode(line: string): Dispatched | Settled | undefined {
+    const record = line === "" ? undefined : exactJsonOrNothing(line);
+    if (!isObject(record)) return undefined;
+    if (Number(record.v) > JOURNAL_VERSION) this.hasNewerRecords = true;
+    const isSound = "delivery" in record ? isSettled(record) : isDispatched(record);
+    return isSound ? (record as Dispatched | Settled) : undefined;
   }
 
   #note(record: Dispatched | Settled): void {

@@ -268,6 +268,41 @@ test("thousands of writers that each write once stay within the size, and the ne
   );
 });
 
+test("the newest calls are those of a whole reading, and only the journal's end is read for them", () => {
+  const folder = folderOf(new Workspace());
+  const beganMs = Date.now() - 100_000;
+  // Calls overlap, a few outlast thousands of others, and some lines are longer than the first piece read.
+  const lines = Array.from({ length: 10_000 }, (_, n) => {
+    const call = { v: 1, id: `a-${n}`, at: beganMs + n, session: "cli", tool: `s.t${n % 100}` };
+    const ms = Math.min(n % 997 === 0 ? 4000 : n % 7, 10_000 - n);
+    const result = n % 1499 === 0 ? "é".repeat(40_000) : undefined;
+    return [
+      [n, { ...call, owner: "gone" }],
+      [n + ms, { ...call, delivery: "completed", ms, result }],
+    ].slice(0, n % 501 === 0 ? 1 : 2);
+  });
+  const writer = new SegmentWriter(folder);
+  for (const [, record] of lines.flat().toSorted(([a], [b]) => a - b))
+    writer.append(JSON.stringify(record), 2 ** 23);
+  writer.close();
+
+  let looked = 0;
+  const open = (tool, sinceMs = 0) =>
+    new History(folder, {
+      sinceMs,
+      concerns: (record) => (looked++, record.tool.startsWith(tool)),
+      endedAs: () => true,
+    });
+  for (const query of [["s."], ["s.t97"], ["s.", beganMs + 5000]]) {
+    const all = open(...query).latest();
+    for (const newest of [1, 50, 3000, 20_000])
+      expect(open(...query).newest(newest)).toEqual(all.slice(-newest));
+  }
+  looked = 0;
+  expect(open("s.").newest(50)).toHaveLength(50);
+  expect(looked).toBeLessThan(2000);
+});
+
 test("with a shared server each client's configuration decides, each call is recorded once, and each is told if nothing can be written", async () => {
   const workspace = Workspace.sharing({ s: {} }, { journal: { arguments: true } }).withDaemon();
   const quiet = workspace.path("quiet.json");
