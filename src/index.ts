@@ -44,7 +44,7 @@ export { Journal } from "./services/observers/journal/Journal.ts";
 export { lend } from "./services/integrations/lending/provider/Lend.ts";
 export { LendFailed } from "./services/integrations/lending/provider/Options.ts";
 export { CatalogCache } from "./services/capabilities/mcp/CatalogCache.ts";
-export { mcpServer } from "./services/capabilities/mcp/McpCapability.ts";
+export { mcpServer } from "./services/capabilities/mcp/McpProvider.ts";
 export { login, LoginFailed, logout } from "./services/capabilities/mcp/oauth/Login.ts";
 export { SignInPage } from "./services/capabilities/mcp/oauth/SignInPage.ts";
 export { Approver } from "./services/runtime/Approvals.ts";

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
 import { asSentence } from "../internal/Format.ts";
 import { userFolders } from "../native/files/UserFolders.ts";
 import type { DaemonUnreachable } from "../protocol/Daemon.ts";
@@ -49,6 +50,6 @@ export const overview: Effect.Effect<Overview | undefined, CommandFailed, Shutdo
 );
 
 export const askRunning: Control<CommandFailed, Shutdown> = (method, params) =>
-  Effect.flatMap(askIfRunning(method, params), (answer) =>
-    answer === undefined ? wrongUsage(NOT_RUNNING) : Effect.succeed(answer),
+  Effect.filterOrElse(askIfRunning(method, params), Predicate.isNotUndefined, () =>
+    wrongUsage(NOT_RUNNING),
   );

@@ -26,7 +26,9 @@ export class Gateway extends Context.Service<Gateway, { readonly closed: Effect.
   }: { readonly sessionId?: string } = {}): Layer.Layer<Gateway, never, Belay> {
     const make = Effect.gen(function* () {
       const { view, limits } = (yield* Belay).internals;
-      const { serve } = yield* Effect.promise(() => import("../services/gateway/Gateway.ts"));
+      const { serve } = yield* Effect.promise(
+        () => import("../services/gateway/RevisionRouter.ts"),
+      );
       const transport = yield* StreamTransport.make(process.stdin, process.stdout, {
         maxBytes: limits.argumentBytes + ENVELOPE_BYTES,
       });

@@ -5,7 +5,7 @@ import type { Transport } from "../protocol/Transport.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import { exposeRuntime } from "../services/gateway/daemon/ControlSocket.ts";
 import * as Placing from "../services/gateway/daemon/Placement.ts";
-import { serve } from "../services/gateway/Gateway.ts";
+import { serve } from "../services/gateway/RevisionRouter.ts";
 import { Belay } from "../services/runtime/Belay.ts";
 import { Placement } from "../services/views/ConfiguredView.ts";
 import { closeRuntime, configuredLayer, hostLayer } from "./Host.ts";

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { Belay, defineCapability, defineTool, mcpServer, Output } from "../../src/index.ts";
 import { Framer } from "../../src/native/framing/Framer.ts";
 import * as StreamTransport from "../../src/native/framing/StreamTransport.ts";
-import * as Gateway from "../../src/services/gateway/Gateway.ts";
+import * as RevisionRouter from "../../src/services/gateway/RevisionRouter.ts";
 import { anyTool, fakeTransport } from "../support/FakeServer.ts";
 import { forAll, pick } from "../support/Property.ts";
 import { RawClient } from "../support/RawClient.ts";
@@ -85,7 +85,7 @@ test("10. results arrive whole, however the bytes are cut", () =>
       }).pipe(
         Effect.flatMap((link) =>
           Belay.use((view) =>
-            Gateway.serve(link, { view, sessionId: "client", cwd: "/", abort: Effect.void }),
+            RevisionRouter.serve(link, { view, sessionId: "client", cwd: "/", abort: Effect.void }),
           ),
         ),
         Effect.scoped,

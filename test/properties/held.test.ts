@@ -2,7 +2,7 @@ import { Arbitrary, Effect } from "effect";
 import { expect, test } from "vitest";
 import { Belay, mcpServer } from "../../src/index.ts";
 import { FrameInbox } from "../../src/native/framing/FrameInbox.ts";
-import * as Gateway from "../../src/services/gateway/Gateway.ts";
+import * as RevisionRouter from "../../src/services/gateway/RevisionRouter.ts";
 import { declaring, FORM } from "../support/Agent.ts";
 import { anyTool, fakeTransport, textResult } from "../support/FakeServer.ts";
 import { forAll, pick } from "../support/Property.ts";
@@ -42,7 +42,7 @@ const connect = (sim) => {
     drained: Effect.void,
   };
   const abort = sim.belay.abortSession("s");
-  sim.fork(Gateway.serve(link, { view: sim.belay, sessionId: "s", cwd: "/", abort }));
+  sim.fork(RevisionRouter.serve(link, { view: sim.belay, sessionId: "s", cwd: "/", abort }));
   const send = (message) => {
     inbox.add({ _tag: "Message", value: { jsonrpc: "2.0", ...message }, bytes: 0 });
     inbox.flush();

@@ -6,7 +6,7 @@ import { LIST_KINDS, type ListKind, LISTS } from "../../protocol/Mcp.ts";
 import { endToEndMeta } from "../../protocol/Modern.ts";
 import { invalidParams, type RpcError } from "../../protocol/Transport.ts";
 import { methodNotFound } from "../rpc/IncomingRequests.ts";
-import type { CallOptions } from "../runtime/CallPath.ts";
+import type { CallOptions } from "../runtime/CallPipeline.ts";
 import type { Instructions, ServedView } from "../runtime/View.ts";
 import type { ClientConnection } from "./ClientConnection.ts";
 import { answerFailedCall, forRound, toRpcError } from "./Outcome.ts";

@@ -4,7 +4,7 @@ import { exactJsonOrNothing, stringifyJson } from "../../protocol/json/JsonText.
 import { isObject, jsonBytes, type JsonObject } from "../../protocol/Json.ts";
 import type { CallToolResult, Tool } from "../../protocol/Mcp.ts";
 import type { RpcError } from "../../protocol/Transport.ts";
-import type { CallOptions } from "../runtime/CallPath.ts";
+import type { CallOptions } from "../runtime/CallPipeline.ts";
 import type { ServedView } from "../runtime/View.ts";
 import { answerFailedCall, forRound, toErrorResult } from "./Outcome.ts";
 

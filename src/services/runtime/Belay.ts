@@ -5,7 +5,7 @@ import { type CallError, ServerError } from "../../protocol/Errors.ts";
 import { asPlainData, withDoubles } from "../../protocol/json/PlainJson.ts";
 import { isObject } from "../../protocol/Json.ts";
 import { Limits, type LimitValues } from "../../protocol/Limits.ts";
-import type { CallOptions } from "./CallPath.ts";
+import type { CallOptions } from "./CallPipeline.ts";
 import { type Lifecycle, Runtime } from "./Runtime.ts";
 import type { ServedView, View } from "./View.ts";
 

@@ -13,7 +13,7 @@ import { Processes } from "../../native/process/Processes.ts";
 import { type FreeFailure, InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
 import * as Approvals from "./Approvals.ts";
 import type { ObservedView, ObserverSource } from "./CallObserver.ts";
-import * as CallPath from "./CallPath.ts";
+import * as CallPipeline from "./CallPipeline.ts";
 import type { Capability, Status } from "./Capability.ts";
 import * as Catalog from "./Catalog.ts";
 import type { CapabilityInfo } from "./CatalogEntry.ts";
@@ -151,14 +151,14 @@ const make = Effect.fnUntraced(function* (sources: ReadonlyArray<ObserverSource>
       });
     }
     const callEvents = options.isRelayed === true ? { emit: () => {} } : events;
-    const callPath = yield* CallPath.make(sessions, callEvents, deadlines, {
+    const pipeline = yield* CallPipeline.make(sessions, callEvents, deadlines, {
       policy: compilePolicy(options.policy ?? [], approvals),
       observers: observers.flat(),
       isStopped: options.isStopped,
     });
     return yield* View.make(
       catalog,
-      callPath,
+      pipeline,
       sessions,
       () => isClosing,
       options.toolMode ?? "all",

@@ -13,7 +13,7 @@ import type {
   ReadResourceResult,
   Tool,
 } from "../../protocol/Mcp.ts";
-import type * as CallPath from "./CallPath.ts";
+import type * as CallPipeline from "./CallPipeline.ts";
 import type { Freshness, SessionContext, Topic } from "./Capability.ts";
 import type { Catalog, ListListener } from "./Catalog.ts";
 import type { CapabilityInfo, Published } from "./CatalogEntry.ts";
@@ -44,16 +44,16 @@ export interface Client {
 export interface View {
   /** Calls a tool, by its advertised name or by `capability` and its own. Interrupt it to cancel. */
   readonly call: <R = never>(
-    request: CallPath.CallOptions<R> & {
+    request: CallPipeline.CallOptions<R> & {
       readonly tool: string;
       readonly arguments?: JsonObject | undefined;
     },
   ) => Effect.Effect<CallToolResult, CallError, R>;
   readonly readResource: <R = never>(
-    request: CallPath.CallOptions<R> & { readonly uri: string },
+    request: CallPipeline.CallOptions<R> & { readonly uri: string },
   ) => Effect.Effect<ReadResourceResult, CallError, R>;
   readonly getPrompt: <R = never>(
-    request: CallPath.CallOptions<R> & {
+    request: CallPipeline.CallOptions<R> & {
       readonly prompt: string;
       readonly arguments?: JsonObject | undefined;
     },
@@ -72,11 +72,11 @@ export interface View {
 /** A view with the rest of what an MCP client can ask for. */
 export interface ServedView extends View {
   readonly complete: (
-    request: CallPath.CallOptions & Completion,
+    request: CallPipeline.CallOptions & Completion,
   ) => Effect.Effect<JsonObject, CallError>;
   /** Holds until the scope closes, or until it is `lost` with its server. */
   readonly subscribe: (
-    request: CallPath.CallOptions & {
+    request: CallPipeline.CallOptions & {
       readonly uri: string;
       readonly onUpdated: (uri: string) => void;
     },
@@ -109,7 +109,7 @@ export interface Instructions {
 
 export const make = Effect.fnUntraced(function* (
   catalog: Catalog,
-  callPath: CallPath.CallPath,
+  pipeline: CallPipeline.CallPipeline,
   sessions: Sessions,
   isClosing: () => boolean,
   toolMode: ToolMode,
@@ -156,21 +156,21 @@ export const make = Effect.fnUntraced(function* (
     const sessionId = client?.sessionId;
     const entered = Effect.suspend(() => enter(sessionId, client?.caller()));
     const pass = <A, R>(
-      method: CallPath.Target["method"],
+      method: CallPipeline.Target["method"],
       name: string,
-      request: CallPath.CallOptions<R>,
+      request: CallPipeline.CallOptions<R>,
       resolve: (wanted: Parameters<Router["resource"]>[1]) => ReturnType<Router["resource"]>,
-      onResult?: CallPath.Target["onResult"],
+      onResult?: CallPipeline.Target["onResult"],
     ): Effect.Effect<A, CallError, R> => {
       const { capability, meta } = request;
-      const target: CallPath.Target = {
+      const target: CallPipeline.Target = {
         method,
         name,
         onResult,
         resolve: (session, onDelay) => resolve({ session, onDelay, capability, meta }),
       };
       // Results pass through as the capability gave them; only their outline has been checked.
-      return callPath(target, request, client?.continuity) as Effect.Effect<A, CallError, R>;
+      return pipeline(target, request, client?.continuity) as Effect.Effect<A, CallError, R>;
     };
 
     return {

@@ -10,7 +10,7 @@ import { userFolders } from "../../native/files/UserFolders.ts";
 import { noteSecret } from "../../native/KnownSecrets.ts";
 import { Limits, limitsWith } from "../../protocol/Limits.ts";
 import { pinned } from "../access/pins/Pinned.ts";
-import { mcpServer, unavailableServer } from "../capabilities/mcp/McpCapability.ts";
+import { mcpServer, unavailableServer } from "../capabilities/mcp/McpProvider.ts";
 import { ClientEnvironment } from "../config/ClientEnvironment.ts";
 import type { CapabilityConfig, Config, Sources } from "../config/Config.ts";
 import { credentialsInherited } from "../config/Credentials.ts";

@@ -6,7 +6,7 @@ import { Belay, mcpServer } from "../../../src/index.ts";
 import { Processes } from "../../../src/native/process/Processes.ts";
 import * as StreamTransport from "../../../src/native/framing/StreamTransport.ts";
 import { Tail } from "../../../src/native/process/Tail.ts";
-import * as Gateway from "../../../src/services/gateway/Gateway.ts";
+import * as RevisionRouter from "../../../src/services/gateway/RevisionRouter.ts";
 import { simulate } from "../../support/Simulation.ts";
 import { startServer } from "./Server.ts";
 
@@ -73,7 +73,7 @@ export const throughBelay = async (world, servers) => {
     const options = { view: belay, sessionId, cwd: "/", abort: belay.abortSession(sessionId) };
     sim.fork(
       StreamTransport.make(toBelay, fromBelay, { maxBytes: 2 ** 20, skipsNoise: false }).pipe(
-        Effect.flatMap((link) => Gateway.serve(link, options)),
+        Effect.flatMap((link) => RevisionRouter.serve(link, options)),
         Effect.andThen(belay.releaseSession(sessionId)),
         Effect.scoped,
       ),

@@ -14,7 +14,7 @@ import { type Frame, internalError, type Transport } from "../../../protocol/Tra
 import { methodNotFound } from "../../rpc/IncomingRequests.ts";
 import { TO_A_CLIENT } from "../../rpc/OutgoingRequests.ts";
 import * as Peer from "../../rpc/Peer.ts";
-import type { CallOptions } from "../../runtime/CallPath.ts";
+import type { CallOptions } from "../../runtime/CallPipeline.ts";
 import type { Capability, Freshness, Topic } from "../../runtime/Capability.ts";
 import type { Published } from "../../runtime/CatalogEntry.ts";
 import type { ClientHandle } from "../../runtime/ClientHandle.ts";

@@ -18,7 +18,7 @@ import type { Transport } from "../../../protocol/Transport.ts";
 import type { Config } from "../../config/Config.ts";
 import { methodNotFound } from "../../rpc/IncomingRequests.ts";
 import * as Peer from "../../rpc/Peer.ts";
-import type { CallOptions } from "../../runtime/CallPath.ts";
+import type { CallOptions } from "../../runtime/CallPipeline.ts";
 import type { View } from "../../runtime/View.ts";
 import { type Ask, askOver, type DaemonPeer, NO_ANSWER } from "./Client.ts";
 import { packFailure, Relay, THE_DAEMON, unpackFailure } from "./Relaying.ts";

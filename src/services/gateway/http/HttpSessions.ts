@@ -8,7 +8,7 @@ import { DEFAULT_NAME } from "../../access/Tokens.ts";
 import { Continuity } from "../../runtime/Continuity.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
 import type { ServedView } from "../../runtime/View.ts";
-import * as Gateway from "../Gateway.ts";
+import * as RevisionRouter from "../RevisionRouter.ts";
 import { HttpTransport } from "./HttpTransport.ts";
 
 interface HttpSession {
@@ -65,7 +65,7 @@ export const make = Effect.fnUntraced(function* (
         sessions.delete(key);
         runtime.leases.end(sessionId);
       });
-      const life = Gateway.serve(transport, {
+      const life = RevisionRouter.serve(transport, {
         view,
         sessionId,
         cwd,

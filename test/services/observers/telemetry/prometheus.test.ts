@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import { it } from "@effect/vitest";
 import { expect, test } from "vitest";
-import { mcpServer } from "../../../../src/services/capabilities/mcp/McpCapability.ts";
+import { mcpServer } from "../../../../src/services/capabilities/mcp/McpProvider.ts";
 import { Runtime } from "../../../../src/services/runtime/Runtime.ts";
 import { prometheusMetrics } from "../../../../src/services/observers/telemetry/Prometheus.ts";
 import { boundedSeries } from "../../../../src/services/observers/telemetry/Conventions.ts";

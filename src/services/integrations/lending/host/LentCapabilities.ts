@@ -8,7 +8,7 @@ import { jsonBytes } from "../../../../protocol/Json.ts";
 import { limitsWith, type LimitValues } from "../../../../protocol/Limits.ts";
 import type { Tool } from "../../../../protocol/Mcp.ts";
 import { sanitize } from "../../../../protocol/WireNames.ts";
-import { unavailableServer } from "../../../capabilities/mcp/McpCapability.ts";
+import { unavailableServer } from "../../../capabilities/mcp/McpProvider.ts";
 import type { Settings } from "../../../views/ConfiguredView.ts";
 import type { ReloadingView } from "../../../views/ReloadingView.ts";
 import { asNamePart, quoted } from "../wire/Dialect.ts";

@@ -34,7 +34,7 @@ import { answerCommon, FEATURES, gatherInstructions, LISTED_BY, textParam } from
 import { toRpcError } from "./Outcome.ts";
 import { makeAnnouncer, type Subscribe } from "./Subscriptions.ts";
 
-export interface LegacyHandler {
+export interface StatefulHandler {
   readonly answer: Answer;
   readonly onNotification: (method: string) => void;
 }
@@ -55,7 +55,7 @@ const withElicitationId = ({ method, params }: ServerRequest): ServerRequest =>
 export const make = Effect.fnUntraced(function* (
   connection: ClientConnection,
   subscribe: Subscribe,
-): Effect.fn.Return<LegacyHandler, never, Scope.Scope> {
+): Effect.fn.Return<StatefulHandler, never, Scope.Scope> {
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
   const timing = yield* Timing;
   const announcer = makeAnnouncer(connection.drained, connection.notify);

@@ -12,8 +12,8 @@ import * as Peer from "../rpc/Peer.ts";
 import { type ClientHandle, nameOf } from "../runtime/ClientHandle.ts";
 import { Continuity } from "../runtime/Continuity.ts";
 import type { ClientConnection } from "./ClientConnection.ts";
-import * as LegacyHandler from "./LegacyHandler.ts";
-import * as ModernHandler from "./ModernHandler.ts";
+import * as StatefulHandler from "./StatefulHandler.ts";
+import * as StatelessHandler from "./StatelessHandler.ts";
 import { forRound, toErrorResult, toRpcError } from "./Outcome.ts";
 import * as Subscriptions from "./Subscriptions.ts";
 
@@ -65,8 +65,8 @@ export const serve = Effect.fnUntraced(function* (transport: Transport, options:
     ending: isEnding.await,
   };
   const subscribe = yield* Subscriptions.make(connection);
-  const legacy = yield* LegacyHandler.make(connection, subscribe);
-  const modern = yield* ModernHandler.make(connection, subscribe);
+  const legacy = yield* StatefulHandler.make(connection, subscribe);
+  const modern = yield* StatelessHandler.make(connection, subscribe);
   const peer: Peer.Peer = yield* Peer.make(transport, {
     facing: "client",
     onRequest: (method, params, { id }) => {

@@ -73,7 +73,7 @@ export interface Target {
 }
 
 /** Runs one call. A server whose client outlasts a session's release passes its own `continuity`. */
-export type CallPath = <R>(
+export type CallPipeline = <R>(
   target: Target,
   options: CallOptions<R>,
   continuity: Continuity | undefined,
@@ -104,7 +104,7 @@ export const make = Effect.fnUntraced(function* (
   events: Pick<Events, "emit">,
   deadlines: Deadlines,
   { policy, observers, isStopped }: Rules,
-): Effect.fn.Return<CallPath> {
+): Effect.fn.Return<CallPipeline> {
   const timing = yield* Timing;
   const limits = yield* Limits;
   const clock = yield* Clock.Clock;
