@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import { batched } from "../../internal/Ticks.ts";
 import { jsonPieces } from "../../protocol/json/JsonText.ts";
 import type { Piece } from "../../protocol/json/RawJson.ts";
 import type { Transport } from "../../protocol/Transport.ts";
@@ -75,14 +76,14 @@ export const make = Effect.fnUntraced(function* (
     room.isOpen() ? Effect.void : Effect.raceFirst(room.await, deserted),
   );
 
+  const uncorkSoon = batched(uncork);
   const isWritable = (): boolean => !isBroken && output.writable;
   const put = (data: Piece): void => {
-    output.write(data);
-    // The first line of a turn of the event loop goes out at once, and the rest in one system call.
     if (output.writableCorked === 0) {
       output.cork();
-      setImmediate(uncork);
+      uncorkSoon();
     }
+    output.write(data);
     if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
   };
 

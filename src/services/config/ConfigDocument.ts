@@ -96,6 +96,10 @@ export class ConfigDocument {
     return node && getNodeValue(node);
   }
 
+  has(path: Path): boolean {
+    return this.#node(path) !== undefined;
+  }
+
   /** Whether a key is there, and is neither false nor an empty list. */
   isSet(path: Path): boolean {
     return ![undefined, "false", "[]"].includes(JSON.stringify(this.valueAt(path)));
@@ -108,7 +112,17 @@ export class ConfigDocument {
   }
 
   decode<A>(schema: Schema.Decoder<A>, path: Path): Result.Result<A, string> {
-    const value = this.valueAt(path);
+    // Another client's file may hold megabytes under keys that a struct ignores.
+    const { fields } = schema as { readonly fields?: object };
+    const keys = fields === undefined ? [] : this.keysAt(path);
+    const value =
+      keys.length === 0
+        ? this.valueAt(path)
+        : Object.fromEntries(
+            keys
+              .filter((key) => Object.hasOwn(fields ?? {}, key))
+              .map((key) => [key, this.valueAt([...path, key])]),
+          );
     const decoded = Schema.decodeResult(schema, { errors: "all" })(
       value === undefined ? {} : value,
     );

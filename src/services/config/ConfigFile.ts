@@ -81,7 +81,8 @@ export const readConfigFile = (
       ...containers.map((at) => document.repeatedKey(at, 1)),
     ].find(Boolean);
     if (repeated !== undefined) return yield* Result.fail(repeated);
-    for (const at of [[], ...containers])
+    // Only to say what is wrong: another client's file may hold megabytes that are not belay's business.
+    for (const at of [[], ...containers].filter((path) => document.keysAt(path).length === 0))
       yield* document.decode(Schema.Record(Schema.String, Schema.Unknown), at);
 
     const context = contextOf(document, { ...sources, cwd: workspace }, consulted);

@@ -1,5 +1,5 @@
 import type * as Context from "effect/Context";
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { CallError } from "../../protocol/Errors.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
@@ -33,14 +33,17 @@ export const guessLabel = (
   return `${error.capability}.${name.startsWith(prefix) ? name.slice(prefix.length) : name}`;
 };
 
+/** What the call has to wait for before it goes on, which must be brief. */
+type Pending = Effect.Effect<void> | void;
+
 /** What an observer is told of one call, in this order. */
 export interface CallHooks {
   /** Runs when the name has been found. Its result is added to the request's `_meta`. */
   readonly resolved?: (route: Route) => JsonObject | undefined;
   /** Runs just before the call is sent. */
-  readonly dispatching?: (route: Route) => void;
+  readonly dispatching?: (route: Route) => Pending;
   /** Runs exactly once, before the caller gets the outcome. There is no route if the name was not found. */
-  readonly settled: (route: Route | undefined, outcome: Outcome) => void;
+  readonly settled: (route: Route | undefined, outcome: Outcome) => Pending;
 }
 
 /**
@@ -61,6 +64,17 @@ export interface ObservedView {
 export type ObserverSource = (
   view: ObservedView,
 ) => Effect.Effect<ReadonlyArray<CallObserver>, never, Scope.Scope>;
+
+/** Tells each hook, and gives `next` after what they ask the call to wait for. */
+export const afterHooks = <A, E>(
+  hooks: ReadonlyArray<CallHooks>,
+  tell: (hook: CallHooks) => Pending,
+  next: Effect.Effect<A, E>,
+): Effect.Effect<A, E> =>
+  hooks.reduce((rest, hook) => {
+    const pending = tell(hook);
+    return Effect.isEffect(pending) ? Effect.andThen(pending, rest) : rest;
+  }, next);
 
 /** The route, with what the observers add to its `_meta`. */
 export const stamp = (route: Route, hooks: ReadonlyArray<CallHooks>): Route =>

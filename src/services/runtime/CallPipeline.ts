@@ -18,7 +18,13 @@ import { jsonBytes, type JsonObject, nestsDeeperThan } from "../../protocol/Json
 import { Limits } from "../../protocol/Limits.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
 import { Call, type Outcome } from "./Call.ts";
-import { type CallHooks, type CallObserver, guessLabel, stamp } from "./CallObserver.ts";
+import {
+  afterHooks,
+  type CallHooks,
+  type CallObserver,
+  guessLabel,
+  stamp,
+} from "./CallObserver.ts";
 import type { Prepared, Request, SessionContext } from "./Capability.ts";
 import { type ClientHandle, nameOf } from "./ClientHandle.ts";
 import type { Continuity } from "./Continuity.ts";
@@ -235,7 +241,11 @@ export const make = Effect.fnUntraced(function* (
       Effect.suspend(() => {
         const { method } = request;
         const { startedAtMs } = callState;
-        for (const hook of callState.hooks) hook.dispatching?.(route);
+        const send = afterHooks(
+          callState.hooks,
+          (hook) => hook.dispatching?.(route),
+          call.unlessEnded(() => channel.send),
+        );
         events.emit({
           _tag: "CallDispatched",
           sessionId,
@@ -247,15 +257,20 @@ export const make = Effect.fnUntraced(function* (
           startedAtMs,
         });
         turn?.leave();
-        return channel.send;
+        return send;
       }),
     );
   }, Effect.scoped);
 
-  const announce = <R>(callState: CallState<R>, outcome: Outcome): void => {
+  /** Tells of the outcome, and gives the Effect that leaves the session. */
+  const announce = <R>(callState: CallState<R>, outcome: Outcome): Effect.Effect<void> => {
     const { callId, target, options, route, startedAtMs } = callState;
     const error = Result.isFailure(outcome) ? outcome.failure : undefined;
-    for (const hook of callState.hooks) hook.settled(route, outcome);
+    const leave = afterHooks(
+      callState.hooks,
+      (hook) => hook.settled(route, outcome),
+      callState.slot.leave,
+    );
     events.emit({
       _tag: "CallSettled",
       sessionId: options.sessionId,
@@ -271,6 +286,7 @@ export const make = Effect.fnUntraced(function* (
       startedAtMs,
       durationMs: clock.currentTimeMillisUnsafe() - startedAtMs,
     });
+    return leave;
   };
 
   const settle = <R>(
@@ -278,10 +294,7 @@ export const make = Effect.fnUntraced(function* (
     work: Fiber.Fiber<unknown, unknown>,
   ): Effect.Effect<void> => {
     const outcome = callState.call.interrupt("cancel");
-    const leave = (): Effect.Effect<void> => {
-      announce(callState, outcome);
-      return callState.slot.leave;
-    };
+    const leave = (): Effect.Effect<void> => announce(callState, outcome);
     if (work.pollUnsafe() !== undefined) return leave();
     work.interruptUnsafe();
     return Effect.flatMap(
@@ -305,10 +318,13 @@ export const make = Effect.fnUntraced(function* (
     const client = nameOf(options.caller);
     const info = { sessionId, client, method, capability, name, meta, startedAtMs, context };
     const hooks = observers.map((observer) => observer(info));
-    const slot = yield* Effect.mapError(sessions.admit(sessionId, call, limits), (refusal) => {
-      for (const hook of hooks) hook.settled(undefined, Result.fail(refusal));
-      return refusal;
-    });
+    const slot = yield* Effect.catch(sessions.admit(sessionId, call, limits), (refusal) =>
+      afterHooks(
+        hooks,
+        (hook) => hook.settled(undefined, Result.fail(refusal)),
+        Effect.fail(refusal),
+      ),
+    );
     const callState: CallState<R> = {
       call,
       target,

@@ -3,7 +3,7 @@ import * as Latch from "effect/Latch";
 import * as Result from "effect/Result";
 import { Timing } from "../../actor/Timing.ts";
 import { asSentence } from "../../internal/Format.ts";
-import { oncePerTick } from "../../internal/OncePerTick.ts";
+import { oncePerTick } from "../../internal/Ticks.ts";
 import { fileStamp, isOrdinaryFile, isPresent } from "../../native/files/Files.ts";
 import { type Config, loadConfig, type Sources } from "../config/Config.ts";
 

@@ -4,7 +4,7 @@ import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
-import { oncePerTick } from "../../internal/OncePerTick.ts";
+import { oncePerTick } from "../../internal/Ticks.ts";
 import { stopFileIn } from "../../native/files/StopFile.ts";
 import { userFolders } from "../../native/files/UserFolders.ts";
 import { noteSecret } from "../../native/KnownSecrets.ts";

@@ -10,7 +10,7 @@ import type * as Scope from "effect/Scope";
 import type * as Supervisor from "../../../actor/Supervisor.ts";
 import { Timing } from "../../../actor/Timing.ts";
 import { describeCause } from "../../../internal/Format.ts";
-import { oncePerTick } from "../../../internal/OncePerTick.ts";
+import { oncePerTick } from "../../../internal/Ticks.ts";
 import { fileStats } from "../../../native/files/Files.ts";
 import { Processes } from "../../../native/process/Processes.ts";
 import { Unavailable } from "../../../protocol/Errors.ts";

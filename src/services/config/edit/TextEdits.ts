@@ -30,11 +30,10 @@ const splice = (text: string, start: number, end: number, inserted = ""): string
 
 const lineEndOf = (text: string): string => /\r\n?|\n/.exec(text)?.[0] ?? "\n";
 
-const lineBefore = (text: string, offset: number): string =>
-  text.slice(
-    Math.max(text.lastIndexOf("\n", offset - 1), text.lastIndexOf("\r", offset - 1)) + 1,
-    offset,
-  );
+const lineBefore = (text: string, offset: number): string => {
+  const line = text.slice(text.lastIndexOf("\n", offset - 1) + 1, offset);
+  return line.slice(line.lastIndexOf("\r") + 1);
+};
 
 const indentAt = (text: string, offset: number): string =>
   /^[ \t]*/.exec(lineBefore(text, offset))?.[0] ?? "";

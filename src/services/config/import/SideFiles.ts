@@ -16,7 +16,7 @@ const readPlace = <A>(
   at: Path,
   schema: Schema.Decoder<A>,
 ): Result.Result<A | undefined, string> => {
-  if (document.valueAt(at) === undefined) return Result.succeed(undefined);
+  if (!document.has(at)) return Result.succeed(undefined);
   const repeated = document.repeatedKey(at, 2);
   return repeated === undefined ? document.decode(schema, at) : Result.fail(repeated);
 };

@@ -42,15 +42,12 @@ const record = (
   const { maxBytes = DEFAULT_MAX_BYTES } = settings;
   let failedAtMs = -Infinity;
 
-  const write = (line: string): boolean => {
-    const problem = journal.write(line, maxBytes);
-    if (problem === undefined) return true;
+  const complain = (problem: string): void => {
     if (performance.now() - failedAtMs > QUIET_MS)
       warn(
         `The journal in ${journal.folder} cannot be written: ${problem}. Calls go on, and are recorded again once it can be.`,
       );
     failedAtMs = performance.now();
-    return false;
   };
 
   return (call) => {
@@ -65,7 +62,8 @@ const record = (
     let isRecorded = false;
     return {
       dispatching: (route) => {
-        isRecorded = write(
+        isRecorded = true;
+        return journal.write(
           stringifyJson({
             v: JOURNAL_VERSION,
             id,
@@ -78,6 +76,8 @@ const record = (
             owner: journal.owner(),
             arguments: kept(settings.arguments, route)?.arguments,
           } satisfies Dispatched),
+          maxBytes,
+          (problem) => ((isRecorded = false), complain(problem)),
         );
       },
       settled: (route, outcome) => {
@@ -105,7 +105,11 @@ const record = (
             (kept(settings.results, route)?.error(error.message) ?? withoutContent(error, route)),
           result: result && kept(settings.results, route)?.result(result),
         } satisfies Settled);
-        if (!write(line)) journal.postpone(line, maxBytes);
+        return journal.write(
+          line,
+          maxBytes,
+          (problem) => (complain(problem), journal.postpone(line, maxBytes)),
+        );
       },
     };
   };

@@ -186,6 +186,8 @@ export const checkServer = Effect.fnUntraced(function* (
       return [about("login", name).fault(capitalized(reason), fix)];
     }
     const reason = capitalized("reason" in failure ? failure.reason : failure.message).trimEnd();
+    const limit = /passes the limit ("\w+")/.exec(reason)?.[1];
+    if (limit !== undefined) return [fault(reason, `Raise ${limit} under "limits".`)];
     const fix =
       "url" in server
         ? 'Check its "url", and that the server is up and can be reached from here.'

@@ -268,6 +268,25 @@ test("thousands of writers that each write once stay within the size, and the ne
   );
 });
 
+test("of calls that come together, each is in the journal before its server has it, and before its answer", async () => {
+  const workspace = Workspace.with({ s: {} });
+  const client = await workspace.serve();
+  await client.call("s__echo");
+  const recorded = (part) => count(fs.readFileSync(filesOf(workspace)[0], "utf8"), part) - 1;
+  let answered = 0;
+  const call = async () => {
+    await client.call("s__echo");
+    expect(recorded('"completed"')).toBeGreaterThanOrEqual(++answered);
+  };
+  await Promise.all(Array.from({ length: 200 }, call));
+
+  for (let sent = 0; sent < 200; sent++) client.call("s__hang").catch(() => {});
+  await expect.poll(() => workspace.ledger("call").length).toBeGreaterThan(201);
+  client.child.kill("SIGKILL");
+  await client.child.ended;
+  expect(recorded('"owner"')).toBeGreaterThanOrEqual(workspace.ledger("call").length - 1);
+});
+
 test("the newest calls are those of a whole reading, and only the journal's end is read for them", () => {
   const folder = folderOf(new Workspace());
   const beganMs = Date.now() - 100_000;

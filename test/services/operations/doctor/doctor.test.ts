@@ -73,6 +73,11 @@ test("each broken server gets a fix that mends it, and nothing is left, stored o
   });
 });
 
+test("a server that passes a limit gets the fix for that", async () => {
+  const { of } = await examine(Workspace.with({ s: {} }, { limits: { toolsPerServer: 1 } }));
+  expect(of("server", "s").fix).toBe('Raise "toolsPerServer" under "limits".');
+});
+
 test("a rule that protects none of its server's tools", async () => {
   const rules = {
     "s.ecko": "ask",
