@@ -1,13 +1,22 @@
 // The browser's tools through `belay serve`, beside @playwright/mcp, with the same Chromium and pages.
 // It installs the peer into a scratch folder, and reads memory from /proc, so it needs Linux.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { servePages } from "../test/fixtures/pages/server.mjs";
 import { belayAgent, peerAgent } from "./browser-agents.mjs";
-import { beside, format, percentile, printMachine, printRow, start, timeEach } from "./harness.mjs";
+import {
+  beside,
+  format,
+  percentile,
+  printMachine,
+  printRow,
+  start,
+  timeEach,
+  mebibytesInUse,
+} from "./harness.mjs";
 
 const PEER = "@playwright/mcp@0.0.86";
 const ROUNDS = process.argv.includes("--quick") ? 1 : 7;
@@ -47,20 +56,6 @@ const SIDES = [
   },
   { agentOf: belayAgent, commandLine: [CLI, "serve"] },
 ];
-
-/** Of every process that a side has started, even a detached one: each has the folder in its environment or arguments. */
-const mebibytesInUse = () =>
-  readdirSync("/proc")
-    .filter((name) => /^\d+$/.test(name))
-    .reduce((sum, pid) => {
-      const read = (name) => readFileSync(`/proc/${pid}/${name}`, "utf8");
-      try {
-        if (!(read("cmdline") + read("environ")).includes(folder)) return sum;
-        return sum + /^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))[1] / 1024;
-      } catch {
-        return sum;
-      }
-    }, 0);
 
 /** A refusal is quick too, so the pages' server has to have heard of each deed. */
 const expectDeeds = async (pattern, count) => {
@@ -139,7 +134,7 @@ try {
     for (let count = 0; count < SESSIONS; count++)
       await agentOf(await serve(commandLine), pages.origin).openForm();
     await sleep(3000);
-    memory.push(mebibytesInUse());
+    memory.push(mebibytesInUse(folder));
     await stopAll();
   }
   compare(`${SESSIONS} sessions, PSS in MiB`, memory, "0.50×");

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { fileURLToPath } from "node:url";
 import { readMessages, writeMessage } from "./lines.mjs";
@@ -12,12 +13,13 @@ export const HELLO = {
   clientInfo: { name: "bench", version: "1" },
 };
 
-/** Starts a Node program that serves MCP on stdio, and shakes hands. */
-export const start = async (commandLine, env, cwd) => {
-  const child = spawn(process.execPath, commandLine, {
+/** Starts a program that serves MCP on stdio, and shakes hands. */
+export const start = async (commandLine, env, cwd, command = process.execPath) => {
+  const child = spawn(command, commandLine, {
     env,
     cwd,
-    stdio: ["pipe", "pipe", "inherit"],
+    // Real servers greet on stderr.
+    stdio: ["pipe", "pipe", command === process.execPath ? "inherit" : "ignore"],
   });
   const waiting = new Map();
   let lastId = 0;
@@ -79,3 +81,17 @@ export const inTurns = async (measures, rounds) => {
     );
   return Object.fromEntries(taken.map(({ name, all }) => [name, medians(all)]));
 };
+
+/** The proportional set size of every process that a side has started, even a detached one: each has the folder in its environment or arguments. */
+export const mebibytesInUse = (folder) =>
+  readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name))
+    .reduce((sum, pid) => {
+      const read = (name) => readFileSync(`/proc/${pid}/${name}`, "utf8");
+      try {
+        if (!(read("cmdline") + read("environ")).includes(folder)) return sum;
+        return sum + /^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))[1] / 1024;
+      } catch {
+        return sum;
+      }
+    }, 0);

@@ -1,13 +1,17 @@
 // belay beside a direct connection, a bare relay and other gateways.
-// Usage: npm run bench -- [--no-peers] [--quick]. A quick run only shows that the benchmark works.
+// Usage: npm run bench -- [--no-peers] [--quick]. With no peers, nothing is downloaded. A quick run
+// only shows that the benchmark works.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { measureCalls } from "./calls.mjs";
+import { measureAgainstDirect } from "./direct.mjs";
 import { format, printMachine, printRow } from "./harness.mjs";
 import { measureScale } from "./scale.mjs";
 import { measureCommands, measureMemory, measureSlowServers } from "./starts.mjs";
 import { installPeers, OWN } from "./subjects.mjs";
+import { printTargets } from "./targets.mjs";
+import { measureWidth } from "./width.mjs";
 
 const isQuick = process.argv.includes("--quick");
 const settings = {
@@ -28,14 +32,21 @@ const printTable = (title, columns, baseline, subjects) => {
   console.log();
 };
 
+const MEMORY = { mebibytes: "PSS, MiB" };
 const SMALL = { p50: "p50, µs", p99: "p99, µs", rate: "calls/s" };
 
 try {
   printMachine(settings.rounds);
-  const peers =
-    isQuick || process.argv.includes("--no-peers")
-      ? {}
-      : installPeers(join(settings.scratch, "peers"));
+  const hasPeers = !isQuick && !process.argv.includes("--no-peers");
+  const peers = hasPeers ? installPeers(join(settings.scratch, "peers")) : {};
+  const real =
+    hasPeers && process.platform === "linux" ? await measureAgainstDirect(settings) : undefined;
+  if (real !== undefined) {
+    printTable("4 agents, 3 servers", MEMORY, "direct", real.three);
+    printTable("4 agents, 3 of 8 used", MEMORY, "direct", real.eight);
+    printTable("First answer", { ms: "ms" }, "direct", real.answer);
+    printTable("All tools of 8 servers", { ms: "ms" }, "direct", real.list);
+  }
   // These make every Node slower to start, an empty one too, which would flatter the ratios.
   delete process.env.NODE_EXTRA_CA_CERTS;
   delete process.env.NODE_OPTIONS;
@@ -45,7 +56,8 @@ try {
   const calls = await measureCalls({ direct, ...gateways }, settings);
   printTable("Calls", { ...SMALL, oneMib: "1 MiB, ms", sixMib: "6 MiB, ms" }, "bare relay", calls);
   printTable("Scale", SMALL, "small", await measureScale(settings));
-  printTable("Starts", { ms: "ms" }, "empty Node", await measureCommands(peers, settings));
+  const starts = await measureCommands(peers, settings);
+  printTable("Starts", { ms: "ms" }, "empty Node", starts);
   printTable(
     "Idle memory",
     { mebibytes: "RSS, MiB" },
@@ -59,6 +71,11 @@ try {
     "direct",
     await measureSlowServers(listers, settings),
   );
+  printRow(["Width", "usual, ms", "ten times, ms"]);
+  for (const [name, { usual, large }] of Object.entries(await measureWidth(settings)))
+    printRow([`  ${name}`, format(usual), `${format(large)} (${(large / usual).toFixed(2)}×)`]);
+  console.log();
+  printTargets({ direct: real, calls, starts });
 } finally {
   rmSync(settings.scratch, { recursive: true, force: true });
 }

@@ -56,5 +56,7 @@ test("the benchmark prints belay beside a direct connection and a bare relay", a
     "Starts",
     "Idle memory",
     "Ten slow servers",
+    "Width",
+    "Targets",
   ]);
 });

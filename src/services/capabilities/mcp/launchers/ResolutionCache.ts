@@ -50,7 +50,8 @@ const settingsFiles = ({ cwd, env }: Launch, set: Resolution["env"]): ReadonlyAr
   const prefix = all.npm_config_global_prefix;
   return [
     ...foldersAbove(cwd).flatMap((folder) => PROJECT_FILES.map((name) => join(folder, name))),
-    ...[all.npm_config_userconfig ?? join(HOME, ".npmrc"), all.npm_config_globalconfig],
+    all.npm_config_userconfig ?? join(HOME, ".npmrc"),
+    all.npm_config_globalconfig,
     ...["rc", "config.yaml"].map((name) => join(XDG_CONFIG_HOME, "pnpm", name)),
     ...(prefix ? [join(prefix, "bin"), join(prefix, "lib/node_modules")] : []),
   ].filter((path) => typeof path === "string");
@@ -59,7 +60,7 @@ const settingsFiles = ({ cwd, env }: Launch, set: Resolution["env"]): ReadonlyAr
 /** The text of every `.npmrc` that applies. */
 const npmSettings = (launch: Launch, set: Resolution["env"]): string =>
   settingsFiles(launch, set)
-    .filter((path) => /rc$/.test(path) || path === set.npm_config_userconfig)
+    .filter((path) => path.endsWith("rc") || path === set.npm_config_userconfig)
     .map((path) => isOrdinaryFile(path) && orNothing(() => readFileSync(path, "utf8")))
     .join("\n");
 
