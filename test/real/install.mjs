@@ -43,6 +43,8 @@ const WIDGETS = [
   "tinymce@8.11.1",
   "tom-select@2.7.0",
 ];
+const LAUNCHERS = { pnpm10: ["pnpm@10.34.11"], pnpm12: ["pnpm@12.31.0"], bun: ["bun@1.5.0"] };
+const UV = ["uv=0.12.21"];
 const GITEA = ["gitea=1.25.5"];
 const APPLICATIONS = [
   "libreoffice-calc",
@@ -70,6 +72,8 @@ const folderOf = (packages) =>
 export const npmBin = (name) => join(folderOf(NPM), "node_modules/.bin", name);
 export const clientModule = (path) => join(folderOf(CLIENTS), "node_modules", path);
 export const widgetFolder = join(folderOf(WIDGETS), "node_modules");
+export const launcherFolder = (name) =>
+  name === "uv" ? join(folderOf(UV), "bin") : join(folderOf(LAUNCHERS[name]), "node_modules/.bin");
 export const giteaBin = join(folderOf(GITEA), "bin/gitea");
 export const condaBin = (name) => join(folderOf(CONDA), "bin", name);
 export const fastmcpBin = (name) => join(folderOf(FASTMCP), "bin", name);
@@ -87,6 +91,10 @@ const withNpm = (optional) => (folder, packages) => {
   const flags = ["--ignore-scripts", `--${optional}=optional`, "--no-audit", "--loglevel=error"];
   run("npm", ["install", "--prefix", folder, ...flags, ...packages]);
 };
+
+// Their install scripts put their native programs in place.
+const withScripts = (folder, packages) =>
+  run("npm", ["install", "--prefix", folder, "--no-audit", "--loglevel=error", ...packages]);
 
 const withConda = (folder, packages) => {
   const flags = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
@@ -113,5 +121,7 @@ export default function setUp() {
   ensure(FASTMCP, withConda);
   ensure(WIDGETS, withNpm("omit"));
   ensure(GITEA, withConda);
+  for (const packages of Object.values(LAUNCHERS)) ensure(packages, withScripts);
+  ensure(UV, withConda);
   if (!ensurePackages(APPLICATIONS)) throw new Error("The real tests need those packages.");
 }

@@ -102,8 +102,8 @@ const describe = async (client, name) => {
 
 export const hasNoLauncher = ({ parent }) => parent.includes("cli.cjs serve");
 
-/** What has to be the same with and without belay. A shell sets `_` and `SHLVL` as it goes. */
+/** What has to be the same with and without belay. A shell sets `_`, `SHLVL` and `PWD` as it goes. */
 export const howStarted = ({ version, file, args, cwd, env }) => {
-  const { _, SHLVL: _level, BELAY_SERVING: _lineage, ...variables } = env;
+  const { _, SHLVL: _level, PWD: _folder, BELAY_SERVING: _lineage, ...variables } = env;
   return { version, file, args, cwd, variables };
 };
