@@ -90,7 +90,7 @@ export const measureAgainstDirect = async ({ scratch, rounds }) => {
   const shared = throughBelay({ ...SHARED, cwd: home });
   const stopDaemon = () => execFileSync(process.execPath, [CLI, "daemon", "stop"], { env });
 
-  // The packages are downloaded, and belay has seen their lists, as after any first day.
+  // The packages are downloaded, and belay has seen their lists in two folders, as after any first day.
   const first = await directly(ALL, env, projects[0]);
   const toolCount = await first.countTools();
   await first.close();
@@ -101,11 +101,12 @@ export const measureAgainstDirect = async ({ scratch, rounds }) => {
       await sleep(20);
     }
   };
-  for (const open of [own, shared]) {
-    const agent = await open(ALL, env, projects[0]);
-    await listAll(agent);
-    await agent.close();
-  }
+  for (const open of [own, shared])
+    for (const project of projects.slice(0, 2)) {
+      const agent = await open(ALL, env, project);
+      await listAll(agent);
+      await agent.close();
+    }
   stopDaemon();
 
   const memoryOf = async (open, servers) => {

@@ -144,6 +144,11 @@ test("a wrapper named npx, a script shell and an unknown flag each keep the laun
   expect(hasNoLauncher(await workspace.throughBelay())).toBe(true);
   workspace.setNpmrc(`script-shell=${wrapper("confine", "sh")}\n`);
   expect((await workspace.throughBelay()).env.WRAPPED).toBe("confine");
+
+  workspace.setNpmrc("");
+  writeFileSync(workspace.path("npm.ini"), `script-shell=${wrapper("global", "sh")}\n`);
+  workspace.env.NPM_CONFIG_GLOBALCONFIG = workspace.path("npm.ini");
+  expect((await workspace.throughBelay()).env.WRAPPED).toBe("global");
 });
 
 test("what the launcher refuses stays refused, in its own words", async () => {
@@ -159,6 +164,10 @@ test("a credential that the launcher passes on is not stored, and a damaged cach
   workspace.setNpmrc("https-proxy=http://ann:hunter2000@127.0.0.1:1\nnoproxy=127.0.0.1\n");
   expect((await workspace.throughBelay()).env.npm_config_https_proxy).toContain("hunter2000");
   expect(cacheText(workspace)).not.toContain("hunter2000");
+  workspace.env.PASS = "hunter3000";
+  workspace.setNpmrc("init-author-url=https://example.com/${PASS}/\n");
+  expect((await workspace.throughBelay()).env.npm_config_init_author_url).toContain("hunter3000");
+  expect(cacheText(workspace)).not.toContain("hunter3000");
 
   workspace.setNpmrc("");
   const folder = workspace.path("home/cache/catalogs/launchers");

@@ -237,29 +237,31 @@ export const make = Effect.fnUntraced(function* (
     if (turn !== undefined) yield* turn.await;
     renewDeadline = limitAnswer(call, prepared);
     stop?.check(call);
-    return yield* call.dispatch(
-      Effect.suspend(() => {
-        const { method } = request;
-        const { startedAtMs } = callState;
-        const send = afterHooks(
-          callState.hooks,
-          (hook) => hook.dispatching?.(route),
-          call.unlessEnded(() => channel.send),
-        );
-        events.emit({
-          _tag: "CallDispatched",
-          sessionId,
-          turnId,
-          callId,
-          method,
-          capability,
-          name,
-          startedAtMs,
-        });
-        turn?.leave();
-        return send;
-      }),
-    );
+    const send = Effect.suspend(() => {
+      const { method } = request;
+      const { startedAtMs } = callState;
+      events.emit({
+        _tag: "CallDispatched",
+        sessionId,
+        turnId,
+        callId,
+        method,
+        capability,
+        name,
+        startedAtMs,
+      });
+      return channel.send;
+    });
+    // Observers let calls go on in the order in which they were told of them.
+    return yield* call.unlessEnded(() => {
+      const observed = afterHooks(
+        callState.hooks,
+        (hook) => hook.dispatching?.(route),
+        call.dispatch(send),
+      );
+      turn?.leave();
+      return observed;
+    });
   }, Effect.scoped);
 
   /** Tells of the outcome, and gives the Effect that leaves the session. */

@@ -99,9 +99,10 @@ export class History {
       for (let piece; !isEnough() && (piece = pieces.next()).done !== true; yield) {
         const records = piece.value.flatMap((line) => this.#decode(line) ?? []);
         for (const record of records) if (record.at > floorMs) this.#note(record);
-        // Lines are in the order in which they were written, and an end tells when that was.
+        // Lines are in the order in which they were written, and an end tells when that was, unless it had to wait.
         const writtenMs = records.reduce(
-          (most, record) => ("ms" in record ? Math.max(most, record.at + record.ms) : most),
+          (most, record) =>
+            "ms" in record && !("late" in record) ? Math.max(most, record.at + record.ms) : most,
           0,
         );
         latestMs = Math.min(latestMs, writtenMs || latestMs);

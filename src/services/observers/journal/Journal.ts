@@ -105,11 +105,10 @@ const record = (
             (kept(settings.results, route)?.error(error.message) ?? withoutContent(error, route)),
           result: result && kept(settings.results, route)?.result(result),
         } satisfies Settled);
-        return journal.write(
-          line,
-          maxBytes,
-          (problem) => (complain(problem), journal.postpone(line, maxBytes)),
-        );
+        return journal.write(line, maxBytes, (problem) => {
+          complain(problem);
+          journal.postpone(`${line.slice(0, -1)},"late":true}`, maxBytes);
+        });
       },
     };
   };

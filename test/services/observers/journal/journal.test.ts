@@ -287,6 +287,29 @@ test("of calls that come together, each is in the journal before its server has 
   expect(recorded('"owner"')).toBeGreaterThanOrEqual(workspace.ledger("call").length - 1);
 });
 
+test("records that waited for room do not hide the newer ones before them", async () => {
+  const workspace = new Workspace();
+  const waited = { tool: "s.old", at: Date.now() - 3_600_000, late: true };
+  writeCalls(workspace, [{ tool: "s.new" }, ...Array.from({ length: 2000 }, () => waited)]);
+  expect(brief(await workspace.json("calls --since 10m"))).toEqual(["s.new completed"]);
+});
+
+test("a call that is cancelled while it waits for the journal is not sent, and says so", async () => {
+  const workspace = Workspace.with({ s: {} });
+  const client = await workspace.serve();
+  await client.call("s__echo");
+  const messages = [
+    { id: "both", method: "tools/call", params: { name: "s__hang" } },
+    { method: "notifications/cancelled", params: { requestId: "both" } },
+  ];
+  client.child.stdin.write(
+    messages.map((each) => `${JSON.stringify({ jsonrpc: "2.0", ...each })}\n`).join(""),
+  );
+  await client.call("s__echo");
+  expect(brief(await workspace.json("calls"))[1]).toBe("s.hang not-sent");
+  expect(workspace.ledger("call").map(({ tool }) => tool)).toEqual(["echo", "echo"]);
+});
+
 test("the newest calls are those of a whole reading, and only the journal's end is read for them", () => {
   const folder = folderOf(new Workspace());
   const beganMs = Date.now() - 100_000;

@@ -1,6 +1,6 @@
-import { basename, delimiter, dirname, join } from "node:path";
+import { basename, delimiter, join } from "node:path";
 import * as Schema from "effect/Schema";
-import { isPresent, readStored } from "../../../../native/files/Files.ts";
+import { isPresent, readStored, realPath } from "../../../../native/files/Files.ts";
 import type { Launch } from "../../../../native/process/Launch.ts";
 
 // What belay knows of each package launcher. Whatever it does not know here is left to the launcher.
@@ -118,8 +118,11 @@ const besidePackage = (
   };
 };
 
+/** A folder and those above it, as a process in it sees them. */
 export const foldersAbove = (folder: string): ReadonlyArray<string> =>
-  dirname(folder) === folder ? [folder] : [folder, ...foldersAbove(dirname(folder))];
+  realPath(folder)
+    .split("/")
+    .map((_name, index, names) => names.slice(0, index + 1).join("/") || "/");
 
 const NPM_FLAGS = {
   switches:

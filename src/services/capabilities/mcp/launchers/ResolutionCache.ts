@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../../internal/Digest.ts";
 import { orNothing } from "../../../../internal/OrNothing.ts";
 import { replaceFile } from "../../../../native/files/AtomicFile.ts";
-import { fileStamp, isOrdinaryFile, readStored } from "../../../../native/files/Files.ts";
+import { fileStamp, isOrdinaryFile, readStored, realPath } from "../../../../native/files/Files.ts";
 import type { Launch } from "../../../../native/process/Launch.ts";
-import { isSecretUnder } from "../../../config/Credentials.ts";
+import { holdsSecret, isSecretUnder } from "../../../config/Credentials.ts";
 import { foldersAbove } from "./Launchers.ts";
 
 const KEPT_PLACES = 32;
@@ -15,9 +15,9 @@ const KEPT_PLACES = 32;
 const READ_BY_LAUNCHERS =
   /^(PATH|HOME|CI|PREFIX|DESTDIR|EDITOR|VISUAL|(NO_|FORCE_)?COLOR|INIT_CWD|(NODE|NPM|PNPM|COREPACK)(_.*)?|XDG_.*_HOME|.*_PROXY)$/i;
 
-/** In each folder above the working one, these decide whether a project's copy wins, and on what settings. */
+/** In each folder above the working one, these decide whether a project's copy wins. */
 const PROJECT_FILES =
-  "package.json .npmrc pnpm-workspace.yaml node_modules node_modules/.bin node_modules/.package-lock.json".split(
+  "package.json pnpm-workspace.yaml node_modules node_modules/.bin node_modules/.package-lock.json".split(
     " ",
   );
 
@@ -44,25 +44,50 @@ type Entry = typeof Entry.Type;
 
 const CacheFile = Schema.Struct({ version: Schema.Literal(1), entries: Schema.Array(Entry) });
 
-const settingsFiles = ({ cwd, env }: Launch, set: Resolution["env"]): ReadonlyArray<string> => {
-  const { HOME = "/", XDG_CONFIG_HOME = join(HOME, ".config") } = env;
-  const all = { ...env, ...set };
-  const prefix = all.npm_config_global_prefix;
+/** npm takes its variables in any case, and does not pass on again what it got from one. */
+const npmVariable = (
+  name: string,
+  ...sources: ReadonlyArray<Resolution["env"]>
+): ReadonlyArray<string> =>
+  sources
+    .flatMap(Object.entries)
+    .flatMap(([key, value]) => (key.toLowerCase() === `npm_config_${name}` && value) || []);
+
+/** Every file that npm or pnpm may take settings from. */
+const settingsFiles = (
+  { command, cwd, env }: Launch,
+  set: Resolution["env"],
+): ReadonlyArray<string> => {
+  const { HOME = "/", XDG_CONFIG_HOME = join(HOME, ".config"), PATH = "", PREFIX = [] } = env;
+  const nodes = PATH.split(delimiter)
+    .map((folder) => join(folder, "node"))
+    .filter(isOrdinaryFile);
+  const prefixes = [
+    PREFIX,
+    npmVariable("prefix", env, set),
+    nodes.map((node) => join(realPath(node), "../..")),
+    "/",
+  ].flat();
   return [
-    ...foldersAbove(cwd).flatMap((folder) => PROJECT_FILES.map((name) => join(folder, name))),
-    all.npm_config_userconfig ?? join(HOME, ".npmrc"),
-    all.npm_config_globalconfig,
+    ...[HOME, ...foldersAbove(cwd)].map((folder) => join(folder, ".npmrc")),
+    ...["userconfig", "globalconfig"].flatMap((name) => npmVariable(name, env, set)),
+    ...prefixes.map((prefix) => join(prefix, "etc/npmrc")),
+    join(realPath(command), "../../npmrc"),
     ...["rc", "config.yaml"].map((name) => join(XDG_CONFIG_HOME, "pnpm", name)),
-    ...(prefix ? [join(prefix, "bin"), join(prefix, "lib/node_modules")] : []),
-  ].filter((path) => typeof path === "string");
+  ].map((path) => resolve(cwd, path));
 };
 
-/** The text of every `.npmrc` that applies. */
 const npmSettings = (launch: Launch, set: Resolution["env"]): string =>
   settingsFiles(launch, set)
-    .filter((path) => path.endsWith("rc") || path === set.npm_config_userconfig)
     .map((path) => isOrdinaryFile(path) && orNothing(() => readFileSync(path, "utf8")))
     .join("\n");
+
+/** The values of the variables that those settings refer to, which are mostly tokens. */
+const referredValues = (launch: Launch, set: Resolution["env"]): ReadonlyArray<string> =>
+  Array.from(
+    npmSettings(launch, set).matchAll(/\$\{(\w+)/g),
+    ([, name = ""]) => launch.env[name] ?? "",
+  );
 
 /** Whether the user has npm run programs through a shell of their own, which may be there to confine them. */
 export const hasScriptShell = (launch: Launch, set: Resolution["env"]): boolean =>
@@ -91,19 +116,27 @@ export class ResolutionCache {
     return entry?.state === (entry && this.#stateOf(entry)) ? entry : undefined;
   }
 
-  /** Whether the package has been installed for any place, and is still there. */
+  /** Whether the package is in the launcher's own cache, as another place has found. */
   isInstalled(): boolean {
-    return this.#read().some(({ program }) => isOrdinaryFile(program));
+    return this.#read().some(
+      ({ program }) => /\/(_npx|dlx)\//.test(program) && isOrdinaryFile(program),
+    );
   }
 
   add(found: Resolution): void {
     // A launcher may pass a credential on from its settings, which must not be copied here.
-    const holdsSecret = Object.entries(found.env).some(
-      ([name, value]) => value && (isSecretUnder(name, value) || /:\/\/[^/\s]*@/.test(value)),
+    const referred = referredValues(this.#launch, found.env).filter(Boolean);
+    const isSecretAddress = (value: string): boolean =>
+      value.includes("://") &&
+      (holdsSecret(value) ||
+        /:\/\/[^/\s]*@/.test(value) ||
+        referred.some((part) => value.includes(part)));
+    const isSecret = Object.entries(found.env).some(
+      ([name, value]) => value && (isSecretUnder(name, value) || isSecretAddress(value)),
     );
     const entry = { ...found, place: this.#place, state: this.#stateOf(found) };
     const others = this.#read().filter(({ place }) => place !== this.#place);
-    this.#write((holdsSecret ? others : [entry, ...others]).slice(0, KEPT_PLACES));
+    this.#write((isSecret ? others : [entry, ...others]).slice(0, KEPT_PLACES));
   }
 
   /** Changes the entries that lead to this program, in every place. Undefined removes one. */
@@ -115,12 +148,20 @@ export class ResolutionCache {
 
   #stateOf({ program, env }: Resolution): string {
     const launch = this.#launch;
-    const files = [launch.command, program, dirname(program), ...settingsFiles(launch, env)];
-    const referred = Array.from(
-      npmSettings(launch, env).matchAll(/\$\{(\w+)/g),
-      ([, name = ""]) => launch.env[name],
-    );
-    return sha256(JSON.stringify([files.map(fileStamp), referred]));
+    const files = [
+      launch.command,
+      program,
+      dirname(program),
+      ...settingsFiles(launch, env),
+      ...foldersAbove(launch.cwd).flatMap((folder) =>
+        PROJECT_FILES.map((name) => join(folder, name)),
+      ),
+      ...npmVariable("global_prefix", env).flatMap((prefix) => [
+        join(prefix, "bin"),
+        join(prefix, "lib/node_modules"),
+      ]),
+    ];
+    return sha256(JSON.stringify([files.map(fileStamp), referredValues(launch, env)]));
   }
 
   #read(): ReadonlyArray<Entry> {

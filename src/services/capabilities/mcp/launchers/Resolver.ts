@@ -115,7 +115,8 @@ export const withoutLauncher = Effect.fnUntraced(
     const launcher = yield* Effect.fromNullishOr(LAUNCHERS[basename(launch.command)]);
     const run = yield* Effect.fromNullishOr(launcher.parse(launch));
     const command = yield* findCommand(launch);
-    if (!launcher.file.test(realPath(command)) || hasScriptShell(launch, {})) return undefined;
+    if (!launcher.file.test(realPath(command)) || hasScriptShell({ ...launch, command }, {}))
+      return undefined;
 
     const probe = join(folder, "probe-1");
     if (!isPresent(probe))
