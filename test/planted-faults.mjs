@@ -321,6 +321,50 @@ const FAULTS = [
     'this.#phase === "dispatched" ? "not-sent" : "unknown"',
     '"not-sent"',
   ],
+  ...[
+    [
+      "stdio",
+      "links are not followed",
+      "native/files/Links.ts",
+      "?.isSymbolicLink() === true",
+      "?.isFIFO() === true",
+    ],
+    [
+      "stdio",
+      "a value that cannot be judged is allowed",
+      "services/runtime/Policy.ts",
+      "byName === true && doubted === undefined",
+      "byName === true",
+    ],
+    [
+      "stdio",
+      "only a list's first item is judged",
+      "services/runtime/Conditions.ts",
+      "holder.flatMap(",
+      "holder.slice(0, 1).flatMap(",
+    ],
+    [
+      "stdio",
+      "a profile's rule can widen",
+      "services/runtime/Policy.ts",
+      "rank(a) - rank(b)",
+      "rank(b) - rank(a)",
+    ],
+    [
+      "tool search",
+      "readOnly hides nothing",
+      "services/views/ConfiguredView.ts",
+      "isOnlyForReading: config.profile.readOnly",
+      "isOnlyForReading: false",
+    ],
+    [
+      "a token",
+      "a token's profile is ignored",
+      "services/gateway/http/HttpServer.ts",
+      "view: seen,",
+      "view,",
+    ],
+  ].map(([door, ...fault]) => ["privilege", `13. .* ${door}`, ...fault]),
   [
     "../services/integrations/lending/properties",
     "whatever a host",
@@ -368,7 +412,9 @@ for (const [suite, title, fault, file, sound, faulty] of chosen) {
     path,
     source.replace(sound, () => faulty),
   );
-  const built = suite === "processes" ? node("scripts/build.mjs") : { status: 0 };
+  const built = ["processes", "privilege"].includes(suite)
+    ? node("scripts/build.mjs")
+    : { status: 0 };
   if (built.status !== 0) throw new Error(built.stderr);
 
   const { stdout, stderr } = node(

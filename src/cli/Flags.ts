@@ -42,7 +42,7 @@ export const portFlag = (description: string): Flag.Flag<number | undefined> =>
 
 export const runtimeFlags = {
   config: optionalText("config", "FILE", "Use this configuration file alone"),
-  profile: optionalText("profile", "NAME", "See only the servers of this profile"),
+  profile: optionalText("profile", "NAME", "See and do only what this profile allows"),
   standalone: toggle("standalone", "Run everything in this process, and leave no process behind"),
   session: optionalText(
     "session",

@@ -65,3 +65,6 @@ export const hasTooManyAlternatives = (pattern: string): boolean => {
   const expandedLength = count * asSegment(pattern).length;
   return count > MAX_ALTERNATIVES || (count > 1 && expandedLength > MAX_EXPANDED_LENGTH);
 };
+
+/** A glob that matches this text alone. */
+export const escapeGlob = (text: string): string => text.replace(/[\\*?[\]{},!()|+@]/g, "\\$&");

@@ -62,7 +62,11 @@ export class Belay extends Service {
       );
       const observed = { cwd: process.cwd(), environment: process.env, settings: {} };
       const runtime = yield* Runtime;
-      const view = yield* runtime.open({ capabilities, policy: options.policy, observed });
+      const view = yield* runtime.open({
+        capabilities,
+        policies: [options.policy ?? []],
+        observed,
+      });
       // Sessions are released before the view's capabilities close.
       yield* Effect.addFinalizer(() => runtime.closeQuietly);
       return yield* makeBelay(view);

@@ -48,8 +48,12 @@ export class Denied extends Schema.TaggedError<Denied>()("Denied", {
   delivery: notSent,
   tool: Schema.String,
   rule: Schema.String,
+  /** An argument that could not be judged. */
+  unjudged: Schema.optionalKey(Schema.String),
 }) {
   override get message(): string {
+    if (this.unjudged !== undefined)
+      return `The policy rule "${this.rule}" denies ${this.tool}. Nothing was sent. The policy depends on the argument "${this.unjudged}", which is missing or has no single meaning. It may pass as a plain value, or as a full path with no "~" or "..".`;
     return `The policy rule "${this.rule}" denies ${this.tool}. Nothing was sent. Do not try again unless the user changes the policy.`;
   }
 }

@@ -104,3 +104,6 @@ export const reaches = (level: unknown, threshold: LogLevel | undefined): boolea
 /** The text blocks of a result, joined. */
 export const textOf = ({ content }: CallToolResult): string =>
   content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+
+/** Whether its server says that a tool changes nothing. */
+export const isReadOnly = (tool: Tool): boolean => tool.annotations?.readOnlyHint === true;

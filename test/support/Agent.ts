@@ -94,8 +94,8 @@ export const declaring = (capabilities = {}, more = {}) => ({
 });
 
 /** A modern client that does nothing by itself. */
-export const rawModern = (workspace, capabilities) => {
-  const client = new RawClient(workspace.spawn(["serve"]));
+export const rawModern = (workspace, capabilities, flags = []) => {
+  const client = new RawClient(workspace.spawn(["serve", ...flags]));
   client.ask = (method, params) =>
     client.request(method, { _meta: declaring(capabilities), ...params });
   return client;

@@ -57,6 +57,7 @@ export class Household extends Workspace {
     return {
       ...success,
       servers: Object.fromEntries(servers),
+      policy: success.policy.map(({ where: _where, ...rule }) => rule),
       skipped: [...success.skipped.keys()],
     };
   }

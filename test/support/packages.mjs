@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 
 // Debian's names for the display, the browser, the tools and the applications that tests drive.
 const PACKAGES =
-  `xvfb xauth openbox dbus at-spi2-core libxkbcommon0 fonts-dejavu-core ffmpeg xdotool
+  `bubblewrap gnome-keyring libsecret-tools xvfb xauth openbox dbus at-spi2-core libxkbcommon0 fonts-dejavu-core ffmpeg xdotool
   chromium x11-utils xdg-utils xinput zenity mousepad galculator featherpad python3-gi gir1.2-gtk-3.0 gir1.2-gtk-4.0`.split(
     /\s+/,
   );

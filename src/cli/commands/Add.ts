@@ -45,6 +45,7 @@ const parameters = {
     ["shared", "session"],
     "Whether clients share it (default: session, unless it is known to keep nothing for one)",
   ),
+  sandbox: toggle("sandbox", "Confine a local server to its working folder, with no network"),
   force: toggle("force", "Replace a server of this name"),
   project: projectFlag,
   ...editFlags,
@@ -101,6 +102,7 @@ const entryOf = (input: Input): Result.Result<ServerEntry, string> =>
       // It was typed for this folder, and is read from the file's.
       ...(cwd ? { cwd: project || /^(~|\$\{)/.test(cwd) ? cwd : resolve(cwd) } : {}),
       ...(isolation && { isolation }),
+      ...(input.sandbox && { sandbox: true }),
     };
     yield* Result.mapError(
       checkEntry(entry),

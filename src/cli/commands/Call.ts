@@ -7,11 +7,12 @@ import { nearest } from "../../internal/Format.ts";
 import { COMMAND_SESSION } from "../../protocol/Daemon.ts";
 import type { CallError } from "../../protocol/Errors.ts";
 import { stringifyJson } from "../../protocol/json/JsonText.ts";
-import type { CallToolResult, Progress } from "../../protocol/Mcp.ts";
+import { type CallToolResult, isReadOnly, type Progress, type Tool } from "../../protocol/Mcp.ts";
 import { asJson as errorAsJson } from "../../protocol/Transport.ts";
 import type { Config } from "../../services/config/Config.ts";
 import { toErrorResult } from "../../services/gateway/Outcome.ts";
-import { ruleFinder } from "../../services/runtime/Policy.ts";
+import { policiesOf } from "../../services/config/Profiles.ts";
+import { decider, type Decision, nameOfRule } from "../../services/runtime/Policy.ts";
 import { Tools, withTools } from "../Attach.ts";
 import { parseArguments } from "../CallArguments.ts";
 import { describeServers, requireServer } from "../Configuration.ts";
@@ -19,13 +20,14 @@ import {
   CommandFailed,
   ExitCode,
   fromCallError,
+  notSent,
   orWrongUsage,
   unlessStopped,
   wrongUsage,
 } from "../Exit.ts";
-import { optionalText, outFlag, runtimeFlags, word } from "../Flags.ts";
+import { optionalText, outFlag, runtimeFlags, toggle, word } from "../Flags.ts";
 import { prepareFolder, printBlocks } from "../render/Content.ts";
-import { printJson, waitingFor, warn } from "../render/Terminal.ts";
+import { printJson, printLines, waitingFor, warn } from "../render/Terminal.ts";
 
 const parameters = {
   target: word("server.tool", "The tool to call"),
@@ -35,6 +37,7 @@ const parameters = {
   ),
   args: optionalText("args", "JSON", "Arguments as a JSON object, or - to read one from stdin"),
   out: outFlag,
+  dryRun: toggle("dry-run", "Say which rule of the policy decides, and send nothing"),
   ...runtimeFlags,
 };
 
@@ -75,6 +78,25 @@ const printResult = (result: CallToolResult, out: string | undefined): Effect.Ef
   return printBlocks(blocks, { out, stream: isError === true ? process.stderr : process.stdout });
 };
 
+const OUTCOMES = { allow: "allowed", ask: "held for approval", deny: "denied" };
+
+/** A call that would be denied gives the exit code that it would have. */
+const explain = Effect.fnUntraced(function* (
+  tool: string,
+  decision: Decision | undefined,
+  isJson: boolean,
+) {
+  const { rule, unjudged = null } = decision ?? {};
+  const { action = "allow", where = null } = rule ?? {};
+  const name = rule === undefined ? null : nameOfRule(rule);
+  const why = name === null ? "since no rule matches" : `by the rule "${name}" at ${where}`;
+  const doubt = unjudged === null ? "" : ` The argument "${unjudged}" cannot be judged.`;
+  yield* isJson
+    ? printJson({ tool, action, rule: name, where, unjudged })
+    : printLines([`${tool} would be ${OUTCOMES[action]}, ${why}.${doubt}`]);
+  if (action === "deny") return yield* notSent("");
+});
+
 export const call = Command.make("call", parameters, (input) =>
   withTools(
     input,
@@ -86,12 +108,14 @@ export const call = Command.make("call", parameters, (input) =>
       const report = (error: CallError): Effect.Effect<never, CommandFailed> =>
         Effect.andThen(input.json ? printJson(asJson(error)) : Effect.void, fromCallError(error));
 
+      let definition: Tool | undefined;
       const typeArguments = Effect.fnUntraced(function* (refresh: boolean) {
         const tools = yield* view.list("tools", { capability, refresh }).pipe(
           waitingFor(() => `Starting ${capability}`),
           Effect.catch(report),
         );
-        const schema = tools.find(({ name }) => name === tool)?.definition.inputSchema;
+        definition = tools.find(({ name }) => name === tool)?.definition;
+        const schema = definition?.inputSchema;
         // For a tool that is withheld, the call itself says why it cannot be made.
         const isWithheld =
           schema === undefined &&
@@ -117,7 +141,15 @@ export const call = Command.make("call", parameters, (input) =>
       );
       const args = yield* orWrongUsage(typed);
 
-      if (ruleFinder(config.policy)(input.target)?.action === "ask")
+      const decision = decider(policiesOf(config))({
+        kind: "tools",
+        capability,
+        name: tool,
+        arguments: args,
+        isReadOnly: definition !== undefined && isReadOnly(definition),
+      });
+      if (input.dryRun) return yield* explain(input.target, decision, input.json);
+      if (decision?.rule.action === "ask")
         warn(`${input.target} needs the user's approval, in the dashboard or with: belay approve`);
       let progress = "";
       const result = yield* view

@@ -29,7 +29,7 @@ const role = Flag.Literals("role", ROLES).pipe(
   Flag.withDefault("client"),
 );
 
-const profile = optionalText("profile", "NAME", "Its holder sees only the servers of this profile");
+const profile = optionalText("profile", "NAME", "Its holder can do only what this profile allows");
 
 const create = Command.make(
   "create",

@@ -1,5 +1,7 @@
 import type { ChildProcess, ChildProcessWithoutNullStreams } from "node:child_process";
+import type { Socket } from "node:dgram";
 import { access, constants, stat } from "node:fs/promises";
+import type { Server } from "node:net";
 import { delimiter, resolve } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
@@ -14,6 +16,8 @@ export interface Launch {
   readonly umask?: string | undefined;
   /** On Windows, the arguments are joined as they are, without quoting. */
   readonly isVerbatim?: boolean;
+  /** Gives it Node's channel as descriptor 4, and takes the sockets that it sends. Not on Windows. */
+  readonly onSocket?: (socket: Server | Socket) => void;
 }
 
 /** How one operating system starts a process together with its descendants, and ends them all. */
@@ -30,6 +34,8 @@ export interface ProcessGroups {
   /** A process that reads lines of leaders' ids, and ends the groups of the last line when its input ends. */
   readonly spawnReaper: () => ChildProcess;
 }
+
+export const isShellName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
 
 /** Sends a signal. False if the process does not exist. */
 export const trySignal = (pid: number, signal: NodeJS.Signals | 0): boolean => {

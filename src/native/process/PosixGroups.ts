@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Writable } from "node:stream";
 import * as Effect from "effect/Effect";
-import { hasExited, type ProcessGroups, trySignal } from "./Launch.ts";
+import { hasExited, isShellName, type Launch, type ProcessGroups, trySignal } from "./Launch.ts";
 import { processTable, SESSIONS_FUNCTION } from "./ProcessTable.ts";
 
 // The command waits behind descriptor 3 until the reaper knows its group, so no instant is
@@ -25,14 +25,12 @@ sleep 1
 end KILL
 end KILL`;
 
-const isShellName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
-
 /**
  * Each leader has a POSIX session of its own. A descendant that makes a group, as `timeout` and a
  * shell's jobs do, stays in that session, and one that calls `setsid` has left on purpose.
  */
 export const posixGroups: ProcessGroups = {
-  spawn: ({ command, args, env, cwd, umask = "" }) => {
+  spawn: ({ command, args, env, cwd, umask = "", onSocket }) => {
     // A shell drops variables that it cannot name, such as `api-key`. env(1) puts them back.
     const dropped = Object.entries(env).filter(([name]) => !isShellName(name));
     const restore =
@@ -51,12 +49,17 @@ export const posixGroups: ProcessGroups = {
         env,
         cwd,
         detached: true,
-        stdio: ["pipe", "pipe", "pipe", "pipe"],
+        stdio: ["pipe", "pipe", "pipe", "pipe", ...(onSocket ? (["ipc"] as const) : [])],
       },
     ) as ChildProcessWithoutNullStreams;
     // It is missing when the spawn failed for want of descriptors.
     const gate = (leader.stdio as typeof leader.stdio | undefined)?.[3] as Writable | undefined;
     gate?.on("error", () => {});
+    leader.on(
+      "message",
+      (_message, socket) =>
+        socket && onSocket?.(socket as Parameters<Required<Launch>["onSocket"]>[0]),
+    );
     leader.once("exit", () => gate?.destroy());
     return { leader, begin: () => gate?.end("\n") };
   },

@@ -20,13 +20,16 @@ const digest = (text: string): string => sha256(text).slice(0, 16);
 /** The socket folder under the state folder, unless that path is too long for a socket. */
 export const usualSocketFolder = (stateFolder: string): string => join(stateFolder, "run");
 
+export const socketFolderPath = (stateFolder: string): string => {
+  const usual = usualSocketFolder(stateFolder);
+  return isWindows || Buffer.byteLength(usual) <= LONGEST_FOLDER_BYTES
+    ? usual
+    : `/tmp/belay-${process.getuid?.()}-${digest(usual)}`;
+};
+
 /** Whoever can reach a socket can run anything as this user, so the folder has to be private. */
 const socketFolder = (stateFolder: string): string => {
-  const usual = usualSocketFolder(stateFolder);
-  const folder =
-    isWindows || Buffer.byteLength(usual) <= LONGEST_FOLDER_BYTES
-      ? usual
-      : `/tmp/belay-${process.getuid?.()}-${digest(usual)}`;
+  const folder = socketFolderPath(stateFolder);
   makePrivateFolder(folder);
   if (isWindows) return folder;
   const entry = lstatSync(folder);

@@ -1,12 +1,14 @@
 import { dirname } from "node:path";
 import * as Result from "effect/Result";
-import { realPath } from "../../native/files/Files.ts";
+import { isOrdinaryFile, realPath } from "../../native/files/Files.ts";
+import { isWithin } from "../../native/files/Links.ts";
 import { DEFAULT_LIMITS } from "../../protocol/Limits.ts";
 import { type BuiltIn, type BuiltInConfig, builtInWarnings, readBuiltIn } from "./BuiltIn.ts";
 import type { CapabilityConfig, Sources } from "./Config.ts";
 import { projectFoldersOf } from "./ConfigContext.ts";
 import type { ConfigDocument } from "./ConfigDocument.ts";
 import type { ConfigFile } from "./ConfigFile.ts";
+
 import { credentialsAmong, credentialsKeptApart, under, within } from "./Credentials.ts";
 import { builtInOf } from "./Registry.ts";
 import { isBelayItself } from "./SelfReference.ts";
@@ -94,8 +96,20 @@ export class Capabilities {
     for (const { name, entry, local, own } of noted) {
       if (entry === undefined || local === undefined) continue;
       if ("command" in local) provideSharedFolder(local, this.#sources);
-      this.servers.set(name, Result.succeed(withholding.apply(local, entry, own)));
+      this.servers.set(name, Result.succeed(this.#guarding(withholding.apply(local, entry, own))));
     }
+  }
+
+  /** Keeps a sandboxed server from the configuration. A project's file needs no guard, since an edit ends its trust. */
+  #guarding(server: ServerConfig): ServerConfig {
+    if (!("command" in server) || server.sandbox === undefined) return server;
+    const { state, config } = this.#sources.folders;
+    const [main = "", ...others] = this.#consulted;
+    const inProject = others.filter(
+      (path) => isOrdinaryFile(path) && ![state, config].some((own) => isWithin(own, path)),
+    );
+    const denyRead = [...(server.sandbox.denyRead ?? []), ...inProject];
+    return { ...server, sandbox: { ...server.sandbox, denyRead, guarded: [main] } };
   }
 
   #variablesOf({ document, workspace }: ConfigFile, consulted: Set<string>): Variables {

@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import * as Result from "effect/Result";
 import { sha256 } from "../../internal/Digest.ts";
 import { asSentence } from "../../internal/Format.ts";
@@ -7,13 +7,13 @@ import type { UserFolders } from "../../native/files/UserFolders.ts";
 import { noteSecret } from "../../native/KnownSecrets.ts";
 import { ConfigError } from "../../protocol/Errors.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
-import { doubtRule, type PolicyRule } from "../runtime/Policy.ts";
+import { doubtRule, nameOfRule, type PolicyRule } from "../runtime/Policy.ts";
 import type { BuiltInConfig } from "./BuiltIn.ts";
 import { Capabilities } from "./Capabilities.ts";
 import { type ConfigContext, expandHome } from "./ConfigContext.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { type ConfigFile, FILE_NAME, type Preferences, readConfigFile } from "./ConfigFile.ts";
-import type { Profile } from "./ConfigSchema.ts";
+
 import { credentialsInherited } from "./Credentials.ts";
 import {
   admits,
@@ -22,11 +22,14 @@ import {
   narrowed,
   noSuchProfile,
   profileNamed,
-  type Profiles,
+  type MergedProfile,
+  type MergedProfiles,
 } from "./Profiles.ts";
-import { NO_PROJECT, type ProjectFile, readProject } from "./ProjectFile.ts";
+import { type Enforced, expandRules } from "./PolicyRules.ts";
+import { NO_PROJECT, restraintsOf, type ProjectFile, readProject } from "./ProjectFile.ts";
 import { BUILT_INS } from "./Registry.ts";
 import type { ServerConfig } from "./ServerConfig.ts";
+import { Variables } from "./Variables.ts";
 
 /** Hashes of the paths that the belays above this one are serving. */
 const ANCESTORS = "BELAY_SERVING";
@@ -48,9 +51,9 @@ export interface Config {
   /** The name of every entry, also of those that are off, or that the profile leaves out. */
   readonly names: ReadonlyArray<string>;
   readonly policy: ReadonlyArray<PolicyRule>;
-  readonly profiles: Profiles;
+  readonly profiles: MergedProfiles;
   /** The one in use, by which `servers` and `skipped` are already narrowed. */
-  readonly profile: Profile;
+  readonly profile: MergedProfile;
   readonly limits: Partial<LimitValues>;
   readonly preferences: Preferences;
   readonly warnings: ReadonlyArray<string>;
@@ -95,7 +98,17 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
       ? yield* readProject(projectPath(sources), sources.folders, names, consulted)
       : NO_PROJECT;
     if (project.trusted !== undefined) files.push(yield* read(project.trusted));
-    const merged = merge(files, project, sources, consulted);
+    const rules = yield* Result.all([
+      ...files.map(({ document, workspace, ...written }) =>
+        expandRules(
+          written,
+          new Variables({ ...sources, cwd: workspace }, dirname(document.path), consulted),
+          (at) => document.where(at),
+        ),
+      ),
+      restraintsOf(project, projectPath(sources), sources),
+    ]);
+    const merged = merge(files, project, rules, sources, consulted);
     [...credentialsInherited(sources.environment), ...merged.secrets].forEach(noteSecret);
     const config = { ...merged, path, isBlank, files: [...consulted] };
     if (sources.profile === undefined) return config;
@@ -110,10 +123,11 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
 const merge = (
   files: ReadonlyArray<ConfigFile>,
   project: ProjectFile,
+  rules: ReadonlyArray<Enforced>,
   sources: Sources,
   consulted: Set<string>,
 ): Omit<Config, "path" | "isBlank" | "files"> => {
-  const policy = [...files.flatMap((file) => file.policy), ...project.policy];
+  const policy = rules.flatMap((file) => file.policy);
   const latestFirst = files.toReversed();
   const limits: Partial<LimitValues> = Object.assign({}, ...latestFirst.map((file) => file.limits));
   const preferences: Preferences = Object.assign(
@@ -145,7 +159,7 @@ const merge = (
   capabilities.addServers(used, project.withheld);
   const { servers, skipped, restrictions, secrets } = capabilities;
   const names = [...servers.keys(), ...skipped.keys()];
-  const profiles = mergeProfiles([...files.map((file) => file.profiles), project.profiles]);
+  const profiles = mergeProfiles(rules.map((file) => file.profiles));
   return {
     servers,
     skipped,
@@ -162,16 +176,22 @@ const merge = (
   };
 };
 
+/** The rules of the policy and of every profile. */
+export const everyRule = ({ policy, profiles }: Config): ReadonlyArray<PolicyRule> => [
+  ...policy,
+  ...Object.values(profiles).flatMap(({ policies = [] }) => policies.flat()),
+];
+
 /** Its own warnings, and those of rules that seem to match none of its entries or of the `others`. */
 export const warningsOf = (
   config: Config,
   others: ReadonlyArray<string> = [],
 ): ReadonlyArray<string> => [
   ...config.warnings,
-  ...config.policy.flatMap((rule) => {
+  ...everyRule(config).flatMap((rule) => {
     const doubt = doubtRule(rule, [...config.names, ...others]);
     return doubt === undefined
       ? []
-      : `The policy rule "${rule.tools}" seems to match nothing: ${doubt}.`;
+      : `The policy rule "${nameOfRule(rule)}" seems to match nothing: ${doubt}.`;
   }),
 ];

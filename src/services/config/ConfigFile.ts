@@ -11,6 +11,7 @@ import { containersOf, detectDialect } from "./import/Detection.ts";
 import type { Dialect } from "./import/Dialect.ts";
 import { workspaceOf } from "./import/Locations.ts";
 import { translateServer } from "./import/Translation.ts";
+import { faultOfRules } from "./PolicyRules.ts";
 import type { Profiles } from "./Profiles.ts";
 import { BUILT_INS } from "./Registry.ts";
 import type { Path } from "./Syntax.ts";
@@ -23,7 +24,6 @@ export const FILE_NAME = "belay.json";
 const Outline = ConfigSchema.configFile(Schema.Unknown);
 const FILE_KEYS = [...Object.keys(Outline.fields), ...BUILT_INS.map(({ name }) => name)];
 
-const RULE_KEYS = Object.keys(ConfigSchema.PolicyRule.fields);
 const PROFILE_KEYS = Object.keys(ConfigSchema.Profile.fields);
 const JOURNAL_KEYS = Object.keys(ConfigSchema.JournalEntry.fields);
 
@@ -100,14 +100,13 @@ export const readConfigFile = (
     const isBare = containers[0]?.length === 0;
     const isOwn = dialect === undefined && !isBare;
     const rest = yield* isOwn ? readOutline(document) : readStrayPolicy(document);
-    const [condition] = rest.policy.flatMap((_rule, index) =>
-      document.unknownKeys(
-        ["policy", index],
-        RULE_KEYS,
-        ", and without it the rule would match other calls than was meant",
+    const fault = [
+      faultOfRules(document, ["policy"], rest.policy),
+      ...Object.entries(rest.profiles).map(([name, { policy = [] }]) =>
+        faultOfRules(document, ["profiles", name, "policy"], policy),
       ),
-    );
-    if (condition !== undefined) return yield* Result.fail(condition);
+    ].find(Boolean);
+    if (fault !== undefined) return yield* Result.fail(fault);
     return { document, dialect, workspace, containers, servers, isOwn, ...rest };
   });
 

@@ -48,6 +48,23 @@ export const OAuthEntry = Schema.Struct({
   account: key(Schema.NonEmptyString, "Any name. Separates sign-ins to one URL."),
 });
 
+const Paths = Schema.Array(Schema.String);
+
+export const SandboxEntry = Schema.Struct({
+  read: key(Paths, "More folders or files that it may read, relative to this file."),
+  write: key(Paths, "What it may write, in place of its working folder."),
+  denyRead: key(Paths, "Hidden, whatever else is granted."),
+  denyWrite: key(Paths, "Read-only, whatever else is granted."),
+  network: key(
+    Paths,
+    'The hosts that it may reach, such as "api.example.com", "*.example.com" or "localhost:5432". With no port: 80 and 443.',
+  ),
+});
+
+export type SandboxEntry = typeof SandboxEntry.Type;
+
+export const Sandbox = Schema.Union([Schema.Boolean, SandboxEntry]);
+
 export const ServerEntry = Schema.Struct({
   type: key(
     Schema.Literals(["stdio", "http", "sse"]),
@@ -77,6 +94,10 @@ export const ServerEntry = Schema.Struct({
   cwd: key(
     Schema.NonEmptyString,
     "Its working folder, relative to this file. By default the client's. A shared server that has one is a single process for all projects.",
+  ),
+  sandbox: key(
+    Sandbox,
+    "True lets it read the system and its installation, write its working folder, and reach no network.",
   ),
   enabled: key(Schema.Boolean, "False keeps the entry and connects nothing."),
   onlyIn: key(
@@ -114,9 +135,27 @@ export const ServerEntry = Schema.Struct({
 
 export type ServerEntry = typeof ServerEntry.Type;
 
+const Glob = Schema.NonEmptyString.check(canExpand);
+const SomeGlobs = Schema.Union([Glob, Schema.NonEmptyArray(Glob)]);
+
+export const Within = Schema.Struct({ within: Schema.NonEmptyString });
+
 export const PolicyRule = Schema.Struct({
-  tools: Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }).check(
-    canExpand,
+  tools: Schema.optionalKey(
+    Schema.NonEmptyString.annotate({ description: "A glob over server.tool." }).check(canExpand),
+  ),
+  resources: key(
+    SomeGlobs,
+    'In place of "tools": globs over a URI, with or without "server." before it.',
+  ),
+  prompts: key(SomeGlobs, 'In place of "tools": globs over server.prompt.'),
+  arguments: key(
+    Schema.Record(Schema.String, Schema.Union([...SomeGlobs.members, Within])),
+    'By name: a glob, a list of globs, or "within" a folder. A value that cannot be judged matches "deny" and "ask", and never "allow".',
+  ),
+  readOnly: key(
+    Schema.Boolean,
+    "Only the tools that have readOnlyHint, or with false only the others.",
   ),
   action: Schema.Literals(["allow", "deny", "ask"]),
   timeoutMs: key(Positive, 'With "ask": for the answer. By default 120000.'),
@@ -140,6 +179,8 @@ const Names = Schema.Array(Schema.String);
 export const Profile = Schema.Struct({
   servers: key(Names, "Only these servers are seen. By default all."),
   excludeServers: key(Names, "These servers are not seen, and cannot be called."),
+  readOnly: key(Schema.Boolean, "True hides every tool that lacks readOnlyHint."),
+  policy: key(Schema.Array(PolicyRule), "More rules. The file's own policy still holds."),
 });
 
 export type Profile = typeof Profile.Type;

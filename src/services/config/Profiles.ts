@@ -1,25 +1,41 @@
 import { nearest } from "../../internal/Format.ts";
+import type { Policies, PolicyRule } from "../runtime/Policy.ts";
 import type { Profile } from "./ConfigSchema.ts";
 
 export type Profiles = Readonly<Record<string, Profile>>;
+
+/** A profile as it is used: with the policy of each file that has it, and their variables expanded. */
+export interface MergedProfile extends Omit<Profile, "policy"> {
+  readonly policies?: Policies;
+}
+
+export type MergedProfiles = Readonly<Record<string, MergedProfile>>;
 
 /** Whether a client with this profile sees a server, the browser, the desktop or what a lender offers. */
 export const admits = ({ servers, excludeServers = [] }: Profile, name: string): boolean =>
   (servers?.includes(name) ?? true) && !excludeServers.includes(name);
 
 /** The profile that admits only what both do. */
-const intersect = (one: Profile, other: Profile): Profile => {
+const intersect = (one: MergedProfile, other: MergedProfile): MergedProfile => {
   const servers = (one.servers ?? other.servers)?.filter((name) => admits(other, name));
   const excludeServers = [...(one.excludeServers ?? []), ...(other.excludeServers ?? [])];
-  return { ...(servers && { servers }), excludeServers };
+  const policies = [...(one.policies ?? []), ...(other.policies ?? [])];
+  return {
+    ...(servers && { servers }),
+    excludeServers,
+    ...((one.readOnly === true || other.readOnly === true) && { readOnly: true }),
+    ...(policies.length > 0 && { policies }),
+  };
 };
 
-export const profileNamed = (profiles: Profiles, name: string): Profile | undefined =>
-  Object.hasOwn(profiles, name) ? profiles[name] : undefined;
+export const profileNamed = <A>(
+  profiles: Readonly<Record<string, A>>,
+  name: string,
+): A | undefined => (Object.hasOwn(profiles, name) ? profiles[name] : undefined);
 
 /** Where several files have a profile of one name, each narrows it. */
-export const mergeProfiles = (files: ReadonlyArray<Profiles>): Profiles => {
-  const merged = new Map<string, Profile>();
+export const mergeProfiles = (files: ReadonlyArray<MergedProfiles>): MergedProfiles => {
+  const merged = new Map<string, MergedProfile>();
   for (const [name, profile] of files.flatMap((profiles) => Object.entries(profiles)))
     merged.set(name, intersect(merged.get(name) ?? {}, profile));
   return Object.fromEntries(merged);
@@ -27,15 +43,21 @@ export const mergeProfiles = (files: ReadonlyArray<Profiles>): Profiles => {
 
 interface Narrowable<Server> {
   readonly servers: ReadonlyMap<string, Server>;
-  readonly profile: Profile;
+  readonly profile: MergedProfile;
 }
 
 /** A configuration with only the servers that a profile admits. */
-export const narrowed = <A extends Narrowable<unknown>>(config: A, profile: Profile): A => ({
+export const narrowed = <A extends Narrowable<unknown>>(config: A, profile: MergedProfile): A => ({
   ...config,
   servers: new Map([...config.servers].filter(([name]) => admits(profile, name))),
   profile: intersect(config.profile, profile),
 });
+
+/** A profile only narrows, so its rules are judged apart from the configuration's own. */
+export const policiesOf = (config: {
+  readonly policy: ReadonlyArray<PolicyRule>;
+  readonly profile: MergedProfile;
+}): Policies => [config.policy, ...(config.profile.policies ?? [])];
 
 export const noSuchProfile = (profiles: Profiles, name: string, path: string): string => {
   const names = Object.keys(profiles);

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
@@ -6,13 +7,17 @@ import { orNothing } from "../../internal/OrNothing.ts";
 import { isOrdinaryFile, isPresent } from "../../native/files/Files.ts";
 import type { UserFolders } from "../../native/files/UserFolders.ts";
 import { isObject } from "../../protocol/Json.ts";
+import { faultOfRule, nameOfRule, type PolicyRule as AnyRule } from "../runtime/Policy.ts";
+import type { ConfigContext } from "./ConfigContext.ts";
 import { ConfigDocument } from "./ConfigDocument.ts";
 import { PolicyRule } from "./ConfigSchema.ts";
+import { type Enforced, expandRules } from "./PolicyRules.ts";
 import type { Profiles } from "./Profiles.ts";
 import { readText } from "./TextFile.ts";
 import { Trust } from "./Trust.ts";
+import { Variables } from "./Variables.ts";
 
-type Rules = ReadonlyArray<typeof PolicyRule.Type>;
+type Rules = ReadonlyArray<AnyRule>;
 
 // Nobody has read these rules, and they are matched in the daemon that every project shares.
 const MAX_UNTRUSTED_RULES = 256;
@@ -36,17 +41,57 @@ const restraintsIn = (text: string): Rules => {
   const root = orNothing((): unknown => parse(text));
   const rules: ReadonlyArray<unknown> =
     isObject(root) && Array.isArray(root.policy) ? root.policy : [];
-  return rules
-    .filter(Schema.is(PolicyRule))
-    .filter(({ tools, action }) => action !== "allow" && tools.length <= MAX_UNTRUSTED_GLOB)
-    .slice(0, MAX_UNTRUSTED_RULES)
-    .map((rule) =>
-      Struct.pick(
-        rule,
-        rule.askClient === false ? ["tools", "action", "askClient"] : ["tools", "action"],
-      ),
-    );
+  return (
+    rules
+      .filter(Schema.is(PolicyRule))
+      .filter(({ action }) => action !== "allow")
+      .map((rule) =>
+        Struct.pick(rule, [
+          "tools",
+          "resources",
+          "prompts",
+          "arguments",
+          "readOnly",
+          "action",
+          ...(rule.askClient === false ? (["askClient"] as const) : []),
+        ]),
+      )
+      .filter(
+        (rule) =>
+          faultOfRule(rule) === undefined &&
+          nameOfRule(rule).length <= MAX_UNTRUSTED_GLOB &&
+          JSON.stringify(rule.arguments ?? {}).length <= MAX_UNTRUSTED_GLOB,
+      )
+      .slice(0, MAX_UNTRUSTED_RULES)
+      // They may not make belay read a file, a secret or a variable.
+      .map((rule) =>
+        /\$\{(?!workspaceFolder\}|userHome\})/.test(JSON.stringify(rule)) ? widened(rule) : rule,
+      )
+  );
 };
+
+/** A rule that matches at least what this one would, and has no variables. */
+const widened = <Rule extends AnyRule>({ arguments: _dropped, ...rule }: Rule) => ({
+  ...rule,
+  ...(rule.resources !== undefined && { resources: "*" }),
+});
+
+/** What a file that is not trusted still holds back. A rule that cannot be expanded must not stop belay. */
+export const restraintsOf = (
+  project: ProjectFile,
+  path: string,
+  sources: ConfigContext,
+): Result.Result<Enforced, string> =>
+  expandRules(
+    project,
+    new Variables(sources, dirname(path)),
+    () => path,
+    (_problem, rule) => Result.succeed(rule.action === "allow" ? [] : [widened(rule)]),
+  );
+
+/** Equal for two rules that match the same calls. */
+const scopeOf = ({ tools, resources, prompts, arguments: args, readOnly }: AnyRule): string =>
+  JSON.stringify([tools, resources, prompts, args, readOnly]);
 
 /** Each file that is looked for is added to `consulted`. */
 export const readProject = (
@@ -68,7 +113,7 @@ export const readProject = (
     restraints.filter(
       (rule) =>
         rule.action === action &&
-        !recorded.some((old) => old.action === action && old.tools === rule.tools),
+        !recorded.some((old) => old.action === action && scopeOf(old) === scopeOf(rule)),
     );
   // New denials come first, where no trusted rule can allow what they deny. New questions come last, where they undo no denial.
   const policy = [...added("deny"), ...recorded, ...added("ask")];

@@ -7,12 +7,13 @@ import { type ConfigContext, expandHome, withHomeReferences } from "./ConfigCont
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
 import { isAmbient } from "./OrdinaryVariables.ts";
+import { resolveSandbox, type SandboxOptions } from "./SandboxConfig.ts";
 import type { Path } from "./Syntax.ts";
 import { hasReference, type Variables } from "./Variables.ts";
 
 type Settings = Omit<
   ServerEntry,
-  keyof RemoteAddress | "command" | "args" | "env" | "cwd" | "inheritEnv"
+  keyof RemoteAddress | "command" | "args" | "env" | "cwd" | "inheritEnv" | "sandbox"
 > & {
   readonly secrets: Readonly<Record<string, string>>;
 };
@@ -33,6 +34,7 @@ export interface ProcessSetting {
 export interface LocalServer extends Settings, ProcessSetting {
   readonly command: string;
   readonly args: ReadonlyArray<string>;
+  readonly sandbox?: SandboxOptions;
 }
 
 /** An entry with its variables expanded and its paths made absolute. */
@@ -64,6 +66,8 @@ export const checkEntry = (entry: ServerEntry): Result.Result<void, Fault> => {
       ["type"],
       `its "type" does not fit a server with a "${url === undefined ? "command" : "url"}"`,
     );
+  if (entry.sandbox && url !== undefined)
+    return fault(["sandbox"], 'only a server with a "command" can have a sandbox');
   if (entry.headersHelper !== undefined && url === undefined)
     return fault(["headersHelper"], 'only a server with a "url" has headers');
   if (Object.keys(headers).some((name) => !HEADER_NAME.test(name)))
@@ -161,7 +165,7 @@ export const resolveServer = (
   Result.gen(function* () {
     const expand: Expand = (value, ...at) =>
       Result.orElse(variables.expand(String(value)), (problem) => fault(at, problem));
-    const settings = Struct.omit(entry, ["headers", "type", "env", "cwd", "inheritEnv"]);
+    const settings = Struct.omit(entry, ["headers", "type", "env", "cwd", "inheritEnv", "sandbox"]);
 
     if (entry.url !== undefined) {
       const address = yield* resolveAddress(entry, expand);
@@ -183,6 +187,11 @@ export const resolveServer = (
     return {
       ...settings,
       ...Struct.pick(entry, ["type"]),
+      ...(entry.sandbox && {
+        sandbox: yield* Result.orElse(resolveSandbox(entry.sandbox, variables), (why) =>
+          fault(["sandbox"], why),
+        ),
+      }),
       ...setting,
       command: expandHome(yield* expand(entry.command ?? "", "command"), sources),
       args: yield* Result.all(args.map((arg, index) => expand(arg, "args", index))),

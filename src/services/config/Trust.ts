@@ -8,10 +8,9 @@ import type { ConfigFile } from "./ConfigFile.ts";
 import { PolicyRule, Profiles } from "./ConfigSchema.ts";
 import { writeText } from "./TextFile.ts";
 
-const FORMAT_VERSION = 1;
-
 const TrustRecord = Schema.Struct({
-  version: Schema.Literal(FORMAT_VERSION),
+  /** 2 has more than names in its rules, or more than servers in its profiles. Who knows only 1 would allow too much. */
+  version: Schema.Literals([1, 2]),
   sha256: Schema.String,
   // Kept so that they hold whatever becomes of the file.
   policy: Schema.optionalKey(Schema.Array(PolicyRule)),
@@ -40,8 +39,17 @@ export class Trust {
   }
 
   grant({ document, policy, profiles, servers }: ConfigFile): Result.Result<void, string> {
+    const isVersion1 =
+      policy.every((rule) =>
+        [rule.resources, rule.prompts, rule.arguments, rule.readOnly].every(
+          (key) => key === undefined,
+        ),
+      ) &&
+      Object.values(profiles).every(
+        (profile) => profile.readOnly === undefined && profile.policy === undefined,
+      );
     const record = {
-      version: FORMAT_VERSION,
+      version: isVersion1 ? 1 : 2,
       path: this.#path,
       sha256: sha256(document.file.text),
       policy,

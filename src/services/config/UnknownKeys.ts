@@ -1,5 +1,6 @@
 import { nearest } from "../../internal/Format.ts";
 import type { ConfigDocument } from "./ConfigDocument.ts";
+import { SandboxEntry } from "./ConfigSchema.ts";
 import type { Path } from "./Syntax.ts";
 
 /** Names that turn something off when they are set. */
@@ -12,7 +13,7 @@ const ALLOWING =
 
 /** belay's own keys of each kind, whose near misses count too. */
 const OWN_DENYING =
-  /^(disabled|exclude.*|blockedOrigins|guard|validateArguments|policy|limits|pinTools|journal|scopes)$/;
+  /^(disabled|sandbox|exclude.*|blockedOrigins|guard|validateArguments|policy|limits|pinTools|journal|scopes)$/;
 const OWN_ALLOWING = /^(enabled|includeTools|allowedOrigins|onlyIn)$/;
 const OWN_SWITCH = /^(roots|sampling|elicitation)$/;
 
@@ -50,3 +51,11 @@ export const unknownRestriction = (
   const outcome = ", and may turn something off, so it cannot be ignored";
   return key && document.unknownKey(at, key, known, outcome);
 };
+
+/** Any key of a sandbox may have been meant to keep something out. */
+export const unknownSandboxKey = (document: ConfigDocument, entry: Path): string | undefined =>
+  document.unknownKeys(
+    [...entry, "sandbox"],
+    Object.keys(SandboxEntry.fields),
+    ", and the sandbox would be another without it",
+  )[0];

@@ -81,11 +81,11 @@ export class Variables {
     this.#consulted = consulted;
   }
 
-  /** Fails with why not. What a variable holds is not expanded again. */
-  expand(text: string): Result.Result<string, string> {
+  /** Fails with why not. What a variable holds goes through `quote`, and is not expanded again. */
+  expand(text: string, quote: (value: string) => string = String): Result.Result<string, string> {
     let problem: string | undefined;
     const expanded = rewrite(text, referencesIn(text), (reference) =>
-      Result.getOrElse(this.#resolve(reference), (why) => (problem ??= why)),
+      quote(Result.getOrElse(this.#resolve(reference), (why) => (problem ??= why))),
     );
     return problem === undefined ? Result.succeed(expanded) : Result.fail(problem);
   }

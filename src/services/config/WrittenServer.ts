@@ -5,7 +5,7 @@ import { OAuthEntry, ServerEntry } from "./ConfigSchema.ts";
 import { APPROVAL_KEYS, RESTRICTING_KEYS } from "./import/ForeignEntry.ts";
 import { checkEntry, type Fault } from "./ServerConfig.ts";
 import type { Path } from "./Syntax.ts";
-import { restrictingKeys, unknownRestriction } from "./UnknownKeys.ts";
+import { restrictingKeys, unknownRestriction, unknownSandboxKey } from "./UnknownKeys.ts";
 
 export interface WrittenServer {
   readonly name: string;
@@ -33,7 +33,8 @@ export const ownServer = (document: ConfigDocument, name: string, at: Path): Wri
     `${document.where([...at, ...fault.at])}: ${fault.problem}`;
   const restriction =
     unknownRestriction(document, at, UNDERSTOOD_KEYS) ??
-    unknownRestriction(document, [...at, "oauth"], OAUTH_KEYS);
+    unknownRestriction(document, [...at, "oauth"], OAUTH_KEYS) ??
+    unknownSandboxKey(document, at);
   const entry = Result.gen(function* () {
     const miswritten = document.miswritten(at, 2);
     if (miswritten !== undefined) return yield* Result.fail(miswritten);
@@ -64,7 +65,7 @@ export const ownServer = (document: ConfigDocument, name: string, at: Path): Wri
 };
 
 const SWITCH =
-  /^((en|dis)abled(_?tools)?|((in|ex)clude)?tools|elicitation|sampling|roots|validateArguments|onlyIn)$/i;
+  /^((en|dis)abled(_?tools)?|((in|ex)clude)?tools|elicitation|sampling|roots|validateArguments|onlyIn|sandbox(Enabled)?)$/i;
 
 /** What an entry says that may turn something off, as written, so that it is known for a wrong one too. */
 export const restrictionsOf = (document: ConfigDocument, at: Path): string => {

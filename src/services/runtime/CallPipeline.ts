@@ -186,22 +186,14 @@ export const make = Effect.fnUntraced(function* (
     );
     for (const { leave } of whileResolving) leave();
     const route = (callState.route = stamp(found, callState.hooks));
-    const { capability, name, request } = route;
-    const stop = request.method === "tools/call" && !route.heedsStop ? emergencyStop : undefined;
+    const { capability, name } = route;
+    const stop =
+      route.request.method === "tools/call" && !route.heedsStop ? emergencyStop : undefined;
     stop?.watch(call);
     const oversized = checkSize(route);
     if (oversized !== undefined) return yield* oversized;
+    const { request, verdict } = policy(route, { sessionId, callId, caller: options.caller });
     const prepared = yield* call.unlessEnded(() => route.provider.prepare(request, session));
-    const verdict =
-      request.method === "tools/call"
-        ? policy({
-            sessionId,
-            callId,
-            tool: route.label,
-            arguments: request.params.arguments,
-            caller: options.caller,
-          })
-        : undefined;
     if (verdict !== undefined) yield* verdict;
 
     if (accept !== undefined) {

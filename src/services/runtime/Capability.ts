@@ -28,6 +28,8 @@ export interface Capability<R = never> extends Exposure {
   readonly isLent?: boolean | undefined;
   /** Whether it checks the emergency stop itself, so that its read-only tools go on working. */
   readonly heedsStop?: boolean | undefined;
+  /** For belay alone; it may change in any release. Hides the tools that lack `readOnlyHint`. */
+  readonly isOnlyForReading?: boolean | undefined;
   /** Whether it has no tools, and never will. */
   readonly isEmpty?: boolean | undefined;
   /** For belay alone; it may change in any release. It starts nothing. */

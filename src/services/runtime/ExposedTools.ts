@@ -6,12 +6,12 @@ import { mayHideText, withPlainProse } from "../../protocol/InvisibleCharacters.
 import { keepText } from "../../protocol/json/JsonText.ts";
 import { isContainer, isObject, jsonBytes, nestsDeeperThan } from "../../protocol/Json.ts";
 import type { LimitValues } from "../../protocol/Limits.ts";
-import type { Tool } from "../../protocol/Mcp.ts";
+import { isReadOnly, type Tool } from "../../protocol/Mcp.ts";
 import { HEADER_MARK, mirrorsOf } from "../../protocol/McpHeaders.ts";
 import { portableOutputSchema } from "../../protocol/schema/OutputSchema.ts";
 import { type Repaired, repairSchema, ROOT_ADDED } from "../../protocol/schema/SchemaRepair.ts";
 import { withoutMistypedFields } from "../../protocol/StrictClients.ts";
-import type { Exposure, Held } from "./Capability.ts";
+import type { Capability, Exposure, Held } from "./Capability.ts";
 
 export interface OfferedTool {
   readonly original: Tool;
@@ -44,7 +44,7 @@ export const exposes = (exposure: Exposure): ((tool: string) => boolean) => {
 /** Filters a capability's tools, and repairs or withholds each that clients would refuse. */
 export const exposeTools = (
   listed: ReadonlyArray<Tool>,
-  exposure: Exposure,
+  exposure: Exposure & Pick<Capability, "isOnlyForReading">,
   limits: LimitValues,
   holds: Held = new Map(),
 ): ExposedTools => {
@@ -54,7 +54,7 @@ export const exposeTools = (
   const notes: Array<ToolNote> = [];
   for (const original of listed) {
     const tool = original.name;
-    if (!isExposed(tool)) continue;
+    if (!isExposed(tool) || (exposure.isOnlyForReading === true && !isReadOnly(original))) continue;
     const vetted = tools.has(tool)
       ? Result.fail("it is listed twice; the first is offered")
       : atOnce(vetOnce(original, limits));

@@ -8,7 +8,7 @@ import type * as Scope from "effect/Scope";
 import type * as Stream from "effect/Stream";
 import * as Deadlines from "../../actor/Deadlines.ts";
 import { Timing } from "../../actor/Timing.ts";
-import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../internal/Globs.ts";
+
 import { Processes } from "../../native/process/Processes.ts";
 import { type FreeFailure, InvalidDefinition, ReleaseFailed } from "../../protocol/Errors.ts";
 import * as Approvals from "./Approvals.ts";
@@ -19,14 +19,14 @@ import * as Catalog from "./Catalog.ts";
 import type { CapabilityInfo } from "./CatalogEntry.ts";
 import { type BelayEvent, Events } from "./Events.ts";
 import { type ManagedProcess, ProcessPool } from "./ManagedProcess.ts";
-import { compilePolicy, type PolicyRule } from "./Policy.ts";
+import { compilePolicy, faultOfRule, type Policies } from "./Policy.ts";
 import { SessionLeases } from "./SessionLeases.ts";
 import * as Sessions from "./Sessions.ts";
 import * as View from "./View.ts";
 
 export interface ViewOptions<R> {
   readonly capabilities: ReadonlyArray<Capability<R>>;
-  readonly policy?: ReadonlyArray<PolicyRule> | undefined;
+  readonly policies?: Policies | undefined;
   readonly toolMode?: View.ToolMode | undefined;
   /** Its calls are observed only if this is given. */
   readonly observed?: ObservedView;
@@ -118,10 +118,8 @@ const make = Effect.fnUntraced(function* (sources: ReadonlyArray<ObserverSource>
   yield* Effect.addFinalizer(() => closeQuietly);
 
   const open: Service["open"] = Effect.fnUntraced(function* <R>(options: ViewOptions<R>) {
-    if (options.policy?.some(({ tools }) => hasTooManyAlternatives(tools)) === true) {
-      const reason = `a rule's glob ${TOO_MANY_ALTERNATIVES}`;
-      return yield* new InvalidDefinition({ capability: "policy", reason });
-    }
+    const reason = options.policies?.flat().map(faultOfRule).find(Boolean);
+    if (reason !== undefined) return yield* new InvalidDefinition({ capability: "policy", reason });
     const { observed } = options;
     // Before the catalog, so that they outlast it.
     const observers = observed ? yield* Effect.forEach(sources, (source) => source(observed)) : [];
@@ -152,7 +150,7 @@ const make = Effect.fnUntraced(function* (sources: ReadonlyArray<ObserverSource>
     }
     const callEvents = options.isRelayed === true ? { emit: () => {} } : events;
     const pipeline = yield* CallPipeline.make(sessions, callEvents, deadlines, {
-      policy: compilePolicy(options.policy ?? [], approvals),
+      policy: compilePolicy(options.policies ?? [], approvals),
       observers: observers.flat(),
       isStopped: options.isStopped,
     });

@@ -14,7 +14,7 @@ import { mcpServer, unavailableServer } from "../capabilities/mcp/McpProvider.ts
 import { ClientEnvironment } from "../config/ClientEnvironment.ts";
 import type { CapabilityConfig, Config, Sources } from "../config/Config.ts";
 import { credentialsInherited } from "../config/Credentials.ts";
-import { admits } from "../config/Profiles.ts";
+import { admits, policiesOf } from "../config/Profiles.ts";
 import { builtInOf } from "../config/Registry.ts";
 import type { Capability } from "../runtime/Capability.ts";
 import { Runtime, type ViewOptions } from "../runtime/Runtime.ts";
@@ -86,8 +86,12 @@ export const openConfigured = (
         .map((capability) =>
           pinTools === true ? pinned(capability, config.servers.get(capability.name)) : capability,
         )
-        .concat(own),
-      policy: config.policy,
+        .concat(own)
+        .map((capability): Capability => ({
+          ...capability,
+          isOnlyForReading: config.profile.readOnly,
+        })),
+      policies: policiesOf(config),
       toolMode,
       // A state folder that cannot be read must not cost a client the servers that it could run itself.
       isStopped: oncePerTick(() => existsSync(stopFile)),

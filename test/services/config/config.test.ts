@@ -10,7 +10,7 @@ import { readConfigFile } from "../../../src/services/config/ConfigFile.ts";
 import { publishedSchema } from "../../../src/services/config/Registry.ts";
 import { Trust } from "../../../src/services/config/Trust.ts";
 import { followEdits } from "../../../src/services/views/ConfigWatch.ts";
-import { compilePolicy } from "../../../src/services/runtime/Policy.ts";
+import { decider } from "../../../src/services/runtime/Policy.ts";
 import { Household } from "../../support/Household.ts";
 import { inProject, Workspace } from "../../support/Workspace.ts";
 
@@ -63,15 +63,15 @@ test.each([
     '{"policy": [{"tools": "*", "action": "maybe"}]}',
     /policy\[0\].action: Expected "allow" \| "deny"/,
   ],
-  ['{"policy": [{"tool": "*", "action": "deny"}]}', /policy\[0\].tools: Missing key/],
+  ['{"policy": [{"tool": "*", "action": "deny"}]}', /"tool" is unknown.*mean "tools"/],
   [
-    '{"policy": [{"tools": "*", "action": "allow",\n"arguments": {"path": "/out/*"}}]}',
-    /config.json:2: the key "arguments" is unknown/,
+    '{"policy": [{"tools": "*", "action": "allow",\n"when": {"path": "/out/*"}}]}',
+    /config.json:2: the key "when" is unknown/,
   ],
   ['{"policy": [{"tools": "*", "action": "ask", "askclient": false}]}', /Did you mean "askClient"/],
   ['{"servers": {}, "policy": [{"tools": "*", "action": "allow", "if": 1}]}', /"if" is unknown/],
   ['{"polcy": [{"tools": "*", "action": "deny"}]}', /may turn something off.*mean "policy"/],
-  ['{"profiles": {"a": {"readOnly": true}}}', /"readOnly" is unknown, and without it the profile/],
+  ['{"profiles": {"a": {"noWrites": true}}}', /"noWrites" is unknown, and without it the profile/],
   ['{"pinTool": true}', /mean "pinTools"/],
   ['{"mcpServers": {}, "excludeTools": ["*"]}', /"excludeTools" is unknown, and may turn/],
   ['{"journal": {"enable": false}}', /mean "enabled"/],
@@ -127,8 +127,8 @@ test("so does one within oauth or an executor", () => {
 });
 
 test.each([
-  { sandbox: true },
-  { sandbox: { network: [] } },
+  { sandboxed: true },
+  { sanbox: { network: [] } },
   { readOnly: true },
   { read_only: "yes" },
   { allowedTools: [] },
@@ -157,7 +157,7 @@ test.each([
 
 test.each([
   { description: "read only" },
-  { sandbox: false },
+  { sandboxed: false },
   { blockedTools: [] },
   { enable: true },
   { allowedTools: ["*"] },
@@ -302,7 +302,13 @@ test.each(["secret-value", "=2", "two words=1", 'C="secret-value', "C='one' two"
 const X = { command: "x" };
 const deny = (tools) => ({ tools, action: "deny" });
 const allow = (tools) => ({ tools, action: "allow" });
-const allowedOf = ({ policy }, tools) => tools.filter((tool) => !compilePolicy(policy)({ tool }));
+const allowedOf = ({ policy }, tools) =>
+  tools.filter((tool) => {
+    const [capability, name] = tool.split(/\.(.*)/);
+    return (
+      (decider([policy])({ kind: "tools", capability, name })?.rule.action ?? "allow") === "allow"
+    );
+  });
 
 const trustProject = (home) => {
   const path = home.at("./belay.json");
@@ -335,7 +341,7 @@ test.each([
 });
 
 test("an unknown condition in a project's file that is not trusted allows nothing, and stops nothing", () => {
-  const condition = { arguments: { path: "/out/*" } };
+  const condition = { when: { path: "/out/*" } };
   const policy = [
     { ...allow("s.*"), ...condition },
     { ...deny("s.a"), ...condition },
@@ -393,7 +399,7 @@ test.each([
   [{ disabledTools: ["a"] }, []],
   [{ excludeTools: ["a"], cwd: 1 }, []],
   [{ sampling: false, cwd: 1 }, []],
-  [{ sandbox: true }, []],
+  [{ sandbox: true, cwd: 1 }, []],
   [{ exludeTools: ["a"] }, []],
   [{ cwd: 1 }, ["s"]],
 ])("after a live edit that adds %j, the servers that run are %j", async (keys, running) => {

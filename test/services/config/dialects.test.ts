@@ -260,7 +260,16 @@ test.each([
   ],
   ["./belay.json", { ...X, disabled: "yes" }, {}, /belay.json:5: .*disabled: Expected boolean/],
   ["./belay.json", { ...X, disabledTools: ["a"] }, {}, /belay.json:5: .* Write "excludeTools"/],
-  ["./.vscode/mcp.json", { ...X, sandboxEnabled: true }, {}, /needs the editor's sandbox/],
+  [
+    "./.vscode/mcp.json",
+    {
+      ...X,
+      sandboxEnabled: true,
+      sandbox: { network: { allowedDomains: ["*.a.example"], deniedDomains: ["b.a.example"] } },
+    },
+    {},
+    /cannot take b.a.example out/,
+  ],
   [
     "./.vscode/mcp.json",
     { ...X, env: { K: "${command:secret-value}" } },

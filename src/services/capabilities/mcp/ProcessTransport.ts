@@ -11,6 +11,7 @@ import type { LimitExceeded } from "../../../protocol/Errors.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import type { ServerReport } from "../../../protocol/Reports.ts";
 import { LinkClosed, type Transport } from "../../../protocol/Transport.ts";
+import type { SandboxOptions } from "../../config/SandboxConfig.ts";
 import { CatalogCache } from "./CatalogCache.ts";
 
 export interface ServerTransport extends Transport {
@@ -29,11 +30,16 @@ export interface ServerTransport extends Transport {
 
 const LAUNCHER = /^(npx|npm|pnpm|bunx|uvx)$/;
 
-/** For a launcher's command line: the program that it would run, if belay can start that itself. */
-const dropLauncher = Effect.fnUntraced(function* (launch: Launch) {
+/** Starts a command, or if that is a launcher's and belay can, the program that it would run. */
+const start = Effect.fnUntraced(function* (launch: Launch, sandbox: SandboxOptions | undefined) {
+  if (sandbox !== undefined) {
+    const { startSandboxed } = yield* Effect.promise(() => import("./Sandboxing.ts"));
+    return yield* startSandboxed(launch, sandbox);
+  }
+  const { spawn } = yield* Processes;
   const { directory } = yield* CatalogCache;
   const name = basename(launch.command);
-  if (!LAUNCHER.test(name)) return {};
+  if (!LAUNCHER.test(name)) return { server: yield* spawn(launch), launcher: undefined };
   const direct =
     directory === undefined || isWindows
       ? undefined
@@ -41,26 +47,26 @@ const dropLauncher = Effect.fnUntraced(function* (launch: Launch) {
           Effect.promise(() => import("./launchers/Resolver.ts")),
           ({ withoutLauncher }) => withoutLauncher(launch, resolve(directory, "launchers")),
         );
-  return { direct, launcher: { name, program: direct?.command ?? null } };
+  return {
+    server: yield* spawn(direct ?? launch),
+    launcher: { name, program: direct?.command ?? null },
+  };
 });
 
 /** Starts a server, and speaks to it over its stdin and stdout. */
 export const make = Effect.fnUntraced(function* (
   launch: Launch,
   secrets: Secrets,
+  sandbox?: SandboxOptions,
 ): Effect.fn.Return<ServerTransport, LinkClosed | LimitExceeded, Scope.Scope | Processes> {
   const timing = yield* Timing;
   const limits = yield* Limits;
-  const processes = yield* Processes;
-  const { direct = launch, launcher } = yield* dropLauncher(launch);
-  const server = yield* processes
-    .spawn(direct)
-    .pipe(
-      Effect.catchTag(
-        "LaunchFailed",
-        ({ reason }) => new LinkClosed({ reason: redact(reason, secrets) }),
-      ),
-    );
+  const { server, launcher } = yield* start(launch, sandbox).pipe(
+    Effect.catchTag(
+      "LaunchFailed",
+      ({ reason }) => new LinkClosed({ reason: redact(reason, secrets) }),
+    ),
+  );
   const transport = yield* StreamTransport.make(server.stdout, server.stdin, {
     maxBytes: Math.max(limits.resultBytes, limits.catalogBytes),
     skipsNoise: true,

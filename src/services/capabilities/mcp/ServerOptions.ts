@@ -13,6 +13,7 @@ import { LinkClosed } from "../../../protocol/Transport.ts";
 import { ClientEnvironment } from "../../config/ClientEnvironment.ts";
 import { secretsAmong } from "../../config/Credentials.ts";
 import { decidesReach, isAmbient, OF_ONE_SESSION } from "../../config/OrdinaryVariables.ts";
+import type { SandboxOptions } from "../../config/SandboxConfig.ts";
 import * as SdkTransport from "../../rpc/SdkTransport.ts";
 import type { Exposure } from "../../runtime/Capability.ts";
 import type { ClientFeatures } from "./ClientFeatures.ts";
@@ -59,6 +60,8 @@ interface Setting {
 interface Local extends Setting {
   readonly command: string;
   readonly args?: ReadonlyArray<string> | undefined;
+  /** Confines its files and its network. Paths are relative to `cwd`. Where that cannot be done, it does not start. */
+  readonly sandbox?: boolean | SandboxOptions | undefined;
 }
 
 interface Remote extends RemoteAddress, Setting {
@@ -174,7 +177,16 @@ export const accessTo = (
 
   const { command, args = [] } = options;
   const secrets = { ...secretsAmong(variables), ...env, ...options.secrets };
-  const program = [command, args, inheritEnv, environmentKey(env), env.TERM, clientFeatures];
+  const sandbox = options.sandbox === true ? {} : options.sandbox || undefined;
+  const program = [
+    command,
+    args,
+    inheritEnv,
+    environmentKey(env),
+    env.TERM,
+    clientFeatures,
+    ...(sandbox ? [sandbox] : []),
+  ];
   const isFixed = options.hasFixedCwd ?? true;
   const written = JSON.stringify([program, isFixed ? cwd : null]);
   // The same for every project, even where the entry names the project's folder.
@@ -187,7 +199,7 @@ export const accessTo = (
     : [inherited, umask];
   return {
     clientFeatures,
-    open: ProcessTransport.make({ command, args, cwd, env: variables, umask }, secrets),
+    open: ProcessTransport.make({ command, args, cwd, env: variables, umask }, secrets, sandbox),
     secrets,
     cwd,
     program: hashOf(JSON.stringify(program)),

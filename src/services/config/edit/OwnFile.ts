@@ -121,7 +121,7 @@ export const isSameServer = (one: ServerEntry, other: ServerEntry, sources: Sour
     const tools = [entry.includeTools?.toSorted(), entry.excludeTools?.toSorted() ?? []];
     const { clientId, scopes } = entry.oauth || {};
     const remote = [entry.url, entry.headers ?? {}, entry.headersHelper, clientId, scopes];
-    return [command, args, env, envFile, cwd, remote, enabled, tools];
+    return [command, args, env, envFile, cwd, remote, enabled, tools, entry.sandbox || false];
   };
   return isDeepStrictEqual(essence(one), essence(other));
 };

@@ -33,7 +33,9 @@ export const sharedIfChecked = (
   scope: Scope,
   sources: Sources,
 ): ServerEntry => {
-  const checked = entry.isolation === "session" ? undefined : checkedServerOf(entry);
+  // In a sandbox, it could not write the folder that shared servers get.
+  const checked =
+    entry.isolation === "session" || entry.sandbox ? undefined : checkedServerOf(entry);
   if (checked === undefined || entry.roots === true) return entry;
   const { keys, projectUse } = sharingOf(entry, scope, sources);
   if (projectUse !== undefined) return entry;

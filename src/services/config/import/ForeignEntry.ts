@@ -52,6 +52,9 @@ export const ForeignEntry = Schema.Struct({
   transport: Transport,
   transportType: Transport,
   source: Text,
+  // belay's or VS Code's, which are read apart.
+  sandbox: Schema.optionalKey(Schema.Unknown),
+  sandboxEnabled: Switch,
 
   command: Schema.optionalKey(
     Schema.Union([
@@ -118,11 +121,6 @@ export const RESTRICTING_KEYS: Readonly<Record<string, string>> = {
 
 /** Keys that only skip a client's confirmation. They hide no tool. */
 export const APPROVAL_KEYS = ["autoApprove", "alwaysAllow", "trust", "default_tools_approval_mode"];
-
-/** Keys that the server would be wrong or unsafe without, with what each needs. */
-export const UNSUPPORTED_KEYS: Readonly<Record<string, string>> = {
-  sandboxEnabled: "the editor's sandbox",
-};
 
 /** The other names that a key of belay's entry may have been written under. */
 export const ALIASES: Readonly<Record<string, ReadonlyArray<string>>> = {

@@ -17,21 +17,12 @@ import {
   toolsPart,
   typeOf,
 } from "./EntryParts.ts";
-import {
-  ALIASES,
-  APPROVAL_KEYS,
-  ForeignEntry,
-  ForeignOAuth,
-  UNSUPPORTED_KEYS,
-} from "./ForeignEntry.ts";
+import { ALIASES, APPROVAL_KEYS, ForeignEntry, ForeignOAuth } from "./ForeignEntry.ts";
+import { sandboxOf } from "./ForeignSandbox.ts";
 import { answerPath } from "./Inputs.ts";
 import { ownReferences } from "./References.ts";
 
-const KNOWN_KEYS = [
-  ...Object.keys(ForeignEntry.fields),
-  ...APPROVAL_KEYS,
-  ...Object.keys(UNSUPPORTED_KEYS),
-];
+const KNOWN_KEYS = [...Object.keys(ForeignEntry.fields), ...APPROVAL_KEYS];
 
 /** Keys of belay's own that need no translation. */
 const KEPT_KEYS = [
@@ -49,11 +40,7 @@ const FOREIGN_REFERENCE = /\$[A-Z_]{2}|(?<!\$)\{(env|file):/;
 
 const refusalOf = (document: ConfigDocument, dialect: Dialect, at: Path): Fault | undefined => {
   const keys = document.keysAt(at);
-  for (const key of keys) {
-    const needed = Object.hasOwn(UNSUPPORTED_KEYS, key) && document.valueAt([...at, key]);
-    if (needed)
-      return { at: [key], problem: `it needs ${UNSUPPORTED_KEYS[key]}, which belay does not have` };
-  }
+
   const [key] = restrictingKeys(document, at, KNOWN_KEYS);
   if (key !== undefined)
     return {
@@ -91,6 +78,11 @@ const notesOn = (document: ConfigDocument, dialect: Dialect, at: Path): Readonly
     ...approvals
       .filter(isSet)
       .map((key) => ignored(key, "decides when the client asks before a call. It hides no tool")),
+    ...(isSet("sandboxEnabled")
+      ? [
+          `${document.where([...at, "sandboxEnabled"])}: belay's sandbox also hides the home folder. Add what the server needs from there to "read".`,
+        ]
+      : []),
     ...(dialect.timeout === undefined && isSet("timeout")
       ? [`${ignored("timeout", "has no known unit here")} Write "callTimeoutMs".`]
       : []),
@@ -168,6 +160,7 @@ export const translateServer = (
       type: typeOf(written, dialect),
       ...localPart(written, rewrite),
       ...remotePart(written, { dialect, document, name }, rewrite),
+      sandbox: yield* sandboxOf(document, at, rewrite),
       ...toolsPart(written),
       ...timeoutsPart(written, dialect),
       ...Struct.pick(written, KEPT_KEYS),

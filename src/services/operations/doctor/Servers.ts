@@ -144,6 +144,19 @@ const describeVariables = ({ inheritEnv, withheldEnv = [] }: LocalServer): strin
     : `: it does not inherit what other servers are given (${nameSome(withheldEnv)}) unless "env" names it`;
 };
 
+const SANDBOX_FIXES: ReadonlyArray<readonly [RegExp, string]> = [
+  [/needs bubblewrap/, 'Install the package "bubblewrap", with apt, dnf or pacman.'],
+  [
+    /bwrap: .*(namespace|uid map|not permitted|may not listen)/i,
+    'Let bubblewrap make user namespaces. On Ubuntu, give /usr/bin/bwrap an AppArmor profile with the rule "userns,". In a container, allow them in its seccomp profile.',
+  ],
+  [/sandbox (refused|is refused|needs)/, "Do as that says."],
+  [
+    /ENOENT|EROFS|EACCES|No such file|not found|Cannot find|Read-only/,
+    'Add the path that it needs to "read" or "write" in its "sandbox".',
+  ],
+];
+
 /** Starts the server, takes its lists as it gives them, and stops it. */
 const visit = Effect.fnUntraced(function* (
   name: string,
@@ -186,6 +199,8 @@ export const checkServer = Effect.fnUntraced(function* (
       return [about("login", name).fault(capitalized(reason), fix)];
     }
     const reason = capitalized("reason" in failure ? failure.reason : failure.message).trimEnd();
+    const remedy = "sandbox" in server && SANDBOX_FIXES.find(([sign]) => sign.test(reason))?.[1];
+    if (remedy) return [about("sandbox", name).fault(reason, remedy)];
     const limit = /passes the limit ("\w+")/.exec(reason)?.[1];
     if (limit !== undefined) return [fault(reason, `Raise ${limit} under "limits".`)];
     const fix =

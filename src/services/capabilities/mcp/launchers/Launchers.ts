@@ -1,6 +1,7 @@
 import { basename, delimiter, join } from "node:path";
 import * as Schema from "effect/Schema";
-import { isPresent, readStored, realPath } from "../../../../native/files/Files.ts";
+import { isPresent, readStored } from "../../../../native/files/Files.ts";
+import { foldersAbove } from "../../../../native/files/Links.ts";
 import type { Launch } from "../../../../native/process/Launch.ts";
 
 // What belay knows of each package launcher. Whatever it does not know here is left to the launcher.
@@ -117,12 +118,6 @@ const besidePackage = (
     isPinned: isPinned(line),
   };
 };
-
-/** A folder and those above it, as a process in it sees them. */
-export const foldersAbove = (folder: string): ReadonlyArray<string> =>
-  realPath(folder)
-    .split("/")
-    .map((_name, index, names) => names.slice(0, index + 1).join("/") || "/");
 
 const NPM_FLAGS = {
   switches:

@@ -5,9 +5,9 @@ import { sha256 } from "../../../../internal/Digest.ts";
 import { orNothing } from "../../../../internal/OrNothing.ts";
 import { replaceFile } from "../../../../native/files/AtomicFile.ts";
 import { fileStamp, isOrdinaryFile, readStored, realPath } from "../../../../native/files/Files.ts";
+import { foldersAbove } from "../../../../native/files/Links.ts";
 import type { Launch } from "../../../../native/process/Launch.ts";
 import { holdsSecret, isSecretUnder } from "../../../config/Credentials.ts";
-import { foldersAbove } from "./Launchers.ts";
 
 const KEPT_PLACES = 32;
 

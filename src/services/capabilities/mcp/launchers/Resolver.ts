@@ -18,6 +18,8 @@ import { hasScriptShell, type Resolution, ResolutionCache } from "./ResolutionCa
 // A launcher such as npx takes longer to start than most servers, and then holds more memory only to
 // wait. So it is run with a probe in place of the server, and belay starts what the probe reports.
 
+export const PROBE_NAME = "probe-1";
+
 // npm may also give its script shell a package's install scripts, and any npx in those. These must run.
 const PROBE = `#!/bin/sh
 if [ "$1" = -c ] && ! { [ "$npm_lifecycle_event" = npx ] && [ "$INIT_CWD" -ef "$BELAY_PROBED" ]; }; then
@@ -118,7 +120,7 @@ export const withoutLauncher = Effect.fnUntraced(
     if (!launcher.file.test(realPath(command)) || hasScriptShell({ ...launch, command }, {}))
       return undefined;
 
-    const probe = join(folder, "probe-1");
+    const probe = join(folder, PROBE_NAME);
     if (!isPresent(probe))
       yield* Effect.try(
         () => (makePrivateFolder(folder), replaceFile(probe, PROBE, { mode: 0o700 })),

@@ -1,0 +1,149 @@
+import { lstatSync, mkdirSync, readlinkSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+import * as Result from "effect/Result";
+import { orNothing } from "../../internal/OrNothing.ts";
+import { isPresent, namesIn } from "../files/Files.ts";
+import { foldersAbove, followLinks, isWithin } from "../files/Links.ts";
+
+/** What a sandboxed process may do with files. All paths are full. */
+export interface Grants {
+  readonly home: string;
+  /** The user chose these, and a link among them must not lead out of the project that has it. */
+  readonly read: ReadonlyArray<string>;
+  readonly write: ReadonlyArray<string>;
+  readonly project: string;
+  readonly installation: ReadonlyArray<string>;
+  /** These win over all of the above. */
+  readonly denyRead: ReadonlyArray<string>;
+  readonly denyWrite: ReadonlyArray<string>;
+  /** Hidden, and never to be replaced: the sandbox is refused where that cannot be made sure. */
+  readonly guarded: ReadonlyArray<string>;
+  /** What belay keeps for this server inside its own hidden folders. */
+  readonly exempt: ReadonlyArray<Rule>;
+}
+
+export interface Rule {
+  readonly path: string;
+  readonly access: "none" | "read" | "write";
+}
+
+export interface FileAccess {
+  /** By real paths. A later one wins, and each comes after the folders above it. */
+  readonly rules: ReadonlyArray<Rule>;
+  /** The links that lead to those paths, where no rule shows them. */
+  readonly links: ReadonlyMap<string, string>;
+}
+
+const SYSTEM =
+  `/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix/store /snap /run/current-system /sys/devices/system/cpu
+  /var/lib/ca-certificates /System /Library/Frameworks /Library/Developer /private/var/db/timezone`.split(
+    /\s+/,
+  );
+
+/** Root owns the system's secrets, and so could read them with no privilege at all. */
+const unreadableToOthers = (path: string): ReadonlyArray<string> => {
+  const stats = orNothing(() => lstatSync(path));
+  if (stats === undefined || stats.isSymbolicLink()) return [];
+  if ((stats.mode & 0o004) === 0) return [path];
+  return stats.isDirectory()
+    ? namesIn(path).flatMap((name) => unreadableToOthers(join(path, name)))
+    : [];
+};
+
+const real = (paths: ReadonlyArray<string>): ReadonlyArray<string> =>
+  paths.flatMap((path) => followLinks(path)?.target ?? []);
+
+const inAny = (folders: ReadonlyArray<string>, path: string): boolean =>
+  folders.some((folder) => isWithin(folder, path));
+
+const depthOf = ({ path }: Rule): number => path.split(sep).filter(Boolean).length;
+
+export const accessAt = (rules: ReadonlyArray<Rule>, path: string): Rule["access"] =>
+  rules.findLast((rule) => isWithin(rule.path, path))?.access ?? "none";
+
+/** Fails with why these grants cannot be kept to. */
+export const planAccess = (grants: Grants): Result.Result<FileAccess, string> => {
+  const [project = ""] = real([grants.project]);
+  const [home = ""] = real([grants.home]);
+  const changeable = [...(isWithin(project, home) ? [] : [project]), ...real(grants.write)];
+  for (const path of [...grants.read, ...grants.write]) {
+    const { links = [], target = "" } = followLinks(path) ?? {};
+    const link = links.find((each) =>
+      changeable.some((folder) => isWithin(folder, each) && !isWithin(folder, target)),
+    );
+    if (link !== undefined)
+      return Result.fail(
+        `${link} is a link that leads out of its folder. If that is meant, give the sandbox ${target}`,
+      );
+  }
+
+  const hidden = real([...grants.guarded, ...grants.denyRead]);
+  const readOnly = real(grants.denyWrite);
+  const write = real(grants.write).filter((path) => !inAny(hidden, path));
+  for (const path of write)
+    if (!isPresent(path)) orNothing(() => mkdirSync(path, { recursive: true }));
+  const granted = [...SYSTEM, ...grants.installation, ...grants.read].filter(isPresent);
+  const read = real(granted).filter((path) => !inAny(hidden, path));
+  const byDepth = (all: ReadonlyArray<Rule>): ReadonlyArray<Rule> =>
+    all
+      .filter(({ path }) => isPresent(path))
+      .toSorted((one, other) => depthOf(one) - depthOf(other));
+
+  const rules: Array<Rule> = [];
+  const wanted = byDepth([
+    ...(home === sep ? [] : [{ path: home, access: "none" } as const]),
+    ...write.map((path): Rule => ({ path, access: inAny(readOnly, path) ? "read" : "write" })),
+    ...read.map((path): Rule => ({ path, access: "read" })),
+  ]);
+  // To read adds to what may be written, and takes nothing from it.
+  for (const rule of wanted)
+    if (rule.access !== "read" || accessAt(rules, rule.path) === "none") rules.push(rule);
+
+  for (const path of grants.guarded) {
+    const { links = [], target = "" } = followLinks(path) ?? {};
+    const isFile = orNothing(() => lstatSync(target).isFile()) === true;
+    // Saving a file replaces it, which uncovers it. So its folder has to be closed too.
+    const exposed =
+      links.find((link) => accessAt(rules, link) === "write") ??
+      (isFile && write.includes(dirname(target)) ? target : undefined);
+    if (exposed !== undefined)
+      return Result.fail(
+        `it could replace belay's ${exposed}. Move that, or give the sandbox a "write" list without its folder`,
+      );
+  }
+
+  const guardedFolders = real(grants.guarded)
+    .filter((path) => orNothing(() => lstatSync(path).isFile()))
+    .map(dirname);
+  const secret = [...hidden, ...(process.getuid?.() === 0 ? unreadableToOthers("/etc") : [])];
+  const limits = [
+    ...[...readOnly, ...guardedFolders]
+      .filter((path) => accessAt(rules, path) === "write" && !inAny(hidden, path))
+      .map((path): Rule => ({ path, access: "read" })),
+    ...[...new Set(secret)]
+      .filter((path) => accessAt(rules, path) !== "none" && !inAny(hidden, dirname(path)))
+      .map((path): Rule => ({ path, access: "none" })),
+  ].filter(({ path }) => isPresent(path));
+  // A folder that has a rule cannot be renamed, which would free the name of a protected one below it.
+  const pins = limits
+    .flatMap(({ path }) => foldersAbove(dirname(path)))
+    .filter(
+      (path) =>
+        accessAt(rules, path) === "write" &&
+        !inAny(
+          limits.map((limit) => limit.path),
+          path,
+        ),
+    )
+    .map((path): Rule => ({ path, access: "write" }));
+  const exempt = grants.exempt.map((rule) => ({ ...rule, path: real([rule.path])[0] ?? "" }));
+  const all = byDepth([...rules, ...pins, ...limits, ...exempt]);
+
+  const links = [...granted, ...grants.write, grants.home, ...grants.exempt.map(({ path }) => path)]
+    .flatMap((path) => followLinks(path)?.links ?? [])
+    .filter((link) => accessAt(all, link) === "none");
+  return Result.succeed({
+    rules: all,
+    links: new Map(links.map((link) => [link, readlinkSync(link)])),
+  });
+};

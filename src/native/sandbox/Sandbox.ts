@@ -1,0 +1,89 @@
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { LimitExceeded } from "../../protocol/Errors.ts";
+import { realPath } from "../files/Files.ts";
+import { isLinux, isMac } from "../Platform.ts";
+import { findCommand, isShellName, type Launch, LaunchFailed } from "../process/Launch.ts";
+import { type OwnedProcess, Processes } from "../process/Processes.ts";
+import { bubblewrap } from "./Bubblewrap.ts";
+import * as Egress from "./Egress.ts";
+import { type Grants, planAccess } from "./FileAccess.ts";
+import { seatbelt } from "./Seatbelt.ts";
+
+export interface Confinement {
+  readonly grants: Grants;
+  readonly network: ReadonlyArray<string>;
+  /** For the sandbox's own files. */
+  readonly folder: string;
+  /** In place of a private one. */
+  readonly temporary?: string;
+  /** Takes a line for each host that is refused. */
+  readonly report: (line: string) => void;
+}
+
+/** They name what cannot be reached from inside. */
+const OF_THE_OUTSIDE =
+  /^((HTTPS?|ALL|NO)_PROXY|npm_config_(https_)?proxy|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|SSH_AUTH_SOCK|TE?MP)$/i;
+
+/** Starts a process that reaches only what it is granted, or fails. */
+export const spawnConfined = Effect.fnUntraced(function* (
+  launch: Launch,
+  { grants, network, folder, temporary, report }: Confinement,
+): Effect.fn.Return<OwnedProcess, LaunchFailed | LimitExceeded, Scope.Scope | Processes> {
+  if (!isLinux && !isMac)
+    return yield* new LaunchFailed({
+      problem: "its sandbox needs Linux or macOS",
+      advice: "Run belay in WSL",
+    });
+  const program = yield* findCommand(launch);
+  const access = yield* Effect.mapError(
+    Effect.fromResult(planAccess(grants)),
+    (why) => new LaunchFailed({ problem: `its sandbox is refused: ${why}` }),
+  );
+  const egress = yield* Egress.make(network, launch.env, report);
+  const wanted = { access, egress, folder, cwd: realPath(launch.cwd) };
+  const { args, variables, prelude, ...backend } = yield* (isLinux ? bubblewrap : seatbelt)(wanted);
+
+  const kept = Object.entries(launch.env).filter(([name]) => !OF_THE_OUTSIDE.test(name));
+  const env = Object.entries({
+    ...Object.fromEntries(kept),
+    ...variables,
+    ...(temporary && { TMPDIR: temporary }),
+  });
+  // A variable such as LD_PRELOAD must act only inside, and an argument would show in `ps`. So each goes in under another name.
+  const carried = env.map(([name, value], at) => ({
+    name,
+    carrier: `SANDBOX_${at}`,
+    pair: `${name}=${value}`,
+  }));
+  const odd = carried
+    .filter(({ name }) => !isShellName(name))
+    .map(({ carrier }) => `"$${carrier}"`);
+  const script = [
+    prelude?.line,
+    odd.length > 0 && `set -- /usr/bin/env -- ${odd.join(" ")} "$@"`,
+    ...carried.map(
+      ({ name, carrier }) =>
+        `${isShellName(name) ? `command export "$${carrier}"; ` : ""}unset ${carrier}`,
+    ),
+    'exec "$@"',
+  ];
+  return yield* (yield* Processes).spawn({
+    ...backend,
+    args: [
+      ...args,
+      "/bin/sh",
+      "-c",
+      script.filter(Boolean).join("\n"),
+      "sh",
+      program,
+      ...launch.args,
+    ],
+    env: {
+      ...prelude?.variables,
+      ...Object.fromEntries(carried.map(({ carrier, pair }) => [carrier, pair])),
+    },
+    cwd: "/",
+    umask: launch.umask,
+  });
+});

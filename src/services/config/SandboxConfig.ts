@@ -1,0 +1,39 @@
+import * as Result from "effect/Result";
+import { HOST_FORMS, parseHost } from "../../native/sandbox/Hosts.ts";
+import type { SandboxEntry } from "./ConfigSchema.ts";
+import type { Variables } from "./Variables.ts";
+
+/** What a local server may reach. With none of these: the system, its installation and its working folder. */
+export interface SandboxOptions {
+  /** More folders or files to read. */
+  readonly read?: ReadonlyArray<string>;
+  /** What it may write, in place of its working folder. */
+  readonly write?: ReadonlyArray<string>;
+  readonly denyRead?: ReadonlyArray<string>;
+  readonly denyWrite?: ReadonlyArray<string>;
+  /** Hosts, such as `api.example.com`, `*.example.com` or `localhost:5432`. */
+  readonly network?: ReadonlyArray<string>;
+  /** For belay alone; it may change in any release. */
+  readonly guarded?: ReadonlyArray<string>;
+}
+
+/** Expands the variables in a sandbox, and makes its paths full. */
+export const resolveSandbox = (
+  entry: true | SandboxEntry,
+  variables: Variables,
+): Result.Result<SandboxOptions, string> =>
+  Result.gen(function* () {
+    const resolved: Record<string, ReadonlyArray<string>> = {};
+    for (const [key, items] of Object.entries(entry === true ? {} : entry)) {
+      const texts = yield* Result.all(items.map((item) => variables.expand(item)));
+      const at = texts.findIndex((text) =>
+        key === "network" ? parseHost(text) === undefined : /^$|\*/.test(text),
+      );
+      if (at !== -1)
+        return yield* Result.fail(
+          `"${items[at]}" does not do in "${key}": ${key === "network" ? HOST_FORMS : "it takes folders and files, and no globs"}`,
+        );
+      resolved[key] = key === "network" ? texts : texts.map((text) => variables.locate(text));
+    }
+    return resolved;
+  });
