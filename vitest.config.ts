@@ -3,6 +3,9 @@ import { defineConfig } from "vitest/config";
 // With this set, each of the thousands of Nodes that the tests start would first load every root certificate.
 delete process.env.NODE_EXTRA_CA_CERTS;
 
+// No test may write to the keychain of whoever runs it.
+process.env.BELAY_KEYCHAIN = "off";
+
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],

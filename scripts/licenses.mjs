@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { packagesImportedIn, root } from "./project.mjs";
 
-const NEVER_BUNDLED = ["playwright-core", "@crowecawcaw/xa11y"];
+const NEVER_BUNDLED = ["playwright-core", "@crowecawcaw/xa11y", "@napi-rs/keyring"];
 
 const locate = (name, from) => {
   const folder = join(from, "node_modules", name);

@@ -86,6 +86,9 @@ const COMMANDS = [
     login: "Sign in to a remote server with OAuth",
     logout: "Forget a remote server's tokens",
   }),
+  from(() => import("./commands/Secret.ts"), {
+    secret: "Keep secrets for ${secret:NAME} under the system's keychain",
+  }),
   from(() => import("./commands/Token.ts"), {
     token: "Manage the tokens that serve --http accepts",
   }),

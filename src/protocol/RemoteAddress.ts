@@ -18,4 +18,18 @@ export interface OAuthClient {
   readonly issuer?: string | undefined;
   readonly assumePkce?: boolean | undefined;
   readonly account?: string | undefined;
+  /** `client_credentials` signs in with `clientId` and `clientSecret` alone, whenever that is needed. */
+  readonly grantType?: "authorization_code" | "client_credentials" | undefined;
 }
+
+/** An entry's client, if it signs in as itself. */
+export const machineClientOf = ({ oauth }: RemoteAddress): OAuthClient | undefined =>
+  oauth && oauth.grantType === "client_credentials" ? oauth : undefined;
+
+/** Which of the sign-ins to its URL an entry means. A client that signs in as itself never gets a user's. */
+export const accountOf = (remote: RemoteAddress): string | undefined => {
+  const client = machineClientOf(remote);
+  return client
+    ? JSON.stringify([client.account, client.clientId, client.scopes])
+    : (remote.oauth || {}).account;
+};

@@ -1,5 +1,8 @@
 import { defineConfig } from "vitest/config";
 
+// No test may write to the keychain of whoever runs it.
+process.env.BELAY_KEYCHAIN = "off";
+
 export default defineConfig({
   test: {
     include: ["test/real/**/*.test.ts"],

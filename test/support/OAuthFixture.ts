@@ -39,6 +39,11 @@ export const oauthFixture = async ({ tools, metadata = {}, intercept } = {}) => 
   const grant = async (form, response) => {
     const refuse = () => sendJson(response, 400, { error: "invalid_grant" });
     if (form.resource !== (issuer.about.resource ?? mcp.url)) return refuse();
+    if (form.grant_type === "client_credentials")
+      return issuer.requests.at(-1).headers.authorization ===
+        `Basic ${btoa("robot:robot-password")}`
+        ? issue(response)
+        : sendJson(response, 401, { error: "invalid_client" });
     if (form.grant_type === "refresh_token") {
       issuer.refreshes.push(form);
       if (await issuer.beforeRefresh(response, form)) return;

@@ -1,4 +1,3 @@
-import { text as readAll } from "node:stream/consumers";
 import * as Argument from "effect/cli/Argument";
 import * as Command from "effect/cli/Command";
 import * as Effect from "effect/Effect";
@@ -22,10 +21,10 @@ import {
   fromCallError,
   notSent,
   orWrongUsage,
-  unlessStopped,
   wrongUsage,
 } from "../Exit.ts";
 import { optionalText, outFlag, runtimeFlags, toggle, word } from "../Flags.ts";
+import { readStdin } from "../Input.ts";
 import { prepareFolder, printBlocks } from "../render/Content.ts";
 import { printJson, printLines, waitingFor, warn } from "../render/Terminal.ts";
 
@@ -60,13 +59,6 @@ const splitTarget = (
       : describeServers(config);
   return wrongUsage(`Name the tool as server.tool. ${hint}`);
 };
-
-const readStdin = unlessStopped(
-  Effect.tryPromise({
-    try: () => readAll(process.stdin),
-    catch: () => wrongUsage("stdin cannot be read."),
-  }),
-);
 
 const describeProgress = ({ progress, total, message = "" }: Progress): string =>
   `: ${progress}${total === undefined ? "" : `/${total}`} ${message}`;

@@ -1,5 +1,3 @@
-import { createInterface } from "node:readline/promises";
-import { Writable } from "node:stream";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { Sources } from "../../services/config/Config.ts";
@@ -7,32 +5,8 @@ import type { ClientFile } from "../../services/config/edit/ClientFiles.ts";
 import { answerPath, type Input, inputOf } from "../../services/config/import/Inputs.ts";
 import { writeText } from "../../services/config/TextFile.ts";
 import { CommandFailed, notSent, orWrongUsage, wrongUsage } from "../Exit.ts";
+import { ask } from "../Input.ts";
 import { asLine, write } from "../render/Terminal.ts";
-
-/** Prompts for one input. Undefined if the user ends the input, or interrupts. */
-const ask = Effect.fnUntraced(function* (question: string, isPassword: boolean) {
-  const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const lines = yield* Effect.acquireRelease(
-    Effect.sync(() =>
-      createInterface({
-        input: process.stdin,
-        output: isPassword ? nowhere : process.stderr,
-        terminal: true,
-      }),
-    ),
-    (opened) => Effect.sync(() => opened.close()),
-  );
-  if (isPassword) yield* write(question, process.stderr);
-  const answer = yield* Effect.callback<string | undefined>((resume) => {
-    const give = (text?: string): void => resume(Effect.succeed(text));
-    lines
-      .once("close", give)
-      .question(question)
-      .then(give, () => give());
-  });
-  if (isPassword) yield* write("\n", process.stderr);
-  return answer;
-}, Effect.scoped);
 
 const questionOf = ({ question, options, preset }: Input): string =>
   asLine(

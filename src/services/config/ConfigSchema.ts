@@ -46,6 +46,10 @@ export const OAuthEntry = Schema.Struct({
     "True says that the provider checks PKCE, though its metadata does not list it.",
   ),
   account: key(Schema.NonEmptyString, "Any name. Separates sign-ins to one URL."),
+  grantType: key(
+    Schema.Literals(["authorization_code", "client_credentials"]),
+    '"client_credentials" signs in with "clientId" and "clientSecret" alone, and no browser.',
+  ),
 });
 
 const Paths = Schema.Array(Schema.String);

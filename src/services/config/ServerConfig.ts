@@ -2,7 +2,7 @@ import * as Result from "effect/Result";
 import * as Struct from "effect/Struct";
 import { isWebUrl } from "../../native/socket/WebAddress.ts";
 import { HEADER_NAME, HEADER_VALUE } from "../../protocol/McpHeaders.ts";
-import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
+import { machineClientOf, type RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { type ConfigContext, expandHome, withHomeReferences } from "./ConfigContext.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
@@ -66,6 +66,9 @@ export const checkEntry = (entry: ServerEntry): Result.Result<void, Fault> => {
       ["type"],
       `its "type" does not fit a server with a "${url === undefined ? "command" : "url"}"`,
     );
+  const client = machineClientOf({ url: "", oauth: entry.oauth });
+  if (client && !(client.clientId && client.clientSecret))
+    return fault(["oauth"], 'client credentials need a "clientId" and a "clientSecret"');
   if (entry.sandbox && url !== undefined)
     return fault(["sandbox"], 'only a server with a "command" can have a sandbox');
   if (entry.headersHelper !== undefined && url === undefined)
@@ -99,7 +102,7 @@ const resolveAddress = (entry: ServerEntry, expand: Expand): Result.Result<Remot
 
     const written = entry.oauth;
     const textAt = (
-      key: Exclude<keyof typeof written, "scopes" | "callbackPort" | "assumePkce">,
+      key: Exclude<keyof typeof written, "scopes" | "callbackPort" | "assumePkce" | "grantType">,
     ): Result.Result<string | undefined, Fault> =>
       Result.map(expand(written[key] ?? "", "oauth", key), (text) => text || undefined);
     const { scopes } = written;

@@ -1,11 +1,12 @@
 import { basename, resolve, sep } from "node:path";
 import * as Result from "effect/Result";
 import { type ConfigContext, expandHome, homeOf } from "./ConfigContext.ts";
+import { NamedSecrets } from "./NamedSecrets.ts";
 import { readText, withoutLineEnd } from "./TextFile.ts";
 
 /** belay's own references, and the escape `$${`. */
 const REFERENCE =
-  /\$\$\{|\$\{(?:file:(?<file>[^}]+)|input:[^}]+|(?:env:)?(?<name>[A-Za-z_]\w*|[$~])(?::-(?<fallback>[^}]*))?)\}/g;
+  /\$\$\{|\$\{(?:file:(?<file>[^}]+)|secret:(?<secret>[^}]+)|input:[^}]+|(?:env:)?(?<name>[A-Za-z_]\w*|[$~])(?::-(?<fallback>[^}]*))?)\}/g;
 
 export const ESCAPE = "$${";
 
@@ -104,10 +105,17 @@ export class Variables {
   }
 
   #resolve({ 0: whole, groups = {} }: RegExpExecArray): Result.Result<string, string> {
-    const { name, fallback, file } = groups;
+    const { name, fallback, file, secret } = groups;
+    if (secret !== undefined) return this.#namedSecret(secret);
     if (name !== undefined) return this.#variable(name, fallback);
     if (file !== undefined) return this.#secretFile(file);
     return whole === ESCAPE ? Result.succeed(fromLiteral(whole)) : Result.fail(ONLY_IN_EDITOR);
+  }
+
+  #namedSecret(name: string): Result.Result<string, string> {
+    const store = new NamedSecrets(this.#sources.folders?.state ?? "");
+    this.#consulted.add(store.pathOf(name));
+    return Result.map(store.get(name), (value) => (this.secrets[`secret:${name}`] = value));
   }
 
   #secretFile(path: string): Result.Result<string, string> {

@@ -92,7 +92,7 @@ const oauthOf = (
     ...(redirectUri ? { redirectUri: rewrite(redirectUri, "oauth") } : {}),
     ...(callbackPort ? { callbackPort } : {}),
     ...(issuer ? { issuer } : {}),
-    ...Struct.pick(given, ["clientMetadataUrl", "issuer", "account", "assumePkce"]),
+    ...Struct.pick(given, ["clientMetadataUrl", "issuer", "account", "assumePkce", "grantType"]),
   });
 };
 

@@ -42,7 +42,13 @@ export const ForeignOAuth = Schema.Struct({
   callback_url: Text,
   oauthScopes: Scopes,
   authorization_server_issuer: Text,
-  ...Struct.pick(OAuthEntry.fields, ["clientMetadataUrl", "issuer", "account", "assumePkce"]),
+  ...Struct.pick(OAuthEntry.fields, [
+    "clientMetadataUrl",
+    "issuer",
+    "account",
+    "assumePkce",
+    "grantType",
+  ]),
 });
 
 /** The keys of every client, in one schema: people copy entries from one client's file to another's. */

@@ -177,9 +177,9 @@ describe.skipIf(!inject("hasDesktop"))("with Chromium", () => {
     const sent = await visit(await (await view({ profile: "now" })).context("ann"), "/");
     expect(sent.split("; ").toSorted()).toEqual(["lasting=2", "who=ann"]);
 
-    const path = store("later", version1.replace('"version": 1', '"version": 2'));
+    const path = store("later", version1.replace('"version": 1', '"version": 3'));
     expect(await (await view({ profile: "later" })).failure("bob")).toContain("a later belay");
-    expect(JSON.parse(readFileSync(path, "utf8")).version).toBe(2);
+    expect(JSON.parse(readFileSync(path, "utf8")).version).toBe(3);
   });
 
   test("a context lasts from one command to the next, and SIGKILL of the daemon leaves nothing", async () => {

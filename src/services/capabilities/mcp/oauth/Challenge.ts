@@ -62,7 +62,7 @@ const PATIENCE_SECONDS = 10;
 export const signInNeed = Effect.fnUntraced(
   function* (remote: RemoteAddress & { readonly headersHelper?: string | undefined }) {
     const address = yield* parseAddress(remote, {});
-    if (!address.signsIn || holdsSignIn(remote)) return undefined;
+    if (!address.signsIn || address.machineClient || holdsSignIn(remote)) return undefined;
     if (remote.oauth && remote.oauth.clientId) return "it has a client for signing in";
     if (remote.headersHelper !== undefined) return undefined;
     const { isRefused } = yield* Effect.mapError(askForChallenge(address), ({ reason }) => ({

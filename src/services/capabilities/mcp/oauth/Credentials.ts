@@ -3,20 +3,23 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import type { Secrets } from "../../../../native/process/Tail.ts";
 import { isObject } from "../../../../protocol/Json.ts";
+import type { OAuthClient } from "../../../../protocol/RemoteAddress.ts";
 import { RequestFailed } from "../../../../protocol/Transport.ts";
 import { ClientEnvironment } from "../../../config/ClientEnvironment.ts";
 import { type Address, quote } from "../remote/Address.ts";
 import type { Remedy } from "../remote/Rejection.ts";
-import { type Grant, grantStore } from "./GrantStore.ts";
+import { type Grant, type GrantStore, grantStore } from "./GrantStore.ts";
 import { NO_SCOPES, withDemand } from "./Scopes.ts";
+
+const SIGN_IN_DEADLINE = "1 minute";
 
 type Lookup = Effect.Effect<Grant | undefined, RequestFailed>;
 
-/** The tokens that a connection uses. It never signs in by itself. */
+/** The tokens that a connection uses. It signs in by itself only with client credentials. */
 export interface Credentials {
   readonly stored: Effect.Effect<Grant | undefined>;
-  /** `stored`, for a caller that cannot wait. */
-  readonly peek: () => Grant | undefined;
+
+  readonly peek: GrantStore["peek"];
   /** The stored grant, refreshed first if it is due. */
   readonly fresh: Lookup;
   /** A new grant to replace one that the server refused, if one can be had. */
@@ -107,13 +110,41 @@ export const make = (
     ),
   );
 
+  const { machineClient } = address;
+  const signInOnce = Effect.fnUntraced(
+    function* (client: OAuthClient, due: Grant | undefined) {
+      const { signInAsClient } = yield* Effect.promise(() => import("./ClientCredentials.ts"));
+      if ((yield* store.read)?.stamp === due?.stamp)
+        yield* store.write(yield* signInAsClient(address, client, due));
+      return yield* stored;
+    },
+    Effect.provideService(ClientEnvironment, environment),
+    Effect.timeoutOrElse({
+      duration: SIGN_IN_DEADLINE,
+      orElse: () => Effect.fail({ reason: "no answer in time" }),
+    }),
+    store.locked,
+    Effect.mapError(
+      ({ reason }) =>
+        new RequestFailed({
+          delivery: "not-sent",
+          reason: `its client could not sign in (${quoted(reason)})`,
+        }),
+    ),
+  );
+  const renewalOf = (grant: Grant | undefined): Lookup | undefined => {
+    if (machineClient !== undefined) return signInOnce(machineClient, grant);
+    return grant?.refreshToken === undefined ? undefined : refreshOnce(grant, grant.refreshToken);
+  };
+
   const replace = Effect.fnUntraced(function* (refused: Grant | undefined) {
     const grant = yield* stored;
     if (grant?.stamp !== refused?.stamp) return grant;
-    if (grant?.refreshToken === undefined) return undefined;
+    const renew = renewalOf(grant);
+    if (renew === undefined) return undefined;
     // Detached: a call that is cancelled must not drop the answer to a single-use token.
     if (renewal === undefined || renewal.pollUnsafe() !== undefined)
-      renewal = yield* Effect.forkDetach(refreshOnce(grant, grant.refreshToken));
+      renewal = yield* Effect.forkDetach(renew);
     return yield* Fiber.join(renewal);
   });
 
@@ -134,14 +165,14 @@ export const make = (
     stored,
     peek: store.peek,
     replace,
-    whyEnded: () => whyEnded,
-    remedy: "sign-in",
-    demand,
+    whyEnded: () => store.whyClosed() || whyEnded,
+    remedy: machineClient ? "check-client" : "sign-in",
+    demand: machineClient ? () => Effect.succeed("check-client") : demand,
     secrets,
     fresh: Effect.gen(function* () {
       const grant = yield* stored;
       const isDue = (grant?.refreshAtMs ?? Infinity) <= (yield* Clock.currentTimeMillis);
-      if (!isDue || grant?.refreshToken === undefined) return grant;
+      if (!isDue) return grant;
       // It is refreshed early, so it may still be good. If it is not, the 401 brings another try.
       return (yield* Effect.orElseSucceed(replace(grant), () => grant)) ?? (yield* stored);
     }),

@@ -30,7 +30,7 @@ export const fillsIn = (template: string, issuer: string): boolean => {
 const objectionTo = (
   found: OAuthDiscoveryState,
   serverUrl: string,
-  { issuer: expected, assumePkce }: OAuthClient,
+  { issuer: expected, assumePkce, grantType }: OAuthClient,
 ): string | undefined => {
   const { authorizationServerUrl: url, authorizationServerMetadata: metadata } = found;
   const { resourceMetadata } = found;
@@ -44,6 +44,7 @@ const objectionTo = (
     (expected !== undefined && (isSameAddress(issuer, expected) || fillsIn(issuer, expected)));
   if (!isExpected)
     return `the authorization server at ${url} says that it is another, ${issuer}. If you trust that, set "oauth.issuer" to ${JSON.stringify(issuer)}`;
+  if (grantType === "client_credentials") return undefined;
   const methods = metadata?.code_challenge_methods_supported;
   if (methods === undefined ? assumePkce === true : methods.includes("S256")) return undefined;
   const lack = `the authorization server at ${url} does not say that it has PKCE with S256, which keeps a stolen code from being used`;

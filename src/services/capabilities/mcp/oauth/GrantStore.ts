@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../../../internal/Digest.ts";
 import { describeCause } from "../../../../internal/Format.ts";
@@ -9,12 +10,12 @@ import { replaceFile } from "../../../../native/files/AtomicFile.ts";
 import { makePrivateFolder, readStored } from "../../../../native/files/Files.ts";
 import { holdLock } from "../../../../native/files/TicketLock.ts";
 import { userFolders } from "../../../../native/files/UserFolders.ts";
+import { seal, Sealed, unseal } from "../../../../native/keychain/Sealing.ts";
 import { noteSecret } from "../../../../native/KnownSecrets.ts";
+import { jsonOrNothing } from "../../../../protocol/json/JsonText.ts";
 import { isObject } from "../../../../protocol/Json.ts";
-import type { RemoteAddress } from "../../../../protocol/RemoteAddress.ts";
+import { accountOf, type RemoteAddress } from "../../../../protocol/RemoteAddress.ts";
 import { Scopes } from "./Scopes.ts";
-
-const FORMAT_VERSION = 1;
 
 const Grant = Schema.Struct({
   /** New with every token, so that a process can tell whether another has been here since. */
@@ -37,11 +38,16 @@ const Grant = Schema.Struct({
 /** One sign-in to one server. */
 export type Grant = typeof Grant.Type;
 
-const GrantFile = Schema.Struct({
-  version: Schema.Literal(FORMAT_VERSION),
-  server: Schema.String,
-  grant: Grant,
-});
+const GrantFile = Schema.Union([
+  Schema.Struct({ version: Schema.Literal(1), server: Schema.String, grant: Grant }),
+  // Where there is a keychain.
+  Schema.Struct({
+    version: Schema.Literal(2),
+    server: Schema.String,
+    signInId: Schema.optional(Schema.String),
+    sealed: Sealed,
+  }),
+]);
 
 const withSecretsNoted = (grant: Grant): Grant => {
   const { accessToken, refreshToken, issuer } = grant;
@@ -56,8 +62,10 @@ export class StoreFailed extends Data.TaggedError("StoreFailed")<{ readonly reas
 export interface GrantStore {
   /** From the disk each time. A file that is damaged, or of another version, counts as none. */
   readonly read: Effect.Effect<Grant | undefined>;
-  /** `read`, for a caller that cannot wait. */
-  readonly peek: () => Grant | undefined;
+  /** Which sign-in is stored, which is known without the keychain. */
+  readonly peek: () => Pick<Grant, "signInId"> | undefined;
+  /** Why the last `read` could not open a sign-in that is there, to follow a clause. Otherwise empty. */
+  readonly whyClosed: () => string;
   readonly write: (grant: Grant) => Effect.Effect<void, StoreFailed>;
   readonly remove: Effect.Effect<void, StoreFailed>;
   /** Keeps every other writer out, in this process and in others. */
@@ -66,7 +74,8 @@ export interface GrantStore {
 
 /** The tokens of one account for the server at exactly this URL. */
 export const grantStore = (url: URL, account?: string): GrantStore => {
-  const folder = join(userFolders().state, "oauth");
+  const { state } = userFolders();
+  const folder = join(state, "oauth");
   // A hash, because the URL may hold a key. A URL has no space, so no two pairs give the same text.
   const server = sha256(account === undefined ? url.href : `${url.href} ${account}`);
   const path = join(folder, `${server}.json`);
@@ -80,21 +89,34 @@ export const grantStore = (url: URL, account?: string): GrantStore => {
     fs.chmodSync(folder, 0o700);
   });
 
-  const peek = (): Grant | undefined => {
+  const readFile = (): typeof GrantFile.Type | undefined => {
     const file = readStored(path, GrantFile);
-    return file?.server === server ? withSecretsNoted(file.grant) : undefined;
+    return file?.server === server ? file : undefined;
   };
+  let whyClosed = "";
 
   return {
-    peek,
-    read: Effect.sync(peek),
+    peek: () => {
+      const file = readFile();
+      return file?.version === 1 ? withSecretsNoted(file.grant) : file;
+    },
+    whyClosed: () => whyClosed,
+    read: Effect.gen(function* () {
+      const file = readFile();
+      whyClosed = "";
+      if (file?.version !== 2) return file && withSecretsNoted(file.grant);
+      const opened = yield* unseal(file.sealed);
+      if (Result.isFailure(opened)) return void (whyClosed = `, and its sign-in ${opened.failure}`);
+      const grant = jsonOrNothing(opened.success);
+      return Schema.is(Grant)(grant) ? withSecretsNoted(grant) : undefined;
+    }),
     write: (grant) =>
-      attempt(() =>
-        replaceFile(
-          path,
-          JSON.stringify({ version: FORMAT_VERSION, server, grant: withSecretsNoted(grant) }),
-        ),
-      ),
+      Effect.flatMap(seal(state, JSON.stringify(withSecretsNoted(grant))), (sealed) => {
+        const file = sealed
+          ? { version: 2, server, signInId: grant.signInId, sealed }
+          : { version: 1, server, grant };
+        return attempt(() => replaceFile(path, JSON.stringify(file)));
+      }),
     remove: attempt(() => fs.rmSync(path, { force: true })),
     locked: (work) =>
       makeFolder.pipe(
@@ -114,7 +136,7 @@ const storeOf = (remote: RemoteAddress): GrantStore | undefined => {
   );
   if (url === null || remote.oauth === false || isAuthorized) return undefined;
   url.hash = "";
-  return grantStore(url, remote.oauth?.account);
+  return grantStore(url, accountOf(remote));
 };
 
 /** Tells which sign-in is stored for an entry. */

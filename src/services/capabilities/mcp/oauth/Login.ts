@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import { asSentence } from "../../../../internal/Format.ts";
 import type { Secrets } from "../../../../native/process/Tail.ts";
 import type { RemoteAddress } from "../../../../protocol/RemoteAddress.ts";
+import { ClientEnvironment } from "../../../config/ClientEnvironment.ts";
 import { parseAddress, quote } from "../remote/Address.ts";
 
 export class LoginFailed extends Schema.TaggedError<LoginFailed>()("LoginFailed", {
@@ -39,6 +40,16 @@ export const login = Effect.fnUntraced(function* (
     const why = remote.oauth === false ? '"oauth": false' : "an authorization of its own";
     return yield* failed({ reason: `its entry has ${why}, so no token would be used` });
   }
+  if (address.machineClient !== undefined) {
+    const credentials = (yield* Effect.promise(() => import("./Credentials.ts"))).make(
+      address,
+      yield* ClientEnvironment,
+    );
+    return yield* Effect.mapBoth(Effect.flatMap(credentials.stored, credentials.replace), {
+      onFailure: failed,
+      onSuccess: () => {},
+    });
+  }
   const { signIn } = yield* Effect.promise(() => import("./SignIn.ts"));
   yield* Effect.mapError(signIn(remote.name, address, client), ({ reason }) =>
     failed({ reason: quote(reason, address.secrets) }),
@@ -58,7 +69,7 @@ export const logout = (remote: RemoteServer): Effect.Effect<boolean, LoginFailed
     const store = (yield* Effect.promise(() => import("./GrantStore.ts"))).grantStore(url, account);
     // Under the lock, or a refresh that is under way would bring them back.
     return yield* store.locked(
-      Effect.flatMap(store.read, (grant) => Effect.as(store.remove, grant !== undefined)),
+      Effect.suspend(() => Effect.as(store.remove, store.peek() !== undefined)),
     );
   }).pipe(
     Effect.mapError(

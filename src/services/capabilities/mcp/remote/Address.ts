@@ -3,7 +3,12 @@ import * as Effect from "effect/Effect";
 import { redact, type Secrets } from "../../../../native/process/Tail.ts";
 import { basicAuthorization, hasUserInfo, isWebUrl } from "../../../../native/socket/WebAddress.ts";
 import { IMPLEMENTATION } from "../../../../protocol/Mcp.ts";
-import type { RemoteAddress } from "../../../../protocol/RemoteAddress.ts";
+import {
+  accountOf,
+  machineClientOf,
+  type OAuthClient,
+  type RemoteAddress,
+} from "../../../../protocol/RemoteAddress.ts";
 import { Unreachable } from "./Http.ts";
 
 /** A path segment shorter than this is taken for a word, not a key. */
@@ -19,6 +24,7 @@ export interface Address {
   readonly signsIn: boolean;
   /** Which of the sign-ins to this URL is meant. */
   readonly account: string | undefined;
+  readonly machineClient: OAuthClient | undefined;
   readonly secrets: Secrets;
 }
 
@@ -58,8 +64,13 @@ export const parseAddress = (
     url,
     headers: { "user-agent": `${IMPLEMENTATION.name}/${IMPLEMENTATION.version}`, ...headers },
     signsIn: address.oauth !== false && headers.authorization === undefined,
-    account: (address.oauth || {}).account,
-    secrets: { ...secrets, ...found },
+    account: accountOf(address),
+    machineClient: machineClientOf(address),
+    secrets: {
+      "oauth.clientSecret": machineClientOf(address)?.clientSecret ?? "",
+      ...secrets,
+      ...found,
+    },
   });
 };
 

@@ -70,7 +70,7 @@ export const make = Effect.fnUntraced(function* (
 
   // A session stays with the sign-in that it began under, since the next may be another account's.
   let owner: Grant | undefined;
-  const isAnothers = (grant: Grant | undefined): boolean =>
+  const isAnothers = (grant: Pick<Grant, "signInId"> | undefined): boolean =>
     grant !== undefined && owner !== undefined && grant.signInId !== owner.signInId;
   const isForeign = (grant: Grant | undefined, { url }: Http.HttpRequest): boolean =>
     // With the older transport, the address for messages stands for the session.

@@ -2,7 +2,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 
 /** What the user could do to be let in. */
-export type Remedy = "sign-in" | "add-scope" | "check-account" | "check-entry";
+export type Remedy = "sign-in" | "add-scope" | "check-account" | "check-entry" | "check-client";
 
 /** A server's rejection of belay's credentials. */
 export interface Rejection {
@@ -35,4 +35,5 @@ export const adviceFor = (remedy: Remedy, signIn: string): string =>
     "add-scope": `Add it to "oauth.scopes". ${signIn}`,
     "check-account": "The last sign-in asked for that already. Check what the account is allowed",
     "check-entry": 'Check the credentials in its "headers", "headersHelper" or "url"',
+    "check-client": 'Check the "clientId", "clientSecret" and "scopes" in its "oauth"',
   })[remedy];
