@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { measureCalls } from "./calls.mjs";
 import { measureAgainstDirect } from "./direct.mjs";
 import { format, printMachine, printRow } from "./harness.mjs";
+import { measureSandbox } from "./sandbox.mjs";
 import { measureScale } from "./scale.mjs";
 import { measureCommands, measureMemory, measureSlowServers } from "./starts.mjs";
 import { installPeers, OWN } from "./subjects.mjs";
@@ -71,11 +72,20 @@ try {
     "direct",
     await measureSlowServers(listers, settings),
   );
+  const sandbox =
+    !isQuick && process.platform === "linux" ? await measureSandbox(settings) : undefined;
+  if (sandbox !== undefined)
+    printTable(
+      "Sandbox",
+      { ms: "first answer, ms", p50: "p50, µs", ...MEMORY },
+      "no sandbox",
+      sandbox,
+    );
   printRow(["Width", "usual, ms", "ten times, ms"]);
   for (const [name, { usual, large }] of Object.entries(await measureWidth(settings)))
     printRow([`  ${name}`, format(usual), `${format(large)} (${(large / usual).toFixed(2)}×)`]);
   console.log();
-  printTargets({ direct: real, calls, starts });
+  printTargets({ direct: real, calls, starts, sandbox });
 } finally {
   rmSync(settings.scratch, { recursive: true, force: true });
 }

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { canSandbox, confine, FETCHERS, KEY, SHELL, site, USERS } from "../support/Confined.ts";
@@ -162,6 +162,41 @@ describe.runIf(canSandbox)("grants", () => {
       expect(await run(`cd "${home.folder}" && ${command}`), command).toEqual(refused());
   });
 
+  test("a denied file that is saved anew ends the server, and the next one is denied it too", async () => {
+    const { home, client, run } = await confine(
+      { ...SHELL, sandbox: { denyRead: [".env"] } },
+      { files: { "./.env": "old" } },
+    );
+    expect(await run("cat .env")).toEqual(refused());
+    renameSync(home.write("./.env.new", "fresh").at("./.env.new"), home.at("./.env"));
+    await expect.poll(() => client.child.errorText).toContain(".env was replaced");
+    await run("true");
+    expect(await run("cat .env")).toEqual(refused(/denied/));
+  });
+
+  test.each([
+    [{ denyWrite: [".mcp.json"] }, "cannot be kept from being written"],
+    [{ write: ["~/memory.json"] }, "memory.json does not exist"],
+  ])("%j cannot be kept to, and says so", async (sandbox, words) => {
+    const { home } = await confine({ ...SHELL, sandbox });
+    expect((await home.belay("list s")).stderr).toContain(words);
+  });
+
+  test("a script has its code and its modules, and not the rest of the folder that they are in", async () => {
+    const files = {
+      "~/all/package.json": "{}",
+      "~/all/.env": "",
+      "~/all/tax/return": "",
+      "~/all/tools/main.cjs": 'require("shell")',
+      "~/node_modules/shell/index.js": readFileSync(SHELL.args[0]),
+    };
+    const { run } = await confine(
+      { ...SHELL, args: ["~/all/tools/main.cjs"], sandbox: true },
+      { files },
+    );
+    expect(await run("ls -A ~/all")).toBe("package.json\ntools\n");
+  });
+
   test("a server that starts in the home folder does not get it", async () => {
     const { run } = await confine({ ...SHELL, sandbox: true }, { cwd: "~/" });
     expect([await run("ls -A"), await run("touch made")]).toEqual(["", refused(/Read-only/)]);
@@ -275,4 +310,19 @@ test("add --sandbox sets it, and VS Code's sandboxed servers are imported with t
     { write: ["${workspaceFolder}/out"], denyRead: ["~/.aws"], network: ["*.a.example"] },
     undefined,
   ]);
+});
+
+test("share, import --force and uninstall do not take a sandbox away in silence", async () => {
+  const home = new Household({ "~/.cursor/mcp.json": { mcpServers: { s: { command: "x" } } } });
+  for (const line of ["import cursor", "install cursor", "add s --force --sandbox -- x", "share s"])
+    await home.belay(line);
+  expect(home.json("home/belay.json").mcpServers.s).toEqual({
+    command: "x",
+    sandbox: true,
+    isolation: "shared",
+  });
+  const { stdout, stderr } = await home.belay("uninstall cursor");
+  expect(stdout + stderr).toContain("it had a sandbox in belay");
+  await home.belay("import cursor --force");
+  expect(home.json("home/belay.json").mcpServers.s.sandbox).toBe(true);
 });

@@ -86,7 +86,7 @@ const spellings = (root) => [
 const usesIn = (root) =>
   ["a", "b"].flatMap((server) => [
     ...spellings(root).flatMap(([args, ...places], index) =>
-      ["look", "save"].map((tool) => ({ server, tool, args, places, isPlain: index < 4 })),
+      ["look", "save"].map((tool) => ({ server, tool, args, places, isPlain: index < 3 })),
     ),
     ...["closed/x", "open/link/x", "open/%2e%2e/closed/x", "open/x"].map((path, index) => ({
       server,
@@ -216,11 +216,15 @@ test.each(Object.keys(DOORS))(
         for (const use of usesIn(workspace.folder).filter(takes)) {
           const before = heard();
           await attempt(use);
-          const facts = { use, wasReached: heard() > before };
-          if (!isAllowed(setUp, use)) expect(facts).toEqual({ use, wasReached: false });
-          else if (use.isPlain) expect(facts).toEqual({ use, wasReached: true });
-          if (!isShown(setUp, use))
-            expect(listed).not.toContain(`${use.server}__${use.tool ?? ""}`);
+          const wasReached = heard() > before;
+          // What has several meanings may be refused though each is allowed.
+          const mayBe = isAllowed(setUp, use) && (use.isPlain || wasReached);
+          const isListed = listed.includes(`${use.server}__${use.tool ?? ""}`);
+          expect({ use, wasReached, isListed }).toEqual({
+            use,
+            wasReached: mayBe,
+            isListed: isListed && isShown(setUp, use),
+          });
         }
       },
       { runs: name === "stdio" ? 20 : 4, share: 0.05, maxShrinks: 10 },

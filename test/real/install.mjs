@@ -44,6 +44,7 @@ const WIDGETS = [
   "tom-select@2.7.0",
 ];
 const LAUNCHERS = { pnpm10: ["pnpm@10.34.11"], pnpm12: ["pnpm@12.31.0"], bun: ["bun@1.5.0"] };
+const SHELL = ["mcp-server-commands@0.5.0"];
 const UV = ["uv=0.12.21"];
 const GITEA = ["gitea=1.25.5"];
 const APPLICATIONS = [
@@ -74,6 +75,7 @@ export const clientModule = (path) => join(folderOf(CLIENTS), "node_modules", pa
 export const widgetFolder = join(folderOf(WIDGETS), "node_modules");
 export const launcherFolder = (name) =>
   name === "uv" ? join(folderOf(UV), "bin") : join(folderOf(LAUNCHERS[name]), "node_modules/.bin");
+export const shellBin = join(folderOf(SHELL), "node_modules/.bin/mcp-server-commands");
 export const giteaBin = join(folderOf(GITEA), "bin/gitea");
 export const condaBin = (name) => join(folderOf(CONDA), "bin", name);
 export const fastmcpBin = (name) => join(folderOf(FASTMCP), "bin", name);
@@ -123,5 +125,6 @@ export default function setUp() {
   ensure(GITEA, withConda);
   for (const packages of Object.values(LAUNCHERS)) ensure(packages, withScripts);
   ensure(UV, withConda);
+  ensure(SHELL, withNpm("omit"));
   if (!ensurePackages(APPLICATIONS)) throw new Error("The real tests need those packages.");
 }

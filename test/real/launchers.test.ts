@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import {
   hasNoLauncher,
@@ -54,6 +55,26 @@ test.each(["pnpm10", "pnpm12"])(
   },
 );
 
+const expectSandboxed = async (workspace) => {
+  workspace.configure({
+    mcpServers: { p: { ...workspace.line, inheritEnv: true, sandbox: true } },
+  });
+  const { file, args, parent } = await workspace.throughBelay();
+  expect([args, parent.includes("bwrap"), file.endsWith("main.cjs")]).toEqual([ARGS, true, true]);
+};
+
+test.each([
+  ["pnpm10", "pnpm", "dlx"],
+  ["pnpm12", "pnpm", "dlx"],
+  ["bun", "bunx"],
+])(
+  "%s installs and runs a package in a sandbox",
+  async (...line) => {
+    await expectSandboxed(await open(...line, PACKAGE, ...ARGS));
+  },
+  60_000,
+);
+
 test("bunx stays where a project has its own copy", async () => {
   const workspace = await open("bun", "bunx", PACKAGE);
   writePackage(workspace.path(`project/node_modules/${PACKAGE}`), "0.5.0");
@@ -84,5 +105,12 @@ test.each([["packaged"], ["packaged@1.0"], ["--from", "packaged==1.0", "packaged
     execFileSync("python3", ["-m", "zipfile", "-c", ...wheel], { cwd });
     Object.assign(workspace.env, { UV_NO_INDEX: "1", UV_OFFLINE: "1", UV_FIND_LINKS: cwd });
     await expectAsDirect(workspace);
+    // Its index is a folder, which no package may read while it is installed, so the launcher stays.
+    workspace.configure({
+      mcpServers: {
+        p: { ...workspace.line, inheritEnv: true, sandbox: { read: [cwd, dirname(server)] } },
+      },
+    });
+    expect((await workspace.throughBelay()).args).toEqual(ARGS);
   },
 );

@@ -9,6 +9,8 @@ export type Backend = (wanted: {
   readonly access: FileAccess;
   readonly cwd: string;
   readonly egress: Egress;
+  /** Whether writes to /tmp may be dropped, and need not be refused. */
+  readonly isInstalling: boolean;
   /** For files of the backend's own. */
   readonly folder: string;
 }) => Effect.Effect<

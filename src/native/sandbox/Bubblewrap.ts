@@ -142,7 +142,13 @@ const networkOf = (egress: Egress): ((socket: unknown) => void) => {
   };
 };
 
-export const bubblewrap: Backend = Effect.fnUntraced(function* ({ access, cwd, egress, folder }) {
+export const bubblewrap: Backend = Effect.fnUntraced(function* ({
+  access,
+  cwd,
+  egress,
+  folder,
+  isInstalling,
+}) {
   const command = findBubblewrap(access);
   if (command === undefined)
     return yield* new LaunchFailed({
@@ -172,6 +178,7 @@ export const bubblewrap: Backend = Effect.fnUntraced(function* ({ access, cwd, e
     args: [
       ...["user", "ipc", "pid", "net", "uts", "cgroup-try"].map((kind) => `--unshare-${kind}`),
       ..."--cap-drop ALL --cap-add CAP_NET_BIND_SERVICE".split(" "),
+      ...(isInstalling ? ["--tmpfs", "/tmp"] : []),
       ...mounts,
       "--",
     ],

@@ -1,5 +1,5 @@
 import { lstatSync, mkdirSync, readlinkSync } from "node:fs";
-import { dirname, join, sep } from "node:path";
+import { dirname, extname, join, sep } from "node:path";
 import * as Result from "effect/Result";
 import { orNothing } from "../../internal/OrNothing.ts";
 import { isPresent, namesIn } from "../files/Files.ts";
@@ -32,6 +32,8 @@ export interface FileAccess {
   readonly rules: ReadonlyArray<Rule>;
   /** The links that lead to those paths, where no rule shows them. */
   readonly links: ReadonlyMap<string, string>;
+  /** What is denied within what is granted, whether it exists or not. */
+  readonly denied: ReadonlyArray<string>;
 }
 
 const SYSTEM =
@@ -80,8 +82,11 @@ export const planAccess = (grants: Grants): Result.Result<FileAccess, string> =>
   const hidden = real([...grants.guarded, ...grants.denyRead]);
   const readOnly = real(grants.denyWrite);
   const write = real(grants.write).filter((path) => !inAny(hidden, path));
-  for (const path of write)
-    if (!isPresent(path)) orNothing(() => mkdirSync(path, { recursive: true }));
+  const missing = write.filter((path) => !isPresent(path));
+  const file = missing.find((path) => extname(path) !== "");
+  if (file !== undefined)
+    return Result.fail(`${file} does not exist. Create it, or let the server write its folder`);
+  for (const path of missing) orNothing(() => mkdirSync(path, { recursive: true }));
   const granted = [...SYSTEM, ...grants.installation, ...grants.read].filter(isPresent);
   const read = real(granted).filter((path) => !inAny(hidden, path));
   const byDepth = (all: ReadonlyArray<Rule>): ReadonlyArray<Rule> =>
@@ -98,6 +103,12 @@ export const planAccess = (grants: Grants): Result.Result<FileAccess, string> =>
   // To read adds to what may be written, and takes nothing from it.
   for (const rule of wanted)
     if (rule.access !== "read" || accessAt(rules, rule.path) === "none") rules.push(rule);
+
+  const open = readOnly.find((path) => !isPresent(path) && accessAt(rules, path) === "write");
+  if (open !== undefined)
+    return Result.fail(
+      `${open} does not exist, and so cannot be kept from being written. Create it, or take it out of "denyWrite"`,
+    );
 
   for (const path of grants.guarded) {
     const { links = [], target = "" } = followLinks(path) ?? {};
@@ -142,7 +153,12 @@ export const planAccess = (grants: Grants): Result.Result<FileAccess, string> =>
   const links = [...granted, ...grants.write, grants.home, ...grants.exempt.map(({ path }) => path)]
     .flatMap((path) => followLinks(path)?.links ?? [])
     .filter((link) => accessAt(all, link) === "none");
+  const denied = [
+    ...secret.filter((path) => accessAt(rules, path) !== "none"),
+    ...readOnly.filter((path) => accessAt(rules, path) === "write"),
+  ];
   return Result.succeed({
+    denied,
     rules: all,
     links: new Map(links.map((link) => [link, readlinkSync(link)])),
   });

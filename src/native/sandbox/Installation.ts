@@ -1,6 +1,6 @@
-import { basename, delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, extname, join, relative, resolve, sep } from "node:path";
 import { orNothing } from "../../internal/OrNothing.ts";
-import { isOrdinaryFile, isPresent, readBytes } from "../files/Files.ts";
+import { isOrdinaryFile, isPresent, namesIn, readBytes, realPath } from "../files/Files.ts";
 import { foldersAbove, followLinks, isWithin } from "../files/Links.ts";
 import type { Launch } from "../process/Launch.ts";
 
@@ -21,7 +21,9 @@ const OF_A_MANAGER = [
   "installs",
   "version",
 ];
+const OF_A_PACKAGE = ["src", "lib", "dist", "build", ".venv"];
 const MOST_INTERPRETERS = 4;
+const MOST_FILES = 100;
 
 interface Surroundings {
   readonly home: string;
@@ -29,28 +31,59 @@ interface Surroundings {
   readonly writable: ReadonlyArray<string>;
 }
 
+const headOf = (file: string): string => orNothing(() => readBytes(file, 0, 1024).toString()) ?? "";
+
+const isPackage = (folder: string): boolean =>
+  MANIFESTS.some((name) => isPresent(join(folder, name)));
+
 /** The rest of what was installed with a program in one of the usual `bin` folders. */
 const prefixOf = (file: string, home: string): ReadonlyArray<string> => {
   const prefix = dirname(dirname(file));
   const parts = { bin: OF_A_PREFIX, shims: OF_A_MANAGER }[basename(dirname(file))];
-  return Array.isArray(parts) && !isWithin(prefix, home)
+  return Array.isArray(parts) && !isWithin(prefix, home) && !isPackage(prefix)
     ? parts.map((part) => join(prefix, part))
     : [];
 };
 
-/** A script's package, and the modules that it can import. */
-const packageOf = (file: string, home: string): ReadonlyArray<string> => {
-  const above = foldersAbove(dirname(file));
-  const root = above.findLast(
-    (folder) => !isWithin(folder, home) && MANIFESTS.some((name) => isPresent(join(folder, name))),
-  );
-  return [root ?? file, ...above.map((folder) => join(folder, "node_modules"))];
+/** A script's own code. Its project may hold anything, so what is hidden there or in other folders is left out. */
+const codeOf = (file: string, home: string): ReadonlyArray<string> => {
+  const folder = dirname(file);
+  const root = foldersAbove(folder).findLast((each) => !isWithin(each, home) && isPackage(each));
+  if (root === undefined) {
+    const siblings = isWithin(folder, home)
+      ? []
+      : namesIn(folder).filter((name) => SCRIPT.test(name) && extname(name) === extname(file));
+    return siblings.slice(0, MOST_FILES).map((name) => join(folder, name));
+  }
+  const [top = ""] = relative(root, file).split(sep);
+  const own =
+    root === folder
+      ? namesIn(root)
+          .filter((name) => !name.startsWith("."))
+          .slice(0, MOST_FILES)
+      : [top];
+  return [...own, ...MANIFESTS, ...OF_A_PACKAGE].map((name) => join(root, name));
+};
+
+const isNoLink = (path: string): boolean => realPath(path) === path;
+
+const modulesOf = (file: string): ReadonlyArray<string> =>
+  foldersAbove(dirname(file)).map((folder) => join(folder, "node_modules"));
+
+/** What a Python has outside its own prefix: the one that its environment was made from, and the user's packages. */
+const pythonsOf = (file: string, home: string): ReadonlyArray<string> => {
+  const settings = join(file, "../../pyvenv.cfg");
+  const base = isOrdinaryFile(settings)
+    ? /^home *= *(\/.*?)\s*$/m.exec(headOf(settings))?.[1]
+    : undefined;
+  return base === undefined
+    ? [join(home, ".local/lib")]
+    : prefixOf(join(realPath(base), "python"), home);
 };
 
 /** The name or path of the program that a script's first line asks for. */
 const interpreterOf = (file: string): string | undefined => {
-  const head = orNothing(() => readBytes(file, 0, 256).toString()) ?? "";
-  const [first, ...rest] = /^#!\s*(.*)/.exec(head)?.[1]?.split(/\s+/) ?? [];
+  const [first, ...rest] = /^#!\s*(.*)/.exec(headOf(file))?.[1]?.split(/\s+/) ?? [];
   return first?.endsWith("/env") === true ? rest.find((word) => /^[^-=]+$/.test(word)) : first;
 };
 
@@ -80,7 +113,10 @@ export const installationOf = (
     return [
       ...prefixes,
       ...(isSteered && !isInPrefix ? [] : [file]),
-      ...(isSteered || isInPrefix ? [] : packageOf(target, home)),
+      ...[...(isSteered || isInPrefix ? [] : codeOf(target, home)), ...modulesOf(target)].filter(
+        (path) => !isWritable(path) && (!isSteered || isNoLink(path)),
+      ),
+      ...(basename(file).startsWith("python") ? pythonsOf(file, home) : []),
       ...needsOf(interpreter && locate(interpreter, launch), depth + 1, isSteered),
     ];
   };

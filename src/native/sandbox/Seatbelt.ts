@@ -55,7 +55,8 @@ const takeRequest = (client: Socket, egress: Egress, credentials: string): void 
   const onData = (chunk: Buffer): void => {
     read += chunk.toString("latin1");
     const end = read.indexOf("\r\n\r\n");
-    if (end === -1) return void (read.length > LONGEST_HEAD && client.destroy());
+    if (end === -1 && read.length > LONGEST_HEAD) client.destroy();
+    if (end === -1) return;
     client.off("data", onData).pause();
     const [first = "", ...headers] = read.slice(0, end).split("\r\n");
     const [method, target = "", version] = first.split(" ");

@@ -1,4 +1,4 @@
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import * as Result from "effect/Result";
 import { sha256 } from "../../internal/Digest.ts";
 import { asSentence } from "../../internal/Format.ts";
@@ -102,7 +102,7 @@ export const loadConfig = (sources: Sources): Result.Result<Config, ConfigError>
       ...files.map(({ document, workspace, ...written }) =>
         expandRules(
           written,
-          new Variables({ ...sources, cwd: workspace }, dirname(document.path), consulted),
+          new Variables({ ...sources, cwd: workspace }, workspace, consulted),
           (at) => document.where(at),
         ),
       ),

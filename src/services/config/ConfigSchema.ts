@@ -55,7 +55,10 @@ export const OAuthEntry = Schema.Struct({
 const Paths = Schema.Array(Schema.String);
 
 export const SandboxEntry = Schema.Struct({
-  read: key(Paths, "More folders or files that it may read, relative to this file."),
+  read: key(
+    Paths,
+    "More folders or files that it may read. Paths in a sandbox are relative to its working folder.",
+  ),
   write: key(Paths, "What it may write, in place of its working folder."),
   denyRead: key(Paths, "Hidden, whatever else is granted."),
   denyWrite: key(Paths, "Read-only, whatever else is granted."),

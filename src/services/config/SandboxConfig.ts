@@ -1,7 +1,7 @@
 import * as Result from "effect/Result";
 import { HOST_FORMS, parseHost } from "../../native/sandbox/Hosts.ts";
 import type { SandboxEntry } from "./ConfigSchema.ts";
-import type { Variables } from "./Variables.ts";
+import { hasReference, type Variables } from "./Variables.ts";
 
 /** What a local server may reach. With none of these: the system, its installation and its working folder. */
 export interface SandboxOptions {
@@ -17,7 +17,21 @@ export interface SandboxOptions {
   readonly guarded?: ReadonlyArray<string>;
 }
 
-/** Expands the variables in a sandbox, and makes its paths full. */
+const isSound = (key: string, item: string): boolean =>
+  key === "network" ? parseHost(item) !== undefined : !/^$|\*/.test(item);
+
+/** What is wrong with the first faulty item that has no variable in it. */
+export const faultOfSandbox = (entry: boolean | SandboxEntry = false): string | undefined =>
+  Object.entries(typeof entry === "boolean" ? {} : entry).flatMap(([key, items]) =>
+    items
+      .filter((item) => !isSound(key, item) && (key !== "network" || !hasReference(item)))
+      .map(
+        (item) =>
+          `"${item}" does not do in "${key}": ${key === "network" ? HOST_FORMS : "it takes folders and files, and no globs"}`,
+      ),
+  )[0];
+
+/** Expands the variables in a sandbox. A relative path stays, and is taken from the server's working folder. */
 export const resolveSandbox = (
   entry: true | SandboxEntry,
   variables: Variables,
@@ -25,15 +39,12 @@ export const resolveSandbox = (
   Result.gen(function* () {
     const resolved: Record<string, ReadonlyArray<string>> = {};
     for (const [key, items] of Object.entries(entry === true ? {} : entry)) {
-      const texts = yield* Result.all(items.map((item) => variables.expand(item)));
-      const at = texts.findIndex((text) =>
-        key === "network" ? parseHost(text) === undefined : /^$|\*/.test(text),
+      const texts = yield* Result.all(
+        items.map((item) => variables.expand(item.replace(/^~(?=$|[\\/])/, "${userHome}"))),
       );
-      if (at !== -1)
-        return yield* Result.fail(
-          `"${items[at]}" does not do in "${key}": ${key === "network" ? HOST_FORMS : "it takes folders and files, and no globs"}`,
-        );
-      resolved[key] = key === "network" ? texts : texts.map((text) => variables.locate(text));
+      const at = texts.findIndex((text) => (key === "network" ? !isSound(key, text) : text === ""));
+      if (at !== -1) return yield* Result.fail(`"${items[at]}" gives nothing that "${key}" takes`);
+      resolved[key] = texts;
     }
     return resolved;
   });

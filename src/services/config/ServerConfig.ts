@@ -7,7 +7,7 @@ import { type ConfigContext, expandHome, withHomeReferences } from "./ConfigCont
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
 import { isAmbient } from "./OrdinaryVariables.ts";
-import { resolveSandbox, type SandboxOptions } from "./SandboxConfig.ts";
+import { faultOfSandbox, resolveSandbox, type SandboxOptions } from "./SandboxConfig.ts";
 import type { Path } from "./Syntax.ts";
 import { hasReference, type Variables } from "./Variables.ts";
 
@@ -69,6 +69,8 @@ export const checkEntry = (entry: ServerEntry): Result.Result<void, Fault> => {
   const client = machineClientOf({ url: "", oauth: entry.oauth });
   if (client && !(client.clientId && client.clientSecret))
     return fault(["oauth"], 'client credentials need a "clientId" and a "clientSecret"');
+  const ofSandbox = faultOfSandbox(entry.sandbox);
+  if (ofSandbox !== undefined) return fault(["sandbox"], ofSandbox);
   if (entry.sandbox && url !== undefined)
     return fault(["sandbox"], 'only a server with a "command" can have a sandbox');
   if (entry.headersHelper !== undefined && url === undefined)

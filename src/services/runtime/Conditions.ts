@@ -58,11 +58,20 @@ const textJudge = (condition: Condition): ((text: string) => Match) => {
   const matchesPath = matchesAnyOf(globs.map(followedGlob));
   const isOverPaths = globs.some(isAbsolute);
   return (text) => {
-    if (isOverPaths || isAbsolute(text))
-      return judgePath(text, (path) => matchesPath(asGlobText(path)));
-    return /(^|[\\/])\.\.([\\/]|$)/.test(decoded(text))
-      ? undefined
-      : agreed([text, text.trim()].map(matches));
+    if (isOverPaths || isAbsolute(text)) {
+      const written = isOverPaths ? asGlobText(resolve(text)) : text;
+      return agreed([
+        matches(written) || matchesPath(written),
+        judgePath(text, (path) => matchesPath(asGlobText(path))),
+      ]);
+    }
+    const address = /^(https?|wss?):/i.test(text.trim()) ? URL.parse(text)?.href : undefined;
+    const readings = [
+      text,
+      text.trim(),
+      address === undefined || address === `${text}/` ? text : address,
+    ];
+    return /(^|[\\/])\.\.([\\/]|$)/.test(decoded(text)) ? undefined : agreed(readings.map(matches));
   };
 };
 

@@ -9,7 +9,7 @@ import { makePrivateFolder, realPath } from "../../../native/files/Files.ts";
 import { foldersAbove, isWithin } from "../../../native/files/Links.ts";
 import { userFolders } from "../../../native/files/UserFolders.ts";
 import type { Launch } from "../../../native/process/Launch.ts";
-import { Processes } from "../../../native/process/Processes.ts";
+import { type OwnedProcess, Processes } from "../../../native/process/Processes.ts";
 import type { Grants, Rule } from "../../../native/sandbox/FileAccess.ts";
 import { installationOf } from "../../../native/sandbox/Installation.ts";
 import { spawnConfined } from "../../../native/sandbox/Sandbox.ts";
@@ -99,7 +99,11 @@ const registriesOf = (home: string): Launch["env"] => {
   const lines = text.matchAll(
     /^[ \t]*((?:@[\w.-]+:)?registry)[ \t]*=[ \t]*(https?:\/\/[^\s@$]+)[ \t\r]*$/gm,
   );
-  return Object.fromEntries(Array.from(lines, ([, key, url = ""]) => [`npm_config_${key}`, url]));
+  return Object.fromEntries(
+    [...lines].flatMap(([, key, url = ""]) =>
+      ["npm", "pnpm"].map((tool) => [`${tool}_config_${key}`, url]),
+    ),
+  );
 };
 
 const registryHosts = ({ command, args, env }: Launch): ReadonlyArray<string> => {
@@ -184,14 +188,21 @@ export const startSandboxed = Effect.fnUntraced(function* (
       read: grants.read.filter((path) => basename(path) === ".npmrc"),
     },
   };
+  let installer = undefined as OwnedProcess | undefined;
   const direct = yield* Effect.updateService(
     withoutLauncher(installing, own),
     Processes,
     (processes) => ({
       spawn: (probing: Launch) =>
-        Effect.provideService(spawnConfined(probing, whileInstalling), Processes, processes),
+        spawnConfined(probing, whileInstalling).pipe(
+          Effect.tap((started) => Effect.sync(() => (installer = started))),
+          Effect.provideService(Processes, processes),
+        ),
     }),
   );
+
+  const words = direct === undefined ? installer?.stderr.text({}) : undefined;
+  if (words) log(`belay: its package could not be installed apart:\n${words}\n`);
 
   const added = Object.entries(direct?.env ?? {}).filter(
     ([key, value]) => installing.env[key] !== value,

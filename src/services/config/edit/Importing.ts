@@ -127,11 +127,15 @@ const judge = (
     return conflict(
       `${own.document.where(existing.at)} has another server of this name. To replace it, pass --force`,
     );
-  taken.set(name, entry);
+  // Replacing an entry must not set its server free.
+  const sandbox =
+    entry.command === undefined || entry.sandbox !== undefined ? undefined : rival?.sandbox;
+  taken.set(name, sandbox ? { ...entry, sandbox } : entry);
   const { account } = entry.oauth || {};
   return {
     outcome: existing === undefined ? "added" : "replaced",
     notes: [
+      ...(sandbox ? ["It keeps its sandbox"] : []),
       ...(off === undefined ? [] : [`It is turned off: ${off}`]),
       ...(folder === undefined
         ? []

@@ -17,7 +17,13 @@ const fixedCwd = (scope: Scope, sources: Sources): string =>
   scope === "project" ? "." : sharedFolder(sources);
 
 export const sharingOf = (entry: ServerEntry, scope: Scope, sources: Sources): Sharing => {
-  const projectUse = projectUseOf(entry, sources.cwd);
+  const writesItsFolder =
+    entry.sandbox === true || (entry.sandbox && entry.sandbox.write === undefined);
+  const projectUse =
+    projectUseOf(entry, sources.cwd) ??
+    (writesItsFolder && entry.cwd === undefined
+      ? "its sandbox has it write its working folder"
+      : undefined);
   const needsCwd = entry.command !== undefined && entry.cwd === undefined && !projectUse;
   return {
     keys: { isolation: "shared", ...(needsCwd && { cwd: fixedCwd(scope, sources) }) },
@@ -33,9 +39,7 @@ export const sharedIfChecked = (
   scope: Scope,
   sources: Sources,
 ): ServerEntry => {
-  // In a sandbox, it could not write the folder that shared servers get.
-  const checked =
-    entry.isolation === "session" || entry.sandbox ? undefined : checkedServerOf(entry);
+  const checked = entry.isolation === "session" ? undefined : checkedServerOf(entry);
   if (checked === undefined || entry.roots === true) return entry;
   const { keys, projectUse } = sharingOf(entry, scope, sources);
   if (projectUse !== undefined) return entry;

@@ -63,6 +63,8 @@ const restore = (
   if (mine.enabled === false) return asItWas("it was turned off in belay");
   if (standsFor(value, mine, place, sources)) return { value };
   const edited = exportEntry(mine, value, place, sources);
+  if (edited === undefined && mine.sandbox)
+    return asItWas("it had a sandbox in belay, which does not come with it");
   return edited === undefined
     ? asItWas(
         `its entry in ${own?.document.path} has changed since, in a way that could not be carried over`,

@@ -114,7 +114,10 @@ export const make = (
   const signInOnce = Effect.fnUntraced(
     function* (client: OAuthClient, due: Grant | undefined) {
       const { signInAsClient } = yield* Effect.promise(() => import("./ClientCredentials.ts"));
-      if ((yield* store.read)?.stamp === due?.stamp)
+      const current = yield* store.read;
+      // What is stored says where its secret may be sent.
+      if (store.whyClosed() !== "") return undefined;
+      if (current?.stamp === due?.stamp)
         yield* store.write(yield* signInAsClient(address, client, due));
       return yield* stored;
     },
