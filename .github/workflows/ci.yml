@@ -23,8 +23,8 @@ jobs:
     # The tests install Debian's packages, which takes root.
     container:
       image: node:${{ matrix.node }}-bookworm
-      # An init reaps the processes that tests orphan, and Chromium needs shared memory.
-      options: --init --shm-size=1g
+      # An init reaps the processes that tests orphan, Chromium needs shared memory, and bubblewrap namespaces.
+      options: --init --shm-size=1g --privileged
     steps:
       - uses: actions/checkout@v5
         with:
