@@ -96,6 +96,8 @@ test("only the entry points run effects, handle signals and exit", () => {
   expect(filesThat(({ text }) => /Effect\.run[A-Z]|process\.(on|once|exit)\(/.test(text))).toEqual([
     "cli.ts",
     "worker.ts",
+    // It has the text of a program that runs in the sandbox.
+    "native/sandbox/Bubblewrap.ts",
   ]);
 });
 

@@ -21,25 +21,29 @@ const writesOf = Effect.fnUntraced(function* (use) {
   return writes;
 });
 
-it.live("a turn's first line goes out at once, and the rest together", () =>
-  Effect.gen(function* () {
-    const writes = yield* writesOf((link) =>
-      Effect.promise(async () => {
-        link.write([1]);
-        link.write([2]);
-        await new Promise(process.nextTick);
-        link.write([3]);
-        await nextTurn();
-        link.write([4]);
-      }),
-    );
-    expect(writes).toEqual(["[1]\n", "[2]\n[3]\n", "[4]\n"]);
-  }),
+it.live(
+  "the lines of a turn's first tick go out together at its end, and the rest at the turn's",
+  () =>
+    Effect.gen(function* () {
+      const writes = yield* writesOf((link) =>
+        Effect.promise(async () => {
+          link.write([1]);
+          link.write([2]);
+          await new Promise(process.nextTick);
+          link.write([3]);
+          await new Promise(process.nextTick);
+          link.write([4]);
+          await nextTurn();
+          link.write([5]);
+        }),
+      );
+      expect(writes).toEqual(["[1]\n[2]\n", "[3]\n[4]\n", "[5]\n"]);
+    }),
 );
 
 it.live("lines that are held back are written before the link closes its socket", () =>
   Effect.gen(function* () {
     const writes = yield* writesOf((link) => Effect.sync(() => [[1], [2]].forEach(link.write)));
-    expect(writes).toEqual(["[1]\n", "[2]\n"]);
+    expect(writes).toEqual(["[1]\n[2]\n"]);
   }),
 );

@@ -60,6 +60,9 @@ const MAX_FRAMES = 40;
 const MAX_TREE_CHARACTERS = 16 * 1024 * 1024;
 /** How long to wait for a cross-site frame, which can hang by itself. The page is then read without it. */
 const FRAME_WAIT_MS = 1500;
+const DRAWING_MS = 500;
+const DRAWN =
+  "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done())))";
 
 const IS_IN_FIELD = `(() => {
   let at = document.activeElement;
@@ -181,6 +184,13 @@ export class Frames {
       owner = owner.document.owner
     )
       spot = await ask(owner.document, "lift", { id: owner.id, spot });
+    // Input finds another site's frame by where that was last drawn, which a scroll has not changed yet.
+    const outer = this.#find(handle)[0]?.owner?.document.frame;
+    if (outer !== undefined)
+      await within(
+        outer.evaluate(DRAWN).catch(() => {}),
+        DRAWING_MS,
+      );
     return spot;
   }
 
