@@ -22,7 +22,7 @@ const writesOf = Effect.fnUntraced(function* (use) {
 });
 
 it.live(
-  "the lines of a turn's first tick go out together at its end, and the rest at the turn's",
+  "a line goes out at once after a quiet spell, and otherwise with the others of its tick or turn",
   () =>
     Effect.gen(function* () {
       const writes = yield* writesOf((link) =>
@@ -37,13 +37,13 @@ it.live(
           link.write([5]);
         }),
       );
-      expect(writes).toEqual(["[1]\n[2]\n", "[3]\n[4]\n", "[5]\n"]);
+      expect(writes).toEqual(["[1]\n", "[2]\n", "[3]\n[4]\n", "[5]\n"]);
     }),
 );
 
 it.live("lines that are held back are written before the link closes its socket", () =>
   Effect.gen(function* () {
     const writes = yield* writesOf((link) => Effect.sync(() => [[1], [2]].forEach(link.write)));
-    expect(writes).toEqual(["[1]\n[2]\n"]);
+    expect(writes).toEqual(["[1]\n", "[2]\n"]);
   }),
 );

@@ -76,21 +76,28 @@ export const make = Effect.fnUntraced(function* (
     room.isOpen() ? Effect.void : Effect.raceFirst(room.await, deserted),
   );
 
-  const uncorkSoon = batched(uncork);
+  let linesInBatch = 0;
+  let isBusy = false;
+  const uncorkSoon = batched(() => {
+    isBusy = linesInBatch > 1;
+    linesInBatch = 0;
+    uncork();
+  });
   const isWritable = (): boolean => !isBroken && output.writable;
-  const put = (data: Piece): void => {
-    if (output.writableCorked === 0) {
-      output.cork();
-      uncorkSoon();
-    }
-    output.write(data);
+  // Lines that come together go out in one system call. After one that came alone, the next waits for no others.
+  const put = (line: ReadonlyArray<Piece>): void => {
+    const isFirst = linesInBatch++ === 0;
+    if (isFirst && isBusy) output.cork();
+    for (const piece of line) output.write(piece);
+    if (isFirst && !isBusy) output.cork();
+    uncorkSoon();
     if (output.writableLength > CONGESTION_BYTES) room.closeUnsafe();
   };
 
   return {
     read: inbox.read,
     write: (message) => {
-      if (isWritable()) jsonPieces(message, "", "\n").forEach(put);
+      if (isWritable()) put(jsonPieces(message, "", "\n"));
     },
     isCongested: () => !room.isOpen(),
     drained,

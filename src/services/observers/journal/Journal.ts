@@ -51,7 +51,7 @@ const record = (
   };
 
   return (call) => {
-    const id = journal.newId();
+    const id = journal.begin();
     const beganMs = performance.now();
     const session = shorten(call.sessionId, LONGEST_NAME);
     const client = call.client && shorten(call.client, LONGEST_NAME);
@@ -105,10 +105,12 @@ const record = (
             (kept(settings.results, route)?.error(error.message) ?? withoutContent(error, route)),
           result: result && kept(settings.results, route)?.result(result),
         } satisfies Settled);
-        return journal.write(line, maxBytes, (problem) => {
+        const written = journal.write(line, maxBytes, (problem) => {
           complain(problem);
           journal.postpone(`${line.slice(0, -1)},"late":true}`, maxBytes);
         });
+        journal.end();
+        return written;
       },
     };
   };

@@ -17,15 +17,20 @@ export const journalFolder = (stateFolder: string): string => join(stateFolder, 
 
 export interface JournalWriter {
   readonly folder: string;
-  readonly newId: () => string;
+  /** Counts a call as open until `end`, and gives its id. */
+  readonly begin: () => string;
+  readonly end: () => void;
   /** Identifies this process, so that a reader can tell if it still runs. */
   readonly owner: () => string;
-  /** Appends a line with the others of its tick. The Effect ends when they are written, for each in its order. */
+  /**
+   * Appends a line: at once if only one call is open, and otherwise with the others of its tick. The
+   * Effect then ends when they are written, for each in its order.
+   */
   readonly write: (
     line: string,
     maxBytes: number,
     onFailure: (problem: string) => void,
-  ) => Effect.Effect<void>;
+  ) => Effect.Effect<void> | undefined;
   /** Keeps a line that could not be written until it can be, unless too many are waiting. */
   readonly postpone: (line: string, maxBytes: number) => void;
 }
@@ -47,6 +52,7 @@ export const openWriter = Effect.fnUntraced(function* (
   const isBehind = Latch.makeUnsafe(false);
   let backlogCharacters = 0;
   let idCount = 0;
+  let openCalls = 0;
   let owner: string | undefined;
 
   const append = (line: string, maxBytes: number): string | undefined => {
@@ -70,6 +76,11 @@ export const openWriter = Effect.fnUntraced(function* (
   const flushSoon = batched(flush);
   const write: JournalWriter["write"] = (line, maxBytes, onFailure) => {
     let batch = batches.at(-1);
+    if (batch === undefined && openCalls <= 1) {
+      const problem = append(line, maxBytes);
+      if (problem !== undefined) onFailure(problem);
+      return undefined;
+    }
     if (batch?.maxBytes === maxBytes && batch.text.length < maxBytes * BATCH_SHARE)
       batch.text += `\n${line}`;
     else
@@ -98,7 +109,10 @@ export const openWriter = Effect.fnUntraced(function* (
   return {
     folder,
     write,
-    newId: () => `${idPrefix}-${++idCount}`,
+    begin: () => (openCalls++, `${idPrefix}-${++idCount}`),
+    end: () => {
+      openCalls--;
+    },
     owner: () => (owner ??= ownedName()),
     postpone: (line, maxBytes) => {
       if (backlogCharacters > BACKLOG_CHARACTERS) return;

@@ -297,6 +297,8 @@ test("records that waited for room do not hide the newer ones before them", asyn
 test("a call that is cancelled while it waits for the journal is not sent, and says so", async () => {
   const workspace = Workspace.with({ s: {} });
   const client = await workspace.serve();
+  // A call that is alone does not wait.
+  void client.call("s__wait", { ms: 60_000 });
   await client.call("s__echo");
   const messages = [
     { id: "both", method: "tools/call", params: { name: "s__hang" } },
@@ -306,8 +308,8 @@ test("a call that is cancelled while it waits for the journal is not sent, and s
     messages.map((each) => `${JSON.stringify({ jsonrpc: "2.0", ...each })}\n`).join(""),
   );
   await client.call("s__echo");
-  expect(brief(await workspace.json("calls"))[1]).toBe("s.hang not-sent");
-  expect(workspace.ledger("call").map(({ tool }) => tool)).toEqual(["echo", "echo"]);
+  expect(brief(await workspace.json("calls"))[2]).toBe("s.hang not-sent");
+  expect(workspace.ledger("call").map(({ tool }) => tool)).toEqual(["wait", "echo", "echo"]);
 });
 
 test("the newest calls are those of a whole reading, and only the journal's end is read for them", () => {
