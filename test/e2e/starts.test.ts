@@ -204,13 +204,18 @@ test("a server gets the ordinary variables and its own, or with inheritEnv all",
 });
 
 test("the limit on processes fails the server that would pass it, and no other", async () => {
-  const client = await Workspace.with({ a: {}, b: {} }, { limits: { processes: 1 } }).serve();
-  await client.call("a__echo");
-  expect(await client.call("b__echo")).toMatchObject({
+  const workspace = Workspace.with({ a: {}, b: {} }, { limits: { processes: 1 } });
+  const client = await workspace.serve();
+  // The handshake starts both, and either may be first.
+  await expect.poll(() => workspace.ledger("started")).toHaveLength(1);
+  const [{ name: first }] = workspace.ledger("started");
+  const second = first === "a" ? "b" : "a";
+  expect((await client.call(`${first}__echo`)).text).toBe("{}");
+  expect(await client.call(`${second}__echo`)).toMatchObject({
     text: expect.stringContaining('"processes" (1)'),
     outcome: { delivery: "not-sent" },
   });
-  expect((await client.call("a__echo")).text).toBe("{}");
+  expect((await client.call(`${first}__echo`)).text).toBe("{}");
 });
 
 test.each([{ refuses: true }, { failsToList: "tools" }])(

@@ -59,8 +59,9 @@ export const site = async (name) => {
 
 /** Commands that print a page, with no word of any proxy. */
 export const FETCHERS = {
+  // Its fetch may never settle if a connection is closed at once.
   node: (url) =>
-    `"${process.execPath}" -e 'fetch(process.argv[1]).then((r) => r.text()).then((t) => process.stdout.write(t))' ${url}`,
+    `"${process.execPath}" -e 'process.exitCode = 1; fetch(process.argv[1]).then((r) => r.text()).then((t) => { process.stdout.write(t); process.exitCode = 0 })' ${url}`,
   python: (url) =>
     `/usr/bin/python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode(), end="")' ${url}`,
 };
