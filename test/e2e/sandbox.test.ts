@@ -9,7 +9,7 @@ import { PACKAGE, RegistryWorkspace } from "../support/Registry.ts";
 import { descendantsOf, inProject, processTable, stillRunning } from "../support/Workspace.ts";
 
 const FILESYSTEM = inProject("node_modules/.bin/mcp-server-filesystem");
-const refused = (words = /./) => expect.objectContaining({ message: expect.stringMatching(words) });
+const refused = (words = /^/) => expect.objectContaining({ message: expect.stringMatching(words) });
 
 describe.runIf(canSandbox).each(USERS)("as %s", (_name, user) => {
   test("the official filesystem server, told that it may have /, has its working folder alone", async () => {

@@ -1,5 +1,5 @@
 import { lstatSync, readlinkSync } from "node:fs";
-import { dirname, isAbsolute, join, parse, relative, sep } from "node:path";
+import { dirname, isAbsolute, join, parse, sep } from "node:path";
 import { orNothing } from "../../internal/OrNothing.ts";
 import { isLinux, isWindows } from "../Platform.ts";
 import { realPath } from "./Files.ts";
@@ -48,10 +48,10 @@ export const followLinks = (path: string): Followed | undefined =>
 export const comparablePath = (path: string): string =>
   isLinux ? path : path.normalize().toLowerCase();
 
-/** Whether a path is a folder or lies in it, by their names alone. */
+/** Whether a path is a folder or lies in it, by their names alone. Both are full and normalised. */
 export const isWithin = (folder: string, path: string): boolean => {
-  const way = relative(comparablePath(folder), comparablePath(path));
-  return way.split(sep)[0] !== ".." && !isAbsolute(way);
+  const [outer, inner] = [comparablePath(folder), comparablePath(path)];
+  return inner === outer || inner.startsWith(outer.endsWith(sep) ? outer : outer + sep);
 };
 
 const upFrom = (folder: string): ReadonlyArray<string> =>

@@ -1,8 +1,8 @@
-import { lstatSync, mkdirSync, readlinkSync } from "node:fs";
-import { dirname, extname, join, sep } from "node:path";
+import { lstatSync, mkdirSync, readdirSync, readlinkSync } from "node:fs";
+import { dirname, extname, sep } from "node:path";
 import * as Result from "effect/Result";
 import { orNothing } from "../../internal/OrNothing.ts";
-import { isPresent, namesIn } from "../files/Files.ts";
+import { fileStats, isPresent } from "../files/Files.ts";
 import { foldersAbove, followLinks, isWithin } from "../files/Links.ts";
 
 /** What a sandboxed process may do with files. All paths are full. */
@@ -44,12 +44,14 @@ const SYSTEM =
 
 /** Root owns the system's secrets, and so could read them with no privilege at all. */
 const unreadableToOthers = (path: string): ReadonlyArray<string> => {
-  const stats = orNothing(() => lstatSync(path));
-  if (stats === undefined || stats.isSymbolicLink()) return [];
-  if ((stats.mode & 0o004) === 0) return [path];
-  return stats.isDirectory()
-    ? namesIn(path).flatMap((name) => unreadableToOthers(join(path, name)))
+  const stats = fileStats(path);
+  if (stats === undefined || (stats.mode & 0o004) === 0) return stats ? [path] : [];
+  const entries = stats.isDirectory()
+    ? orNothing(() => readdirSync(path, { withFileTypes: true }))
     : [];
+  return (entries ?? []).flatMap((entry) =>
+    entry.isSymbolicLink() ? [] : unreadableToOthers(`${path}/${entry.name}`),
+  );
 };
 
 const real = (paths: ReadonlyArray<string>): ReadonlyArray<string> =>
