@@ -50,14 +50,14 @@ export type Item = Result.Result<string, string>;
 
 const LOCKED = Result.fail("is locked or cannot be reached from here");
 
-/** Reads an item, after setting it to `text` if that is given. */
-export const itemNow = (account: string, text = ""): Item => {
+/** Reads an item, and blocks meanwhile. */
+export const itemNow = (account: string): Item => {
   const [args, options] = commandFor(account);
-  const { status, stdout } = spawnSync(process.execPath, args, { ...options, input: text });
+  const { status, stdout } = spawnSync(process.execPath, args, { ...options, input: "" });
   return status === 0 ? Result.succeed(stdout) : LOCKED;
 };
 
-/** `itemNow`, for a process that serves others meanwhile. */
+/** Reads an item, after setting it to `text` if that is given. */
 export const item = (account: string, text = ""): Effect.Effect<Item> =>
   Effect.callback((resume, signal) => {
     const [args, options] = commandFor(account);

@@ -1,8 +1,8 @@
-import { lstatSync, mkdirSync, readdirSync, readlinkSync } from "node:fs";
+import { mkdirSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, extname, sep } from "node:path";
 import * as Result from "effect/Result";
 import { orNothing } from "../../internal/OrNothing.ts";
-import { fileStats, isPresent } from "../files/Files.ts";
+import { fileStats, isOrdinaryFile, isPresent } from "../files/Files.ts";
 import { foldersAbove, followLinks, isWithin } from "../files/Links.ts";
 
 /** What a sandboxed process may do with files. All paths are full. */
@@ -114,20 +114,18 @@ export const planAccess = (grants: Grants): Result.Result<FileAccess, string> =>
 
   for (const path of grants.guarded) {
     const { links = [], target = "" } = followLinks(path) ?? {};
-    const isFile = orNothing(() => lstatSync(target).isFile()) === true;
+
     // Saving a file replaces it, which uncovers it. So its folder has to be closed too.
     const exposed =
       links.find((link) => accessAt(rules, link) === "write") ??
-      (isFile && write.includes(dirname(target)) ? target : undefined);
+      (isOrdinaryFile(target) && write.includes(dirname(target)) ? target : undefined);
     if (exposed !== undefined)
       return Result.fail(
         `it could replace belay's ${exposed}. Move that, or give the sandbox a "write" list without its folder`,
       );
   }
 
-  const guardedFolders = real(grants.guarded)
-    .filter((path) => orNothing(() => lstatSync(path).isFile()))
-    .map(dirname);
+  const guardedFolders = real(grants.guarded).filter(isOrdinaryFile).map(dirname);
   const secret = [...hidden, ...(process.getuid?.() === 0 ? unreadableToOthers("/etc") : [])];
   const limits = [
     ...[...readOnly, ...guardedFolders]
