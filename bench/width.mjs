@@ -1,6 +1,8 @@
 // Every command and library entry, on the usual amount of state and on ten times as much.
-import { execFile } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beside, inTurns, start } from "./harness.mjs";
@@ -51,7 +53,31 @@ const writeClientFile = (path, servers, projects) => {
   );
 };
 
-const prepare = (folder, scale) => {
+/** A remote server that is its own authorization server, and gives a token to any client. */
+const serveIssuer = async () => {
+  const server = createServer(({ url }, response) => {
+    const issuer = `http://127.0.0.1:${server.address().port}`;
+    const answer = {
+      "/.well-known/oauth-protected-resource": {
+        resource: issuer,
+        authorization_servers: [issuer],
+      },
+      "/.well-known/oauth-authorization-server": {
+        issuer,
+        authorization_endpoint: `${issuer}/authorize`,
+        token_endpoint: `${issuer}/token`,
+        response_types_supported: ["code"],
+      },
+      "/token": { access_token: "a-token-for-the-benchmark", token_type: "Bearer" },
+    }[url];
+    response.writeHead(answer ? 200 : 401, { "content-type": "application/json" });
+    response.end(JSON.stringify(answer));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return server;
+};
+
+const prepare = (folder, scale, issuer) => {
   const server = (index) => [
     `s${index}`,
     [beside("echo-server.mjs"), String(TOOLS_EACH), "0", `copy ${index}`],
@@ -61,7 +87,21 @@ const prepare = (folder, scale) => {
   const env = { ...belayEnv(folder, servers, { inheritEnv: true }), HOME: folder };
   writeJournal(join(folder, "state/journal"), USUAL.calls * scale);
   writeClientFile(clientFile, servers, USUAL.projects * scale);
-  return { folder, env, servers, clientFile };
+  const { mcpServers } = JSON.parse(readFileSync(env.BELAY_CONFIG, "utf8"));
+  const remote = {
+    url: `http://127.0.0.1:${issuer.address().port}`,
+    oauth: {
+      grantType: "client_credentials",
+      clientId: "bench",
+      clientSecret: "for-the-benchmark",
+    },
+  };
+  writeFileSync(
+    join(folder, "remote.json"),
+    JSON.stringify({ mcpServers: { ...mcpServers, remote } }),
+  );
+  writeFileSync(join(folder, "empty.json"), "{}");
+  return { folder, env: { ...env, BELAY_KEYCHAIN: "off" }, servers, clientFile };
 };
 
 const node = (args, { env, folder }) =>
@@ -82,6 +122,28 @@ const listing = (open) => async (state) => {
   if (tools.length !== TOOLS_EACH * Object.keys(state.servers).length)
     throw new Error("Tools are missing");
 };
+
+/** Runs a command that stays until it has printed `words`, and ends it after `meanwhile`. */
+const staying = async (line, words, { env, folder }, meanwhile = () => {}) => {
+  const child = spawn(process.execPath, [CLI, ...line.split(" ")], { env, cwd: folder });
+  const exited = once(child, "exit");
+  let printed = "";
+  await new Promise((resolve, reject) => {
+    for (const stream of [child.stdout, child.stderr])
+      stream.on("data", (chunk) => words.test((printed += chunk)) && resolve());
+    void exited.then(() => reject(new Error(printed)));
+  });
+  try {
+    await meanwhile(printed);
+  } finally {
+    child.kill();
+    await exited;
+  }
+};
+
+const HOST = "serve --http --port 0 --lenders ./host.sock --config empty.json";
+/** Cursor's frames for a turn that ends at once. */
+const EMPTY_TURN = Buffer.from("00000000040a02720002000000027b7d", "hex");
 
 const library = (work) => (state) =>
   node(
@@ -123,6 +185,18 @@ const ENTRIES = {
   "token create, revoke": belay("token create one", "token revoke one"),
   "stop, resume": belay("stop", "resume"),
   restart: belay("restart s0"),
+  "login, logout": belay("login remote --config remote.json", "logout remote --config remote.json"),
+  "serve --http, lend": (state) =>
+    staying(HOST, /http:/, state, () => staying("lend --to ./host.sock", /Lending [1-9]/, state)),
+  cursor: (state) => {
+    const turn = node([CLI, "cursor"], state);
+    turn.child.stdin.end(EMPTY_TURN);
+    return turn;
+  },
+  "ui, its page": (state) =>
+    staying("ui --no-open --json", /}/, state, async (printed) =>
+      (await fetch(JSON.parse(printed).url)).text(),
+    ),
   layerConfig: library("Effect.void"),
   "and Belay.call": library(
     'Belay.use(({ call }) => call({ sessionId: "a", tool: "s0__echo0", arguments: { text: "" } }))',
@@ -133,9 +207,10 @@ const ENTRIES = {
 /** The medians in ms, by entry. `only` picks the entries whose names it matches. */
 export const measureWidth = async ({ scratch, isQuick, only = /./ }) => {
   const [usual, large] = isQuick ? [0.2, 0.3] : [1, 10];
+  const issuer = await serveIssuer();
   const states = {
-    usual: prepare(join(scratch, "usual"), usual),
-    large: prepare(join(scratch, "wide"), large),
+    usual: prepare(join(scratch, "usual"), usual, issuer),
+    large: prepare(join(scratch, "wide"), large, issuer),
   };
   const figures = {};
   try {
@@ -159,6 +234,7 @@ export const measureWidth = async ({ scratch, isQuick, only = /./ }) => {
     }
     return figures;
   } finally {
+    issuer.close();
     for (const state of Object.values(states)) await belay("daemon stop")(state);
   }
 };

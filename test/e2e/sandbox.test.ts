@@ -4,6 +4,7 @@ import { existsSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { canSandbox, confine, FETCHERS, KEY, SHELL, site, USERS } from "../support/Confined.ts";
+import { opener, textOf, useChromium } from "../support/Dashboard.ts";
 import { Household } from "../support/Household.ts";
 import { PACKAGE, RegistryWorkspace } from "../support/Registry.ts";
 import { descendantsOf, inProject, processTable, stillRunning } from "../support/Workspace.ts";
@@ -174,6 +175,40 @@ describe.runIf(canSandbox)("grants", () => {
     expect(await run("cat .env")).toEqual(refused(/denied/));
   });
 
+  test("a file that the configuration refers to is out of reach, or the server does not start", async () => {
+    const home = new Household({ "./.env": "TOKEN=hush-hush-hush" });
+    const envFile = home.at("./.env");
+    const listed = async (s, other = {}) => {
+      home.write("home/belay.json", {
+        mcpServers: { s: { ...SHELL, ...s }, other: { ...SHELL, ...other } },
+      });
+      const { stdout, stderr } = await home.belay("list s --standalone");
+      return stdout + stderr;
+    };
+    const refusal = `could reach ${envFile}`;
+    expect(await listed({ sandbox: { write: [] } }, { envFile })).toContain(refusal);
+    expect(await listed({ sandbox: true, envFile })).toContain(refusal);
+    expect(await listed({ sandbox: { write: [] }, envFile })).toContain("run(");
+    expect(await listed({ sandbox: { denyRead: [".env"] } }, { envFile })).toContain("run(");
+  });
+
+  test("a descriptor that belay's parent left open does not pass in", async () => {
+    const { home } = await confine({ ...SHELL, sandbox: true });
+    const leaking = [
+      "bash",
+      "-c",
+      'exec "$@" 40<~/.ssh/id',
+      "bash",
+      process.execPath,
+      inProject("dist/cli.cjs"),
+    ];
+    const { stdout } = await home.run(
+      ["call", "--standalone", "s.run", "command=readlink /proc/$PPID/fd/40"],
+      { command: leaking, cwd: home.project },
+    );
+    expect(stdout.trim()).toBe("/dev/null");
+  });
+
   test.each([
     [{ denyWrite: [".mcp.json"] }, "cannot be kept from being written"],
     [{ write: ["~/memory.json"] }, "memory.json does not exist"],
@@ -233,13 +268,19 @@ describe.runIf(canSandbox)("grants", () => {
 
   test("a package is installed with none of the server's files and secrets, and runs with no registry", async () => {
     const other = await site("other");
-    const tries = `cat ~/key "$INIT_CWD/notes"; echo "token=$TOKEN"; touch ~/made "$INIT_CWD/made"; ${FETCHERS.node(`http://127.0.0.1:${other.port}`)}`;
+    const tries = `cat ~/key "$INIT_CWD/notes"; echo "token=$TOKEN$UV_INDEX$BUN_AUTH_TOKEN$npm_config__password"; touch ~/made "$INIT_CWD/made"; ${FETCHERS.node(`http://127.0.0.1:${other.port}`)}`;
     const workspace = await RegistryWorkspace.open();
     workspace.publish("1.0.0", { scripts: { postinstall: `(${tries}) > seen 2>/dev/null; true` } });
     execFileSync("sh", ["-c", "echo private | tee user/key > project/notes"], {
       cwd: workspace.folder,
     });
-    const entry = { command: "npx", args: ["-y", PACKAGE], env: { TOKEN: "hush" }, sandbox: true };
+    const secrets = {
+      TOKEN: "hush",
+      UV_INDEX: "https://hush@a.invalid/",
+      BUN_AUTH_TOKEN: "hush",
+      npm_config__password: "hush",
+    };
+    const entry = { command: "npx", args: ["-y", PACKAGE], env: secrets, sandbox: true };
     const { file, env } = await workspace.configure({ mcpServers: { p: entry } }).throughBelay();
     expect(env.TOKEN).toBe("hush");
     expect(execFileSync("cat", [file.replace("main.cjs", "seen")], { encoding: "utf8" })).toBe(
@@ -277,6 +318,17 @@ describe.runIf(canSandbox)("grants", () => {
       "Let bubblewrap make user namespaces",
     );
     expect(home.ledger("started")).toEqual([]);
+  });
+});
+
+describe.runIf(canSandbox)("the dashboard", () => {
+  const open = opener(useChromium());
+  test("shows a refused host, with the line that would allow it", async () => {
+    const { home, run } = await confine({ ...SHELL, sandbox: true });
+    await run(FETCHERS.node("http://other.invalid/"));
+    const page = await open(home);
+    await page.button("Logs of s").first().click();
+    await textOf(page.locator("pre")).toContain('"network": ["other.invalid"]');
   });
 });
 

@@ -13,7 +13,9 @@ export const serveDashboard = async (workspace, args = ["ui", "--no-open"]) => {
   const child = workspace.spawn([...args, "--json"]);
   let printed = "";
   child.stdout.on("data", (chunk) => (printed += chunk));
-  const { token } = await workspace.json("token create boss --role admin");
+  const { token } = JSON.parse(
+    (await workspace.run("token create boss --role admin --json")).stdout,
+  );
   await expect.poll(() => printed).toContain("}");
   const { origin } = new URL(JSON.parse(printed).url);
   const ask = (verb, params = {}, headers = {}) =>

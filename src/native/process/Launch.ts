@@ -16,6 +16,8 @@ export interface Launch {
   readonly umask?: string | undefined;
   /** On Windows, the arguments are joined as they are, without quoting. */
   readonly isVerbatim?: boolean;
+  /** Keeps from it the descriptors that belay's own parent left open. */
+  readonly closesInherited?: boolean;
   /** Gives it Node's channel as descriptor 4, and takes the sockets that it sends. Not on Windows. */
   readonly onSocket?: (socket: Server | Socket) => void;
 }

@@ -1,7 +1,9 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
 import type { Writable } from "node:stream";
 import * as Effect from "effect/Effect";
 import { hasExited, isShellName, type Launch, type ProcessGroups, trySignal } from "./Launch.ts";
+import { inheritedDescriptors } from "./Proc.ts";
 import { processTable, SESSIONS_FUNCTION } from "./ProcessTable.ts";
 
 // The command waits behind descriptor 3 until the reaper knows its group, so no instant is
@@ -30,11 +32,18 @@ end KILL`;
  * shell's jobs do, stays in that session, and one that calls `setsid` has left on purpose.
  */
 export const posixGroups: ProcessGroups = {
-  spawn: ({ command, args, env, cwd, umask = "", onSocket }) => {
+  spawn: ({ command, args, env, cwd, umask = "", onSocket, closesInherited }) => {
     // A shell drops variables that it cannot name, such as `api-key`. env(1) puts them back.
     const dropped = Object.entries(env).filter(([name]) => !isShellName(name));
     const restore =
       dropped.length === 0 ? [] : ["/usr/bin/env", "--", ...dropped.map((pair) => pair.join("="))];
+    const stdio: Array<"pipe" | "ipc" | "ignore" | number> = ["pipe", "pipe", "pipe", "pipe"];
+    if (onSocket) stdio.push("ipc");
+    const leaked = closesInherited ? inheritedDescriptors().filter((fd) => fd >= stdio.length) : [];
+    // Node cannot close one for a child, but it can put another in its place.
+    const nothing = leaked.length > 0 ? openSync("/dev/null", "r") : undefined;
+    while (stdio.length <= Math.max(...leaked))
+      stdio.push(leaked.includes(stdio.length) ? (nothing ?? "ignore") : "ignore");
     const leader = spawn(
       "/bin/sh",
       [
@@ -49,9 +58,10 @@ export const posixGroups: ProcessGroups = {
         env,
         cwd,
         detached: true,
-        stdio: ["pipe", "pipe", "pipe", "pipe", ...(onSocket ? (["ipc"] as const) : [])],
+        stdio,
       },
     ) as ChildProcessWithoutNullStreams;
+    if (nothing !== undefined) closeSync(nothing);
     // It is missing when the spawn failed for want of descriptors.
     const gate = (leader.stdio as typeof leader.stdio | undefined)?.[3] as Writable | undefined;
     gate?.on("error", () => {});

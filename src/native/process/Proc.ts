@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { orNothing } from "../../internal/OrNothing.ts";
 
 /** One of the files in which Linux describes a process. Empty on other systems, or if it has gone. */
@@ -32,3 +32,12 @@ export const statOf = (pid: number): Stat | undefined => {
     residentPages: Number(fields[21]),
   };
 };
+
+const CLOSE_ON_EXEC = 0o2000000;
+
+/** Those that a child would get unasked. Node marks only the first 16 to be closed. */
+export const inheritedDescriptors = (): ReadonlyArray<number> =>
+  (orNothing(() => readdirSync("/proc/self/fd")) ?? []).map(Number).filter((fd) => {
+    const flags = /^flags:\s*(\d+)/m.exec(readProc(process.pid, `fdinfo/${fd}`))?.[1];
+    return flags !== undefined && (Number.parseInt(flags, 8) & CLOSE_ON_EXEC) === 0;
+  });

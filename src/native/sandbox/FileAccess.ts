@@ -18,6 +18,8 @@ export interface Grants {
   readonly denyWrite: ReadonlyArray<string>;
   /** Hidden, and never to be replaced: the sandbox is refused where that cannot be made sure. */
   readonly guarded: ReadonlyArray<string>;
+  /** Files that the configuration refers to. None may be written, and only the server's own read. */
+  readonly referred: ReadonlyArray<{ readonly path: string; readonly isItsOwn: boolean }>;
   /** What belay keeps for this server inside its own hidden folders. */
   readonly exempt: ReadonlyArray<Rule>;
 }
@@ -65,21 +67,63 @@ const depthOf = ({ path }: Rule): number => path.split(sep).filter(Boolean).leng
 export const accessAt = (rules: ReadonlyArray<Rule>, path: string): Rule["access"] =>
   rules.findLast((rule) => isWithin(rule.path, path))?.access ?? "none";
 
+const linkLeadingOut = (grants: Grants, home: string): string | undefined => {
+  const [project = ""] = real([grants.project]);
+  const changeable = [...(isWithin(project, home) ? [] : [project]), ...real(grants.write)];
+  return [...grants.read, ...grants.write].flatMap((path) => {
+    const { links = [], target = "" } = followLinks(path) ?? {};
+    return links
+      .filter((link) =>
+        changeable.some((folder) => isWithin(folder, link) && !isWithin(folder, target)),
+      )
+      .map(
+        (link) =>
+          `${link} is a link that leads out of its folder. If that is meant, give the sandbox ${target}`,
+      );
+  })[0];
+};
+
+/**
+ * Saving a file replaces it, which uncovers it, and an editor leaves copies beside it. So belay's
+ * files are safe only where their folder is closed too.
+ */
+const fileLeftOpen = (grants: Grants, rules: ReadonlyArray<Rule>): string | undefined => {
+  const write = real(grants.write);
+  const replaceable = grants.guarded.flatMap((path) => {
+    const { links = [], target = "" } = followLinks(path) ?? {};
+    return [
+      ...links.filter((link) => accessAt(rules, link) === "write"),
+      ...(isOrdinaryFile(target) && write.includes(dirname(target)) ? [target] : []),
+    ];
+  });
+  if (replaceable.length > 0)
+    return `it could replace belay's ${replaceable[0]}. Move that, or give the sandbox a "write" list without its folder`;
+
+  const closed = real([
+    ...grants.denyRead,
+    ...grants.guarded.filter((path) => !isOrdinaryFile(path)),
+  ]);
+  const open = grants.referred.find(({ path, isItsOwn }) => {
+    const { links = [], target = "" } = followLinks(path) ?? {};
+    const isWritable = [...links, target].some((each) => accessAt(rules, each) === "write");
+    return (
+      !inAny(closed, target) && (isWritable || (!isItsOwn && accessAt(rules, target) === "read"))
+    );
+  });
+  return (
+    open &&
+    `it could reach ${open.path}, which belay reads secrets or settings from. Move that out of the folders that it is granted, or put it in "denyRead"`
+  );
+};
+
+const byDepth = (all: ReadonlyArray<Rule>): ReadonlyArray<Rule> =>
+  all.filter(({ path }) => isPresent(path)).toSorted((one, other) => depthOf(one) - depthOf(other));
+
 /** Fails with why these grants cannot be kept to. */
 export const planAccess = (grants: Grants): Result.Result<FileAccess, string> => {
-  const [project = ""] = real([grants.project]);
   const [home = ""] = real([grants.home]);
-  const changeable = [...(isWithin(project, home) ? [] : [project]), ...real(grants.write)];
-  for (const path of [...grants.read, ...grants.write]) {
-    const { links = [], target = "" } = followLinks(path) ?? {};
-    const link = links.find((each) =>
-      changeable.some((folder) => isWithin(folder, each) && !isWithin(folder, target)),
-    );
-    if (link !== undefined)
-      return Result.fail(
-        `${link} is a link that leads out of its folder. If that is meant, give the sandbox ${target}`,
-      );
-  }
+  const link = linkLeadingOut(grants, home);
+  if (link !== undefined) return Result.fail(link);
 
   const hidden = real([...grants.guarded, ...grants.denyRead]);
   const readOnly = real(grants.denyWrite);
@@ -91,10 +135,6 @@ export const planAccess = (grants: Grants): Result.Result<FileAccess, string> =>
   for (const path of missing) orNothing(() => mkdirSync(path, { recursive: true }));
   const granted = [...SYSTEM, ...grants.installation, ...grants.read].filter(isPresent);
   const read = real(granted).filter((path) => !inAny(hidden, path));
-  const byDepth = (all: ReadonlyArray<Rule>): ReadonlyArray<Rule> =>
-    all
-      .filter(({ path }) => isPresent(path))
-      .toSorted((one, other) => depthOf(one) - depthOf(other));
 
   const rules: Array<Rule> = [];
   const wanted = byDepth([
@@ -111,19 +151,8 @@ export const planAccess = (grants: Grants): Result.Result<FileAccess, string> =>
     return Result.fail(
       `${open} does not exist, and so cannot be kept from being written. Create it, or take it out of "denyWrite"`,
     );
-
-  for (const path of grants.guarded) {
-    const { links = [], target = "" } = followLinks(path) ?? {};
-
-    // Saving a file replaces it, which uncovers it. So its folder has to be closed too.
-    const exposed =
-      links.find((link) => accessAt(rules, link) === "write") ??
-      (isOrdinaryFile(target) && write.includes(dirname(target)) ? target : undefined);
-    if (exposed !== undefined)
-      return Result.fail(
-        `it could replace belay's ${exposed}. Move that, or give the sandbox a "write" list without its folder`,
-      );
-  }
+  const exposed = fileLeftOpen(grants, rules);
+  if (exposed !== undefined) return Result.fail(exposed);
 
   const guardedFolders = real(grants.guarded).filter(isOrdinaryFile).map(dirname);
   const secret = [...hidden, ...(process.getuid?.() === 0 ? unreadableToOthers("/etc") : [])];

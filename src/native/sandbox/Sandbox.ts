@@ -132,6 +132,7 @@ export const spawnConfined = Effect.fnUntraced(function* (
     },
     cwd: "/",
     umask: launch.umask,
+    closesInherited: true,
   });
   started = confined;
   yield* Effect.forkScoped(Effect.map(confined.exited, () => (started = undefined)));

@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import * as Result from "effect/Result";
 import { isOrdinaryFile, realPath } from "../../native/files/Files.ts";
 import { isWithin } from "../../native/files/Links.ts";
@@ -7,7 +7,7 @@ import { type BuiltIn, type BuiltInConfig, builtInWarnings, readBuiltIn } from "
 import type { CapabilityConfig, Sources } from "./Config.ts";
 import { projectFoldersOf } from "./ConfigContext.ts";
 import type { ConfigDocument } from "./ConfigDocument.ts";
-import type { ConfigFile } from "./ConfigFile.ts";
+import { type ConfigFile, FILE_NAME } from "./ConfigFile.ts";
 
 import { credentialsAmong, credentialsKeptApart, under, within } from "./Credentials.ts";
 import { builtInOf } from "./Registry.ts";
@@ -47,6 +47,8 @@ export class Capabilities {
   readonly #sources: Sources;
   readonly #consulted: Set<string>;
   readonly #most: number;
+  /** For each file that only servers' entries refer to, which do. */
+  readonly #referrers = new Map<string, Array<string>>();
   #project: ReadonlyArray<string> | undefined;
 
   /** Each file that is looked for is added to `consulted`. */
@@ -96,20 +98,33 @@ export class Capabilities {
     for (const { name, entry, local, own } of noted) {
       if (entry === undefined || local === undefined) continue;
       if ("command" in local) provideSharedFolder(local, this.#sources);
-      this.servers.set(name, Result.succeed(this.#guarding(withholding.apply(local, entry, own))));
+      const server = withholding.apply(local, entry, own);
+      this.servers.set(name, Result.succeed(this.#guarding(name, server, files)));
     }
   }
 
   /** Keeps a sandboxed server from the configuration. A project's file needs no guard, since an edit ends its trust. */
-  #guarding(server: ServerConfig): ServerConfig {
+  #guarding(name: string, server: ServerConfig, files: ReadonlyArray<ConfigFile>): ServerConfig {
     if (!("command" in server) || server.sandbox === undefined) return server;
     const { state, config } = this.#sources.folders;
     const [main = "", ...others] = this.#consulted;
-    const inProject = others.filter(
-      (path) => isOrdinaryFile(path) && ![state, config].some((own) => isWithin(own, path)),
-    );
-    const denyRead = [...(server.sandbox.denyRead ?? []), ...inProject];
-    return { ...server, sandbox: { ...server.sandbox, denyRead, guarded: [main] } };
+    const isElsewhere = (path: string): boolean =>
+      isOrdinaryFile(path) && ![state, config].some((own) => isWithin(own, path));
+    const isPlain = (path: string): boolean => {
+      const text = files.find(({ document }) => document.path === path)?.document.file.text;
+      return text === undefined
+        ? path === join(this.#sources.cwd, FILE_NAME)
+        : ![...this.secrets].some((secret) => text.includes(secret));
+    };
+    const plain = others.filter((path) => isElsewhere(path) && isPlain(path));
+    const referred = [main, ...others]
+      .filter((path) => isElsewhere(path) && !isPlain(path))
+      .map((path) => ({
+        path,
+        isItsOwn: this.#referrers.get(path)?.every((one) => one === name) ?? false,
+      }));
+    const denyRead = [...(server.sandbox.denyRead ?? []), ...plain];
+    return { ...server, sandbox: { ...server.sandbox, denyRead, referred, guarded: [main] } };
   }
 
   #variablesOf({ document, workspace }: ConfigFile, consulted: Set<string>): Variables {
@@ -151,10 +166,16 @@ export class Capabilities {
     this.restrictions.set(name, restrictionsOf(document, at));
     const { path } = document;
     const sources = { ...this.#sources, cwd: workspace };
-    const variables = this.#variablesOf(file, this.#consulted);
+    const referred = new Set<string>();
+    const variables = this.#variablesOf(file, referred);
     const server = Result.flatMap(entry, (own) =>
       Result.mapError(resolveServer(own, variables, sources), explain),
     );
+    for (const each of referred) {
+      if (!this.#consulted.has(each)) this.#referrers.set(each, []);
+      this.#referrers.get(each)?.push(name);
+      this.#consulted.add(each);
+    }
     this.#noteSecrets(variables, server);
     const known = Result.getOrElse(server, () => Result.getOrUndefined(entry)) ?? {};
     const home = this.#sources.folders.config;

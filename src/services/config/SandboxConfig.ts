@@ -15,6 +15,8 @@ export interface SandboxOptions {
   readonly network?: ReadonlyArray<string>;
   /** For belay alone; it may change in any release. */
   readonly guarded?: ReadonlyArray<string>;
+  /** For belay alone; it may change in any release. */
+  readonly referred?: ReadonlyArray<{ readonly path: string; readonly isItsOwn: boolean }>;
 }
 
 const isSound = (key: string, item: string): boolean =>

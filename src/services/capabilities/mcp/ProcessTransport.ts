@@ -28,6 +28,7 @@ export interface ServerTransport extends Transport {
   readonly log?: () => string;
 }
 
+// The names of `LAUNCHERS`, which other servers need not load.
 const LAUNCHER = /^(npx|npm|pnpm|bunx|uvx)$/;
 
 /** Starts a command, or if that is a launcher's and belay can, the program that it would run. */

@@ -14,6 +14,7 @@ import type { Grants, Rule } from "../../../native/sandbox/FileAccess.ts";
 import { installationOf } from "../../../native/sandbox/Installation.ts";
 import { spawnConfined } from "../../../native/sandbox/Sandbox.ts";
 import { socketFolderPath } from "../../../native/socket/SocketRegistry.ts";
+import { under } from "../../config/Credentials.ts";
 import { isAmbient } from "../../config/OrdinaryVariables.ts";
 import type { SandboxOptions } from "../../config/SandboxConfig.ts";
 import { LAUNCHERS } from "./launchers/Launchers.ts";
@@ -23,6 +24,9 @@ import { PROBE_NAME, withoutLauncher } from "./launchers/Resolver.ts";
 
 const CERTIFICATES = /^(NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE)$/;
 const FOR_LAUNCHERS = /^(npm_config_|pnpm_config_|UV_|BUN_|COREPACK_)/i;
+
+const isCredential = (name: string, value: string): boolean =>
+  /:\/\/[^/\s]*@/.test(value) || /auth$/i.test(name) || under(name, value).length > 0;
 
 /** Through these a process could act as the user, outside its sandbox. */
 const sessionSockets = (): ReadonlyArray<string> => {
@@ -76,6 +80,7 @@ const grantsFor = (
     denyRead: [...full(sandbox.denyRead), ...sessionSockets()],
     denyWrite: [...full(sandbox.denyWrite), dirname(fileURLToPath(import.meta.resolve("#page")))],
     guarded: [...own, ...full(sandbox.guarded)],
+    referred: sandbox.referred ?? [],
     exempt: [],
   };
 };
@@ -166,7 +171,7 @@ export const startSandboxed = Effect.fnUntraced(function* (
   ];
 
   const harmless = Object.entries(launch.env).filter(
-    ([key]) => isAmbient(key) || FOR_LAUNCHERS.test(key),
+    ([key, value]) => isAmbient(key) || (FOR_LAUNCHERS.test(key) && !isCredential(key, value)),
   );
   const installing = {
     ...launch,
