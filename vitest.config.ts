@@ -6,9 +6,16 @@ delete process.env.NODE_EXTRA_CA_CERTS;
 // No test may write to the keychain of whoever runs it.
 process.env.BELAY_KEYCHAIN = "off";
 
+/** The suites that need no tool of Linux's. */
+const PORTABLE = [
+  "test/e2e/{cli,control,daemon,editing,edits,leaks,lost-state,streams,policy,profiles}.test.ts",
+  "test/services/observers/journal/*.test.ts",
+  "test/{protocol,windows}/*.test.ts",
+];
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
+    include: process.platform === "linux" ? ["test/**/*.test.ts"] : PORTABLE,
     // They install their servers first, and run as `npm run test:real`.
     exclude: ["test/real/**"],
     globalSetup: "test/support/packages.mjs",

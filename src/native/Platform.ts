@@ -8,3 +8,6 @@ export const isWayland = (env: NodeJS.ProcessEnv = process.env): boolean =>
 
 /** Environment variables, as `process.env` has them. */
 export type Env = Readonly<Record<string, string | undefined>>;
+
+/** Windows takes `Path` and `PATH` for one variable. */
+export const canonicalName = (name: string): string => (isWindows ? name.toUpperCase() : name);

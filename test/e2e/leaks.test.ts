@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { Effect } from "effect";
 import { it } from "@effect/vitest";
 import { expect, onTestFinished, test } from "vitest";
-import { memoryByTree } from "../../src/native/process/ProcessTable.ts";
-import { posixGroups } from "../../src/native/process/PosixGroups.ts";
+import { memoryByTree } from "../../src/native/process/System.ts";
+import { posix } from "../../src/native/process/PosixSystem.ts";
 import { Processes } from "../../src/native/process/Processes.ts";
 import { descendantsOf, processTable, stillRunning, Workspace } from "../support/Workspace.ts";
 
@@ -114,7 +114,7 @@ it.live(
       const stranger = spawn("sleep", ["30"], { detached: true, stdio: "ignore" });
       onTestFinished(() => stranger.kill());
       const groupsOf = (exitCode) =>
-        posixGroups.groupsOf({ pid: stranger.pid, exitCode, signalCode: null });
+        posix.groupsOf({ pid: stranger.pid, exitCode, signalCode: null });
       expect([yield* groupsOf(null), yield* groupsOf(0)]).toEqual([[stranger.pid], []]);
     }),
 );

@@ -1,10 +1,9 @@
-// Installs the real servers and clients, once, into a folder outside the project.
-import { execFileSync, spawnSync } from "node:child_process";
-import { createHash } from "node:crypto";
-import { existsSync, lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+// The real servers and clients.
 import { join } from "node:path";
 import { ensurePackages } from "../support/packages.mjs";
+import { ensure, folderOf, run, withConda } from "../support/ThirdParty.mjs";
+
+export { locate } from "../support/ThirdParty.mjs";
 
 const NPM = [
   "@bytebase/dbhub@2.1.0",
@@ -64,12 +63,6 @@ const CONDA = [...PYTHON, "mcp-server-fetch=2025.4.7", "nodejs=24.16.0", "postgr
 // Apart, because it needs a newer httpx than the fetch server takes.
 const FASTMCP = [...PYTHON, "fastmcp=3.1.0"];
 
-// Not in the home folder, where PostgreSQL, which will not run as root, could not read root's copy.
-const CACHE = process.env.BELAY_REAL_CACHE ?? join(tmpdir(), `belay-real-${process.getuid()}`);
-
-const folderOf = (packages) =>
-  join(CACHE, createHash("sha256").update(packages.join()).digest("hex").slice(0, 12));
-
 export const npmBin = (name) => join(folderOf(NPM), "node_modules/.bin", name);
 export const clientModule = (path) => join(folderOf(CLIENTS), "node_modules", path);
 export const widgetFolder = join(folderOf(WIDGETS), "node_modules");
@@ -80,15 +73,6 @@ export const giteaBin = join(folderOf(GITEA), "bin/gitea");
 export const condaBin = (name) => join(folderOf(CONDA), "bin", name);
 export const fastmcpBin = (name) => join(folderOf(FASTMCP), "bin", name);
 
-/** Where a program is on the PATH, or "". */
-export const locate = (name) =>
-  spawnSync("sh", ["-c", 'command -v "$0"', name], { encoding: "utf8" }).stdout.trim();
-
-const run = (command, args) => {
-  if (!locate(command)) throw new Error(`The real servers need ${command} on the PATH.`);
-  execFileSync(command, args, { cwd: CACHE, stdio: ["ignore", "ignore", "inherit"] });
-};
-
 const withNpm = (optional) => (folder, packages) => {
   const flags = ["--ignore-scripts", `--${optional}=optional`, "--no-audit", "--loglevel=error"];
   run("npm", ["install", "--prefix", folder, ...flags, ...packages]);
@@ -98,24 +82,7 @@ const withNpm = (optional) => (folder, packages) => {
 const withScripts = (folder, packages) =>
   run("npm", ["install", "--prefix", folder, "--no-audit", "--loglevel=error", ...packages]);
 
-const withConda = (folder, packages) => {
-  const flags = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
-  run("micromamba", ["create", "--prefix", folder, ...flags, ...packages]);
-};
-
-const ensure = (packages, install) => {
-  const folder = folderOf(packages);
-  if (existsSync(join(folder, "installed"))) return;
-  console.error(`Installing into ${folder}: ${packages.join(" ")}`);
-  rmSync(folder, { recursive: true, force: true });
-  install(folder, packages);
-  writeFileSync(join(folder, "installed"), packages.join("\n"));
-};
-
 export default function setUp() {
-  mkdirSync(CACHE, { recursive: true, mode: 0o755 });
-  if (lstatSync(CACHE).uid !== process.getuid())
-    throw new Error(`${CACHE} is another user's. Set BELAY_REAL_CACHE to a folder of your own.`);
   ensure(NPM, withNpm("omit"));
   // Each client's program is an optional package for its platform.
   ensure(CLIENTS, withNpm("include"));

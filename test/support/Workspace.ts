@@ -12,10 +12,17 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate as turn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { onTestFinished, test } from "vitest";
+import { listProcesses, programOf } from "../../src/native/windows/ProcessInfo.ts";
 import { RawClient } from "./RawClient.ts";
 
 export const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+export const isWindows = process.platform === "win32";
+export const isWine = isWindows && "WINEPREFIX" in process.env;
+
+/** For a test that needs signals, a shell or file modes. */
+export const onPosix = test.skipIf(isWindows);
 
 export const CLI = inProject("dist/cli.cjs");
 
@@ -28,8 +35,7 @@ export const ON_TERMINAL = [
   CLI,
 ];
 
-/** Every process but zombies, which run nothing and hold nothing. */
-export const processTable = () =>
+const askPs = () =>
   execFileSync("ps", ["-A", "-o", "pid=,ppid=,stat=,rss=,args="], {
     encoding: "utf8",
     maxBuffer: 2 ** 28,
@@ -44,6 +50,12 @@ export const processTable = () =>
       mebibytes: kibibytes / 1024,
       args,
     }));
+
+/** Every process but zombies, which run nothing and hold nothing. */
+export const processTable = () =>
+  isWindows
+    ? listProcesses().map((each) => ({ ...each, args: programOf(each.pid) ?? "" }))
+    : askPs();
 
 export const stillRunning = (pids) => processTable().filter(({ pid }) => pids.includes(pid));
 

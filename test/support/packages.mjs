@@ -37,5 +37,5 @@ export const ensurePackages = (more = []) => {
 
 /** Runs once before the tests, and tells them whether the desktop's and the browser's can run. */
 export default function setUp(project) {
-  project.provide("hasDesktop", ensurePackages());
+  project.provide("hasDesktop", process.platform === "linux" && ensurePackages());
 }

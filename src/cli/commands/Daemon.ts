@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import { counted } from "../../internal/Format.ts";
 import { userFolders } from "../../native/files/UserFolders.ts";
 import { ExitReason } from "../../native/process/DaemonProcess.ts";
+import { System } from "../../native/process/System.ts";
 import { BUILD } from "../../protocol/Daemon.ts";
 import type { ProcessReport } from "../../protocol/Reports.ts";
 import {
@@ -59,6 +60,8 @@ const run = Command.make(
   { build: Flag.withHidden(optionalText("build", "BUILD", "That of the client which starts it")) },
   Effect.fnUntraced(function* ({ build }) {
     if (build !== undefined && build !== BUILD) return yield* printLines([ExitReason.otherBuild]);
+    if (build !== undefined && !(yield* System).becomeIndependent())
+      return yield* printLines([ExitReason.confined]);
     const { Daemon } = yield* Effect.promise(() => import("../../layers/Daemon.ts"));
     const layer = Daemon.layer(userFolders(), (yield* Shutdown).asked);
     const { hasServed } = yield* Effect.provide(Daemon, layer);

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import { Timing } from "../../actor/Timing.ts";
 import { asSentence, shellWord } from "../../internal/Format.ts";
 import { isPresent } from "../../native/files/Files.ts";
+import { lastingPath } from "../../native/files/Links.ts";
 import { EntryPoint } from "../../native/process/DaemonProcess.ts";
 import type { RemoteAddress } from "../../protocol/RemoteAddress.ts";
 import { mainPath, namedPath, type Sources } from "../../services/config/Config.ts";
@@ -97,7 +98,7 @@ export const install = Command.make(
     const options = {
       path,
       // In full, because a client that is started from a desktop has a short PATH.
-      program: [process.execPath, yield* EntryPoint] as const,
+      program: [lastingPath(process.execPath), lastingPath(yield* EntryPoint)] as const,
       silenceMs: Duration.toMillis((yield* Timing).silence),
       all,
     };

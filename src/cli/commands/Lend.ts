@@ -15,7 +15,7 @@ const flags = {
     Flag.withMetavar("ADDRESS"),
     Flag.withDescription("The host: ws://… or wss://…, with BELAY_TOKEN, or a socket's path"),
   ),
-  maka: toggle("maka", "Speak exactly Maka's compatibility epoch 39"),
+  maka: toggle("maka", "The host is Maka"),
   allowCleartext: toggle("allow-cleartext", "Send the token over ws:// to another machine"),
   noSignIn: toggle("no-sign-in", "Show no sign-in pages for the host"),
   config: runtimeFlags.config,

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import { groupBy } from "../../internal/Collections.ts";
 import { asSentence, counted, shellWord } from "../../internal/Format.ts";
 import { orNothing } from "../../internal/OrNothing.ts";
-import { memoryByTree } from "../../native/process/ProcessTable.ts";
+import { memoryByTree } from "../../native/process/System.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import type { Overview, ServerReport } from "../../protocol/Reports.ts";
 import { askRunning, NOT_RUNNING, overview } from "../Control.ts";

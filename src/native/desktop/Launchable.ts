@@ -4,8 +4,10 @@ import { basename, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { orNothing } from "../../internal/OrNothing.ts";
 import { type ArgsOf, refused, type WorkerFailure } from "../../protocol/Worker.ts";
+import { isOrdinaryFile } from "../files/Files.ts";
 import { isLinux, isMac, isWindows } from "../Platform.ts";
 import { findCommand } from "../process/Launch.ts";
+import { handlerOf, shellOpener, targetOf } from "../windows/Shell.ts";
 import type { Attempt } from "./Backend.ts";
 import { desktopEntries, type DesktopEntry } from "./DesktopEntries.ts";
 import { isGraphicalProgram, isOnlyShown, printed } from "./Programs.ts";
@@ -19,12 +21,19 @@ export interface Launchable {
   readonly folder?: string | undefined;
   /** The name of the file or folder that it opens. */
   readonly document?: string;
+  /** The program, or the Store application, that the opener hands it to. */
+  readonly opener?: string | undefined;
   /** Every name of the application, for matching exclusions. */
   readonly names: ReadonlyArray<string>;
 }
 
-const OPENER = isWindows ? "explorer" : isMac ? "open" : "xdg-open";
+const openCommand = (): ReadonlyArray<string> =>
+  isWindows ? shellOpener() : [isMac ? "open" : "xdg-open"];
 const SETTINGS_PAGE = isWindows ? /^ms-settings:[\w-]*$/ : /^x-apple\.systempreferences:[\w.?-]*$/;
+
+const STORE_ID = /^[\w.-]+_[a-z\d]{13}![\w.]+$/i;
+const SETTINGS_ID =
+  "windows.immersivecontrolpanel_cw5n1h2txyewy!microsoft.windows.immersivecontrolpanel";
 
 const realOf = (path: string): string | undefined => orNothing(() => realpathSync.native(path));
 
@@ -38,7 +47,8 @@ const running = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Launchable, WorkerFailure> {
   const program = yield* find(command, request);
   if (program === undefined) return yield* refused(`its program, ${command}, is not installed`);
-  return { program, args, names: [...names, basename(realOf(program) ?? program)] };
+  const own = program === process.execPath ? [] : [basename(realOf(program) ?? program)];
+  return { program, args, names: [...names, ...own] };
 });
 
 const namesOf = ({ id, names, command }: DesktopEntry): ReadonlyArray<string> => [
@@ -60,10 +70,17 @@ const opening = Effect.fnUntraced(function* (
   entries: ReadonlyArray<DesktopEntry>,
   path: string,
 ) {
-  // Explorer takes a comma for the end of an argument.
-  if (isWindows && path.includes(","))
-    return yield* refused("a path with a comma cannot be opened");
-  if (!isLinux) return yield* running(request, [OPENER, path], []);
+  if (!isLinux) {
+    const opener = isWindows ? orNothing(() => handlerOf(path)) : undefined;
+    const names = opener === undefined ? [] : [basename(opener)];
+    const isForExplorer = isWindows && !isOrdinaryFile(path) && !path.includes(",");
+    const command = isForExplorer ? ["explorer"] : openCommand();
+    return {
+      ...(yield* running(request, [...command, path], names)),
+      opener,
+      document: basename(path),
+    };
+  }
   const xdgMime = yield* find("xdg-mime", request);
   if (xdgMime === undefined) return yield* refused("opening it needs xdg-utils to be installed");
   // Only the launch's own deadline applies, so that a slow answer is not taken for none.
@@ -74,7 +91,7 @@ const opening = Effect.fnUntraced(function* (
   if (handler === undefined || handler.needsTerminal)
     return yield* refused("no desktop application is set to open it");
   return {
-    ...(yield* running(request, [OPENER, path], namesOf(handler))),
+    ...(yield* running(request, [...openCommand(), path], namesOf(handler))),
     document: basename(path),
   };
 });
@@ -116,7 +133,7 @@ const fromFile = Effect.fnUntraced(function* (
 ) {
   const real = realOf(path) ?? path;
   if (isMac && real.endsWith(".app"))
-    return yield* running(request, [OPENER, "-a", real], [basename(real)]);
+    return yield* running(request, [...openCommand(), "-a", real], [basename(real)]);
   if (isOnlyShown(real)) return yield* opening(request, entries, real);
   if (isGraphicalProgram(real)) return yield* running(request, [path], [basename(path)]);
   const entry = yield* entryFor(request, entries, real);
@@ -184,9 +201,26 @@ export const findLaunchable = Effect.fnUntraced(function* (request: Request) {
   }
   if (entry !== undefined) return yield* fromEntry(request, entry);
   if (!isLinux) {
-    if (SETTINGS_PAGE.test(app)) return yield* running(request, [OPENER, app], [app]);
+    if (SETTINGS_PAGE.test(app))
+      return { ...(yield* running(request, [...openCommand(), app], [app])), opener: SETTINGS_ID };
+    if (isWindows && STORE_ID.test(app))
+      return {
+        ...(yield* running(request, [...openCommand(), `shell:AppsFolder\\${app}`], [app])),
+        opener: app,
+      };
     const path = installed(request);
-    if (path !== undefined) return yield* running(request, [OPENER, path], [basename(path)]);
+    const opener = isWindows && path !== undefined ? orNothing(() => targetOf(path)) : undefined;
+    if (opener !== undefined && !isGraphicalProgram(opener) && !isOnlyShown(opener))
+      return yield* refused("it runs in a terminal, and is no desktop application");
+    if (path !== undefined)
+      return {
+        ...(yield* running(
+          request,
+          [...openCommand(), path],
+          [path, opener ?? ""].map((each) => basename(each)),
+        )),
+        opener,
+      };
   }
 
   const expanded = app.replace(/^~(?=$|[\\/])/, () => env.HOME ?? homedir());

@@ -7,6 +7,7 @@ import { orNothing } from "../../internal/OrNothing.ts";
 import { fileStats, isOrdinaryFile, readBytes } from "../files/Files.ts";
 import { isLinux, isMac, isWindows } from "../Platform.ts";
 import { readProc } from "../process/Proc.ts";
+import { programOf } from "../windows/ProcessInfo.ts";
 
 /** How much of an executable is searched for library names. */
 const HEAD_BYTES = 4 * 1024 * 1024;
@@ -74,10 +75,10 @@ const linuxFiles = (pid: number): ReadonlyArray<string> => {
 /** A process's program and, on Linux, the script that it interprets. */
 export const programFiles = (pid: number): Effect.Effect<ReadonlyArray<string>> => {
   if (isLinux) return Effect.sync(() => linuxFiles(pid));
-  const path = isWindows
-    ? printed("powershell", ["-NoProfile", "-Command", `(Get-Process -Id ${pid}).Path`])
-    : printed("/bin/ps", ["-o", "comm=", "-p", String(pid)]);
-  return Effect.map(path, (found) => (found === "" ? [] : [found]));
+  if (isWindows) return Effect.sync(() => [orNothing(() => programOf(pid)) ?? []].flat());
+  return Effect.map(printed("/bin/ps", ["-o", "comm=", "-p", String(pid)]), (found) =>
+    found === "" ? [] : [found],
+  );
 };
 
 const knownNames = new Map<string, ReadonlyArray<string>>();
@@ -88,7 +89,7 @@ export const programNames = Effect.fnUntraced(function* (pid: number, app: strin
     const [first = ""] = readProc(pid, "cmdline").split("\0");
     return [readProc(pid, "comm").trim(), first, ...linuxFiles(pid)].map((path) => basename(path));
   }
-  // Elsewhere each answer costs a process.
+  // On macOS each answer costs a process.
   const key = `${pid} ${app}`;
   const names = knownNames.get(key) ?? (yield* programFiles(pid)).map((path) => basename(path));
   if (knownNames.size >= 1000) knownNames.clear();

@@ -17,7 +17,7 @@ import {
 } from "../../protocol/Worker.ts";
 import { setStopped } from "../files/StopFile.ts";
 import { Framer } from "../framing/Framer.ts";
-import { isLinux, isWayland } from "../Platform.ts";
+import { isLinux, isWayland, isWindows } from "../Platform.ts";
 import type { Backend } from "./Backend.ts";
 import type { Memory } from "./Job.ts";
 import { decode, prepare } from "./Operations.ts";
@@ -26,14 +26,19 @@ export type OpenBackend = Effect.Effect<Backend, WorkerFailure, Scope.Scope>;
 
 const MODULES = new Map<string, () => Promise<{ readonly make: OpenBackend }>>([
   ["x11", () => import("./x11/X11Backend.ts")],
+  ["win32", () => import("./win32/Win32Backend.ts")],
   ["portable", () => import("./portable/PortableBackend.ts")],
 ]);
 
-const usualBackend = (): string => (isLinux && !isWayland() ? "x11" : "portable");
+const usualBackend = (): string => {
+  if (isWindows) return "win32";
+  return isLinux && !isWayland() ? "x11" : "portable";
+};
 
 export const openBackend = (name: string = usualBackend()): OpenBackend => {
   const load = MODULES.get(name);
-  if (load === undefined) return refused(`there is no backend "${name}": use x11 or portable`);
+  if (load === undefined)
+    return refused(`there is no backend "${name}": use x11, win32 or portable`);
   return Effect.tryPromise({
     try: load,
     catch: (cause) => refused(`the ${name} backend could not be loaded: ${describeCause(cause)}`),

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
+import { isWindows } from "../Platform.ts";
 import { errorCode } from "./Files.ts";
 
 interface Options {
@@ -10,6 +11,24 @@ interface Options {
   /** False skips `fsync`, for a file that can be recreated. */
   readonly flush?: boolean;
 }
+
+const IN_USE = { codes: ["EPERM", "EBUSY", "EACCES"], tries: 20, pauseMs: 25 };
+
+/**
+ * Windows does not replace a file that anyone has open, as a reader or a virus scanner has for a moment.
+ * One that stays open is overwritten, since its new content may exist nowhere else.
+ */
+const putInPlace = (draft: string, path: string): void => {
+  for (let tries = 0; tries < IN_USE.tries; tries++) {
+    try {
+      return fs.renameSync(draft, path);
+    } catch (error) {
+      if (!isWindows || !IN_USE.codes.includes(errorCode(error))) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, IN_USE.pauseMs);
+    }
+  }
+  fs.writeFileSync(path, fs.readFileSync(draft), { flush: true });
+};
 
 /** A reader sees the old content or the new, whole, even if the writer is killed. It may throw. */
 export const replaceFile = (
@@ -24,7 +43,7 @@ export const replaceFile = (
     if (owner && (made?.uid !== owner.uid || made.gid !== owner.gid))
       fs.chownSync(draft, owner.uid, owner.gid);
     if (mode !== undefined) fs.chmodSync(draft, mode & 0o777);
-    fs.renameSync(draft, path);
+    putInPlace(draft, path);
   } finally {
     fs.rmSync(draft, { force: true });
   }

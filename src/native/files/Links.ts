@@ -59,3 +59,16 @@ const upFrom = (folder: string): ReadonlyArray<string> =>
 
 /** The folders from the root down to this one, as a process in it sees them. */
 export const foldersAbove = (folder: string): ReadonlyArray<string> => upFrom(realPath(folder));
+
+/** A package manager's folder for one version, and its link to the current one. */
+const VERSIONED: ReadonlyArray<readonly [RegExp, string]> = [
+  [/\/Cellar\/([^/]+)\/[^/]+\//, "/opt/$1/"],
+  [/^(\/snap\/[^/]+)\/[^/]+\//, "$1/current/"],
+  [/(\\scoop\\apps\\[^\\]+)\\[^\\]+\\/i, "$1\\current\\"],
+];
+
+/** A path to the same file that outlasts an upgrade by Homebrew, Snap or Scoop. */
+export const lastingPath = (path: string): string =>
+  VERSIONED.map(([versioned, link]) => path.replace(versioned, link)).find(
+    (other) => other !== path && realPath(other) === realPath(path),
+  ) ?? path;

@@ -1,4 +1,4 @@
-import { closeSync, openSync, statSync } from "node:fs";
+import { truncateSync } from "node:fs";
 import { getPriority } from "node:os";
 import { join, parse, resolve } from "node:path";
 import * as Context from "effect/Context";
@@ -6,10 +6,10 @@ import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { describeCause } from "../../internal/Format.ts";
 import { BUILD, DaemonUnreachable } from "../../protocol/Daemon.ts";
-import { makePrivateFolder } from "../files/Files.ts";
-import { isWindows } from "../Platform.ts";
-import { trySignal } from "./Launch.ts";
+import { fileStats, makePrivateFolder } from "../files/Files.ts";
+import { type Launch, trySignal } from "./Launch.ts";
 import { readProc } from "./Proc.ts";
+import { System } from "./System.ts";
 
 /** The script that is the `belay` command. */
 export class EntryPoint extends Context.Service<EntryPoint, string>()("belay/EntryPoint") {}
@@ -50,23 +50,16 @@ export const isEnough = (given: Allowance = {}): boolean => {
 const MAX_LOG_BYTES = 256 * 1024;
 
 // Whoever happens to start the daemon must not turn off everyone's certificate checks, or load code into it.
-const ONE_CLIENTS_OWN = { NODE_OPTIONS: undefined, NODE_TLS_REJECT_UNAUTHORIZED: undefined };
-
-// Most commands find a daemon running, and start no process.
-const loadSpawn = Effect.promise(() => import("node:child_process"));
+const ONE_CLIENTS_OWN = /^NODE_(OPTIONS|TLS_REJECT_UNAUTHORIZED)$/i;
 
 export const daemonLogPath = (stateFolder: string): string => join(stateFolder, "daemon.log");
 
-// The shell exits at once, so that the daemon is no descendant of a client that ends its descendants.
-// First it lifts the client's limits, as far as the system lets it.
-const DETACH = `for limit in t f d v; do
-  ulimit -$limit unlimited || ulimit -S -$limit "$(ulimit -H -$limit)"
-done 2>/dev/null
-{ ulimit -H -n 1048576; taskset -cp 0-1023 $$; ionice -c 0 -p $$; } >/dev/null 2>&1
-"$@" &`;
-
 /** What a daemon started on demand writes to stdout if it exits without serving. */
-export const ExitReason = { gaveWay: "gave way", otherBuild: "other build" } as const;
+export const ExitReason = {
+  gaveWay: "gave way",
+  otherBuild: "other build",
+  confined: "confined",
+} as const;
 
 export interface StartedDaemon {
   readonly state: () => "running" | "failed" | (typeof ExitReason)[keyof typeof ExitReason];
@@ -76,44 +69,36 @@ export interface StartedDaemon {
 export const spawnDaemon = (
   stateFolder: string,
 ): Effect.Effect<StartedDaemon, DaemonUnreachable, EntryPoint | Scope.Scope> =>
-  Effect.flatMap(Effect.zip(EntryPoint, loadSpawn), ([entryPoint, { spawn }]) =>
+  Effect.flatMap(Effect.zip(EntryPoint, System), ([entryPoint, system]) =>
     Effect.try({
       try: () => {
         makePrivateFolder(stateFolder);
         const logPath = daemonLogPath(stateFolder);
-        const isFull = (statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES;
-        const log = openSync(logPath, isFull ? "w" : "a", 0o600);
+        if ((fileStats(logPath)?.size ?? 0) > MAX_LOG_BYTES) truncateSync(logPath);
         const home = process.env.BELAY_HOME;
-        const daemonLine = [process.execPath, entryPoint, "daemon", "run", "--build", BUILD];
-        const [command = "", ...args] = isWindows
-          ? daemonLine
-          : ["/bin/sh", "-c", DETACH, "sh", ...daemonLine];
-        const starter = spawn(command, args, {
+        const env = Object.entries({ ...process.env, ...(home && { BELAY_HOME: resolve(home) }) });
+        const launch = {
+          command: process.execPath,
+          args: [entryPoint, "daemon", "run", "--build", BUILD],
+          env: Object.fromEntries(
+            env.filter(([name]) => !ONE_CLIENTS_OWN.test(name)),
+          ) as Launch["env"],
           // It must not keep this client's folder in use.
           cwd: parse(stateFolder).root,
-          env: { ...process.env, ...ONE_CLIENTS_OWN, ...(home && { BELAY_HOME: resolve(home) }) },
-          detached: true,
-          windowsHide: true,
-          stdio: ["ignore", "pipe", log],
-        });
-        closeSync(log);
-        let state: ReturnType<StartedDaemon["state"]> = "running";
-        let said = "";
-        starter.on("error", () => (state = "failed")).unref();
-        starter.stdout
-          ?.on("data", (chunk: Buffer) => (said += chunk.toString()))
-          .on(
-            "close",
-            () =>
-              (state =
-                Object.values(ExitReason).find((excuse) => excuse === said.trim()) ?? "failed"),
-          );
-        return { state: () => state, output: starter.stdout };
+        };
+        return system.spawnDaemon(launch, logPath);
       },
       catch: (error) => new DaemonUnreachable({ reason: describeCause(error) }),
     }),
-  ).pipe((started) =>
-    Effect.acquireRelease(started, ({ output }) => Effect.sync(() => output?.destroy())),
+  ).pipe(
+    (started) => Effect.acquireRelease(started, ({ close }) => Effect.sync(close)),
+    Effect.map(({ ending }) => ({
+      state: () => {
+        const said = ending()?.said.trim();
+        if (said === undefined) return "running";
+        return Object.values(ExitReason).find((excuse) => excuse === said) ?? "failed";
+      },
+    })),
   );
 
 /** Whether the system says that this process has been suspended. Only Linux is asked. */

@@ -1,11 +1,11 @@
-import type { ChildProcess, ChildProcessWithoutNullStreams } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:dgram";
 import { access, constants, stat } from "node:fs/promises";
 import type { Server } from "node:net";
-import { delimiter, resolve } from "node:path";
+import { delimiter, dirname, resolve } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
-import { isWindows } from "../Platform.ts";
+import { canonicalName, isWindows } from "../Platform.ts";
 
 export interface Launch {
   readonly command: string;
@@ -20,21 +20,6 @@ export interface Launch {
   readonly closesInherited?: boolean;
   /** Gives it Node's channel as descriptor 4, and takes the sockets that it sends. Not on Windows. */
   readonly onSocket?: (socket: Server | Socket) => void;
-}
-
-/** How one operating system starts a process together with its descendants, and ends them all. */
-export interface ProcessGroups {
-  /** The group's id is its leader's pid. Where the system allows, nothing runs before `begin`. */
-  readonly spawn: (launch: Launch) => {
-    readonly leader: ChildProcessWithoutNullStreams;
-    readonly begin: () => void;
-  };
-  /** The process groups that remain of a leader and its descendants. */
-  readonly groupsOf: (leader: ChildProcess) => Effect.Effect<ReadonlyArray<number>>;
-  readonly signal: (group: number, signal: "SIGTERM" | "SIGKILL") => void;
-  readonly isAlive: (group: number) => boolean;
-  /** A process that reads lines of leaders' ids, and ends the groups of the last line when its input ends. */
-  readonly spawnReaper: () => ChildProcess;
 }
 
 export const isShellName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
@@ -52,7 +37,7 @@ export const trySignal = (pid: number, signal: NodeJS.Signals | 0): boolean => {
 export const hasExited = ({ exitCode, signalCode }: ChildProcess): boolean =>
   exitCode !== null || signalCode !== null;
 
-/** How the platform's shell is given a command line. Not run on Windows. */
+/** How the platform's shell is given a command line.  */
 export const throughShell = (line: string): Pick<Launch, "command" | "args" | "isVerbatim"> =>
   isWindows
     ? {
@@ -64,7 +49,7 @@ export const throughShell = (line: string): Pick<Launch, "command" | "args" | "i
 
 const POSIX = 'exec "$@" 3<&0 4>&1 </dev/null >&2';
 
-// Best effort, and not run on Windows.
+// Windows has no shell that could do the same.
 const WINDOWS = `const [command, ...args] = process.argv.slice(1);
 const child = require("node:child_process").spawn(command, args, { stdio: ["ignore", "ignore", 2, "pipe", "pipe"] });
 process.stdin.pipe(child.stdio[3]);
@@ -103,12 +88,27 @@ const inspect = (path: string): Effect.Effect<Found> =>
     );
   });
 
+const nameIn = (env: Launch["env"], name: string): string | undefined =>
+  Object.keys(env).findLast((key) => canonicalName(key) === name);
+
+/**
+ * A desktop application's PATH is short. If it lacks a command that lies beside belay's own Node, as
+ * `npx` does, that folder is added, and so the command finds `node` too.
+ */
+export const withOwnNode = (launch: Launch): Effect.Effect<Launch> => {
+  const name = nameIn(launch.env, "PATH") ?? "PATH";
+  const folders = [launch.env[name], dirname(process.execPath)].filter(Boolean).join(delimiter);
+  const extended = { ...launch, env: { ...launch.env, [name]: folders } };
+  return Effect.firstSuccessOf(
+    [launch, extended].map((each) => Effect.as(findCommand(each), each)),
+  ).pipe(Effect.orElseSucceed(() => launch));
+};
+
 /** Finds the program before spawning, because through the gate's shell a missing one is only "exit code 127". */
 export const findCommand = Effect.fnUntraced(function* ({ command, env, cwd }: Launch) {
   if ((yield* inspect(cwd)) !== "folder")
     return yield* new LaunchFailed({ problem: `its working folder ${cwd} does not exist` });
-  const variable = (name: string): string | undefined =>
-    Object.entries(env).findLast(([key]) => (isWindows ? key.toUpperCase() : key) === name)?.[1];
+  const variable = (name: string): string | undefined => env[nameIn(env, name) ?? name];
   const isPath = (isWindows ? /[\\/]/ : /\//).test(command);
   const folders = isPath ? [cwd] : (variable("PATH") ?? "").split(delimiter).filter(Boolean);
   const endings = isWindows ? [...(variable("PATHEXT") ?? ".EXE;.CMD").split(";"), ""] : [""];

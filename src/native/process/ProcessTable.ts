@@ -103,7 +103,7 @@ export const SESSIONS_FUNCTION = isMac
 
 /**
  * By the pid of a session's leader, the resident bytes of that session and of each that descends
- * from it, as a browser's does from the server that starts it. Empty on Windows.
+ * from it, as a browser's does from the server that starts it.
  */
 export const memoryByTree: Effect.Effect<ReadonlyMap<number, number>> = Effect.map(
   processTable,

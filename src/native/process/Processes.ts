@@ -8,10 +8,11 @@ import { Timing } from "../../actor/Timing.ts";
 import { describeCause } from "../../internal/Format.ts";
 import { type LimitExceeded, limitPassed } from "../../protocol/Errors.ts";
 import { Limits } from "../../protocol/Limits.ts";
-import { isWindows } from "../Platform.ts";
+
 import { findCommand, type Launch, LaunchFailed } from "./Launch.ts";
-import { posixGroups } from "./PosixGroups.ts";
+
 import * as Reaper from "./Reaper.ts";
+import { System } from "./System.ts";
 import { Tail } from "./Tail.ts";
 
 export interface OwnedProcess {
@@ -27,10 +28,8 @@ export interface OwnedProcess {
 
 const make = Effect.gen(function* () {
   const timing = yield* Timing;
-  const system = isWindows
-    ? (yield* Effect.promise(() => import("./WindowsGroups.ts"))).windowsGroups
-    : posixGroups;
-  const reaper = Reaper.make(system);
+  const system = yield* System;
+  const reaper = system.spawnReaper && Reaper.make(system.spawnReaper);
   let running = 0;
 
   const reserve = Effect.acquireRelease(
@@ -47,7 +46,7 @@ const make = Effect.gen(function* () {
         resume(new LaunchFailed({ problem }));
       };
       try {
-        const { leader, begin } = system.spawn(launch);
+        const { leader, begin, release } = system.spawn(launch);
         leader.on("error", fail);
         const { pid, stdin, stdout } = leader;
         if (pid === undefined) return;
@@ -62,16 +61,19 @@ const make = Effect.gen(function* () {
         });
         leader.once("close", () => Deferred.doneUnsafe(silence, Effect.void));
         const [exited, silent] = [Deferred.await(exit), Deferred.await(silence)];
-        const closePipes = (): void => leader.stdio.forEach((pipe) => pipe?.destroy());
+        const close = (): void => {
+          leader.stdio.forEach((pipe) => pipe?.destroy());
+          release?.();
+        };
         const groups = system.groupsOf(leader);
         const owned = { pid, stdin, stdout, stderr, exited, silent };
-        resume(Effect.succeed({ ...owned, begin, groups, closePipes }));
+        resume(Effect.succeed({ ...owned, begin, groups, close }));
       } catch (error) {
         fail(error);
       }
     });
 
-  const stop = Effect.fnUntraced(function* ({ pid, stdin, exited, groups, closePipes }: Started) {
+  const stop = Effect.fnUntraced(function* ({ pid, stdin, exited, groups, close }: Started) {
     const gone = Effect.fnUntraced(function* (left: ReadonlyArray<number>) {
       yield* exited;
       while (left.some(system.isAlive)) yield* Effect.sleep(timing.poll);
@@ -91,8 +93,8 @@ const make = Effect.gen(function* () {
       for (const group of left) system.signal(group, signal);
       yield* Effect.timeoutOption(gone(left), patience);
     }
-    closePipes();
-    yield* Effect.timeoutOption(reaper.forget(pid), timing.exitGrace);
+    close();
+    if (reaper) yield* Effect.timeoutOption(reaper.forget(pid), timing.exitGrace);
   });
 
   /** Starts a process as the leader of its own session. Closing the scope ends the whole session. */
@@ -102,7 +104,7 @@ const make = Effect.gen(function* () {
     const command = yield* findCommand(launch);
     yield* reserve;
     const started = yield* Effect.acquireRelease(start({ ...launch, command }), stop);
-    yield* reaper.watch(started.pid);
+    if (reaper) yield* reaper.watch(started.pid);
     started.begin();
     return started;
   });
@@ -113,7 +115,7 @@ const make = Effect.gen(function* () {
 interface Started extends OwnedProcess {
   readonly begin: () => void;
   readonly groups: Effect.Effect<ReadonlyArray<number>>;
-  readonly closePipes: () => void;
+  readonly close: () => void;
 }
 
 // Node's message would quote the argument or variable at fault, which may be a secret.

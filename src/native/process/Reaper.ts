@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import * as Effect from "effect/Effect";
-import { isWindows } from "../Platform.ts";
-import { LaunchFailed, type ProcessGroups } from "./Launch.ts";
+
+import { LaunchFailed } from "./Launch.ts";
 
 export interface Reaper {
   /** Ends once the reaper would end this group even if belay were killed. */
@@ -14,12 +14,12 @@ export interface Reaper {
  * Keeps a small process at the other end of a pipe that only belay holds. However belay ends, the
  * pipe closes, and that process ends the groups it was last told of. It runs only while there are any.
  */
-export const make = (system: ProcessGroups): Reaper => {
+export const make = (spawnReaper: () => ChildProcess): Reaper => {
   const groups = new Set<number>();
   let running: ChildProcess | undefined;
 
   const start = (): ChildProcess => {
-    const reaper = system.spawnReaper();
+    const reaper = spawnReaper();
     reaper.stdin?.on("error", () => {});
     reaper.on("error", () => {
       if (running === reaper) running = undefined;
@@ -28,7 +28,7 @@ export const make = (system: ProcessGroups): Reaper => {
       if (running !== reaper) return;
       running = undefined;
       // One that could not run at all is tried again at the next change, not in a loop.
-      if (signal !== null || isWindows) announce(() => {});
+      if (signal !== null) announce(() => {});
     });
     return reaper;
   };

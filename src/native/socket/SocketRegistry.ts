@@ -1,10 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { lstatSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import { basename, join } from "node:path";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import { sha256 } from "../../internal/Digest.ts";
+import { orNothing } from "../../internal/OrNothing.ts";
+import { replaceFile } from "../files/AtomicFile.ts";
 import { makePrivateFolder } from "../files/Files.ts";
 import { isWindows } from "../Platform.ts";
 import { trySignal } from "../process/Launch.ts";
@@ -38,8 +40,33 @@ const socketFolder = (stateFolder: string): string => {
   return folder;
 };
 
-/** The named pipe that stands for a path on Windows. */
-const pipeName = (path: string): string => `\\\\.\\pipe\\belay-${digest(path)}`;
+/** On Windows the file only holds the secret of a named pipe. */
+const loadPipes = Effect.promise(() => import("../windows/NamedPipes.ts"));
+
+const dialPipe = Effect.fnUntraced(function* (path: string) {
+  const { authenticate, pipeName } = yield* loadPipes;
+  const secret = orNothing(() => readFileSync(path, "utf8"));
+  const socket = secret ? yield* dial(pipeName(secret)) : undefined;
+  if (!secret || socket === undefined) return undefined;
+  return (yield* Effect.promise(() => authenticate(socket, secret, "caller"))) ? socket : undefined;
+});
+
+/** Listens, and gives the function that makes `path` lead there. */
+const listenForPath = Effect.fnUntraced(function* (
+  path: string,
+  onSocket: (socket: Socket) => void,
+) {
+  if (!isWindows) {
+    yield* listen(`${path}~`, onSocket);
+    return () => renameSync(`${path}~`, path);
+  }
+  const { authenticate, newSecret, pipeName } = yield* loadPipes;
+  const secret = newSecret();
+  yield* listen(pipeName(secret), (socket) => {
+    void authenticate(socket, secret, "listener").then((isKnown) => isKnown && onSocket(socket));
+  });
+  return () => replaceFile(path, secret, { flush: false });
+});
 
 /** A socket path that is never reused, so that a dead one can be removed without a lock. */
 const newPath = (stateFolder: string, kind: string): Effect.Effect<string, SocketFailed> =>
@@ -77,7 +104,7 @@ export interface RegisteredSocket {
 const socketAt = (path: string): RegisteredSocket => ({
   path,
   pid: Number(/^(\d+)-/.exec(basename(path))?.[1]) || undefined,
-  dial: Effect.tap(dial(isWindows ? pipeName(path) : path), (socket) =>
+  dial: Effect.tap((isWindows ? dialPipe : dial)(path), (socket) =>
     socket === undefined ? removePath(path) : Effect.void,
   ),
 });
@@ -100,14 +127,9 @@ export const registerSocket = Effect.fnUntraced(function* (
       yield* Effect.ignore(Effect.scoped(listener.dial));
   const path = yield* newPath(stateFolder, kind);
   // It gets its name only once it listens, because a name at which nobody listens is removed.
-  const draft = `${path}~`;
-  yield* listen(isWindows ? pipeName(path) : draft, onSocket);
-  yield* Effect.acquireRelease(
-    Effect.try({
-      try: () => (isWindows ? writeFileSync(path, "") : renameSync(draft, path)),
-      catch: socketFailed,
-    }),
-    () => removePath(path),
+  const publish = yield* listenForPath(path, onSocket);
+  yield* Effect.acquireRelease(Effect.try({ try: publish, catch: socketFailed }), () =>
+    removePath(path),
   );
   return path;
 });

@@ -1,6 +1,6 @@
 import * as Result from "effect/Result";
 import { isOrdinaryFile } from "../../native/files/Files.ts";
-import { isWindows } from "../../native/Platform.ts";
+import { canonicalName } from "../../native/Platform.ts";
 import type { ConfigContext } from "./ConfigContext.ts";
 import type { ServerEntry } from "./ConfigSchema.ts";
 import { parseEnvFile } from "./EnvFile.ts";
@@ -9,8 +9,6 @@ import type { ServerConfig } from "./ServerConfig.ts";
 import { type Variables, variablesIn } from "./Variables.ts";
 
 type Environment = ConfigContext["environment"];
-
-const canonical = (name: string): string => (isWindows ? name.toUpperCase() : name);
 
 /** The signs that Gemini CLI goes by, so that a server of its own loses no variable that it had. */
 const SECRET_NAME = /TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT/i;
@@ -51,7 +49,7 @@ export class Withholding {
     const names = [
       ...variablesIn(JSON.stringify(written ?? null)),
       ...Object.keys(env).filter((name) => env[name] === this.#environment[name]),
-    ].map(canonical);
+    ].map(canonicalName);
     for (const name of names) this.#given.add(name);
     return new Set(names);
   }
@@ -62,7 +60,7 @@ export class Withholding {
    */
   apply(server: ServerConfig, entry: ServerEntry, own: ReadonlySet<string>): ServerConfig {
     const unset = Object.entries(entry.env ?? {}).flatMap(([name, value]) =>
-      value === null ? [canonical(name)] : [],
+      value === null ? [canonicalName(name)] : [],
     );
     // As `docker run -e NAME` and a shell's `$NAME` do.
     const mentioned = new Set(entry.args?.join(" ").match(/\w+/g));
@@ -74,7 +72,8 @@ export class Withholding {
       (SECRET_NAME.test(name) || SECRET_VALUE.test(this.#environment[name] ?? ""));
     const withheldEnv = (server.inheritEnv ? this.#inheritable : this.#ordinary).filter(
       (name) =>
-        !Object.hasOwn(server.env ?? {}, name) && (isWithheld(canonical(name)) || isBarred(name)),
+        !Object.hasOwn(server.env ?? {}, name) &&
+        (isWithheld(canonicalName(name)) || isBarred(name)),
     );
     return withheldEnv.length === 0 ? server : { ...server, withheldEnv };
   }

@@ -29,7 +29,8 @@ export const roleOf = ({ role }: Snapshot): string => ROLES[role] ?? role.replac
 
 export const isPassword = ({ raw, value, role }: Snapshot): boolean =>
   raw.atspi_role === "password text" ||
-  raw.ax_subrole === "AXSecureTextField" ||
+  [raw.ax_role, raw.ax_subrole].includes("AXSecureTextField") ||
+  raw.class_name === "PasswordBox" ||
   (role === "text_field" && /^[●•]+$/.test(value ?? ""));
 
 export const isGtk4 = ({ stableId }: Snapshot): boolean =>

@@ -1,14 +1,10 @@
-import { closeSync, constants, openSync, readFileSync, rmSync, writeSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { InputSim, MouseButtonName } from "@crowecawcaw/xa11y";
 import * as Effect from "effect/Effect";
-import { orNothing } from "../../../internal/OrNothing.ts";
 import type { Point } from "../../../protocol/Elements.ts";
 import type { Button } from "../../../protocol/Worker.ts";
-import { isLinux } from "../../Platform.ts";
+import { isLinux, isMac } from "../../Platform.ts";
 import type { Attempt, Devices } from "../Backend.ts";
-import { tokenName } from "../Token.ts";
+import { readHeld, writeHeld } from "../Held.ts";
 import { cannot, type Library, tell } from "./Library.ts";
 
 const MODIFIERS = new Map(
@@ -42,20 +38,6 @@ const holdable = (key: string): string | undefined =>
 // On Linux it types only what is on the keyboard, and fails midway at anything else.
 const isTypable = (character: string): boolean =>
   (isLinux ? /^[ -~\n\t]$/ : /^[\P{Cc}\n\t]$/u).test(character);
-
-/** Records what is held down: the system cannot be asked, and on Windows a release without a press is a click. */
-const heldFile = (): string => join(tmpdir(), `${tokenName()}.held`);
-
-const readHeld = (): Set<string> =>
-  new Set(orNothing(() => readFileSync(heldFile(), "utf8").split("\n")));
-
-const writeHeld = (held: ReadonlySet<string>): void => {
-  if (held.size === 0) return rmSync(heldFile(), { force: true });
-  const { O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY } = constants;
-  const file = openSync(heldFile(), O_CREAT | O_WRONLY | O_TRUNC | O_NOFOLLOW, 0o600);
-  writeSync(file, [...held].join("\n"));
-  closeSync(file);
-};
 
 export const make = (library: Library, isWayland: boolean): Devices => {
   let sim: InputSim | undefined;
@@ -113,7 +95,8 @@ export const make = (library: Library, isWayland: boolean): Devices => {
     wheel: (x, y) => {
       if (at === undefined) return cannot("scroll before it has moved the pointer");
       const target = [at.x, at.y];
-      return use((input) => input.scroll(target, x, y));
+      // Outside Linux xa11y passes on the system's own signs, by which up is positive, and on macOS left.
+      return use((input) => input.scroll(target, isMac ? -x : x, isLinux ? y : -y));
     },
     releaseAll: Effect.gen(function* () {
       at = undefined;

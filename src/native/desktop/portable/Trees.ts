@@ -49,7 +49,7 @@ const arePlacesTrue = ({ bounds }: Window, root: Snapshot, parts: ReadonlyArray<
         part !== null && contains(bounds, part) && part.width > bounds.width * 0.85,
     ));
 
-export const make = (frames: Frames): Trees => {
+export const make = (frames: Pick<Frames, "find">): Trees => {
   let latest: { readonly id: number; readonly parents: Map<string, Child> } | undefined;
 
   const tree = Effect.fnUntraced(function* ({ id }: Window, withBounds: boolean) {

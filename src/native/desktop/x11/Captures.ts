@@ -3,8 +3,10 @@ import type { Image } from "x11";
 import type { Bounds } from "../../../protocol/Elements.ts";
 import { refused, type Window } from "../../../protocol/Worker.ts";
 import type { Attempt, Backend } from "../Backend.ts";
+import { overlap, paint } from "../Layers.ts";
+import { toCapture } from "../Png.ts";
 import { areaOf, outlinesOf, popupsOf } from "./Outlines.ts";
-import { type Picture, toCapture } from "./Png.ts";
+
 import { connect, type Server } from "./Server.ts";
 
 const EXPOSURE_MASK = 0x8000;
@@ -14,14 +16,6 @@ const Z_PIXMAP = 2;
 const ALL_PLANES = 0xffffffff;
 /** A repaint is over after `quietMs` with no drawing, or after `animatedMs` if that never comes. */
 const REPAINT = { withinMs: 3000, quietMs: 20, animatedMs: 200, everyMs: 4 };
-
-const overlap = (one: Bounds, other: Bounds): Bounds | undefined => {
-  const x = Math.max(one.x, other.x);
-  const y = Math.max(one.y, other.y);
-  const width = Math.min(one.x + one.width, other.x + other.width) - x;
-  const height = Math.min(one.y + one.height, other.y + other.height) - y;
-  return width > 0 && height > 0 ? { x, y, width, height } : undefined;
-};
 
 const without = (area: Bounds, hole: Bounds): Array<Bounds> => {
   const cut = overlap(area, hole);
@@ -34,21 +28,6 @@ const without = (area: Bounds, hole: Bounds): Array<Bounds> => {
     { ...cut, x: area.x, width: cut.x - area.x },
     { ...cut, x: right, width: area.x + area.width - right },
   ].filter(({ width, height }) => width > 0 && height > 0);
-};
-
-/** A picture, and where it is on the screen. */
-type Layer = Picture & Bounds;
-
-/** Draws `layer` on `base`, or black if it has no picture. */
-const paint = (base: Layer, layer: Bounds & { readonly data?: Uint8Array }): void => {
-  const part = overlap(base, layer);
-  if (!part) return;
-  const offset = (of: Bounds, y: number): number => ((y - of.y) * of.width + part.x - of.x) * 4;
-  for (let y = part.y; y < part.y + part.height; y++) {
-    const [from, to] = [offset(layer, y), offset(base, y)];
-    if (layer.data) base.data.set(layer.data.subarray(from, from + part.width * 4), to);
-    else base.data.fill(0, to, to + part.width * 4);
-  }
 };
 
 const pixelsOf = Effect.fnUntraced(function* (server: Server, drawable: number, part: Bounds) {

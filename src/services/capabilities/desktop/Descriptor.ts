@@ -3,7 +3,7 @@ import * as Record from "effect/Record";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
-import { isLinux, isWayland } from "../../../native/Platform.ts";
+import { isLinux, isMac, isWayland } from "../../../native/Platform.ts";
 import { type BuiltIn, commonFields, type Doctor, type EntryReader } from "../../config/BuiltIn.ts";
 import { withHomeReferences } from "../../config/ConfigContext.ts";
 import { key, Positive, Scalar, Scalars } from "../../config/ConfigSchema.ts";
@@ -17,6 +17,8 @@ import type { DesktopOptions, ExecutorCommand } from "./DesktopOptions.ts";
 const fixForDesktop = (options: DesktopOptions, { environment }: Doctor): string => {
   if (options.worker?.command !== undefined)
     return 'Correct "desktop.worker.command", or take it out to use belay\'s own worker.';
+  if (isMac)
+    return `In Privacy & Security, allow Accessibility and Screen Recording for ${process.execPath}, or with --standalone for the application that starts belay.`;
   if (!isLinux || isWayland() || options.backend === "portable")
     return "Allow accessibility in the system's settings, and install belay with its optional dependencies.";
   const needed = ["DISPLAY", "DBUS_SESSION_BUS_ADDRESS"];
@@ -58,8 +60,8 @@ const WorkerEntry = Schema.Struct({
 const DesktopEntry = Schema.Struct({
   ...commonFields("desktop", "True lets agents see and use your windows."),
   backend: key(
-    Schema.Literals(["x11", "portable"]),
-    "By default x11 on Linux with X11, and otherwise portable.",
+    Schema.Literals(["x11", "win32", "portable"]),
+    "By default x11 on Linux with X11, win32 on Windows, and otherwise portable.",
   ),
   rawInput: key(Schema.Boolean, "True offers the computer tool: input by screen coordinates."),
   excludedApps: key(

@@ -10,8 +10,8 @@ export interface ExecutorCommand {
 }
 
 export interface DesktopOptions {
-  /** By default `x11` on Linux with X11, and otherwise `portable`. */
-  readonly backend?: "x11" | "portable" | undefined;
+  /** By default `x11` on Linux with X11, `win32` on Windows, and otherwise `portable`. */
+  readonly backend?: "x11" | "win32" | "portable" | undefined;
   /** Offers the `computer` tool. */
   readonly rawInput?: boolean | undefined;
   /** Caseless parts of the names of applications to hide, besides the known password managers. */

@@ -1,4 +1,4 @@
-import type { Env } from "../../../native/Platform.ts";
+import { canonicalName, type Env } from "../../../native/Platform.ts";
 import { isAmbient, isOrdinary } from "../../config/OrdinaryVariables.ts";
 
 // These differ from one terminal to the next, and tell a server nothing.
@@ -9,9 +9,12 @@ const inheriting = (
   own: Readonly<Record<string, string>>,
   passes: (name: string, value: string) => boolean,
 ): Record<string, string> => {
+  const replaced = new Set(Object.keys(own).map(canonicalName));
   const inherited = Object.entries(client).filter(
     (pair): pair is [string, string] =>
-      pair[1] !== undefined && (isAmbient(pair[0]) || passes(pair[0], pair[1])),
+      pair[1] !== undefined &&
+      !replaced.has(canonicalName(pair[0])) &&
+      (isAmbient(pair[0]) || passes(pair[0], pair[1])),
   );
   return { ...Object.fromEntries(inherited), ...own };
 };

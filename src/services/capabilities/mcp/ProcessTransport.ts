@@ -4,7 +4,7 @@ import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
 import * as StreamTransport from "../../../native/framing/StreamTransport.ts";
 import { isWindows } from "../../../native/Platform.ts";
-import type { Launch } from "../../../native/process/Launch.ts";
+import { type Launch, withOwnNode } from "../../../native/process/Launch.ts";
 import { Processes } from "../../../native/process/Processes.ts";
 import { redact, type Secrets, type Tail } from "../../../native/process/Tail.ts";
 import type { LimitExceeded } from "../../../protocol/Errors.ts";
@@ -62,7 +62,7 @@ export const make = Effect.fnUntraced(function* (
 ): Effect.fn.Return<ServerTransport, LinkClosed | LimitExceeded, Scope.Scope | Processes> {
   const timing = yield* Timing;
   const limits = yield* Limits;
-  const { server, launcher } = yield* start(launch, sandbox).pipe(
+  const { server, launcher } = yield* start(yield* withOwnNode(launch), sandbox).pipe(
     Effect.catchTag(
       "LaunchFailed",
       ({ reason }) => new LinkClosed({ reason: redact(reason, secrets) }),

@@ -164,6 +164,11 @@ export const joinDaemon = Effect.fnUntraced(
           "belay has been replaced by another version since this process started. To share servers again, restart this client";
         return yield* new DaemonUnreachable({ reason });
       }
+      if (state === ExitReason.confined) {
+        const reason =
+          "this client ends every process that it starts. To share servers, run in a terminal: belay daemon start";
+        return yield* new DaemonUnreachable({ reason });
+      }
       if (state === "failed")
         return yield* new DaemonUnreachable({
           reason: `it failed to start: see ${daemonLogPath(stateFolder)}`,

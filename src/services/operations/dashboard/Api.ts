@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
 import { asSentence } from "../../../internal/Format.ts";
 import { setStopped, stopFileIn } from "../../../native/files/StopFile.ts";
-import { memoryByTree } from "../../../native/process/ProcessTable.ts";
+import { memoryByTree } from "../../../native/process/System.ts";
 import type { PlaygroundReport, ToolReport } from "../../../protocol/Dashboard.ts";
 import { leadingEntries, peek } from "../../../protocol/json/LazyJson.ts";
 import { isContainer, isObject, jsonBytes } from "../../../protocol/Json.ts";

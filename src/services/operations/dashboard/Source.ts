@@ -4,7 +4,7 @@ import * as Result from "effect/Result";
 import type * as Scope from "effect/Scope";
 import { asSentence } from "../../../internal/Format.ts";
 import { isStopped, stopFileIn } from "../../../native/files/StopFile.ts";
-import type { memoryByTree } from "../../../native/process/ProcessTable.ts";
+import type { memoryByTree } from "../../../native/process/System.ts";
 import type { Branch, DashboardState } from "../../../protocol/Dashboard.ts";
 import type { Control } from "../../../protocol/Reports.ts";
 import { heldCalls } from "../../access/ApprovalBroker.ts";

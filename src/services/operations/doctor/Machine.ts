@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { shellWord } from "../../../internal/Format.ts";
+import { hasFfi, NO_FFI } from "../../../native/Ffi.ts";
 import { fileStats, isPresent } from "../../../native/files/Files.ts";
 import type { UserFolders } from "../../../native/files/UserFolders.ts";
 import { isWindows } from "../../../native/Platform.ts";
@@ -17,6 +18,11 @@ const OLDEST_NODE = "20.19";
 export const checkNode = (): Finding => {
   const { ok, fault } = about("node");
   const version = process.versions.node;
+  if (isWindows && !hasFfi())
+    return fault(
+      `belay cannot end its servers' descendants, or start its daemon: ${NO_FFI}`,
+      "Install belay again, with its optional dependencies.",
+    );
   return version.localeCompare(OLDEST_NODE, "en", { numeric: true }) >= 0
     ? ok(`Version ${version}`)
     : fault(`Version ${version} is older than ${OLDEST_NODE}`, "Install Node 22 or 24.");

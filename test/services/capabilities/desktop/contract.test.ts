@@ -2,8 +2,9 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
 import { Display } from "../../../support/Display.mjs";
-import { ALL, CASES, clickOn, GTK, perform, typeInto } from "./support/Cases.ts";
-import { chord, click, openPanel, text, WorkerClient } from "./support/WorkerClient.ts";
+import { ALL, clickOn, perform, typeInto } from "./support/Cases.ts";
+import { backendContract } from "./support/Contract.ts";
+import { chord, openPanel, text, WorkerClient } from "./support/WorkerClient.ts";
 
 /** What a backend turns down, with nothing sent. Every other case has to work. */
 const REFUSALS = {
@@ -74,74 +75,10 @@ describe.skipIf(!inject("hasDesktop"))("the backends", () => {
         await display.focus(user.windowId);
         await expect.poll(() => worker.windowOf(user)).toMatchObject({ isFocused: true });
       }
-      return { worker, window, backend, colour, app: apps[toolkit] };
+      return { display, user, worker, window, backend, colour, app: apps[toolkit] };
     };
 
-    const cases = CASES.flatMap((each) =>
-      each.on.map((toolkit) => ({ ...each, toolkit, title: `${toolkit} ${each.name}` })),
-    );
-    const isRefused = ({ title }) => title in REFUSALS[backend];
-
-    test.each(cases.filter((each) => !isRefused(each)))("$title", async (each) => {
-      const it = await behindUser(each.toolkit);
-      await each.prepare?.(it);
-      const before = it.app.events().length;
-      expect(await each.send(it)).toMatchObject({ ok: true, ...each.result?.(it) });
-      const gained = () => it.app.events().slice(before).slice(-1);
-      await expect.poll(gained).toMatchObject(each.entry ? [each.entry(it)] : []);
-      expect(display.focused()).toBe(user.windowId);
-      expect(user.events()).toEqual([]);
-    });
-
-    test.each(cases.filter(isRefused))("refuses: $title", async (each) => {
-      const it = await behindUser(each.toolkit);
-      const [failure, reason] = REFUSALS[backend][each.title];
-      await each.prepare?.(it);
-      const before = it.app.events();
-      expect(await each.send(it)).toMatchObject({ failure, reason: expect.stringMatching(reason) });
-      // The application answers this after whatever it was sent.
-      await worker.ask("tree", { window: it.window, withBounds: false });
-      expect(it.app.events()).toEqual(before);
-      expect(display.focused()).toBe(user.windowId);
-    });
-
-    test.each(GTK)("%s has a tree with states, and no password", async (toolkit) => {
-      const { window } = await behindUser(toolkit);
-      const tree = await worker.ask("tree", { window, withBounds: false });
-      const named = (name) => tree.elements.find((element) => element.name === name);
-      expect(tree.isComplete).toBe(true);
-      expect(tree.elements[0]).toMatchObject({ depth: 0, role: "window", name: window.title });
-      expect(named("Saved").role).toBe("text");
-      expect(named("Off")).toMatchObject({ role: "button", states: ["disabled"] });
-      expect(named("Amount").states).toContain("editable");
-      expect(named("Secret")).not.toHaveProperty("value");
-      expect(JSON.stringify(tree)).not.toContain("hunter2");
-    });
-
-    test.each(GTK)("%s is sent nothing that would do harm or nothing", async (toolkit) => {
-      const it = await behindUser(toolkit);
-      const before = it.app.events().length;
-      const gone = { window: it.window, handle: "gone", technique: { _tag: "Press" } };
-      const results = [
-        await perform(it, { name: "Off" }, "Press"),
-        await perform(it, { name: "Fixed" }, "SetValue", { value: "x" }),
-        await perform(it, { name: "Count" }, "Action", { action: "fly" }),
-        await worker.ask("perform", gone),
-        await worker.ask("input", {
-          window: it.window,
-          inputs: [text("a"), ...chord("NoSuchKey")],
-        }),
-        await worker.ask("input", { window: it.window, inputs: click({ x: -5, y: 5 }) }),
-      ];
-      expect(results.map(({ failure }) => failure)).toEqual(results.map(() => "refused"));
-      // Its own action is Enter, which would press "Pay now".
-      expect(await perform(it, { name: "Amount" }, "Press")).toMatchObject({
-        failure: "not-applicable",
-      });
-      await perform(it, { name: "Nothing" }, "Press");
-      const gained = () => it.app.events().slice(before);
-      await expect.poll(gained).toEqual([{ type: "click", name: "Nothing" }]);
-    });
+    backendContract(ALL, behindUser, REFUSALS[backend]);
 
     test("qt takes text and saves it, and the user has the focus back", async () => {
       const it = await behindUser("qt");
@@ -169,17 +106,6 @@ describe.skipIf(!inject("hasDesktop"))("the backends", () => {
         foreground: "restored",
       });
       expect(display.focused()).toBe(user.windowId);
-    });
-
-    test("a dialog is listed with its owner, and is closed", async () => {
-      const it = await behindUser("gtk3");
-      await perform(it, { name: "Ask" }, "Press");
-      const find = async () =>
-        (await worker.ask("windows")).windows.find(({ title }) => title === "Question");
-      await expect.poll(find).toMatchObject({ ownerId: it.window.id, isModal: true });
-      expect(await worker.ask("close", { window: await find() })).toMatchObject({ ok: true });
-      await expect.poll(find).toBeUndefined();
-      expect(it.app.events().at(-1)).toEqual({ type: "click", name: "Fine" });
     });
 
     test("a revision tells programs apart", async () => {

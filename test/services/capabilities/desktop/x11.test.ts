@@ -1,6 +1,6 @@
 import { inflateSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test, vi } from "vitest";
-import { toCapture } from "../../../../src/native/desktop/x11/Png.ts";
+import { toCapture } from "../../../../src/native/desktop/Png.ts";
 import { Display } from "../../../support/Display.mjs";
 import { inProject } from "../../../support/Workspace.ts";
 import { chord, openPanel, text, WorkerClient } from "./support/WorkerClient.ts";

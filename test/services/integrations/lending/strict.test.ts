@@ -166,11 +166,23 @@ test("the browser and the desktop are offered whole, under the ids that Maka kno
   expect(lender.errorText).not.toContain("withheld");
 });
 
+test.each([24, 25, 38, 40, 85, 86, 107])(
+  "a host of epoch %i is spoken to in its own",
+  async (epoch) => {
+    const workspace = Workspace.with({ s: {} });
+    const host = await strictHost(workspace.path("host"), { epoch });
+    await startLender(workspace, host.address, MAKA);
+    await expect.poll(() => host.manifests.at(-1)?.offers).toHaveLength(1);
+    const call = host.call("s.progress", { label: "done" });
+    expect([await textOf(call), call.progress.length]).toEqual(["done", epoch < 39 ? 0 : 2]);
+  },
+);
+
 test("a host of another kind or epoch ends the command with the cause", async () => {
   const workspace = Workspace.with({ s: {} });
   const hosts = [
     await strictHost(workspace.path("a")),
-    await strictHost(workspace.path("b"), { epoch: 40 }),
+    await strictHost(workspace.path("b"), { epoch: 195 }),
   ];
   const ran = await Promise.all([
     workspace.run(["lend", "--to", hosts[0].address]),
@@ -178,6 +190,6 @@ test("a host of another kind or epoch ends the command with the cause", async ()
   ]);
   expect(ran).toMatchObject([
     { code: 2, stderr: "belay: Cannot lend: the host is Maka. Pass --maka.\n" },
-    { code: 2, stderr: expect.stringContaining("epoch 40, and belay only 39") },
+    { code: 2, stderr: expect.stringContaining("epoch 195, and belay 24 to 107") },
   ]);
 });

@@ -1,5 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
+import * as Result from "effect/Result";
+import type * as Scope from "effect/Scope";
 import { LinkClosed } from "../../../../protocol/Transport.ts";
 import type { View } from "../../../runtime/View.ts";
 import { keepAlive } from "../Link.ts";
@@ -12,6 +14,7 @@ import {
   PROTOCOL,
   quoted,
 } from "../wire/Dialect.ts";
+import { featuresOf, isKnownEpoch, KNOWN_EPOCHS, LAST_WITH_SURFACE } from "../wire/Epochs.ts";
 import { type HostFrame, onWire, readFromHost, Welcome } from "../wire/Frames.ts";
 import type { JsonSocket, SocketEnd } from "../wire/JsonSocket.ts";
 import type { HostSessions } from "./HostSessions.ts";
@@ -20,40 +23,63 @@ import { LendFailed } from "./Options.ts";
 import * as Presentation from "./Presentation.ts";
 import * as Registrar from "./Registrar.ts";
 
-/** Gives the host's epoch, which is new each time that it starts. */
+export interface Greeted {
+  readonly link: JsonSocket;
+  readonly epoch: number;
+  /** New each time that the host starts. */
+  readonly hostEpoch: string;
+}
+
+/** Connects and shakes hands. To Maka it does so again in the host's own epoch, if that is a known one. */
 export const greet = Effect.fnUntraced(function* (
-  link: JsonSocket,
+  dial: Effect.Effect<JsonSocket, SocketEnd | LendFailed, Scope.Scope>,
   dialect: Dialect,
   clientInstanceId: string,
-): Effect.fn.Return<string, SocketEnd | LendFailed> {
+): Effect.fn.Return<Greeted, SocketEnd | LendFailed, Scope.Scope> {
   const compositionId = COMPOSITIONS[dialect];
-  link.write({
-    kind: "hello",
-    clientInstanceId,
-    protocolMin: PROTOCOL,
-    protocolMax: PROTOCOL,
-    compatibilityEpoch: EPOCH,
-    compositionId,
+  const hello = Effect.fnUntraced(function* (epoch: number) {
+    const link = yield* dial;
+    link.write({
+      kind: "hello",
+      clientInstanceId,
+      protocolMin: PROTOCOL,
+      protocolMax: PROTOCOL,
+      compatibilityEpoch: epoch,
+      compositionId,
+      ...(featuresOf(epoch).surface && { surface: "capability-provider" }),
+    });
+    const welcome = Effect.flatMap(link.read, ({ value }) =>
+      Effect.fromResult(check("its greeting", Welcome, value, true)),
+    );
+    return { link, epoch, answer: yield* Effect.result(welcome) };
   });
-  const { value } = yield* link.read;
-  const welcome = yield* Effect.fromResult(check("its greeting", Welcome, value, true));
+
+  let tried = yield* hello(EPOCH);
+  if (dialect === "maka" && Result.isFailure(tried.answer)) tried = yield* hello(LAST_WITH_SURFACE);
+  const named = Result.getOrUndefined(tried.answer)?.compatibilityEpoch;
+  if (dialect === "maka" && named !== tried.epoch && isKnownEpoch(named))
+    tried = yield* hello(named);
+
+  const { link, epoch } = tried;
+  const welcome = yield* Effect.fromResult(tried.answer);
   if (welcome.kind === "draining") return yield* new LinkClosed({ reason: "it is closing" });
   const reason =
-    (welcome.compatibilityEpoch !== EPOCH &&
-      `the host speaks epoch ${welcome.compatibilityEpoch}, and belay only ${EPOCH}`) ||
     (welcome.compositionId !== compositionId &&
       (welcome.compositionId === COMPOSITIONS.maka
         ? "the host is Maka. Pass --maka"
-        : `the host is ${quoted(welcome.compositionId ?? "")}, which belay does not speak to`)) ||
+        : welcome.compositionId !== undefined &&
+          `the host is ${quoted(welcome.compositionId)}, which belay does not speak to`)) ||
+    (welcome.compatibilityEpoch !== epoch &&
+      `the host speaks epoch ${welcome.compatibilityEpoch}, and belay ${dialect === "maka" ? `${KNOWN_EPOCHS.oldest} to ${KNOWN_EPOCHS.newest}` : EPOCH}`) ||
     (welcome.selectedProtocol !== PROTOCOL && "the host speaks another version of the protocol");
   return reason === false
-    ? welcome.hostEpoch
+    ? { link, epoch, hostEpoch: welcome.hostEpoch }
     : yield* new LendFailed({ why: "incompatible", reason });
 });
 
 /** Offers the view's tools and answers the host, until the link ends. Its calls end with it. */
 export const serveHost = Effect.fnUntraced(function* (
-  link: JsonSocket,
+  { link, epoch }: Greeted,
   view: View,
   sessions: HostSessions,
   settings: Registrar.Terms,
@@ -62,7 +88,7 @@ export const serveHost = Effect.fnUntraced(function* (
   const registrar = yield* Registrar.make(link, view, sessions, settings);
   const present = yield* Presentation.make(dialect);
   const releases = yield* FiberSet.make();
-  const invocations = yield* Invocations.make(link, dialect);
+  const invocations = yield* Invocations.make(link, dialect, epoch);
 
   const callTool =
     (call: Extract<HostFrame, { kind: "call" }>): Invocations.Work =>

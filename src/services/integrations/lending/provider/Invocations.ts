@@ -16,6 +16,7 @@ import type { Progress } from "../../../../protocol/Mcp.ts";
 import { RecentIds } from "../Link.ts";
 import { framesOf } from "../wire/Chunks.ts";
 import { type Dialect, FRAME_BYTES, LONGEST_MESSAGE, MAKA, Violation } from "../wire/Dialect.ts";
+import { featuresOf } from "../wire/Epochs.ts";
 import { onWire, type ProviderFrame } from "../wire/Frames.ts";
 import type { JsonSocket } from "../wire/JsonSocket.ts";
 import { toMakaResult } from "../wire/Results.ts";
@@ -68,9 +69,11 @@ const belayReport = ({ progress, total, message }: Progress): Report => ({
 export const make = Effect.fnUntraced(function* (
   link: JsonSocket,
   dialect: Dialect,
+  epoch: number,
 ): Effect.fn.Return<Invocations, never, Scope.Scope> {
   const run = yield* FiberSet.makeRuntime<never, void, never>();
   const limits = yield* Limits;
+  const features = featuresOf(epoch);
   const live = new Map<string, Invocation>();
   const ended = new RecentIds();
   /** Invocations that gave up waiting, and whose `admitted` may still come. */
@@ -93,11 +96,13 @@ export const make = Effect.fnUntraced(function* (
     const steps: Steps = {
       accept: Effect.suspend(() => {
         own.isAccepted = true;
-        send({ kind: "accepted", invocationId });
+        const evidence = features.evidence && { admissionEvidence: { kind: "none" } };
+        send({ kind: "accepted", invocationId, ...evidence });
         return own.isAdmitted.await;
       }),
       onProgress: (progress) => {
         if (
+          !features.progress ||
           link.isCongested() ||
           ![progress.progress, progress.total ?? 0].map(Number).every(Number.isFinite)
         )

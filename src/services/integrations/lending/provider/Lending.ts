@@ -51,10 +51,7 @@ export const keepLending = Effect.fnUntraced(function* (
     }),
   };
 
-  const connect = Effect.gen(function* () {
-    const link = yield* dial(address, FRAME_BYTES[dialect]);
-    return { link, hostEpoch: yield* greet(link, dialect, instanceId) };
-  }).pipe(
+  const connect = greet(dial(address, FRAME_BYTES[dialect]), dialect, instanceId).pipe(
     Effect.timeoutOrElse({
       duration: timing.connect,
       orElse: () => new LinkClosed({ reason: "it does not answer" }),
@@ -62,9 +59,9 @@ export const keepLending = Effect.fnUntraced(function* (
   );
 
   const serveOnce = Effect.gen(function* () {
-    const { link, hostEpoch } = yield* connect;
-    yield* sessions.meet(hostEpoch);
-    return yield* serveHost(link, belay, sessions, settings);
+    const greeted = yield* connect;
+    yield* sessions.meet(greeted.hostEpoch);
+    return yield* serveHost(greeted, belay, sessions, settings);
   }).pipe(
     Effect.scoped,
     Effect.ensuring(options.keepSessions === true ? Effect.void : sessions.releaseAll),

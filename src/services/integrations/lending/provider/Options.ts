@@ -6,7 +6,7 @@ export interface LendOptions {
   readonly to: string;
   /** The host's lender token. A socket needs none. */
   readonly token?: string | undefined;
-  /** Speak exactly compatibility epoch 39. */
+  /** Speak Maka's protocol, in the host's own compatibility epoch. */
   readonly maka?: boolean | undefined;
   /** Send the token over `ws://` to another machine. */
   readonly allowCleartext?: boolean | undefined;

@@ -52,7 +52,7 @@ export class WorkerClient {
     const find = () =>
       this.#trees
         .get(window.id)
-        ?.find((each) => Object.entries(fields).every(([key, value]) => each[key] === value));
+        ?.findLast((each) => Object.entries(fields).every(([key, value]) => each[key] === value));
     const look = async () => {
       this.#trees.set(window.id, (await this.ask("tree", { window, withBounds: true })).elements);
       return find();

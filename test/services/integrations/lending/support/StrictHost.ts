@@ -121,14 +121,18 @@ const FRAMES = {
   result_chunk: [["chunks"], { index: count, data: base64 }],
 };
 
-const hello = closed({
-  kind: among("hello"),
-  clientInstanceId: str(128),
-  protocolMin: among(0),
-  protocolMax: among(0),
-  compatibilityEpoch: among(39),
-  compositionId: anyText,
-});
+const hello = (epoch) =>
+  closed(
+    {
+      kind: among("hello"),
+      clientInstanceId: str(128),
+      protocolMin: among(0),
+      protocolMax: among(0),
+      compatibilityEpoch: count,
+      compositionId: anyText,
+    },
+    epoch < 27 ? { surface: among("capability-provider") } : {},
+  );
 
 /** On the socket `path`, or with none on a WebSocket. The test fails if it has found a fault. */
 export const strictHost = async (path, { epoch = 39, compositionId = "maka.interactive" } = {}) => {
@@ -175,8 +179,9 @@ export const strictHost = async (path, { epoch = 39, compositionId = "maka.inter
     assert(Buffer.byteLength(line) < 768 * 1024, "frame too large");
     const frame = JSON.parse(line);
     if (link.hello === undefined) {
-      hello((link.hello = frame));
-      const fits = epoch === 39 && frame.compositionId === compositionId;
+      if (epoch < 27 && frame.surface === undefined) return link.close();
+      hello(epoch)((link.hello = frame));
+      const fits = frame.compatibilityEpoch === epoch && frame.compositionId === compositionId;
       link.write({
         kind: fits ? "accepted" : "incompatible",
         hostEpoch: host.hostEpoch,
@@ -202,7 +207,10 @@ export const strictHost = async (path, { epoch = 39, compositionId = "maka.inter
     }
     const kind = frame.kind.slice(P.length);
     const [phases, fields] = FRAMES[kind];
-    closed({ kind: among(P + kind), invocationId: id, ...fields })(frame);
+    assert(kind !== "progress" || epoch >= 39, "no progress in this epoch");
+    const evidence = kind === "accepted" &&
+      epoch >= 86 && { admissionEvidence: closed({ kind: among("none") }) };
+    closed({ kind: among(P + kind), invocationId: id, ...fields, ...evidence })(frame);
     const call = calls.get(frame.invocationId);
     call.frames.push(kind);
     if (call.phase === "over") return;

@@ -1,12 +1,12 @@
 import { crc32, deflateSync } from "node:zlib";
-import { type Capture, MAX_REPLY_BYTES } from "../../../protocol/Worker.ts";
+import { type Capture, MAX_REPLY_BYTES } from "../../protocol/Worker.ts";
 
 const MAX_WIDTH = 2048;
 /** What fits a reply once it is in base64. */
 const MAX_BYTES = Math.floor((MAX_REPLY_BYTES - 4096) * 0.75);
 const SIGNATURE = Buffer.from("89504e470d0a1a0a", "hex");
 
-/** Four bytes for each pixel, as X has them: blue, green, red and one unused. */
+/** Four bytes for each pixel, as X and Windows have them: blue, green, red and one unused. */
 export interface Picture {
   readonly width: number;
   readonly height: number;

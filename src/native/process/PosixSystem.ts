@@ -1,10 +1,13 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import type { Writable } from "node:stream";
 import * as Effect from "effect/Effect";
-import { hasExited, isShellName, type Launch, type ProcessGroups, trySignal } from "./Launch.ts";
+import { isMac } from "../Platform.ts";
+import { hasExited, isShellName, type Launch, trySignal } from "./Launch.ts";
 import { inheritedDescriptors } from "./Proc.ts";
-import { processTable, SESSIONS_FUNCTION } from "./ProcessTable.ts";
+import { memoryByTree, processTable, SESSIONS_FUNCTION } from "./ProcessTable.ts";
+import { disclaimResponsibility } from "./Responsibility.ts";
+import type { Independent, OperatingSystem } from "./System.ts";
 
 // The command waits behind descriptor 3 until the reaper knows its group, so no instant is
 // uncovered. If belay dies first, the read fails and the command never runs.
@@ -27,14 +30,43 @@ sleep 1
 end KILL
 end KILL`;
 
+// The shell exits at once, so that the daemon is no descendant of a client that ends its descendants.
+// First it lifts the client's limits, as far as the system lets it.
+const DETACH = `for limit in t f d v; do
+  ulimit -$limit unlimited || ulimit -S -$limit "$(ulimit -H -$limit)"
+done 2>/dev/null
+{ ulimit -H -n 1048576; taskset -cp 0-1023 $$; ionice -c 0 -p $$; } >/dev/null 2>&1
+"$@" &`;
+
+const follow = (child: ChildProcess): Independent => {
+  let said = "";
+  let ending: ReturnType<Independent["ending"]>;
+  child.stdout?.on("data", (chunk: Buffer) => (said += chunk.toString()));
+  child.on(
+    "error",
+    ({ code }: NodeJS.ErrnoException) =>
+      (ending = { said, fault: `could not be started (${code})` }),
+  );
+  child.on("close", (code, signal) => {
+    const fault = code === null ? `was ended by ${signal}` : `exited with code ${code}`;
+    ending ??= { said, ...(code !== 0 && { fault }) };
+  });
+  child.unref();
+  return { pid: child.pid, ending: () => ending, close: () => child.stdout?.destroy() };
+};
+
+/** A shell drops variables that it cannot name, such as `api-key`, and macOS takes the linker's from it. */
+const isDroppedByShell = (name: string): boolean =>
+  !isShellName(name) || (isMac && /^(DY)?LD_/.test(name));
+
 /**
  * Each leader has a POSIX session of its own. A descendant that makes a group, as `timeout` and a
  * shell's jobs do, stays in that session, and one that calls `setsid` has left on purpose.
  */
-export const posixGroups: ProcessGroups = {
+export const posix: OperatingSystem = {
   spawn: ({ command, args, env, cwd, umask = "", onSocket, closesInherited }) => {
-    // A shell drops variables that it cannot name, such as `api-key`. env(1) puts them back.
-    const dropped = Object.entries(env).filter(([name]) => !isShellName(name));
+    // env(1) puts them back.
+    const dropped = Object.entries(env).filter(([name]) => isDroppedByShell(name));
     const restore =
       dropped.length === 0 ? [] : ["/usr/bin/env", "--", ...dropped.map((pair) => pair.join("="))];
     const stdio: Array<"pipe" | "ipc" | "ignore" | number> = ["pipe", "pipe", "pipe", "pipe"];
@@ -92,4 +124,22 @@ export const posixGroups: ProcessGroups = {
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],
     }),
+  memoryByTree,
+  spawnDaemon: ({ command, args, env, cwd }, logPath) => {
+    const log = openSync(logPath, "a", 0o600);
+    const starter = spawn("/bin/sh", ["-c", DETACH, "sh", command, ...args], {
+      cwd,
+      env,
+      detached: true,
+      stdio: ["ignore", "pipe", log],
+    });
+    closeSync(log);
+    return follow(starter);
+  },
+  spawnApplication: ({ command, args, env, cwd }) =>
+    follow(spawn(command, args, { cwd, env, detached: true, stdio: "ignore" })),
+  becomeIndependent: () => {
+    if (isMac) disclaimResponsibility();
+    return true;
+  },
 };
