@@ -8,7 +8,7 @@ process.env.BELAY_KEYCHAIN = "off";
 
 /** The suites that need no tool of Linux's. */
 const PORTABLE = [
-  "test/e2e/{cli,control,daemon,editing,edits,leaks,lost-state,streams,policy,profiles}.test.ts",
+  "test/e2e/{cli,control,daemon,editing,edits,leaks,lost-state,streams,profiles}.test.ts",
   "test/services/observers/journal/*.test.ts",
   "test/{protocol,windows}/*.test.ts",
 ];

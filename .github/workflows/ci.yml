@@ -30,3 +30,23 @@ jobs:
         with:
           persist-credentials: false
       - run: .ci/run
+
+  # There `npm test` runs the suites that need no tool of Linux's.
+  elsewhere:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [windows-2025, macos-15]
+    env:
+      # Nobody uses a runner's desktop, so the tests may.
+      BELAY_TEST_DESKTOP: "1"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - run: npm test

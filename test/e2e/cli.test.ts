@@ -1,6 +1,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { inProject, ON_TERMINAL, Workspace } from "../support/Workspace.ts";
+import {
+  isWindows,
+  isWine,
+  onPosix,
+  inProject,
+  ON_TERMINAL,
+  Workspace,
+} from "../support/Workspace.ts";
 
 const typed = {
   name: "zip.look_up",
@@ -129,7 +136,7 @@ test("the exit code says how far a call got", async () => {
   ]);
 });
 
-test.each([
+onPosix.each([
   ["during the call", {}, "call", 4],
   ["during the start", { silent: true }, "started", 3],
 ])("Ctrl-C %s says whether it was sent", async (_, options, awaited, exitCode) => {
@@ -175,20 +182,23 @@ test("a large result reaches a pipe whole, and a reader that leaves early is no 
   expect([await child.ended, child.errorText]).toEqual([0, ""]);
 });
 
-test("on a terminal, a tool's text stays text, waits show progress, and NO_COLOR is honoured", async () => {
-  const workspace = Workspace.with({ s: {} });
-  expect(
-    await onTerminal(
-      workspace,
-      give({ content: [{ type: "text", text: "\u001b]0;owned\u0007" }] }),
-    ),
-  ).toContain("\\u001b]0;owned\\u0007");
-  expect(await onTerminal(workspace, "call s.wait ms=2500")).toMatch(
-    /\d s {2}Waiting for s.wait.*waited/s,
-  );
-  expect(await onTerminal(workspace, "list s")).toContain("\u001b[1m");
-  expect(await onTerminal(workspace, "list s", { NO_COLOR: "1" })).not.toContain("\u001b");
-});
+onPosix(
+  "on a terminal, a tool's text stays text, waits show progress, and NO_COLOR is honoured",
+  async () => {
+    const workspace = Workspace.with({ s: {} });
+    expect(
+      await onTerminal(
+        workspace,
+        give({ content: [{ type: "text", text: "\u001b]0;owned\u0007" }] }),
+      ),
+    ).toContain("\\u001b]0;owned\\u0007");
+    expect(await onTerminal(workspace, "call s.wait ms=2500")).toMatch(
+      /\d s {2}Waiting for s.wait.*waited/s,
+    );
+    expect(await onTerminal(workspace, "list s")).toContain("\u001b[1m");
+    expect(await onTerminal(workspace, "list s", { NO_COLOR: "1" })).not.toContain("\u001b");
+  },
+);
 
 test("resources, read and prompts", async () => {
   const lists = {
@@ -222,11 +232,11 @@ test("with no configuration, list says where to put one", async () => {
   expect([code, stdout]).toEqual([0, expect.stringContaining(workspace.path("home/belay.json"))]);
 });
 
-test("the README's first command calls the real filesystem server", async () => {
+test.skipIf(isWine)("the README's first command calls the real filesystem server", async () => {
   const [, line] = /^npm (start -- call .*)$/m.exec(readFileSync(inProject("README.md"), "utf8"));
   const workspace = new Workspace().withDaemon();
-  const { code, stdout } = await workspace.run(line, {
-    command: ["npm"],
+  const { code, stdout } = await workspace.run(isWindows ? `/c npm ${line}` : line, {
+    command: [isWindows ? "cmd" : "npm"],
     cwd: inProject(""),
     env: { ...workspace.env, BELAY_CONFIG: "" },
   });

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { overHttp } from "../support/Agent.ts";
-import { stillRunning, Workspace } from "../support/Workspace.ts";
+import { isWine, onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const callsSeen = (workspace, count) =>
   expect.poll(() => workspace.ledger("call")).toHaveLength(count);
@@ -68,7 +68,7 @@ test("abort and release reach an agent's own and shared calls, and no other agen
   expect((await workspace.json("sessions")).find(({ name }) => name === bob.session).calls).toBe(1);
 });
 
-test("an agent that is suspended is named, and hides no other", async () => {
+onPosix("an agent that is suspended is named, and hides no other", async () => {
   const { workspace, ann, bob } = await twoAgents();
   ann.client.child.kill("SIGSTOP");
   const { code, stdout, stderr } = await workspace.run("status");
@@ -79,7 +79,7 @@ test("an agent that is suspended is named, and hides no other", async () => {
   ]);
 });
 
-test("the sessions of serve --http are seen too", async () => {
+test.skipIf(isWine)("the sessions of serve --http are seen too", async () => {
   const workspace = Workspace.with({ s: {} });
   const { url, headers } = await overHttp(workspace);
   await fetch(url, {

@@ -18,7 +18,14 @@ import { runDaemon } from "../../src/services/gateway/daemon/Daemon.ts";
 import { handOver } from "../../src/services/gateway/daemon/ClientContext.ts";
 import { loadConfig } from "../../src/services/config/Config.ts";
 import { viewOver } from "../../src/services/gateway/daemon/RemoteView.ts";
-import { CLI, descendantsOf, inProject, stillRunning, Workspace } from "../support/Workspace.ts";
+import {
+  onPosix,
+  CLI,
+  descendantsOf,
+  inProject,
+  stillRunning,
+  Workspace,
+} from "../support/Workspace.ts";
 
 const shared = (servers, rest) => Workspace.sharing(servers, rest).withDaemon();
 
@@ -78,65 +85,71 @@ test("a session whose own servers went with the daemon is told once for all of t
   expect((await plain.call("a__pid")).text).toBe(text);
 });
 
-test("the daemon is no descendant of the client that started it, and has none of its limits", async () => {
-  const workspace = new Workspace().withDaemon();
-  const { command, args } = workspace.fixture("s");
-  const script = 'echo "$(ulimit -n) $(ulimit -t) $(nice)" > limits; exec "$@"';
-  workspace.configure({
-    mcpServers: {
-      s: { command: "sh", args: ["-c", script, "sh", command, ...args], isolation: "shared" },
-    },
-  });
-  const limited = await workspace.serve({
-    command: [
-      "sh",
-      "-c",
-      'ulimit -n 100; ulimit -t 300; exec nice -n 15 "$@"',
-      "sh",
-      process.execPath,
-      CLI,
-    ],
-  });
-  await limited.call("s__echo");
-  expect(descendantsOf(limited.child.pid)).toEqual([]);
-  await workspace.run("call s.echo");
-  const [files, seconds, nice] = readFileSync(workspace.path("limits"), "utf8").trim().split(" ");
-  expect([Number(files) > 100, seconds, Number(nice) <= getPriority()]).toEqual([
-    true,
-    "unlimited",
-    true,
-  ]);
-  expect((await limited.call("s__echo")).text).toBe("{}");
-});
+onPosix(
+  "the daemon is no descendant of the client that started it, and has none of its limits",
+  async () => {
+    const workspace = new Workspace().withDaemon();
+    const { command, args } = workspace.fixture("s");
+    const script = 'echo "$(ulimit -n) $(ulimit -t) $(nice)" > limits; exec "$@"';
+    workspace.configure({
+      mcpServers: {
+        s: { command: "sh", args: ["-c", script, "sh", command, ...args], isolation: "shared" },
+      },
+    });
+    const limited = await workspace.serve({
+      command: [
+        "sh",
+        "-c",
+        'ulimit -n 100; ulimit -t 300; exec nice -n 15 "$@"',
+        "sh",
+        process.execPath,
+        CLI,
+      ],
+    });
+    await limited.call("s__echo");
+    expect(descendantsOf(limited.child.pid)).toEqual([]);
+    await workspace.run("call s.echo");
+    const [files, seconds, nice] = readFileSync(workspace.path("limits"), "utf8").trim().split(" ");
+    expect([Number(files) > 100, seconds, Number(nice) <= getPriority()]).toEqual([
+      true,
+      "unlimited",
+      true,
+    ]);
+    expect((await limited.call("s__echo")).text).toBe("{}");
+  },
+);
 
-test("under a frozen daemon calls end by their deadlines, none runs that was not sent, and daemon stop ends it", async () => {
-  const entry = { callTimeoutMs: 1500 };
-  const workspace = shared({ warm: { entry }, cold: { entry } });
-  const client = await workspace.serve();
-  await client.toolNames();
-  await client.call("warm__echo");
-  const command = workspace.run("call warm.hang");
-  await callsSeen(workspace, 2);
-  const pid = await daemonPid(workspace);
-  process.kill(pid, "SIGSTOP");
-  const [warm, cold] = await Promise.all([client.call("warm__echo"), client.call("cold__echo")]);
-  expect([warm.outcome, cold.outcome.delivery, (await command).code]).toEqual([
-    { delivery: "unknown", reason: "DeadlineExceeded" },
-    "not-sent",
-    4,
-  ]);
-  process.kill(pid, "SIGCONT");
-  await client.call("cold__pid");
-  expect(workspace.ledger("call").filter(({ name }) => name === "cold")).toMatchObject([
-    { tool: "pid" },
-  ]);
+onPosix(
+  "under a frozen daemon calls end by their deadlines, none runs that was not sent, and daemon stop ends it",
+  async () => {
+    const entry = { callTimeoutMs: 1500 };
+    const workspace = shared({ warm: { entry }, cold: { entry } });
+    const client = await workspace.serve();
+    await client.toolNames();
+    await client.call("warm__echo");
+    const command = workspace.run("call warm.hang");
+    await callsSeen(workspace, 2);
+    const pid = await daemonPid(workspace);
+    process.kill(pid, "SIGSTOP");
+    const [warm, cold] = await Promise.all([client.call("warm__echo"), client.call("cold__echo")]);
+    expect([warm.outcome, cold.outcome.delivery, (await command).code]).toEqual([
+      { delivery: "unknown", reason: "DeadlineExceeded" },
+      "not-sent",
+      4,
+    ]);
+    process.kill(pid, "SIGCONT");
+    await client.call("cold__pid");
+    expect(workspace.ledger("call").filter(({ name }) => name === "cold")).toMatchObject([
+      { tool: "pid" },
+    ]);
 
-  process.kill(pid, "SIGSTOP");
-  expect(await workspace.run("daemon stop")).toMatchObject({ code: 0 });
-  expect(stillRunning([pid])).toEqual([]);
-  await expect.poll(() => workspace.survivors(), { timeout: 5000 }).toEqual([]);
-  expect((await client.call("warm__echo")).text).toBe("{}");
-});
+    process.kill(pid, "SIGSTOP");
+    expect(await workspace.run("daemon stop")).toMatchObject({ code: 0 });
+    expect(stillRunning([pid])).toEqual([]);
+    await expect.poll(() => workspace.survivors(), { timeout: 5000 }).toEqual([]);
+    expect((await client.call("warm__echo")).text).toBe("{}");
+  },
+);
 
 test("daemon start, status and stop; and looking starts nothing", async () => {
   const workspace = shared({ s: { stubborn: true } });
@@ -166,7 +179,7 @@ test("daemon start, status and stop; and looking starts nothing", async () => {
   await expect.poll(() => stillRunning([pid])).toEqual([]);
 });
 
-test("a home whose path is too long for a socket works", async () => {
+onPosix("a home whose path is too long for a socket works", async () => {
   const workspace = shared({ s: {} });
   const before = readdirSync("/tmp");
   workspace.env.BELAY_HOME = workspace.path(`é ${"long".repeat(30)}`);
@@ -182,17 +195,20 @@ test("a home whose path is too long for a socket works", async () => {
   rmSync(`/tmp/${made[0]}`, { recursive: true });
 });
 
-test("where the socket's folder is open to others, a command says so and runs standalone", async () => {
-  const workspace = shared({ s: {} });
-  mkdirSync(workspace.path("home/state/run"), { recursive: true });
-  chmodSync(workspace.path("home/state/run"), 0o777);
-  expect(await workspace.run("call s.echo")).toMatchObject({
-    code: 0,
-    stdout: "{}\n",
-    stderr: expect.stringMatching(/Running standalone.*chmod 700/),
-  });
-  expect(workspace.survivors()).toEqual([]);
-});
+onPosix(
+  "where the socket's folder is open to others, a command says so and runs standalone",
+  async () => {
+    const workspace = shared({ s: {} });
+    mkdirSync(workspace.path("home/state/run"), { recursive: true });
+    chmodSync(workspace.path("home/state/run"), 0o777);
+    expect(await workspace.run("call s.echo")).toMatchObject({
+      code: 0,
+      stdout: "{}\n",
+      stderr: expect.stringMatching(/Running standalone.*chmod 700/),
+    });
+    expect(workspace.survivors()).toEqual([]);
+  },
+);
 
 /** A copy of the command. With a name, it is another build. */
 const install = (workspace, build) => {
@@ -257,7 +273,7 @@ test.each([
 test("a daemon whose socket has been deleted exits, since nobody can reach it", async () => {
   const workspace = shared({});
   const { pid } = await workspace.json("daemon start");
-  rmSync(workspace.path("home"), { recursive: true });
+  rmSync(workspace.path("home/state/run"), { recursive: true });
   await expect.poll(() => stillRunning([pid])).toEqual([]);
 });
 
@@ -299,58 +315,64 @@ test("abandoned sessions are released when their leases end, and then the daemon
   expect(readdirSync(`${state}/run`)).toEqual([]);
 });
 
-test("whoever starts the daemon lends it neither their umask nor their Node settings", async () => {
-  const workspace = new Workspace().withDaemon();
-  const { command, args } = workspace.fixture("s", { says: "key is" });
-  const entry = {
-    command: "sh",
-    args: ["-c", 'umask > umask; exec "$@"', "sh", command, ...args],
-    inheritEnv: true,
-  };
-  workspace.configure({ mcpServers: { s: entry } });
-  const under = (umask, env) => ({
-    command: ["sh", "-c", `umask ${umask}; exec "$@"`, "sh", process.execPath, CLI],
-    env: { ...workspace.env, ...env },
-  });
-  writeFileSync(
-    workspace.path("hook.cjs"),
-    `require("fs").appendFileSync("${workspace.path("hooked")}", process.argv[3] + " ")`,
-  );
-  await workspace.run(
-    "daemon start",
-    under("000", { NODE_OPTIONS: `--require ${workspace.path("hook.cjs")}` }),
-  );
-  await workspace.run("call s.echo", under("077", { API_KEY: "hunter2-hunter2" }));
-  expect(
-    ["umask", "hooked"].map((name) => readFileSync(workspace.path(name), "utf8").trim()),
-  ).toEqual(["0077", "start"]);
-  expect((await workspace.run("logs s")).stdout).toBe("key is ${API_KEY}\n");
-});
+onPosix(
+  "whoever starts the daemon lends it neither their umask nor their Node settings",
+  async () => {
+    const workspace = new Workspace().withDaemon();
+    const { command, args } = workspace.fixture("s", { says: "key is" });
+    const entry = {
+      command: "sh",
+      args: ["-c", 'umask > umask; exec "$@"', "sh", command, ...args],
+      inheritEnv: true,
+    };
+    workspace.configure({ mcpServers: { s: entry } });
+    const under = (umask, env) => ({
+      command: ["sh", "-c", `umask ${umask}; exec "$@"`, "sh", process.execPath, CLI],
+      env: { ...workspace.env, ...env },
+    });
+    writeFileSync(
+      workspace.path("hook.cjs"),
+      `require("fs").appendFileSync("${workspace.path("hooked")}", process.argv[3] + " ")`,
+    );
+    await workspace.run(
+      "daemon start",
+      under("000", { NODE_OPTIONS: `--require ${workspace.path("hook.cjs")}` }),
+    );
+    await workspace.run("call s.echo", under("077", { API_KEY: "hunter2-hunter2" }));
+    expect(
+      ["umask", "hooked"].map((name) => readFileSync(workspace.path(name), "utf8").trim()),
+    ).toEqual(["0077", "start"]);
+    expect((await workspace.run("logs s")).stdout).toBe("key is ${API_KEY}\n");
+  },
+);
 
-test("the daemon reads no client's files: a pipe serves, and a broken file is survived across its restart", async () => {
-  const workspace = shared({ s: {} });
-  const piped = {
-    command: [
-      "sh",
-      "-c",
-      'cat config.json | "$@" --config /dev/stdin',
-      "sh",
-      process.execPath,
-      CLI,
-    ],
-  };
-  expect(await workspace.run("call s.echo", piped)).toEqual({
-    code: 0,
-    stdout: "{}\n",
-    stderr: "",
-  });
+onPosix(
+  "the daemon reads no client's files: a pipe serves, and a broken file is survived across its restart",
+  async () => {
+    const workspace = shared({ s: {} });
+    const piped = {
+      command: [
+        "sh",
+        "-c",
+        'cat config.json | "$@" --config /dev/stdin',
+        "sh",
+        process.execPath,
+        CLI,
+      ],
+    };
+    expect(await workspace.run("call s.echo", piped)).toEqual({
+      code: 0,
+      stdout: "{}\n",
+      stderr: "",
+    });
 
-  const client = await workspace.serve();
-  workspace.configure("{");
-  await expect.poll(() => client.child.errorText).toContain("last good configuration");
-  await workspace.run("daemon stop");
-  expect((await client.call("s__echo")).text).toBe("{}");
-});
+    const client = await workspace.serve();
+    workspace.configure("{");
+    await expect.poll(() => client.child.errorText).toContain("last good configuration");
+    await workspace.run("daemon stop");
+    expect((await client.call("s__echo")).text).toBe("{}");
+  },
+);
 
 test("a client cannot speak to the daemon as its belay does", async () => {
   const client = await shared({ s: {} }, { policy: [{ tools: "*", action: "deny" }] }).serve();
@@ -389,21 +411,24 @@ test.each([
   },
 );
 
-test("a request that comes while the daemon is closing goes to the next, and a serve that is stopped answers its calls", async () => {
-  const workspace = shared({ s: { stubborn: true } });
-  const client = await workspace.serve();
-  const cut = client.call("s__hang");
-  await callsSeen(workspace, 1);
-  const stopping = workspace.run("daemon stop");
-  await cut;
-  expect((await client.call("s__echo")).text).toBe("{}");
-  await stopping;
+onPosix(
+  "a request that comes while the daemon is closing goes to the next, and a serve that is stopped answers its calls",
+  async () => {
+    const workspace = shared({ s: { stubborn: true } });
+    const client = await workspace.serve();
+    const cut = client.call("s__hang");
+    await callsSeen(workspace, 1);
+    const stopping = workspace.run("daemon stop");
+    await cut;
+    expect((await client.call("s__echo")).text).toBe("{}");
+    await stopping;
 
-  const last = client.call("s__hang");
-  await callsSeen(workspace, 3);
-  client.child.kill("SIGTERM");
-  expect((await last).outcome).toEqual({ delivery: "unknown", reason: "Interrupted" });
-});
+    const last = client.call("s__hang");
+    await callsSeen(workspace, 3);
+    client.child.kill("SIGTERM");
+    expect((await last).outcome).toEqual({ delivery: "unknown", reason: "Interrupted" });
+  },
+);
 
 test.runIf(process.platform === "linux")(
   "the daemon is not held to the processors of the client that started it",

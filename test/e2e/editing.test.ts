@@ -10,7 +10,7 @@ import {
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { Household } from "../support/Household.ts";
-import { CLI } from "../support/Workspace.ts";
+import { modes, onPosix, CLI } from "../support/Workspace.ts";
 
 const OWN = "home/belay.json";
 const modeOf = (path) => statSync(path).mode & 0o777;
@@ -41,7 +41,7 @@ test("add writes a server that runs, and keeps its secret out of the file", asyn
   const { env } = JSON.parse((await home.belay("call s.env --standalone")).stdout);
   expect(env).toMatchObject({ API_KEY: "hush${x}", TOKEN: "hush-hush", MODE: "a=b" });
   const stowed = home.json(OWN).mcpServers.s.env.TOKEN.slice("${file:".length, -1);
-  expect([stowed, dirname(stowed), home.at(OWN)].map(modeOf)).toEqual([0o600, 0o700, 0o600]);
+  expect([stowed, dirname(stowed), home.at(OWN)].map(modeOf)).toEqual(modes(0o600, 0o700, 0o600));
 });
 
 test.each([
@@ -71,7 +71,7 @@ test.each([
   expect([code, stderr, home.text(OWN)]).toEqual([2, expect.stringMatching(message), before]);
 });
 
-test("edits keep comments, line ends, encoding, mode and links", async () => {
+onPosix("edits keep comments, line ends, encoding, mode and links", async () => {
   const bytes = (...lines) => Buffer.from(`\uFEFF${lines.join("\r\n")}`, "utf16le");
   const head = ["// top é", "{", '\t"mcpServers": {', "\t\t// about a"];
   const tail = ["\t}", "} // end"];
@@ -127,7 +127,7 @@ test("a project's file starts nothing until it is trusted, and then only as it w
   expect([projectFile, existsSync(record)]).toEqual([home.at("./belay.json"), false]);
 
   expect(await home.belayJson("trust")).toMatchObject({ trusted: true, servers: ["theirs"] });
-  expect([modeOf(record), modeOf(dirname(record))]).toEqual([0o600, 0o700]);
+  expect([modeOf(record), modeOf(dirname(record))]).toEqual(modes(0o600, 0o700));
   expect((await home.belay("call theirs.env --standalone")).code).toBe(0);
   expect((await home.belay("call theirs.pid --standalone")).stderr).toContain("theirs.pid");
   expect(home.load()).toMatchObject({
@@ -239,10 +239,10 @@ test("share gives a server an empty folder of belay's, in which it then runs", a
   home.env.BELAY_HOME = home.at("~/belay");
   home.write("~/belay/belay.json", { mcpServers: { s: home.fixture("s") } });
   expect((await home.belay("share s")).stdout).toMatch(
-    /Wrote "isolation": "shared" and "cwd": "~\/belay\/state\/shared".*every project/s,
+    /Wrote "isolation": "shared" and "cwd": "~[\\/]+belay[\\/]+state[\\/]+shared".*every project/s,
   );
   const { cwd } = JSON.parse((await home.belay("call s.env")).stdout);
-  expect([cwd, modeOf(cwd)]).toEqual([home.at("~/belay/state/shared"), 0o700]);
+  expect([cwd, modeOf(cwd)]).toEqual([home.at("~/belay/state/shared"), ...modes(0o700)]);
   expect(await home.belayJson("share s")).toMatchObject({ changed: false });
 });
 
@@ -275,7 +275,7 @@ const inDeletedFolder = (line) => {
   return new Household().run(line, { command: ["sh", "-c", script, "sh", process.execPath, CLI] });
 };
 
-test.each(["list", "call s.t", "serve", "doctor", "import", "trust", "add s -- x", "share s"])(
+onPosix.each(["list", "call s.t", "serve", "doctor", "import", "trust", "add s -- x", "share s"])(
   "in a deleted folder, %s says so",
   async (line) => {
     expect(await inDeletedFolder(line)).toMatchObject({
@@ -285,7 +285,7 @@ test.each(["list", "call s.t", "serve", "doctor", "import", "trust", "add s -- x
   },
 );
 
-test.each(["stop", "resume", "status", "daemon stop", "calls", "--help", "share --help"])(
+onPosix.each(["stop", "resume", "status", "daemon stop", "calls", "--help", "share --help"])(
   "in a deleted folder, %s works",
   async (line) => {
     expect(await inDeletedFolder(line)).toMatchObject({ code: 0, stderr: "" });

@@ -1,6 +1,7 @@
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { stillRunning, Workspace } from "../support/Workspace.ts";
+import { replaceFile } from "../../src/native/files/AtomicFile.ts";
+import { onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const STATE_LOST = { delivery: "not-sent", reason: "StateLost" };
 
@@ -12,13 +13,11 @@ describe.each(["standalone", "through the daemon"])("%s", (mode) => {
     const client = await workspace.serve({ flags: ["--session", "named"] });
     await client.toolNames();
     // As editors save: a new file takes the old one's place.
-    const edit = (config) => {
-      writeFileSync(
-        workspace.path("draft"),
+    const edit = (config) =>
+      replaceFile(
+        workspace.configPath,
         typeof config === "string" ? config : JSON.stringify(config),
       );
-      renameSync(workspace.path("draft"), workspace.configPath);
-    };
     const entries = (options) =>
       Object.fromEntries(
         Object.entries(options).map(([name, each]) => [name, workspace.fixture(name, each)]),
@@ -71,7 +70,7 @@ describe.each(["standalone", "through the daemon"])("%s", (mode) => {
     expect(workspace.ledger("call")).toHaveLength(2);
   });
 
-  test("a server whose folder was replaced is started in the new one", async () => {
+  onPosix("a server whose folder was replaced is started in the new one", async () => {
     const { workspace, client, edit, entries } = await setUp({});
     mkdirSync(workspace.path("project"));
     const cwd = "project";

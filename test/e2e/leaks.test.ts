@@ -6,7 +6,14 @@ import { expect, onTestFinished, test } from "vitest";
 import { memoryByTree } from "../../src/native/process/System.ts";
 import { posix } from "../../src/native/process/PosixSystem.ts";
 import { Processes } from "../../src/native/process/Processes.ts";
-import { descendantsOf, processTable, stillRunning, Workspace } from "../support/Workspace.ts";
+import {
+  isWindows,
+  onPosix,
+  descendantsOf,
+  processTable,
+  stillRunning,
+  Workspace,
+} from "../support/Workspace.ts";
 
 const WITHIN_5_S = { timeout: 5000 };
 
@@ -21,7 +28,7 @@ const behindShell = (script) => {
 const reaperOf = ({ child }) =>
   processTable().find(({ parent, args }) => parent === child.pid && args.endsWith("reaper"));
 
-test.each(["EOF", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGKILL of its group"])(
+onPosix.each(["EOF", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGKILL of its group"])(
   "after %s, nothing is left of a wrapped server that ignores EOF and SIGTERM and has a child",
   async (ending) => {
     const workspace = behindShell('"$@"; exit');
@@ -40,7 +47,7 @@ test.each(["EOF", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGKILL of its grou
   },
 );
 
-test("a server that npx started is ended with it", async () => {
+onPosix("a server that npx started is ended with it", async () => {
   const workspace = new Workspace();
   const { args } = workspace.fixture("s", { stubborn: true });
   const line = ["node", ...args].map((word) => `'${word}'`).join(" ");
@@ -53,7 +60,7 @@ test("a server that npx started is ended with it", async () => {
   await expect.poll(() => stillRunning(family), WITHIN_5_S).toEqual([]);
 });
 
-test("the group is ended when the wrapper exits and its child stays", async () => {
+onPosix("the group is ended when the wrapper exits and its child stays", async () => {
   const workspace = behindShell('exec 4<&0; "$@" <&4 & until [ -e leave ]; do sleep 0.05; done');
   const client = await workspace.serve();
   await client.call("s__pid");
@@ -63,7 +70,7 @@ test("the group is ended when the wrapper exits and its child stays", async () =
   expect(client.child.exitCode).toBeNull();
 });
 
-test.each(["EOF", "SIGTERM", "SIGKILL"])(
+onPosix.each(["EOF", "SIGTERM", "SIGKILL"])(
   "after %s, nothing is left of children that have made groups of their own",
   async (ending) => {
     const workspace = Workspace.with({ s: { jobs: true } });
@@ -76,7 +83,7 @@ test.each(["EOF", "SIGTERM", "SIGKILL"])(
   },
 );
 
-test("a server's jobs end when it dies, and those of another server stay", async () => {
+onPosix("a server's jobs end when it dies, and those of another server stay", async () => {
   const workspace = Workspace.with({ s: { jobs: true }, other: { jobs: true } });
   const client = await workspace.serve();
   await client.call("other__pid");
@@ -89,7 +96,7 @@ test("a server's jobs end when it dies, and those of another server stay", async
   expect(jobsOf("other")).toHaveLength(2);
 });
 
-it.live("a server's memory includes that of its jobs", () =>
+it.live.skipIf(isWindows)("a server's memory includes that of its jobs", () =>
   Effect.gen(function* () {
     const hog = `const kept = Buffer.alloc(200 * 2 ** 20, 1); console.log("full"); setInterval(() => kept, 1000)`;
     yield* Effect.gen(function* () {
@@ -107,7 +114,7 @@ it.live("a server's memory includes that of its jobs", () =>
   }),
 );
 
-it.live(
+it.live.skipIf(isWindows)(
   "a stranger that has been given the id of a leader that has exited is not taken for it",
   () =>
     Effect.gen(function* () {
@@ -129,7 +136,7 @@ test("first calls that race start one process", async () => {
   );
 });
 
-test("closing during a start ends the process, and the call is not sent", async () => {
+onPosix("closing during a start ends the process, and the call is not sent", async () => {
   const workspace = Workspace.with({ s: { silent: true, stubborn: true } });
   const client = await workspace.serve();
   const answer = client.call("s__pid");
@@ -140,7 +147,7 @@ test("closing during a start ends the process, and the call is not sent", async 
   expect(workspace.survivors()).toEqual([]);
 });
 
-test("a reaper that is killed is replaced", async () => {
+onPosix("a reaper that is killed is replaced", async () => {
   const workspace = Workspace.with({ s: { stubborn: true } });
   const client = await workspace.serve();
   await client.call("s__pid");
@@ -178,7 +185,7 @@ test("a command leaves no process behind by the time it exits", async () => {
   expect(stillRunning(family)).toEqual([]);
 });
 
-test.each(["EOF", "SIGKILL"])(
+onPosix.each(["EOF", "SIGKILL"])(
   "after %s, a descendant that has called setsid is left alone",
   async (ending) => {
     const workspace = new Workspace();

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { stillRunning, Workspace } from "../support/Workspace.ts";
+import { onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const LOST = { delivery: "not-sent", reason: "StateLost" };
 
@@ -69,7 +69,7 @@ test("sessions are told of a daemon that died while they had no connection", asy
   expect(codes).toEqual([0, 3, 0, 0, 0]);
 });
 
-test("a command that finds its daemon frozen runs nothing without it", async () => {
+onPosix("a command that finds its daemon frozen runs nothing without it", async () => {
   const workspace = Workspace.with({ s: {} }).withDaemon();
   await workspace.run("call s.echo");
   const { pid } = await workspace.json("daemon status");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { startHost, startLender } from "../services/integrations/lending/support/Hosting.ts";
 import { Household } from "../support/Household.ts";
-import { Workspace } from "../support/Workspace.ts";
+import { onPosix, Workspace } from "../support/Workspace.ts";
 
 const PROFILES = { onlyA: { servers: ["a"] }, notA: { excludeServers: ["a"] } };
 const X = { command: "x" };
@@ -38,7 +38,7 @@ test("commands with different profiles share a daemon, and nothing else", async 
   expect((await workspace.run("list --profile notA")).stdout).not.toMatch(/^a\b/m);
 });
 
-test("a token's profile holds for servers, for what is lent, and through edits", async () => {
+onPosix("a token's profile holds for servers, for what is lent, and through edits", async () => {
   const profiles = { ...PROFILES, near: { excludeServers: ["far"] } };
   const workspace = Workspace.with({ a: {}, b: {} }, { profiles });
   const host = await startHost(workspace);

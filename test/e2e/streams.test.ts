@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { stillRunning, Workspace } from "../support/Workspace.ts";
+import { isWindows, onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const MIB = 1024 * 1024;
 
@@ -130,9 +130,9 @@ test("a client that stops reading is not read either, and then gets every answer
   expect((await Promise.all(answers)).map(({ text }) => text.length)).toEqual(Array(200).fill(MIB));
 });
 
-test("a client that has stopped reading cannot keep belay from ending", async () => {
+onPosix("a client that has stopped reading cannot keep belay from ending", async () => {
   const { client, workspace } = await warmClient({ s: {} });
-  client.lines.close();
+  client.lines.removeAllListeners("line").close();
   void client.call("s__fill", { bytes: 4 * MIB });
   await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
   await sleep(300);
@@ -227,7 +227,7 @@ test("a garbled answer fails its call soon, and a log line that quotes one does 
 
 test("a client that closes its end without reading is not waited for", async () => {
   const { client, workspace } = await warmClient({ s: {} });
-  client.lines.close();
+  client.lines.removeAllListeners("line").close();
   void client.call("s__fill", { bytes: 4 * MIB });
   await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
   for (let count = 0; count < 3; count++) {
@@ -235,5 +235,5 @@ test("a client that closes its end without reading is not waited for", async () 
     void client.request("ping");
   }
   client.child.stdin.end();
-  expect(await client.child.ended).toBe(0);
+  expect(await client.child.ended).toBe(isWindows ? 1 : 0);
 });

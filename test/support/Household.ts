@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { parse } from "jsonc-parser";
 import { loadConfig } from "../../src/services/config/Config.ts";
-import { Workspace } from "./Workspace.ts";
+import { isWindows, Workspace } from "./Workspace.ts";
 
 /** A user with a home folder (`user/`), a project (`my projé/`) and no variables but those given. */
 export class Household extends Workspace {
@@ -11,7 +11,14 @@ export class Household extends Workspace {
   constructor(files = {}, env = {}) {
     super();
     const { PATH } = process.env;
-    this.env = { PATH, HOME: this.path("user"), BELAY_HOME: this.path("home"), ...env };
+    const ofWindows = isWindows && { USERPROFILE: this.path("user") };
+    this.env = {
+      PATH,
+      ...ofWindows,
+      HOME: this.path("user"),
+      BELAY_HOME: this.path("home"),
+      ...env,
+    };
     mkdirSync(this.project);
     for (const [name, content] of Object.entries(files)) this.write(name, content);
   }

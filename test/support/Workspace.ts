@@ -13,13 +13,16 @@ import { join } from "node:path";
 import { setImmediate as turn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { onTestFinished, test } from "vitest";
-import { listProcesses, programOf } from "../../src/native/windows/ProcessInfo.ts";
+import { listProcesses, programOf, residentBytesOf } from "../../src/native/windows/ProcessInfo.ts";
 import { RawClient } from "./RawClient.ts";
 
 export const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 export const isWindows = process.platform === "win32";
 export const isWine = isWindows && "WINEPREFIX" in process.env;
+
+/** The modes that files should have. Windows has none, and gives the same for all. */
+export const modes = (...wanted) => wanted.map((mode) => (isWindows ? 0o666 : mode));
 
 /** For a test that needs signals, a shell or file modes. */
 export const onPosix = test.skipIf(isWindows);
@@ -51,11 +54,15 @@ const askPs = () =>
       args,
     }));
 
+const describeOnWindows = ({ pid, parent }) => ({
+  pid,
+  parent,
+  args: programOf(pid) ?? "",
+  mebibytes: residentBytesOf(pid) / 2 ** 20,
+});
+
 /** Every process but zombies, which run nothing and hold nothing. */
-export const processTable = () =>
-  isWindows
-    ? listProcesses().map((each) => ({ ...each, args: programOf(each.pid) ?? "" }))
-    : askPs();
+export const processTable = () => (isWindows ? listProcesses().map(describeOnWindows) : askPs());
 
 export const stillRunning = (pids) => processTable().filter(({ pid }) => pids.includes(pid));
 

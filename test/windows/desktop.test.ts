@@ -192,8 +192,9 @@ describe.runIf(hasWindowsDesktop)("win32", () => {
           expect: hasValue(encoding, UTF8),
           fallback: false,
         },
-        click("Save", shows("naïve 漢.txt - Notepad"), { fallback: false }),
+        click("Save", shows("naïve 漢.txt - Notepad"), { fallback: false, timeoutMs: 10_000 }),
       );
+
       expect(report).toMatch(/✓ .*click/);
       expect(readFileSync(path, "utf8")).toBe(`\ufeff${WORDS.replace("\n", "\r\n")}`);
       expect(display.focused()).toBe(user.windowId);

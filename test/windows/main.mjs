@@ -45,6 +45,7 @@ for (const name of SOURCES) {
 const display = await Display.start();
 const prefix = join(CACHE, "wine");
 const env = {
+  HOME: prefix,
   WINEPREFIX: prefix,
   WINEARCH: "win64",
   WINEDEBUG: "-all",
@@ -63,6 +64,7 @@ const reader = fs.openSync(logPath, "r");
 const passOn = () => process.stdout.write(fs.readFileSync(reader));
 const following = setInterval(passOn, 200);
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => run("wineserver", ["-k"]));
+fs.mkdirSync(prefix, { recursive: true });
 try {
   if (!fs.existsSync(join(prefix, "drive_c/node"))) {
     await run("wineboot", ["-i"]);
@@ -100,13 +102,10 @@ try {
   fs.writeFileSync(definition, "EXPORTS\nProcessPrng = advapi32.SystemFunction036\n");
   const library = join(prefix, "drive_c/windows/system32/bcryptprimitives.dll");
   execFileSync("x86_64-w64-mingw32-ld", ["--shared", "--entry=0", "-o", library, definition]);
-  for (const [name, target] of Object.entries({ node: folderOf(NODE), belay: project })) {
-    fs.rmSync(join(prefix, "drive_c", name), { force: true });
-    fs.symlinkSync(target, join(prefix, "drive_c", name));
-  }
-  const inside = String.raw`process.chdir("C:\\belay"); import("file:///C:/belay/node_modules/vitest/vitest.mjs")`;
-  const args = ["node", "-e", inside, "vitest", "run", ...process.argv.slice(2)];
-  process.exitCode = (await run("wine", args, { stdio: ["ignore", log, log] })) ?? 1;
+  fs.rmSync(join(prefix, "drive_c/node"), { force: true });
+  fs.symlinkSync(folderOf(NODE), join(prefix, "drive_c/node"));
+  const args = ["node", "node_modules/vitest/vitest.mjs", "run", ...process.argv.slice(2)];
+  process.exitCode = (await run("wine", args, { cwd: project, stdio: ["ignore", log, log] })) ?? 1;
 } finally {
   await run("wineserver", ["-k"]);
   await run("wineserver", ["-w"]);

@@ -8,6 +8,7 @@ import { Job } from "../../src/native/windows/Jobs.ts";
 import { pipeName } from "../../src/native/windows/NamedPipes.ts";
 import { replaceFile } from "../../src/native/files/AtomicFile.ts";
 import { spawnApart } from "../../src/native/windows/Breakaway.ts";
+import { RawClient } from "../support/RawClient.ts";
 import { descendantsOf, isWindows, isWine, stillRunning, Workspace } from "../support/Workspace.ts";
 
 /** A stubborn server behind a .cmd file, as every npx server is. */
@@ -70,12 +71,12 @@ describe.runIf(isWindows)("on Windows", () => {
     "no other client's server ends with a client's job that %s",
     async (_kind, flags, hasDaemon) => {
       const workspace = Workspace.sharing({ s: {} }).withDaemon();
-      const first = await workspace.serve();
+      const first = new RawClient(workspace.spawn(["serve"]));
       const job = new Job(flags);
       job.adopt(first.child.pid);
-      await workspace.run("daemon stop");
+      await first.request("initialize", { protocolVersion: "2025-11-25", capabilities: {} });
       await first.call("s__pid");
-      expect(first.child.errorText.includes("belay daemon start")).toBe(!hasDaemon);
+      expect(first.child.errorText).toMatch(hasDaemon ? /^$/ : /belay daemon start/);
       const second = await workspace.serve();
       const { text } = await second.call("s__pid");
       job.terminate();
@@ -168,7 +169,7 @@ describe.runIf(isWindows)("on Windows", () => {
     expect((await workspace.run("token list", { env })).stdout).toMatch(/old.*new|new.*old/s);
   });
 
-  test("npx is found beside belay's Node", async () => {
+  test("npm is found beside belay's Node", async () => {
     const workspace = new Workspace();
     const { args } = workspace.fixture("s");
     fs.writeFileSync(

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Timing } from "../../actor/Timing.ts";
 import * as StreamTransport from "../../native/framing/StreamTransport.ts";
+import { standardOutput } from "../../native/framing/Streams.ts";
 import { ENVELOPE_BYTES, limitsWith } from "../../protocol/Limits.ts";
 import { describeServers, readConfig } from "../Configuration.ts";
 import { Shutdown, wrongUsage } from "../Exit.ts";
@@ -44,7 +45,7 @@ export const serve = Command.make(
       );
 
     const limits = limitsWith(config.limits);
-    const transport = yield* StreamTransport.make(process.stdin, process.stdout, {
+    const transport = yield* StreamTransport.make(process.stdin, yield* standardOutput, {
       maxBytes: limits.argumentBytes + ENVELOPE_BYTES,
     });
     const { stdioServerLayer } = yield* Effect.promise(() => import("../../layers/StdioServer.ts"));

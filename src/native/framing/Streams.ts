@@ -1,5 +1,9 @@
+import { createWriteStream } from "node:fs";
 import type { Readable, Writable } from "node:stream";
+import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
 import type { Piece } from "../../protocol/json/RawJson.ts";
+import { isWindows } from "../Platform.ts";
 
 /** A stream that has kept belay busy for this long lets the other streams have a turn. */
 const FAIR_SHARE_MS = 3;
@@ -52,3 +56,15 @@ export const endWith = (message: Writable, pieces: ReadonlyArray<Piece>): void =
   for (const piece of pieces.slice(0, -1)) message.write(piece);
   message.end(pieces.at(-1));
 };
+
+/** On Windows Node's own waits for its reader, so a client that stops reading would stop belay. */
+export const standardOutput: Effect.Effect<Writable, never, Scope.Scope> = isWindows
+  ? Effect.acquireRelease(
+      Effect.sync(() => createWriteStream("", { fd: 1, autoClose: false })),
+      // Node would not exit while one of its threads is still writing.
+      (output) =>
+        Effect.sync(
+          () => output.writable && output.writableLength > 0 && process.kill(process.pid),
+        ),
+    )
+  : Effect.sync(() => process.stdout);

@@ -4,6 +4,8 @@ import { hostname } from "node:os";
 import { sha256 } from "../../internal/Digest.ts";
 import { orNothing } from "../../internal/OrNothing.ts";
 import { errorCode } from "../files/Files.ts";
+import { isWindows } from "../Platform.ts";
+import { startOf } from "../windows/ProcessInfo.ts";
 import { statOf } from "./Proc.ts";
 
 /** `unknown`: the owner is on another machine or container, or a reused pid cannot be ruled out. */
@@ -23,8 +25,14 @@ const isRunning = (pid: number): boolean => {
   }
 };
 
-/** On Linux only. `birth` tells a process from a later one that has been given its id. */
+/** On Linux and Windows. `birth` tells a process from a later one that has been given its id. */
 const inspect = (pid: number): { birth: string; isZombie: boolean } | undefined => {
+  if (isWindows) {
+    const startMs = orNothing(() => startOf(pid));
+    return startMs === undefined
+      ? undefined
+      : { birth: shortHash(String(startMs)), isZombie: false };
+  }
   const stat = statOf(pid);
   const boot = orNothing(() => fs.readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
   if (stat === undefined || !boot) return undefined;

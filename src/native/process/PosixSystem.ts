@@ -1,4 +1,4 @@
-import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import type { Writable } from "node:stream";
 import * as Effect from "effect/Effect";
@@ -7,7 +7,7 @@ import { hasExited, isShellName, type Launch, trySignal } from "./Launch.ts";
 import { inheritedDescriptors } from "./Proc.ts";
 import { memoryByTree, processTable, SESSIONS_FUNCTION } from "./ProcessTable.ts";
 import { disclaimResponsibility } from "./Responsibility.ts";
-import type { Independent, OperatingSystem } from "./System.ts";
+import { follow, type OperatingSystem } from "./System.ts";
 
 // The command waits behind descriptor 3 until the reaper knows its group, so no instant is
 // uncovered. If belay dies first, the read fails and the command never runs.
@@ -37,23 +37,6 @@ const DETACH = `for limit in t f d v; do
 done 2>/dev/null
 { ulimit -H -n 1048576; taskset -cp 0-1023 $$; ionice -c 0 -p $$; } >/dev/null 2>&1
 "$@" &`;
-
-const follow = (child: ChildProcess): Independent => {
-  let said = "";
-  let ending: ReturnType<Independent["ending"]>;
-  child.stdout?.on("data", (chunk: Buffer) => (said += chunk.toString()));
-  child.on(
-    "error",
-    ({ code }: NodeJS.ErrnoException) =>
-      (ending = { said, fault: `could not be started (${code})` }),
-  );
-  child.on("close", (code, signal) => {
-    const fault = code === null ? `was ended by ${signal}` : `exited with code ${code}`;
-    ending ??= { said, ...(code !== 0 && { fault }) };
-  });
-  child.unref();
-  return { pid: child.pid, ending: () => ending, close: () => child.stdout?.destroy() };
-};
 
 /** A shell drops variables that it cannot name, such as `api-key`, and macOS takes the linker's from it. */
 const isDroppedByShell = (name: string): boolean =>

@@ -12,6 +12,23 @@ export interface Independent {
   readonly close: () => void;
 }
 
+export const follow = (child: ChildProcess): Independent => {
+  let said = "";
+  let ending: ReturnType<Independent["ending"]>;
+  child.stdout?.on("data", (chunk: Buffer) => (said += chunk.toString()));
+  child.on(
+    "error",
+    ({ code }: NodeJS.ErrnoException) =>
+      (ending = { said, fault: `could not be started (${code})` }),
+  );
+  child.on("close", (code, signal) => {
+    const fault = code === null ? `was ended by ${signal}` : `exited with code ${code}`;
+    ending ??= { said, ...(code !== 0 && { fault }) };
+  });
+  child.unref();
+  return { pid: child.pid, ending: () => ending, close: () => child.stdout?.destroy() };
+};
+
 /** How one operating system starts, measures and ends processes together with their descendants. */
 export interface OperatingSystem {
   /** The group's id is its leader's pid. Where the system allows, nothing runs before `begin`. */

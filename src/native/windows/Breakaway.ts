@@ -13,6 +13,7 @@ const createFile = kernel(
 );
 const createPipe = kernel("int CreatePipe(void*, void*, void*, uint32_t)");
 const peekPipe = kernel("int PeekNamedPipe(intptr_t, void*, uint32_t, void*, void*, void*)");
+const readFile = kernel("int ReadFile(intptr_t, void*, uint32_t, void*, void*)");
 const getExitCode = kernel("int GetExitCodeProcess(intptr_t, void*)");
 const getLastError = kernel("uint32_t GetLastError()");
 
@@ -33,7 +34,7 @@ export interface Apart {
   readonly pid: number;
   /** Undefined while it runs. */
   readonly exitCode: () => number | undefined;
-  /** The beginning of its stdout, if it has a log. */
+  /** Its stdout, if it has a log. */
   readonly said: () => string;
   readonly close: () => void;
 }
@@ -92,18 +93,24 @@ export const spawnApart = ({ command, args, env, cwd }: Launch, logPath?: string
     close();
     throw Object.assign(new Error(code), { code });
   }
+  let said = "";
+  const readAll = (): void => {
+    const [bytes, count] = [structure(4096), structure(4)];
+    while (peekPipe(handleAt(reading), null, 0, null, count, null) && count.readUInt32LE() > 0) {
+      readFile(handleAt(reading), bytes, bytes.length, count, null);
+      said += bytes.toString("utf8", 0, count.readUInt32LE());
+    }
+  };
   return {
     close,
     pid: started.readUInt32LE(STARTED.pid),
     exitCode: () => {
+      // Node flushes a pipe as it exits, which waits for the reader.
+      readAll();
       const exit = structure(4);
       getExitCode(handleAt(started, STARTED.process), exit);
       return exit.readUInt32LE() === STILL_ACTIVE ? undefined : exit.readUInt32LE();
     },
-    said: () => {
-      const [bytes, count] = [structure(256), structure(4)];
-      peekPipe(handleAt(reading), bytes, bytes.length, count, null, null);
-      return bytes.toString("utf8", 0, count.readUInt32LE());
-    },
+    said: () => (readAll(), said),
   };
 };

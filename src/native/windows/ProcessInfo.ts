@@ -54,7 +54,7 @@ export const storeIdOf = (pid: number): string | undefined =>
     ),
   ) || undefined;
 
-const residentBytesOf = (pid: number): number =>
+export const residentBytesOf = (pid: number): number =>
   withProcess(pid, (handle) => {
     const counters = structure(COUNTERS.bytes);
     getMemoryInfo(handle, counters, COUNTERS.bytes);

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import crossSpawn from "cross-spawn";
 import * as Effect from "effect/Effect";
 import { hasExited, type Launch, trySignal } from "../process/Launch.ts";
-import type { Independent, OperatingSystem } from "../process/System.ts";
+import { follow, type Independent, type OperatingSystem } from "../process/System.ts";
 import { spawnApart } from "./Breakaway.ts";
-import { hasFfi, NO_FFI } from "../Ffi.ts";
+import { hasFfi } from "../Ffi.ts";
 import { isInEndingJob, Job } from "./Jobs.ts";
 import { residentBytesByTree } from "./ProcessInfo.ts";
 
@@ -23,7 +23,13 @@ const killTree = (pid: number): void => {
 };
 
 const independent = (launch: Launch, logPath?: string): Independent => {
-  if (!hasFfi()) throw new Error(NO_FFI);
+  if (!hasFfi()) {
+    const { command, args, env, cwd } = launch;
+    const output = logPath === undefined ? "ignore" : "pipe";
+    return follow(
+      spawn(command, args, { env, cwd, detached: true, stdio: ["ignore", output, "ignore"] }),
+    );
+  }
   const { pid, exitCode, said, close } = spawnApart(launch, logPath);
   const ending: Independent["ending"] = () => {
     const code = exitCode();
@@ -71,5 +77,5 @@ export const windows: OperatingSystem = {
   memoryByTree: Effect.sync(() => (hasFfi() ? residentBytesByTree() : new Map())),
   spawnDaemon: independent,
   spawnApplication: independent,
-  becomeIndependent: () => !isInEndingJob(),
+  becomeIndependent: () => !hasFfi() || !isInEndingJob(),
 };

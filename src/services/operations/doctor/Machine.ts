@@ -20,7 +20,7 @@ export const checkNode = (): Finding => {
   const version = process.versions.node;
   if (isWindows && !hasFfi())
     return fault(
-      `belay cannot end its servers' descendants, or start its daemon: ${NO_FFI}`,
+      `A killed belay would leave its servers running: ${NO_FFI}`,
       "Install belay again, with its optional dependencies.",
     );
   return version.localeCompare(OLDEST_NODE, "en", { numeric: true }) >= 0

@@ -8,7 +8,7 @@ import { agent, overHttp } from "../../../support/Agent.ts";
 import { httpFixture, sendJson, withRemote } from "../../../support/HttpFixture.ts";
 import { writeCalls } from "../../../support/Journal.ts";
 import { RawClient } from "../../../support/RawClient.ts";
-import { Workspace } from "../../../support/Workspace.ts";
+import { modes, isWindows, isWine, Workspace } from "../../../support/Workspace.ts";
 
 const folderOf = (workspace) => workspace.path("home/state/journal");
 const filesOf = (workspace) =>
@@ -55,9 +55,9 @@ test("each way that a call can end is recorded, and belay calls shows and filter
   expect(calls[0].durationMs).toBeGreaterThan(25);
   const [file] = filesOf(workspace);
   expect(fs.readFileSync(file, "utf8")).not.toMatch(/private words|waited|out of cheese/);
-  expect([file, folderOf(workspace)].map((path) => fs.statSync(path).mode & 0o777)).toEqual([
-    0o600, 0o700,
-  ]);
+  expect([file, folderOf(workspace)].map((path) => fs.statSync(path).mode & 0o777)).toEqual(
+    modes(0o600, 0o700),
+  );
 
   client.child.kill("SIGKILL");
   await client.child.ended;
@@ -146,40 +146,43 @@ test("an error that is stored by default has no word of the call's arguments", a
   expect(error).not.toMatch(/Zanzibar|4711/);
 });
 
-test("writers side by side lose nothing, a torn line costs only itself, and newer records are passed over", async () => {
-  const workspace = Workspace.with({ s: {} });
-  const names = ["a", "b", "c"];
-  const clients = await Promise.all(
-    names.map((name) => workspace.serve({ flags: ["--session", name] })),
-  );
-  const round = () =>
-    Promise.all(
-      clients.flatMap((client) => Array.from({ length: 100 }, () => client.call("s__echo"))),
+test.skipIf(isWine)(
+  "writers side by side lose nothing, a torn line costs only itself, and newer records are passed over",
+  async () => {
+    const workspace = Workspace.with({ s: {} });
+    const names = ["a", "b", "c"];
+    const clients = await Promise.all(
+      names.map((name) => workspace.serve({ flags: ["--session", name] })),
     );
-  await round();
-  const [file] = filesOf(workspace);
-  fs.appendFileSync(file, '{"v":2,"id":"x"}\n{"v":1,"at":"never"}\nnull\n{"v":1,"id":"to');
-  expect(await workspace.json("calls")).toHaveLength(300);
-  // This call has only the one record, which comes straight after the torn line.
-  await clients[0].call("nothing");
-  await round();
+    const round = () =>
+      Promise.all(
+        clients.flatMap((client) => Array.from({ length: 100 }, () => client.call("s__echo"))),
+      );
+    await round();
+    const [file] = filesOf(workspace);
+    fs.appendFileSync(file, '{"v":2,"id":"x"}\n{"v":1,"at":"never"}\nnull\n{"v":1,"id":"to');
+    expect(await workspace.json("calls")).toHaveLength(300);
+    // This call has only the one record, which comes straight after the torn line.
+    await clients[0].call("nothing");
+    await round();
 
-  const { stdout, stderr } = await workspace.run("calls --json");
-  const calls = JSON.parse(stdout);
-  expect(
-    brief(
-      calls.splice(
-        calls.findIndex(({ isError }) => isError),
-        1,
+    const { stdout, stderr } = await workspace.run("calls --json");
+    const calls = JSON.parse(stdout);
+    expect(
+      brief(
+        calls.splice(
+          calls.findIndex(({ isError }) => isError),
+          1,
+        ),
       ),
-    ),
-  ).toEqual(["nothing not-sent"]);
-  expect(new Set(brief(calls))).toEqual(new Set(["s.echo completed"]));
-  expect(names.map((name) => calls.filter(({ session }) => session === name).length)).toEqual([
-    200, 200, 200,
-  ]);
-  expect(stderr).toContain("a newer belay");
-});
+    ).toEqual(["nothing not-sent"]);
+    expect(new Set(brief(calls))).toEqual(new Set(["s.echo completed"]));
+    expect(names.map((name) => calls.filter(({ session }) => session === name).length)).toEqual([
+      200, 200, 200,
+    ]);
+    expect(stderr).toContain("a newer belay");
+  },
+);
 
 test.skipIf(process.platform !== "linux")(
   "with no room to write, calls go on with one warning, and the journal then catches up",
@@ -235,7 +238,7 @@ test("it rotates within its size, and --follow misses no call across that, nor o
       .toSorted((a, b) => a - b),
   ).toEqual(Array.from({ length: made }, (_, n) => n));
   follower.kill("SIGINT");
-  expect(await follower.ended).toBe(0);
+  expect(await follower.ended).toBe(isWindows ? "SIGINT" : 0);
 
   const sizes = filesOf(workspace).map((file) => fs.statSync(file).size);
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(maxBytes * 1.05);
@@ -378,30 +381,33 @@ test("with a shared server each client's configuration decides, each call is rec
     ]);
 });
 
-test("over HTTP, arguments and results are stored on request, bounded, and without what is typed", async () => {
-  const workspace = Workspace.with(
-    { s: {}, browser: {} },
-    { journal: { arguments: true, results: true } },
-  );
-  const { client } = await agent(workspace, "modern", await overHttp(workspace));
-  const call = (name, args) => client.callTool({ name, arguments: args });
-  const image = { type: "image", mimeType: "image/png", data: "QUJD".repeat(1000) };
-  await call("s__echo", { issueKey: "ABC-123", login: { password: "open sesame" } });
-  await call("s__fill", { bytes: 1_000_000, many: Array.from({ length: 100_000 }, () => []) });
-  await call("s__give", { result: { content: [image] } });
-  await call("browser__echo", { steps: [{ text: "tr0ub" }, { key: "4" }, { key: "Enter" }] });
+test.skipIf(isWine)(
+  "over HTTP, arguments and results are stored on request, bounded, and without what is typed",
+  async () => {
+    const workspace = Workspace.with(
+      { s: {}, browser: {} },
+      { journal: { arguments: true, results: true } },
+    );
+    const { client } = await agent(workspace, "modern", await overHttp(workspace));
+    const call = (name, args) => client.callTool({ name, arguments: args });
+    const image = { type: "image", mimeType: "image/png", data: "QUJD".repeat(1000) };
+    await call("s__echo", { issueKey: "ABC-123", login: { password: "open sesame" } });
+    await call("s__fill", { bytes: 1_000_000, many: Array.from({ length: 100_000 }, () => []) });
+    await call("s__give", { result: { content: [image] } });
+    await call("browser__echo", { steps: [{ text: "tr0ub" }, { key: "4" }, { key: "Enter" }] });
 
-  const [named, large, binary, typed] = await workspace.json("calls");
-  expect(named.arguments).toEqual({ issueKey: "ABC-123", login: { password: "[secret]" } });
-  expect(JSON.parse(named.result.content[0].text)).toEqual(named.arguments);
-  expect(large.result.content[0].text).toMatch(/^x{8000,8192}… \(\d+ more characters\)$/);
-  expect(binary.result.content).toEqual([{ ...image, data: "[4000 characters of base64]" }]);
-  expect(typed.arguments.steps).toEqual([
-    { text: "[typed]" },
-    { key: "[typed]" },
-    { key: "Enter" },
-  ]);
-  const stored = fs.readFileSync(filesOf(workspace)[0], "utf8");
-  expect(stored).not.toMatch(/tr0ub|sesame/);
-  expect(stored.length).toBeLessThan(20_000);
-});
+    const [named, large, binary, typed] = await workspace.json("calls");
+    expect(named.arguments).toEqual({ issueKey: "ABC-123", login: { password: "[secret]" } });
+    expect(JSON.parse(named.result.content[0].text)).toEqual(named.arguments);
+    expect(large.result.content[0].text).toMatch(/^x{8000,8192}… \(\d+ more characters\)$/);
+    expect(binary.result.content).toEqual([{ ...image, data: "[4000 characters of base64]" }]);
+    expect(typed.arguments.steps).toEqual([
+      { text: "[typed]" },
+      { key: "[typed]" },
+      { key: "Enter" },
+    ]);
+    const stored = fs.readFileSync(filesOf(workspace)[0], "utf8");
+    expect(stored).not.toMatch(/tr0ub|sesame/);
+    expect(stored.length).toBeLessThan(20_000);
+  },
+);

@@ -10,7 +10,7 @@ import {
 import { credentialsOf } from "../../../../src/services/config/Capabilities.ts";
 import { secretsAmong } from "../../../../src/services/config/Credentials.ts";
 import { logIn, oauthFixture } from "../../../support/OAuthFixture.ts";
-import { Workspace } from "../../../support/Workspace.ts";
+import { isWine, Workspace } from "../../../support/Workspace.ts";
 
 const AWKWARD = 'pa$$ "w/ö&rd\\';
 
@@ -117,7 +117,10 @@ test("no secret of a configuration reaches the journal, a log or a message, and 
     mcpServers: {
       s: { ...s, envFile: ".env", env: { DB_PASSWORD: secrets.env } },
       // It tells the secrets of another server, which are not its own to name.
-      loud: { command: "sh", args: ["-c", "cat said >&2; exit 1"] },
+      loud: {
+        command: process.execPath,
+        args: ["-e", "process.stderr.write(fs.readFileSync(`said`)); process.exitCode = 1"],
+      },
     },
     journal: { arguments: true, results: true },
   });
@@ -145,7 +148,7 @@ test("no secret of a configuration reaches the journal, a log or a message, and 
   }
 });
 
-test("OAuth tokens are known secrets", async () => {
+test.skipIf(isWine)("OAuth tokens are known secrets", async () => {
   const { mcp } = await oauthFixture();
   const workspace = new Workspace().configure({
     mcpServers: { r: { url: mcp.url } },
