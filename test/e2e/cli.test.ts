@@ -1,13 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import {
-  isWindows,
-  isWine,
-  onPosix,
-  inProject,
-  ON_TERMINAL,
-  Workspace,
-} from "../support/Workspace.ts";
+import { inProject, isWindows, isWine, ON_TERMINAL, Workspace } from "../support/Workspace.ts";
 
 const typed = {
   name: "zip.look_up",
@@ -136,7 +129,7 @@ test("the exit code says how far a call got", async () => {
   ]);
 });
 
-onPosix.each([
+test.skipIf(isWindows).each([
   ["during the call", {}, "call", 4],
   ["during the start", { silent: true }, "started", 3],
 ])("Ctrl-C %s says whether it was sent", async (_, options, awaited, exitCode) => {
@@ -182,7 +175,7 @@ test("a large result reaches a pipe whole, and a reader that leaves early is no 
   expect([await child.ended, child.errorText]).toEqual([0, ""]);
 });
 
-onPosix(
+test.skipIf(isWindows)(
   "on a terminal, a tool's text stays text, waits show progress, and NO_COLOR is honoured",
   async () => {
     const workspace = Workspace.with({ s: {} });

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { overHttp } from "../support/Agent.ts";
-import { isWine, onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
+import { isWindows, isWine, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const callsSeen = (workspace, count) =>
   expect.poll(() => workspace.ledger("call")).toHaveLength(count);
@@ -68,7 +68,7 @@ test("abort and release reach an agent's own and shared calls, and no other agen
   expect((await workspace.json("sessions")).find(({ name }) => name === bob.session).calls).toBe(1);
 });
 
-onPosix("an agent that is suspended is named, and hides no other", async () => {
+test.skipIf(isWindows)("an agent that is suspended is named, and hides no other", async () => {
   const { workspace, ann, bob } = await twoAgents();
   ann.client.child.kill("SIGSTOP");
   const { code, stdout, stderr } = await workspace.run("status");

@@ -19,10 +19,10 @@ import { handOver } from "../../src/services/gateway/daemon/ClientContext.ts";
 import { loadConfig } from "../../src/services/config/Config.ts";
 import { viewOver } from "../../src/services/gateway/daemon/RemoteView.ts";
 import {
-  onPosix,
   CLI,
   descendantsOf,
   inProject,
+  isWindows,
   stillRunning,
   Workspace,
 } from "../support/Workspace.ts";
@@ -85,7 +85,7 @@ test("a session whose own servers went with the daemon is told once for all of t
   expect((await plain.call("a__pid")).text).toBe(text);
 });
 
-onPosix(
+test.skipIf(isWindows)(
   "the daemon is no descendant of the client that started it, and has none of its limits",
   async () => {
     const workspace = new Workspace().withDaemon();
@@ -119,7 +119,7 @@ onPosix(
   },
 );
 
-onPosix(
+test.skipIf(isWindows)(
   "under a frozen daemon calls end by their deadlines, none runs that was not sent, and daemon stop ends it",
   async () => {
     const entry = { callTimeoutMs: 1500 };
@@ -179,7 +179,7 @@ test("daemon start, status and stop; and looking starts nothing", async () => {
   await expect.poll(() => stillRunning([pid])).toEqual([]);
 });
 
-onPosix("a home whose path is too long for a socket works", async () => {
+test.skipIf(isWindows)("a home whose path is too long for a socket works", async () => {
   const workspace = shared({ s: {} });
   const before = readdirSync("/tmp");
   workspace.env.BELAY_HOME = workspace.path(`é ${"long".repeat(30)}`);
@@ -195,7 +195,7 @@ onPosix("a home whose path is too long for a socket works", async () => {
   rmSync(`/tmp/${made[0]}`, { recursive: true });
 });
 
-onPosix(
+test.skipIf(isWindows)(
   "where the socket's folder is open to others, a command says so and runs standalone",
   async () => {
     const workspace = shared({ s: {} });
@@ -315,7 +315,7 @@ test("abandoned sessions are released when their leases end, and then the daemon
   expect(readdirSync(`${state}/run`)).toEqual([]);
 });
 
-onPosix(
+test.skipIf(isWindows)(
   "whoever starts the daemon lends it neither their umask nor their Node settings",
   async () => {
     const workspace = new Workspace().withDaemon();
@@ -346,7 +346,7 @@ onPosix(
   },
 );
 
-onPosix(
+test.skipIf(isWindows)(
   "the daemon reads no client's files: a pipe serves, and a broken file is survived across its restart",
   async () => {
     const workspace = shared({ s: {} });
@@ -411,7 +411,7 @@ test.each([
   },
 );
 
-onPosix(
+test.skipIf(isWindows)(
   "a request that comes while the daemon is closing goes to the next, and a serve that is stopped answers its calls",
   async () => {
     const workspace = shared({ s: { stubborn: true } });

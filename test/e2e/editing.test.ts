@@ -10,7 +10,7 @@ import {
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { Household } from "../support/Household.ts";
-import { modes, onPosix, CLI } from "../support/Workspace.ts";
+import { CLI, isWindows, modes } from "../support/Workspace.ts";
 
 const OWN = "home/belay.json";
 const modeOf = (path) => statSync(path).mode & 0o777;
@@ -71,7 +71,7 @@ test.each([
   expect([code, stderr, home.text(OWN)]).toEqual([2, expect.stringMatching(message), before]);
 });
 
-onPosix("edits keep comments, line ends, encoding, mode and links", async () => {
+test.skipIf(isWindows)("edits keep comments, line ends, encoding, mode and links", async () => {
   const bytes = (...lines) => Buffer.from(`\uFEFF${lines.join("\r\n")}`, "utf16le");
   const head = ["// top é", "{", '\t"mcpServers": {', "\t\t// about a"];
   const tail = ["\t}", "} // end"];
@@ -275,7 +275,9 @@ const inDeletedFolder = (line) => {
   return new Household().run(line, { command: ["sh", "-c", script, "sh", process.execPath, CLI] });
 };
 
-onPosix.each(["list", "call s.t", "serve", "doctor", "import", "trust", "add s -- x", "share s"])(
+test
+  .skipIf(isWindows)
+  .each(["list", "call s.t", "serve", "doctor", "import", "trust", "add s -- x", "share s"])(
   "in a deleted folder, %s says so",
   async (line) => {
     expect(await inDeletedFolder(line)).toMatchObject({
@@ -285,7 +287,9 @@ onPosix.each(["list", "call s.t", "serve", "doctor", "import", "trust", "add s -
   },
 );
 
-onPosix.each(["stop", "resume", "status", "daemon stop", "calls", "--help", "share --help"])(
+test
+  .skipIf(isWindows)
+  .each(["stop", "resume", "status", "daemon stop", "calls", "--help", "share --help"])(
   "in a deleted folder, %s works",
   async (line) => {
     expect(await inDeletedFolder(line)).toMatchObject({ code: 0, stderr: "" });

@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { replaceFile } from "../../src/native/files/AtomicFile.ts";
-import { onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
+import { isWindows, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const STATE_LOST = { delivery: "not-sent", reason: "StateLost" };
 
@@ -70,29 +70,32 @@ describe.each(["standalone", "through the daemon"])("%s", (mode) => {
     expect(workspace.ledger("call")).toHaveLength(2);
   });
 
-  onPosix("a server whose folder was replaced is started in the new one", async () => {
-    const { workspace, client, edit, entries } = await setUp({});
-    mkdirSync(workspace.path("project"));
-    const cwd = "project";
-    edit({
-      mcpServers: entries({
-        own: { entry: { cwd } },
-        shared: { entry: { cwd, isolation: "shared" } },
-      }),
-    });
-    const folderOf = async (name) => JSON.parse((await client.call(`${name}__env`)).text).cwd;
-    await Promise.all(["own", "shared"].map(folderOf));
-    renameSync(workspace.path("project"), workspace.path("old"));
-    expect((await client.call("own__echo")).text, "with no folder in its place it goes on").toBe(
-      "{}",
-    );
-    mkdirSync(workspace.path("project"));
-    expect((await client.call("own__env")).outcome).toEqual(STATE_LOST);
-    expect(await Promise.all(["own", "shared"].map(folderOf))).toEqual(
-      Array(2).fill(workspace.path("project")),
-    );
-    expect(workspace.ledger("started")).toHaveLength(4);
-  });
+  test.skipIf(isWindows)(
+    "a server whose folder was replaced is started in the new one",
+    async () => {
+      const { workspace, client, edit, entries } = await setUp({});
+      mkdirSync(workspace.path("project"));
+      const cwd = "project";
+      edit({
+        mcpServers: entries({
+          own: { entry: { cwd } },
+          shared: { entry: { cwd, isolation: "shared" } },
+        }),
+      });
+      const folderOf = async (name) => JSON.parse((await client.call(`${name}__env`)).text).cwd;
+      await Promise.all(["own", "shared"].map(folderOf));
+      renameSync(workspace.path("project"), workspace.path("old"));
+      expect((await client.call("own__echo")).text, "with no folder in its place it goes on").toBe(
+        "{}",
+      );
+      mkdirSync(workspace.path("project"));
+      expect((await client.call("own__env")).outcome).toEqual(STATE_LOST);
+      expect(await Promise.all(["own", "shared"].map(folderOf))).toEqual(
+        Array(2).fill(workspace.path("project")),
+      );
+      expect(workspace.ledger("started")).toHaveLength(4);
+    },
+  );
 
   test("a broken file or entry keeps the last good state, and says so", async () => {
     const { client, edit, entries } = await setUp({ s: {} });

@@ -7,9 +7,8 @@ import { memoryByTree } from "../../src/native/process/System.ts";
 import { posix } from "../../src/native/process/PosixSystem.ts";
 import { Processes } from "../../src/native/process/Processes.ts";
 import {
-  isWindows,
-  onPosix,
   descendantsOf,
+  isWindows,
   processTable,
   stillRunning,
   Workspace,
@@ -28,7 +27,9 @@ const behindShell = (script) => {
 const reaperOf = ({ child }) =>
   processTable().find(({ parent, args }) => parent === child.pid && args.endsWith("reaper"));
 
-onPosix.each(["EOF", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGKILL of its group"])(
+test
+  .skipIf(isWindows)
+  .each(["EOF", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGKILL of its group"])(
   "after %s, nothing is left of a wrapped server that ignores EOF and SIGTERM and has a child",
   async (ending) => {
     const workspace = behindShell('"$@"; exit');
@@ -47,7 +48,7 @@ onPosix.each(["EOF", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGKILL of its g
   },
 );
 
-onPosix("a server that npx started is ended with it", async () => {
+test.skipIf(isWindows)("a server that npx started is ended with it", async () => {
   const workspace = new Workspace();
   const { args } = workspace.fixture("s", { stubborn: true });
   const line = ["node", ...args].map((word) => `'${word}'`).join(" ");
@@ -60,17 +61,20 @@ onPosix("a server that npx started is ended with it", async () => {
   await expect.poll(() => stillRunning(family), WITHIN_5_S).toEqual([]);
 });
 
-onPosix("the group is ended when the wrapper exits and its child stays", async () => {
-  const workspace = behindShell('exec 4<&0; "$@" <&4 & until [ -e leave ]; do sleep 0.05; done');
-  const client = await workspace.serve();
-  await client.call("s__pid");
-  expect(workspace.survivors()).toHaveLength(2);
-  await workspace.run([workspace.path("leave")], { command: ["touch"] });
-  await expect.poll(() => workspace.survivors(), WITHIN_5_S).toEqual([]);
-  expect(client.child.exitCode).toBeNull();
-});
+test.skipIf(isWindows)(
+  "the group is ended when the wrapper exits and its child stays",
+  async () => {
+    const workspace = behindShell('exec 4<&0; "$@" <&4 & until [ -e leave ]; do sleep 0.05; done');
+    const client = await workspace.serve();
+    await client.call("s__pid");
+    expect(workspace.survivors()).toHaveLength(2);
+    await workspace.run([workspace.path("leave")], { command: ["touch"] });
+    await expect.poll(() => workspace.survivors(), WITHIN_5_S).toEqual([]);
+    expect(client.child.exitCode).toBeNull();
+  },
+);
 
-onPosix.each(["EOF", "SIGTERM", "SIGKILL"])(
+test.skipIf(isWindows).each(["EOF", "SIGTERM", "SIGKILL"])(
   "after %s, nothing is left of children that have made groups of their own",
   async (ending) => {
     const workspace = Workspace.with({ s: { jobs: true } });
@@ -83,18 +87,21 @@ onPosix.each(["EOF", "SIGTERM", "SIGKILL"])(
   },
 );
 
-onPosix("a server's jobs end when it dies, and those of another server stay", async () => {
-  const workspace = Workspace.with({ s: { jobs: true }, other: { jobs: true } });
-  const client = await workspace.serve();
-  await client.call("other__pid");
-  await client.call("s__crash");
-  const jobsOf = (server) =>
-    stillRunning(
-      workspace.ledger("child").flatMap(({ name, pid }) => (name === server ? pid : [])),
-    );
-  await expect.poll(() => jobsOf("s"), WITHIN_5_S).toEqual([]);
-  expect(jobsOf("other")).toHaveLength(2);
-});
+test.skipIf(isWindows)(
+  "a server's jobs end when it dies, and those of another server stay",
+  async () => {
+    const workspace = Workspace.with({ s: { jobs: true }, other: { jobs: true } });
+    const client = await workspace.serve();
+    await client.call("other__pid");
+    await client.call("s__crash");
+    const jobsOf = (server) =>
+      stillRunning(
+        workspace.ledger("child").flatMap(({ name, pid }) => (name === server ? pid : [])),
+      );
+    await expect.poll(() => jobsOf("s"), WITHIN_5_S).toEqual([]);
+    expect(jobsOf("other")).toHaveLength(2);
+  },
+);
 
 it.live.skipIf(isWindows)("a server's memory includes that of its jobs", () =>
   Effect.gen(function* () {
@@ -136,18 +143,21 @@ test("first calls that race start one process", async () => {
   );
 });
 
-onPosix("closing during a start ends the process, and the call is not sent", async () => {
-  const workspace = Workspace.with({ s: { silent: true, stubborn: true } });
-  const client = await workspace.serve();
-  const answer = client.call("s__pid");
-  await expect.poll(() => workspace.survivors()).toHaveLength(2);
-  client.child.kill("SIGTERM");
-  expect((await answer).outcome).toEqual({ delivery: "not-sent", reason: "Interrupted" });
-  await client.child.ended;
-  expect(workspace.survivors()).toEqual([]);
-});
+test.skipIf(isWindows)(
+  "closing during a start ends the process, and the call is not sent",
+  async () => {
+    const workspace = Workspace.with({ s: { silent: true, stubborn: true } });
+    const client = await workspace.serve();
+    const answer = client.call("s__pid");
+    await expect.poll(() => workspace.survivors()).toHaveLength(2);
+    client.child.kill("SIGTERM");
+    expect((await answer).outcome).toEqual({ delivery: "not-sent", reason: "Interrupted" });
+    await client.child.ended;
+    expect(workspace.survivors()).toEqual([]);
+  },
+);
 
-onPosix("a reaper that is killed is replaced", async () => {
+test.skipIf(isWindows)("a reaper that is killed is replaced", async () => {
   const workspace = Workspace.with({ s: { stubborn: true } });
   const client = await workspace.serve();
   await client.call("s__pid");
@@ -185,7 +195,7 @@ test("a command leaves no process behind by the time it exits", async () => {
   expect(stillRunning(family)).toEqual([]);
 });
 
-onPosix.each(["EOF", "SIGKILL"])(
+test.skipIf(isWindows).each(["EOF", "SIGKILL"])(
   "after %s, a descendant that has called setsid is left alone",
   async (ending) => {
     const workspace = new Workspace();

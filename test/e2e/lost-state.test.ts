@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
+import { isWindows, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const LOST = { delivery: "not-sent", reason: "StateLost" };
 
@@ -69,17 +69,20 @@ test("sessions are told of a daemon that died while they had no connection", asy
   expect(codes).toEqual([0, 3, 0, 0, 0]);
 });
 
-onPosix("a command that finds its daemon frozen runs nothing without it", async () => {
-  const workspace = Workspace.with({ s: {} }).withDaemon();
-  await workspace.run("call s.echo");
-  const { pid } = await workspace.json("daemon status");
-  process.kill(pid, "SIGSTOP");
-  expect(await workspace.run("call s.echo")).toMatchObject({
-    code: 3,
-    stderr: expect.stringContaining("belay daemon stop"),
-  });
-  expect(workspace.ledger("call")).toHaveLength(1);
-});
+test.skipIf(isWindows)(
+  "a command that finds its daemon frozen runs nothing without it",
+  async () => {
+    const workspace = Workspace.with({ s: {} }).withDaemon();
+    await workspace.run("call s.echo");
+    const { pid } = await workspace.json("daemon status");
+    process.kill(pid, "SIGSTOP");
+    expect(await workspace.run("call s.echo")).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining("belay daemon stop"),
+    });
+    expect(workspace.ledger("call")).toHaveLength(1);
+  },
+);
 
 test.each(["session", "shared"])(
   "under %s isolation, a call that was approved for one entry does not run on the edited one",

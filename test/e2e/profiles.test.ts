@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { startHost, startLender } from "../services/integrations/lending/support/Hosting.ts";
 import { Household } from "../support/Household.ts";
-import { onPosix, Workspace } from "../support/Workspace.ts";
+import { isWindows, Workspace } from "../support/Workspace.ts";
 
 const PROFILES = { onlyA: { servers: ["a"] }, notA: { excludeServers: ["a"] } };
 const X = { command: "x" };
@@ -38,43 +38,49 @@ test("commands with different profiles share a daemon, and nothing else", async 
   expect((await workspace.run("list --profile notA")).stdout).not.toMatch(/^a\b/m);
 });
 
-onPosix("a token's profile holds for servers, for what is lent, and through edits", async () => {
-  const profiles = { ...PROFILES, near: { excludeServers: ["far"] } };
-  const workspace = Workspace.with({ a: {}, b: {} }, { profiles });
-  const host = await startHost(workspace);
-  const lender = Workspace.with({ far: {}, kept: {} }, { profiles: { out: { servers: ["far"] } } });
-  await startLender(lender, host.socketPath, { flags: ["--profile", "out"] });
-
-  const holderOf = async (profile) => {
-    const { token } = await workspace.json(
-      `token create ${profile.toLowerCase()} --profile ${profile}`,
+test.skipIf(isWindows)(
+  "a token's profile holds for servers, for what is lent, and through edits",
+  async () => {
+    const profiles = { ...PROFILES, near: { excludeServers: ["far"] } };
+    const workspace = Workspace.with({ a: {}, b: {} }, { profiles });
+    const host = await startHost(workspace);
+    const lender = Workspace.with(
+      { far: {}, kept: {} },
+      { profiles: { out: { servers: ["far"] } } },
     );
-    const headers = {
-      authorization: `Bearer ${token}`,
-      "content-type": "application/json",
-      "belay-session": "s",
-    };
-    return (method, params) =>
-      fetch(host.url, {
-        method: "POST",
-        headers,
-        body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
-      });
-  };
-  const seenBy = async (send) =>
-    serversIn((await (await send("tools/list")).json()).result.tools.map(({ name }) => name));
-  const [notA, near] = [await holderOf("notA"), await holderOf("near")];
-  expect(serversIn(await host.toolNames())).toEqual(["a", "b", "far"]);
-  expect([await seenBy(notA), await seenBy(near)]).toEqual([
-    ["b", "far"],
-    ["a", "b"],
-  ]);
-  expect(await (await notA("tools/call", { name: "a__pid" })).json()).toHaveProperty("error");
+    await startLender(lender, host.socketPath, { flags: ["--profile", "out"] });
 
-  reconfigure(workspace, { near: { servers: ["c"] } });
-  await expect.poll(() => seenBy(near)).toEqual(["c"]);
-  expect((await notA("tools/list")).status).toBe(403);
-});
+    const holderOf = async (profile) => {
+      const { token } = await workspace.json(
+        `token create ${profile.toLowerCase()} --profile ${profile}`,
+      );
+      const headers = {
+        authorization: `Bearer ${token}`,
+        "content-type": "application/json",
+        "belay-session": "s",
+      };
+      return (method, params) =>
+        fetch(host.url, {
+          method: "POST",
+          headers,
+          body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
+        });
+    };
+    const seenBy = async (send) =>
+      serversIn((await (await send("tools/list")).json()).result.tools.map(({ name }) => name));
+    const [notA, near] = [await holderOf("notA"), await holderOf("near")];
+    expect(serversIn(await host.toolNames())).toEqual(["a", "b", "far"]);
+    expect([await seenBy(notA), await seenBy(near)]).toEqual([
+      ["b", "far"],
+      ["a", "b"],
+    ]);
+    expect(await (await notA("tools/call", { name: "a__pid" })).json()).toHaveProperty("error");
+
+    reconfigure(workspace, { near: { servers: ["c"] } });
+    await expect.poll(() => seenBy(near)).toEqual(["c"]);
+    expect((await notA("tools/list")).status).toBe(403);
+  },
+);
 
 test("a project can narrow a profile and cannot widen it, also once its trust has lapsed", async () => {
   const home = new Household({

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { isWindows, onPosix, stillRunning, Workspace } from "../support/Workspace.ts";
+import { isWindows, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const MIB = 1024 * 1024;
 
@@ -130,15 +130,18 @@ test("a client that stops reading is not read either, and then gets every answer
   expect((await Promise.all(answers)).map(({ text }) => text.length)).toEqual(Array(200).fill(MIB));
 });
 
-onPosix("a client that has stopped reading cannot keep belay from ending", async () => {
-  const { client, workspace } = await warmClient({ s: {} });
-  client.lines.removeAllListeners("line").close();
-  void client.call("s__fill", { bytes: 4 * MIB });
-  await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
-  await sleep(300);
-  client.child.kill("SIGTERM");
-  expect(await client.child.ended).toBe(0);
-});
+test.skipIf(isWindows)(
+  "a client that has stopped reading cannot keep belay from ending",
+  async () => {
+    const { client, workspace } = await warmClient({ s: {} });
+    client.lines.removeAllListeners("line").close();
+    void client.call("s__fill", { bytes: 4 * MIB });
+    await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
+    await sleep(300);
+    client.child.kill("SIGTERM");
+    expect(await client.child.ended).toBe(0);
+  },
+);
 
 test.each([false, true])(
   "every broken message gets an error, and the connection goes on (daemon: %s)",

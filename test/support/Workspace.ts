@@ -12,7 +12,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate as turn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { onTestFinished, test } from "vitest";
+import { onTestFinished } from "vitest";
 import { listProcesses, programOf, residentBytesOf } from "../../src/native/windows/ProcessInfo.ts";
 import { RawClient } from "./RawClient.ts";
 
@@ -23,9 +23,6 @@ export const isWine = isWindows && "WINEPREFIX" in process.env;
 
 /** The modes that files should have. Windows has none, and gives the same for all. */
 export const modes = (...wanted) => wanted.map((mode) => (isWindows ? 0o666 : mode));
-
-/** For a test that needs signals, a shell or file modes. */
-export const onPosix = test.skipIf(isWindows);
 
 export const CLI = inProject("dist/cli.cjs");
 

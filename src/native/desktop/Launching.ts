@@ -14,7 +14,7 @@ import { isWindows } from "../Platform.ts";
 import { statOf } from "../process/Proc.ts";
 import { type Independent, System } from "../process/System.ts";
 import { descendantsOf, programOf, startOf, storeIdOf } from "../windows/ProcessInfo.ts";
-import type { Attempt } from "./Backend.ts";
+
 import { beginAction, giveBack } from "./Focus.ts";
 import { checkStop, type Job, within } from "./Job.ts";
 import { findLaunchable, type Launchable } from "./Launchable.ts";

@@ -122,8 +122,8 @@ const byDepth = (all: ReadonlyArray<Rule>): ReadonlyArray<Rule> =>
 /** Fails with why these grants cannot be kept to. */
 export const planAccess = (grants: Grants): Result.Result<FileAccess, string> => {
   const [home = ""] = real([grants.home]);
-  const link = linkLeadingOut(grants, home);
-  if (link !== undefined) return Result.fail(link);
+  const refusal = linkLeadingOut(grants, home);
+  if (refusal !== undefined) return Result.fail(refusal);
 
   const hidden = real([...grants.guarded, ...grants.denyRead]);
   const readOnly = real(grants.denyWrite);
