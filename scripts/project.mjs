@@ -36,7 +36,7 @@ export const runOrExit = (command, args, options = {}) => {
 /** The packages that the files under `folder` import, of those whose names match `files`. */
 export const packagesImportedIn = (folder, files) => {
   const imports =
-    /(?:^(?:import|export) [^;"]*from |^import |import(?:\.meta\.resolve)?\()"((?:@[^/"]+\/)?\w[^/"]*)/gm;
+    /(?:^(?:import|export) [^;"]*from |^import |(?:import(?:\.meta\.resolve)?|createRequire\(import\.meta\.url\))\()"((?:@[^/"]+\/)?\w[^/"]*)/gm;
   const names = readdirSync(folder, { recursive: true })
     .filter((name) => files.test(name))
     .flatMap((name) => [...readFileSync(join(folder, name), "utf8").matchAll(imports)])

@@ -36,7 +36,7 @@ const make = Effect.fnUntraced(function* ({ config, sources, warn, ...options }:
     followEdits(config, sources, { warn, apply: host.apply, holdFor: view.holdFor }),
   );
   if (options.lenders !== undefined) yield* host.listenAt(options.lenders);
-  const sessions = yield* HttpSessions.make(sources.cwd);
+  const sessions = yield* HttpSessions.make(sources.cwd, sources.folders.state);
   const source = yield* ownSource(view, config, sources);
   const { route, admission } = yield* makeDashboard(source, options.tokens);
   const lending = { host, stateFolder: sources.folders.state };

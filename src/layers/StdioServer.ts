@@ -3,6 +3,7 @@ import * as Layer from "effect/Layer";
 import { EntryPoint } from "../native/process/DaemonProcess.ts";
 import type { Transport } from "../protocol/Transport.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
+import { TaskRecords } from "../services/gateway/TaskRecords.ts";
 import { exposeRuntime } from "../services/gateway/daemon/ControlSocket.ts";
 import * as Placing from "../services/gateway/daemon/Placement.ts";
 import { serve } from "../services/gateway/RevisionRouter.ts";
@@ -21,7 +22,7 @@ interface Options {
 }
 
 const serveClient = Effect.fnUntraced(function* (
-  { transport, sources, until }: Options,
+  { transport, config, sources, until }: Options,
   sessionId: string,
   placing: Placing.Placing | undefined,
 ) {
@@ -34,6 +35,7 @@ const serveClient = Effect.fnUntraced(function* (
     sessionId,
     until,
     cwd: sources.cwd,
+    taskRecords: new TaskRecords(sources.folders.state, config.path),
     abort: runtime.abortSession(sessionId),
     onOpen: (clientName) => (lease.clientName = clientName),
   });

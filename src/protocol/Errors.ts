@@ -10,6 +10,9 @@ export type Undelivered = typeof Undelivered.Type;
 
 export type Delivery = Undelivered | "completed";
 
+/** The key in a result's `_meta` under which a client is told the delivery, and the reason. */
+export const OUTCOME = "belay/outcome";
+
 const notSent = Schema.tag("not-sent");
 
 const advice = (delivery: Undelivered): string =>

@@ -13,6 +13,7 @@ export const DEFAULT_LIMITS = {
   schemaBytes: 256 * KIB,
   argumentBytes: 64 * MIB,
   resultBytes: 64 * MIB,
+  storedResultBytes: 256 * MIB,
   jsonDepth: 256,
   callsPerSession: 1024,
   callsInFlight: 4096,

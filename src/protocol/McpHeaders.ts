@@ -21,6 +21,9 @@ const NAME_KEYS = new Map<unknown, string>([
   ["tools/call", "name"],
   ["prompts/get", "name"],
   ["resources/read", "uri"],
+  ["tasks/get", "taskId"],
+  ["tasks/update", "taskId"],
+  ["tasks/cancel", "taskId"],
 ]);
 
 /** Keywords whose values are data. There, as among names, the mark is no keyword. */

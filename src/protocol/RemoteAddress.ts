@@ -11,6 +11,8 @@ export interface RemoteAddress {
 export interface OAuthClient {
   readonly clientId?: string | undefined;
   readonly clientSecret?: string | undefined;
+  /** In PEM form. Client credentials then prove it with a signed token, in place of a secret. */
+  readonly privateKey?: string | undefined;
   readonly clientMetadataUrl?: string | undefined;
   readonly scopes?: ReadonlyArray<string> | undefined;
   readonly callbackPort?: number | undefined;
@@ -18,7 +20,7 @@ export interface OAuthClient {
   readonly issuer?: string | undefined;
   readonly assumePkce?: boolean | undefined;
   readonly account?: string | undefined;
-  /** `client_credentials` signs in with `clientId` and `clientSecret` alone, whenever that is needed. */
+  /** `client_credentials` signs in with `clientId` and `clientSecret` or `privateKey` alone, whenever that is needed. */
   readonly grantType?: "authorization_code" | "client_credentials" | undefined;
 }
 

@@ -7,6 +7,15 @@ export interface ServerRequest {
   readonly params: JsonObject;
 }
 
+/** The questions of an `input_required` result or task, by their keys. */
+export const questionsIn = ({
+  inputRequests,
+}: JsonObject): ReadonlyArray<readonly [string, ServerRequest]> =>
+  Object.entries(isObject(inputRequests) ? inputRequests : {}).map(([key, request]) => {
+    const { method, params } = isObject(request) ? request : ({} as JsonObject);
+    return [key, { method: String(method), params: isObject(params) ? params : {} }];
+  });
+
 export const ELICIT = "elicitation/create";
 export const LIST_ROOTS = "roots/list";
 export const ROOTS_CHANGED = "notifications/roots/list_changed";

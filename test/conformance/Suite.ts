@@ -10,12 +10,15 @@ const PRELOAD = pathToFileURL(inProject("test/conformance/suite/preload.mjs")).h
 export const LEGACY = "2025-11-25";
 export const MODERN = "2026-07-28";
 
-/** The scenarios of a revision's requirement set for one role, but for those of extensions. */
+/** The scenarios of a revision's requirement set for one role, with those of the extensions that belay has. */
 export const scenariosOf = (role, revision) => {
   const file = readFileSync(join(PACKAGE, "requirements", `${revision}.yaml`), "utf8");
   const [, required] = new RegExp(`^${role}:\\n((?:  - .+\\n)+)`, "m").exec(file);
   const unscored = [...file.matchAll(/- scenario: (.+)\s+leg: (.+)\s+reason: (.+)/g)]
-    .filter(([, , leg, reason]) => leg === role && reason !== "extension")
+    .filter(
+      ([, name, leg, reason]) =>
+        leg === role && (reason !== "extension" || name.includes("client-credentials")),
+    )
     .map(([, scenario]) => scenario);
   return [...required.match(/(?<=- ).+/g), ...unscored];
 };
@@ -31,22 +34,20 @@ const readReports = (folder) =>
   );
 
 /**
- * Runs one requirement set, and gives what became of each check, by `scenario: id`. A check that
- * is made several times has passed only if none of them went wrong.
+ * Runs one requirement set, or `only` one scenario, and gives what became of each check, by
+ * `scenario: id`. A check that is made several times has passed only if none of them went wrong.
  */
-export const runSuite = async (workspace, role, revision, flags, env = {}) => {
+export const runSuite = async (workspace, role, revision, flags, env = {}, only = undefined) => {
   const folder = mkdtempSync(workspace.path("results-"));
-  const { stderr } = await workspace.run(
-    [role, "--requirements", revision, "--output-dir", folder, ...flags],
-    {
-      command: [process.execPath, "--import", PRELOAD, join(PACKAGE, "dist/index.js")],
-      env: { ...workspace.env, ...env },
-    },
-  );
+  const choice = only ? ["--scenario", only] : ["--requirements", revision];
+  const { stderr } = await workspace.run([role, ...choice, "--output-dir", folder, ...flags], {
+    command: [process.execPath, "--import", PRELOAD, join(PACKAGE, "dist/index.js")],
+    env: { ...workspace.env, ...env },
+  });
   const reports = readReports(folder);
   const passed = new Set();
   const faults = new Map();
-  for (const scenario of scenariosOf(role, revision)) {
+  for (const scenario of only ? [only] : scenariosOf(role, revision)) {
     const checks = reports.get(role === "server" ? `server-${scenario}` : scenario);
     expect(checks, `No report of ${scenario}. ${stderr.slice(-2000)}`).toBeDefined();
     for (const { id, status, errorMessage, description } of checks) {

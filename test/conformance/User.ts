@@ -7,7 +7,12 @@ const MOST_LOGINS = 5;
 const oauthFor = ({ scenario, context }) =>
   scenario === "auth/basic-cimd"
     ? { clientMetadataUrl: "https://conformance-test.local/client-metadata.json" }
-    : { clientId: context.client_id, clientSecret: context.client_secret };
+    : {
+        clientId: context.client_id,
+        clientSecret: context.client_secret,
+        privateKey: context.private_key_pem,
+        grantType: scenario.includes("client-credentials") ? "client_credentials" : undefined,
+      };
 
 const logIn = async (workspace) => {
   const child = workspace.spawn(["login", "r", "--no-browser"]);
@@ -20,7 +25,7 @@ const logIn = async (workspace) => {
 export const playUser = async (workspace, job) => {
   workspace.configure({ mcpServers: { r: { url: job.url, oauth: oauthFor(job) } } });
   for (let logins = 1; ; logins++) {
-    await logIn(workspace);
+    if (!oauthFor(job).grantType) await logIn(workspace);
     const { code, stderr } = await workspace.run("call r.test-tool");
     if (code === 0) return;
     if (logins === MOST_LOGINS || !stderr.includes("belay login r")) throw new Error(stderr);

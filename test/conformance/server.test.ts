@@ -1,18 +1,9 @@
-import { createInterface } from "node:readline";
 import { describe, expect, test } from "vitest";
-import { inProject, Workspace } from "../support/Workspace.ts";
+import { inProject, printedUrl, Workspace } from "../support/Workspace.ts";
 import { documentedExceptions, documentedRows } from "./Documented.ts";
 import { LEGACY, MODERN, runSuite } from "./Suite.ts";
 
 const TOKEN = "a-token-for-the-suite";
-
-const printedUrl = async (child) => {
-  for await (const line of createInterface({ input: child.stdout })) {
-    const [url] = /http:[^\s"]+/.exec(line) ?? [];
-    if (url !== undefined) return url;
-  }
-  throw new Error(`It printed no URL. ${child.errorText}`);
-};
 
 const startFixture = (workspace) =>
   printedUrl(

@@ -62,7 +62,7 @@ test("the package declares exactly what its code imports", () => {
 
 test("it holds no sources or tests, and all else that its docs link to", () => {
   expect(readdirSync(unpacked).toSorted().join(" ")).toBe(
-    "CHANGELOG.md LICENSE README.md belay.schema.json dist docs examples node_modules package.json proto",
+    "CHANGELOG.md LICENSE README.md belay.schema.json dist docs examples node_modules package.json proto skills",
   );
   const links = filesLike(/\.md$/).flatMap((page) =>
     Array.from(read(page).matchAll(/(?:\]\(|src(?:set)?=")([\w./-]+)[#)"]/g), ([, target]) =>

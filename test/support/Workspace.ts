@@ -11,6 +11,7 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate as turn } from "node:timers/promises";
+import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { listProcesses, programOf, residentBytesOf } from "../../src/native/windows/ProcessInfo.ts";
@@ -195,3 +196,12 @@ export class Workspace {
     return client;
   }
 }
+
+/** The first URL that a child prints. */
+export const printedUrl = async (child) => {
+  for await (const line of createInterface({ input: child.stdout })) {
+    const [url] = /http:[^\s"]+/.exec(line) ?? [];
+    if (url !== undefined) return url;
+  }
+  throw new Error(`It printed no URL. ${child.errorText}`);
+};

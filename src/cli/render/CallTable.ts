@@ -12,6 +12,10 @@ const VERBS: Record<string, string> = {
   "resources/read": "read",
   "resources/subscribe": "subscribe",
   "prompts/get": "prompt",
+  "skills/get": "skill",
+  "resources/directory/read": "folder",
+  "tasks/get": "task resumed",
+  "tasks/cancel": "task cancelled",
   "completion/complete": "complete",
 };
 

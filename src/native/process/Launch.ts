@@ -2,7 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:dgram";
 import { access, constants, stat } from "node:fs/promises";
 import type { Server } from "node:net";
-import { delimiter, dirname, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, resolve } from "node:path";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import { canonicalName, isWindows } from "../Platform.ts";
@@ -96,6 +96,7 @@ const nameIn = (env: Launch["env"], name: string): string | undefined =>
  * `npx` does, that folder is added, and so the command finds `node` too.
  */
 export const withOwnNode = (launch: Launch): Effect.Effect<Launch> => {
+  if (isAbsolute(launch.command)) return Effect.succeed(launch);
   const name = nameIn(launch.env, "PATH") ?? "PATH";
   const folders = [launch.env[name], dirname(process.execPath)].filter(Boolean).join(delimiter);
   const extended = { ...launch, env: { ...launch.env, [name]: folders } };

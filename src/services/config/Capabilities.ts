@@ -30,9 +30,10 @@ export const credentialsOf = (server: ServerConfig | BuiltInConfig): ReadonlyArr
     });
     return [...credentialsAmong(server.env), ...inArguments];
   }
-  const clientSecret = server.oauth ? server.oauth.clientSecret : undefined;
+  const { clientSecret, privateKey } = server.oauth || {};
   return [
     ...within(server.url),
+    ...(privateKey === undefined ? [] : [privateKey]),
     ...credentialsAmong({ ...server.env, ...server.headers, clientSecret }),
   ];
 };

@@ -28,7 +28,10 @@ const PROFILE_KEYS = Object.keys(ConfigSchema.Profile.fields);
 const JOURNAL_KEYS = Object.keys(ConfigSchema.JournalEntry.fields);
 
 /** The keys that a file may leave to another. */
-export type Preferences = Pick<typeof Outline.Type, "toolMode" | "pinTools" | "journal">;
+export type Preferences = Pick<
+  typeof Outline.Type,
+  "toolMode" | "results" | "pinTools" | "journal"
+>;
 
 /** What one file says, whatever its dialect. */
 export interface ConfigFile {
@@ -146,11 +149,12 @@ const readOutline = (document: ConfigDocument): Rest => {
     policy,
     profiles: rest.profiles ?? {},
     limits,
-    preferences: Struct.pick(rest, ["toolMode", "pinTools", "journal"]),
+    preferences: Struct.pick(rest, ["toolMode", "results", "pinTools", "journal"]),
     warnings: [
       ...document.unknownKeys([], FILE_KEYS),
       ...document.unknownKeys(["limits"], Object.keys(DEFAULT_LIMITS)),
       ...document.unknownKeys(["journal"], JOURNAL_KEYS),
+      ...document.unknownKeys(["results"], Object.keys(ConfigSchema.ResultsEntry.fields)),
     ],
   }));
 };

@@ -27,6 +27,10 @@ export const OAuthEntry = Schema.Struct({
     "A client that is already registered. By default belay registers itself.",
   ),
   clientSecret: key(Schema.NonEmptyString, "That client's secret."),
+  privateKey: key(
+    Schema.NonEmptyString,
+    'For client credentials, in place of a secret: a key in PEM form, such as "${file:key.pem}".',
+  ),
   clientMetadataUrl: key(
     Schema.NonEmptyString,
     "The https:// address of a client ID metadata document, for providers that take one.",
@@ -48,7 +52,7 @@ export const OAuthEntry = Schema.Struct({
   account: key(Schema.NonEmptyString, "Any name. Separates sign-ins to one URL."),
   grantType: key(
     Schema.Literals(["authorization_code", "client_credentials"]),
-    '"client_credentials" signs in with "clientId" and "clientSecret" alone, and no browser.',
+    '"client_credentials" signs in with "clientId" and "clientSecret" or "privateKey" alone, and no browser.',
   ),
 });
 
@@ -181,12 +185,23 @@ export const JournalEntry = Schema.Struct({
 
 export type JournalEntry = typeof JournalEntry.Type;
 
+export const ResultsEntry = Schema.Struct({
+  maxInlineBytes: key(
+    Schema.Int.check(Schema.isGreaterThanOrEqualTo(1000)),
+    "A result with more text comes as its beginning, and the tool read_result gives the rest. By default all comes at once.",
+  ),
+});
+
 const Names = Schema.Array(Schema.String);
 
 export const Profile = Schema.Struct({
   servers: key(Names, "Only these servers are seen. By default all."),
   excludeServers: key(Names, "These servers are not seen, and cannot be called."),
   readOnly: key(Schema.Boolean, "True hides every tool that lacks readOnlyHint."),
+  toolPrefix: key(
+    Schema.String,
+    'In place of its servers\' own. With "", a single server is seen as it is directly.',
+  ),
   policy: key(Schema.Array(PolicyRule), "More rules. The file's own policy still holds."),
 });
 
@@ -211,9 +226,10 @@ export const configFile = <Server extends Schema.Top>(server: Server) =>
     profiles: key(Profiles, "What one client or token sees, by the name that --profile takes."),
     limits: Schema.optionalKey(LimitsEntry),
     toolMode: key(
-      Schema.Literals(["all", "search"]),
-      '"search" lists two tools that find and call the others. By default "all".',
+      Schema.Literals(["all", "search", "code"]),
+      '"search" lists two tools that find and call the others. With "code" a script calls them. By default "all".',
     ),
+    results: Schema.optionalKey(ResultsEntry),
     pinTools: key(
       Schema.Boolean,
       "True withholds a tool that has changed, until you approve the change.",

@@ -19,10 +19,12 @@ export const admits = ({ servers, excludeServers = [] }: Profile, name: string):
 const intersect = (one: MergedProfile, other: MergedProfile): MergedProfile => {
   const servers = (one.servers ?? other.servers)?.filter((name) => admits(other, name));
   const excludeServers = [...(one.excludeServers ?? []), ...(other.excludeServers ?? [])];
+  const toolPrefix = other.toolPrefix ?? one.toolPrefix;
   const policies = [...(one.policies ?? []), ...(other.policies ?? [])];
   return {
     ...(servers && { servers }),
     excludeServers,
+    ...(toolPrefix !== undefined && { toolPrefix }),
     ...((one.readOnly === true || other.readOnly === true) && { readOnly: true }),
     ...(policies.length > 0 && { policies }),
   };

@@ -1,9 +1,15 @@
 import * as Schema from "effect/Schema";
 import * as registered from "../capabilities/BuiltIns.ts";
+import type { ToolMode } from "../runtime/ToolMode.ts";
 import type { BuiltIn, BuiltInConfig } from "./BuiltIn.ts";
 import { configFile, ServerEntry } from "./ConfigSchema.ts";
 
-export const BUILT_INS: ReadonlyArray<BuiltIn> = Object.values(registered);
+const all: ReadonlyArray<BuiltIn | ToolMode> = Object.values(registered);
+
+export const BUILT_INS: ReadonlyArray<BuiltIn> = all.filter((each) => "settings" in each);
+
+export const toolModeNamed = (name: string | undefined): ToolMode | undefined =>
+  all.filter((each) => "toolMode" in each).find(({ toolMode }) => toolMode === name);
 
 export const builtInOf = ({ builtIn }: BuiltInConfig): BuiltIn =>
   BUILT_INS.find(({ name }) => name === builtIn) as BuiltIn;

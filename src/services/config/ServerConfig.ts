@@ -67,8 +67,11 @@ export const checkEntry = (entry: ServerEntry): Result.Result<void, Fault> => {
       `its "type" does not fit a server with a "${url === undefined ? "command" : "url"}"`,
     );
   const client = machineClientOf({ url: "", oauth: entry.oauth });
-  if (client && !(client.clientId && client.clientSecret))
-    return fault(["oauth"], 'client credentials need a "clientId" and a "clientSecret"');
+  if (client && !(client.clientId && (client.clientSecret || client.privateKey)))
+    return fault(
+      ["oauth"],
+      'client credentials need a "clientId" and a "clientSecret" or "privateKey"',
+    );
   const ofSandbox = faultOfSandbox(entry.sandbox);
   if (ofSandbox !== undefined) return fault(["sandbox"], ofSandbox);
   if (entry.sandbox && url !== undefined)
@@ -112,6 +115,7 @@ const resolveAddress = (entry: ServerEntry, expand: Expand): Result.Result<Remot
       ...written,
       clientId: yield* textAt("clientId"),
       clientSecret: yield* textAt("clientSecret"),
+      privateKey: yield* textAt("privateKey"),
       clientMetadataUrl: yield* textAt("clientMetadataUrl"),
       redirectUri: yield* textAt("redirectUri"),
       issuer: yield* textAt("issuer"),

@@ -6,6 +6,8 @@ import type { ServerRequest } from "../../protocol/ServerRequests.ts";
 import { isRequestId, type RequestId, type RpcError } from "../../protocol/Transport.ts";
 import type { ClientHandle } from "../runtime/ClientHandle.ts";
 import type { ServedView } from "../runtime/View.ts";
+import type { LongResults } from "./LongResults.ts";
+import type { TaskRecords } from "./TaskRecords.ts";
 
 /** One client's connection, and the session behind it. `about` is the client's request that a message belongs to. */
 export interface ClientConnection {
@@ -21,6 +23,11 @@ export interface ClientConnection {
   readonly drained: Effect.Effect<void>;
   /** Completes just before the conversation ends. */
   readonly ending: Effect.Effect<void>;
+  readonly isEnding: () => boolean;
+  /** Keeps the session from expiring, until the function that it returns is called. */
+  readonly keepAlive: () => () => void;
+  readonly taskRecords: TaskRecords | undefined;
+  readonly longResults: LongResults;
 }
 
 export type Answer = (

@@ -1,16 +1,30 @@
 import * as Effect from "effect/Effect";
+import * as Struct from "effect/Struct";
 import { Timing } from "../../actor/Timing.ts";
+import { isForPage } from "../../protocol/Apps.ts";
 import type { CallError } from "../../protocol/Errors.ts";
+import {
+  EXTENSIONS,
+  GET_SKILL,
+  LIST_SKILLS,
+  ONLY_THESE,
+  READ_DIRECTORY,
+} from "../../protocol/Extensions.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import { LIST_KINDS, type ListKind, LISTS } from "../../protocol/Mcp.ts";
+import { LIST_KINDS, type Listing, type ListKind, LISTS } from "../../protocol/Mcp.ts";
 import { endToEndMeta } from "../../protocol/Modern.ts";
-import { invalidParams, type RpcError } from "../../protocol/Transport.ts";
+import { invalidParams, RpcError } from "../../protocol/Transport.ts";
 import { methodNotFound } from "../rpc/IncomingRequests.ts";
 import type { CallOptions } from "../runtime/CallPipeline.ts";
+import type { ExtensionMethod } from "../runtime/Capability.ts";
+import { showsPages } from "../runtime/ClientHandle.ts";
 import type { Instructions, ServedView } from "../runtime/View.ts";
 import type { ClientConnection } from "./ClientConnection.ts";
+import type { Reach } from "./HeldCall.ts";
+import { READ_RESULT } from "./LongResults.ts";
 import { answerFailedCall, forRound, toRpcError } from "./Outcome.ts";
-import { answerInSearchMode, SEARCH_INSTRUCTIONS } from "./SearchMode.ts";
+import { answerInSearchMode, instructionsOf, isOfSearchMode, searchModeOf } from "./SearchMode.ts";
+import { listSkills } from "./Skills.ts";
 
 // A server's text names its tools as the server does, so the heading says what they are called here.
 const section = ({ capability, prefix, text }: Instructions): string => {
@@ -21,7 +35,8 @@ const section = ({ capability, prefix, text }: Instructions): string => {
 /** The servers' instructions as one text. A handshake is a client's only chance to get them. */
 export const gatherInstructions = Effect.fnUntraced(function* ({ view, ending }: ClientConnection) {
   // There a server's instructions come with its tools, when a search finds them.
-  if (view.toolMode() === "search") return { instructions: SEARCH_INSTRUCTIONS };
+  const mode = searchModeOf(view);
+  if (mode !== undefined) return { instructions: instructionsOf(mode) };
   const timing = yield* Timing;
   const listNewcomers = Effect.flatMap(view.capabilities, (all) =>
     all.every(({ listed }) => listed.includes("tools"))
@@ -38,9 +53,6 @@ export const gatherInstructions = Effect.fnUntraced(function* ({ view, ending }:
   return sections.length === 0 ? {} : { instructions: sections.join("\n\n") };
 });
 
-/** How a call sends progress and requests back to its client. */
-export type CallerOptions = Pick<CallOptions, "caller" | "onProgress">;
-
 type Answered = Effect.Effect<object, RpcError>;
 
 type Method = (view: ServedView, params: JsonObject, options: CallOptions) => Answered;
@@ -51,6 +63,7 @@ export const FEATURES = {
   prompts: { listChanged: true },
   completions: {},
   logging: {},
+  extensions: { [EXTENSIONS.apps]: {}, [EXTENSIONS.skills]: { directoryRead: true } },
 };
 
 export const LISTED_BY = new Map(LIST_KINDS.map((kind) => [LISTS[kind].method, kind]));
@@ -82,11 +95,14 @@ const namedBy =
         : invalidParams('"arguments" must be an object.');
     });
 
+const noCursor = (): RpcError =>
+  invalidParams("belay lists everything on one page, and has given out no cursor.");
+
 const list =
   (kind: ListKind): Method =>
   (view, { cursor }) =>
     cursor
-      ? invalidParams("belay lists everything on one page, and has given out no cursor.")
+      ? noCursor()
       : Effect.mapBoth(view.list(kind), {
           onFailure: toRpcError,
           onSuccess: (listed) => ({ [kind]: listed.map(({ definition }) => definition) }),
@@ -101,6 +117,22 @@ const complete: Method = (view, { ref, argument, context }, options) => {
     Effect.mapError(view.complete({ key, name, params, ...options }), toRpcError),
   );
 };
+
+/** A request about a skill, or about one of its folders. */
+const aboutUri =
+  (method: ExtensionMethod): Method =>
+  (view, params, options) =>
+    Effect.flatMap(textParam(params, "uri"), (uri) =>
+      Effect.mapError(
+        view.request({
+          method,
+          name: uri,
+          params: { uri, ...(params.cursor !== undefined && { cursor: params.cursor }) },
+          ...options,
+        }),
+        (error) => (error._tag === "NotFound" ? invalidParams(error.message) : toRpcError(error)),
+      ),
+    );
 
 const METHODS = new Map<string, Method>([
   ...Array.from(LISTED_BY, ([method, kind]) => [method, list(kind)] as const),
@@ -123,21 +155,53 @@ const METHODS = new Map<string, Method>([
     ),
   ],
   ["completion/complete", complete],
+  [LIST_SKILLS, (view, { cursor }, options) => (cursor ? noCursor() : listSkills(view, options))],
+  [GET_SKILL, aboutUri(GET_SKILL)],
+  [READ_DIRECTORY, aboutUri(READ_DIRECTORY)],
 ]);
+
+const unknownMethod = (method: string): RpcError => {
+  const { code, message } = methodNotFound(method);
+  return new RpcError({ code, message: `${message}. ${ONLY_THESE}` });
+};
+
+/** A shortened result has no structured content, which a client would miss if the tool had a schema for it. */
+const withReadResult = (listed: object): object => ({
+  tools: [
+    ...(listed as Pick<Listing, "tools">).tools
+      .filter(({ name }) => name !== READ_RESULT.name)
+      .map((tool) => (isForPage(tool) ? tool : Struct.omit(tool, ["outputSchema"]))),
+    READ_RESULT,
+  ],
+});
+
+/** A name that is neither listed nor belay's own is one by which a page has called its server. */
+const goesToPage = (view: ServedView, name: string, { caller }: Reach): boolean => {
+  if (!showsPages(caller) || isOfSearchMode(view, name)) return false;
+  const tool = view.advertised(name);
+  return tool === undefined || isForPage(tool);
+};
 
 /** Answers the requests that every revision has. */
 export const answerCommon = (
-  { view, sessionId, cwd }: ClientConnection,
+  { view, sessionId, cwd, longResults }: ClientConnection,
   method: string,
   params: JsonObject,
-  callerOptions: CallerOptions,
+  reach: Reach,
 ): Answered => {
-  const options = { sessionId, cwd, meta: endToEndMeta(params), ...callerOptions };
-  return (
-    (view.toolMode() === "search"
-      ? answerInSearchMode(view, method, params, options)
-      : undefined) ??
+  const options = { sessionId, cwd, meta: endToEndMeta(params), ...reach };
+  const isCall = method === "tools/call";
+  if (isCall && params.name === READ_RESULT.name && longResults.isOn())
+    return Effect.sync(() => longResults.read(isObject(params.arguments) ? params.arguments : {}));
+  const answered: Answered =
+    answerInSearchMode(view, method, params, options) ??
     METHODS.get(method)?.(view, params, options) ??
-    methodNotFound(method)
-  );
+    unknownMethod(method);
+  if (!longResults.isOn()) return answered;
+  if (method === "tools/list") return Effect.map(answered, withReadResult);
+  return isCall
+    ? Effect.map(answered, (result) =>
+        goesToPage(view, String(params.name), reach) ? result : longResults.shorten(result),
+      )
+    : answered;
 };

@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect";
-import type { CallError } from "../../protocol/Errors.ts";
+import { type CallError, OUTCOME } from "../../protocol/Errors.ts";
 import { isObject } from "../../protocol/Json.ts";
 import type { CallToolResult } from "../../protocol/Mcp.ts";
 import { inLaterRound } from "../../protocol/ServerRequests.ts";
 import { ErrorCode, RpcError } from "../../protocol/Transport.ts";
 
 const outcomeOf = ({ delivery, _tag: reason }: CallError): Record<string, unknown> => ({
-  "belay/outcome": { delivery, reason },
+  [OUTCOME]: { delivery, reason },
 });
 
 /** Adjusts an error for a request that continues a call, which its server may already have begun. */

@@ -6,20 +6,26 @@ import { limitPassed } from "../../protocol/Errors.ts";
 import { nestsDeeperThan } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { dressResult, isModernRequest } from "../../protocol/Modern.ts";
+import { TASK_NEWS } from "../../protocol/Tasks.ts";
 import { internalError, type RpcError, type Transport } from "../../protocol/Transport.ts";
 import { type RequestError, TO_A_CLIENT } from "../rpc/OutgoingRequests.ts";
 import * as Peer from "../rpc/Peer.ts";
 import { type ClientHandle, nameOf } from "../runtime/ClientHandle.ts";
 import { Continuity } from "../runtime/Continuity.ts";
 import type { ClientConnection } from "./ClientConnection.ts";
+import * as LongResults from "./LongResults.ts";
 import * as StatefulHandler from "./StatefulHandler.ts";
 import * as StatelessHandler from "./StatelessHandler.ts";
 import { forRound, toErrorResult, toRpcError } from "./Outcome.ts";
 import * as Subscriptions from "./Subscriptions.ts";
+import * as Tasks from "./Tasks.ts";
 
 const LONGEST_NAME = 200;
 
-export interface Options extends Pick<ClientConnection, "view" | "sessionId" | "cwd"> {
+export interface Options
+  extends
+    Pick<ClientConnection, "view" | "sessionId" | "cwd">,
+    Partial<Pick<ClientConnection, "keepAlive" | "taskRecords">> {
   /** Run at the end, so that calls still in flight are answered with how far they got. */
   readonly abort: Effect.Effect<void>;
   /** For a session whose client may have used it before this conversation. */
@@ -55,7 +61,7 @@ export const serve = Effect.fnUntraced(function* (transport: Transport, options:
     introduce: (caller) => (client = caller),
     notify: (method, params, about) => peer.notify(method, params, about),
     advise: (method, params, about) =>
-      transport.isCongested() || peer.notify(method, params, about),
+      method === TASK_NEWS || transport.isCongested() || peer.notify(method, params, about),
     ask: ({ method, params }, about) =>
       transport.drained.pipe(
         Effect.andThen(() => peer.outgoing.request(method, params, { ...TO_A_CLIENT, about })),
@@ -63,10 +69,15 @@ export const serve = Effect.fnUntraced(function* (transport: Transport, options:
       ),
     drained: transport.drained,
     ending: isEnding.await,
+    isEnding: () => isEnding.isOpen(),
+    keepAlive: options.keepAlive ?? (() => () => {}),
+    taskRecords: options.taskRecords,
+    longResults: yield* LongResults.make(() => options.view.presentation().maxInlineBytes),
   };
   const subscribe = yield* Subscriptions.make(connection);
-  const legacy = yield* StatefulHandler.make(connection, subscribe);
-  const modern = yield* StatelessHandler.make(connection, subscribe);
+  const tasks = yield* Tasks.make(connection);
+  const legacy = yield* StatefulHandler.make(connection, subscribe, tasks);
+  const modern = yield* StatelessHandler.make(connection, subscribe, tasks);
   const peer: Peer.Peer = yield* Peer.make(transport, {
     facing: "client",
     onRequest: (method, params, { id }) => {

@@ -1,12 +1,16 @@
 import * as Effect from "effect/Effect";
+import { clip } from "../../internal/Format.ts";
+import { isForPage } from "../../protocol/Apps.ts";
 import { type CallError, InvalidArguments, type NotFound } from "../../protocol/Errors.ts";
 import { exactJsonOrNothing, stringifyJson } from "../../protocol/json/JsonText.ts";
 import { isObject, jsonBytes, type JsonObject } from "../../protocol/Json.ts";
 import type { CallToolResult, Tool } from "../../protocol/Mcp.ts";
 import type { RpcError } from "../../protocol/Transport.ts";
 import type { CallOptions } from "../runtime/CallPipeline.ts";
+import { showsPages } from "../runtime/ClientHandle.ts";
+import type { ToolMode } from "../runtime/ToolMode.ts";
 import type { ServedView } from "../runtime/View.ts";
-import { answerFailedCall, forRound, toErrorResult } from "./Outcome.ts";
+import { answerFailedCall, forRound, toErrorResult, toRpcError } from "./Outcome.ts";
 
 const SEARCH = "search_tools";
 const CALL = "call_tool";
@@ -14,7 +18,8 @@ const CALL = "call_tool";
 /** How much of the 2 KB list of tools the servers' names may take. */
 const SERVER_NAMES_BYTES = 500;
 
-export const SEARCH_INSTRUCTIONS = `Find tools with ${SEARCH}, then use them with ${CALL}. Search before you conclude that something cannot be done.`;
+export const instructionsOf = ({ tool }: ToolMode): string =>
+  `Find tools with ${SEARCH}, then use them with ${tool.name}. Search before you conclude that something cannot be done.`;
 
 // Loaded at the first search, so that starting and listing do not pay for it.
 const searching = Effect.promise(() => import("./ToolSearch.ts"));
@@ -28,49 +33,49 @@ const nameServers = (names: ReadonlyArray<string>): string => {
     : ` Servers: ${named.join(", ")}${rest > 0 ? ` and ${rest} more` : ""}.`;
 };
 
-const listTools = (servers: ReadonlyArray<string>): ReadonlyArray<Tool> => [
-  {
-    name: SEARCH,
-    description: `Finds tools to use with ${CALL}. Gives the best matches with their input schemas, and the names of more: search for a name to get its schema.${nameServers(servers)}`,
-    inputSchema: {
-      type: "object",
-      properties: {
-        query: {
-          type: "string",
-          description: "A few words on what to do, or a tool's or server's name",
-        },
+const searchTool = ({ tool, shows }: ToolMode, servers: ReadonlyArray<string>): Tool => ({
+  name: SEARCH,
+  description: `Finds tools to use with ${tool.name}. Gives the best matches with their ${shows}, and the names of more: search for a name to get all of it.${nameServers(servers)}`,
+  inputSchema: {
+    type: "object",
+    properties: {
+      query: {
+        type: "string",
+        description: "A few words on what to do, or a tool's or server's name",
       },
-      required: ["query"],
     },
-    annotations: { readOnlyHint: true },
+    required: ["query"],
   },
-  {
-    name: CALL,
-    description: `Calls a tool that ${SEARCH} has found.`,
-    inputSchema: {
-      type: "object",
-      properties: {
-        name: { type: "string", description: `As ${SEARCH} gave it` },
-        arguments: {
-          type: "object",
-          description: "As its input schema says",
-          additionalProperties: true,
-        },
+  annotations: { readOnlyHint: true },
+});
+
+const CALL_TOOL: Tool = {
+  name: CALL,
+  description: `Calls a tool that ${SEARCH} has found.`,
+  inputSchema: {
+    type: "object",
+    properties: {
+      name: { type: "string", description: `As ${SEARCH} gave it` },
+      arguments: {
+        type: "object",
+        description: "As its input schema says",
+        additionalProperties: true,
       },
-      required: ["name"],
     },
+    required: ["name"],
   },
-];
+};
 
 const wrong = (tool: string, path: string, problem: string): InvalidArguments =>
   new InvalidArguments({ tool, faults: [{ path, problem }] });
 
 const search = Effect.fnUntraced(function* (
   view: ServedView,
+  mode: ToolMode,
   { query }: JsonObject,
 ): Effect.fn.Return<CallToolResult, CallError> {
   if (typeof query !== "string") return yield* wrong(SEARCH, "query", "must be a string");
-  const found = yield* (yield* searching).searchTools(view, query);
+  const found = yield* (yield* searching).searchTools(view, query, mode.describe);
   return { content: [{ type: "text", text: stringifyJson(found) }] };
 });
 
@@ -98,10 +103,51 @@ const call = Effect.fnUntraced(function* (
   const args: unknown = typeof given === "string" ? exactJsonOrNothing(given) : (given ?? {});
   if (!isObject(args)) return yield* wrong(CALL, "arguments", "must be an object");
   return yield* Effect.catchTag(
-    view.call({ tool: name, arguments: args, ...options }),
+    view.call({ tool: name, arguments: args, ...options, isFromModel: true }),
     "NotFound",
     (error) => suggest(view, error),
   );
+});
+
+const LONGEST_TITLE = 400;
+
+const BY_NAME: ToolMode = {
+  toolMode: "search",
+  tool: CALL_TOOL,
+  shows: "input schemas",
+  call,
+  describe: ({ definition: { name, title, description, inputSchema, annotations } }) => ({
+    name,
+    title: title && clip(title, LONGEST_TITLE),
+    description,
+    inputSchema,
+    annotations,
+  }),
+};
+
+export const searchModeOf = (view: ServedView): ToolMode | undefined => {
+  const { toolMode } = view.presentation();
+  return toolMode === "search" ? BY_NAME : toolMode;
+};
+
+export const isOfSearchMode = (view: ServedView, name: unknown): boolean => {
+  const mode = searchModeOf(view);
+  return mode !== undefined && (name === SEARCH || name === mode.tool.name);
+};
+
+/** A client shows a page only for a tool that it has been listed, and lets it call only such tools. */
+const listTools = Effect.fnUntraced(function* (
+  view: ServedView,
+  mode: ToolMode,
+  { caller }: CallOptions,
+) {
+  const ofPages = showsPages(caller)
+    ? (yield* Effect.mapError(view.list("tools"), toRpcError))
+        .map(({ definition }) => definition)
+        .filter(isForPage)
+    : [];
+  const servers = (yield* view.capabilities).map(({ name }) => name);
+  return { tools: [searchTool(mode, servers), mode.tool, ...ofPages] };
 });
 
 /** The real tool of a request to `call_tool`. */
@@ -115,14 +161,13 @@ export const answerInSearchMode = (
   params: JsonObject,
   options: CallOptions,
 ): Effect.Effect<object, RpcError> | undefined => {
-  if (method === "tools/list" && !params.cursor)
-    return Effect.map(view.capabilities, (all) => ({
-      tools: listTools(all.map(({ name }) => name)),
-    }));
-  if (method !== "tools/call" || (params.name !== SEARCH && params.name !== CALL)) return undefined;
+  const mode = searchModeOf(view);
+  if (mode === undefined) return undefined;
+  if (method === "tools/list" && !params.cursor) return listTools(view, mode, options);
+  if (method !== "tools/call" || !isOfSearchMode(view, params.name)) return undefined;
   const args = isObject(params.arguments) ? params.arguments : {};
   return Effect.catch(
-    params.name === SEARCH ? search(view, args) : call(view, args, options),
+    params.name === SEARCH ? search(view, mode, args) : mode.call(view, args, options),
     (error) => answerFailedCall(forRound(params, error)),
   );
 };

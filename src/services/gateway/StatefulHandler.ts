@@ -5,6 +5,7 @@ import * as Exit from "effect/Exit";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import { carried } from "../../protocol/Extensions.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import {
   asLegacyRevision,
@@ -30,9 +31,12 @@ import {
 } from "../../protocol/Transport.ts";
 import type { ClientHandle } from "../runtime/ClientHandle.ts";
 import { type Answer, type ClientConnection, progressOf } from "./ClientConnection.ts";
+import type { Start } from "./HeldCall.ts";
+import { answerLegacyTasks, describeLegacy, LEGACY_TASKS } from "./LegacyTasks.ts";
 import { answerCommon, FEATURES, gatherInstructions, LISTED_BY, textParam } from "./Methods.ts";
 import { toRpcError } from "./Outcome.ts";
 import { makeAnnouncer, type Subscribe } from "./Subscriptions.ts";
+import type { Tasks } from "./Tasks.ts";
 
 export interface StatefulHandler {
   readonly answer: Answer;
@@ -55,6 +59,7 @@ const withElicitationId = ({ method, params }: ServerRequest): ServerRequest =>
 export const make = Effect.fnUntraced(function* (
   connection: ClientConnection,
   subscribe: Subscribe,
+  tasks: Tasks,
 ): Effect.fn.Return<StatefulHandler, never, Scope.Scope> {
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
   const timing = yield* Timing;
@@ -98,16 +103,19 @@ export const make = Effect.fnUntraced(function* (
     continuation: undefined,
   });
 
+  const hasTasks = (): boolean => revision >= "2025-11-25";
+
   const initialize = Effect.fnUntraced(function* (params: JsonObject, id: RequestId) {
     revision = asLegacyRevision(params.protocolVersion) ?? LEGACY_REVISIONS[0];
-    capabilities = isObject(params.capabilities) ? params.capabilities : {};
+    // Only revision 2026-07-28 can carry the Tasks extension.
+    capabilities = isObject(params.capabilities) ? carried(params.capabilities, "tasks") : {};
     roots = {};
     info = isObject(params.clientInfo) ? params.clientInfo : undefined;
     isGreeted.closeUnsafe();
     connection.introduce(callerOf(id));
     return {
       protocolVersion: revision,
-      capabilities: FEATURES,
+      capabilities: hasTasks() ? { ...FEATURES, tasks: LEGACY_TASKS } : FEATURES,
       serverInfo: IMPLEMENTATION,
       ...(yield* gatherInstructions(connection)),
     };
@@ -165,11 +173,18 @@ export const make = Effect.fnUntraced(function* (
     }
     const reply = { caller: callerOf(id), onProgress: progressOf(connection, params, id) };
     connection.introduce(reply.caller);
-    return Effect.map(answerCommon(connection, method, params, reply), (result) => {
-      const listed = LISTED_BY.get(method);
-      if (listed !== undefined) heldLists.add(listed);
-      return forRevision(result, revision);
-    });
+    const start: Start = (reach) =>
+      Effect.map(answerCommon(connection, method, params, reach), (result) => {
+        const listed = LISTED_BY.get(method);
+        if (listed !== undefined) heldLists.add(listed);
+        return forRevision(result, revision);
+      });
+    if (!hasTasks()) return start(reply);
+    return method === "tools/call" && isObject(params.task)
+      ? Effect.map(tasks.begin(reply, String(params.name), start), (task) => ({
+          task: describeLegacy(tasks, task),
+        }))
+      : (answerLegacyTasks(tasks, method, params, reply.caller) ?? start(reply));
   };
 
   return {

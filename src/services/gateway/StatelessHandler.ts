@@ -1,9 +1,16 @@
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import { changeFilter, LIST_KINDS, LOG_MESSAGE, REVISIONS } from "../../protocol/Mcp.ts";
 import {
-  ACKNOWLEDGED,
+  declares,
+  GET_SKILL,
+  LIST_SKILLS,
+  needsExtension,
+  READ_DIRECTORY,
+  withExtension,
+} from "../../protocol/Extensions.ts";
+import { isObject, type JsonObject } from "../../protocol/Json.ts";
+import { LOG_MESSAGE, REVISIONS } from "../../protocol/Mcp.ts";
+import {
   type Declaration,
   DISCOVER,
   dressResult,
@@ -12,61 +19,19 @@ import {
   metaOf,
   needsInput,
   readDeclaration,
-  withMeta,
 } from "../../protocol/Modern.ts";
 import { CLIENT_FEATURES, ELICIT, lacking, PAGE_KEY } from "../../protocol/ServerRequests.ts";
-import {
-  ErrorCode,
-  internalError,
-  invalidParams,
-  type RequestId,
-  RpcError,
-} from "../../protocol/Transport.ts";
+import { CANCEL_TASK, GET_TASK, UPDATE_TASK } from "../../protocol/Tasks.ts";
+import { ErrorCode, internalError, type RequestId, RpcError } from "../../protocol/Transport.ts";
 import type { ClientHandle } from "../runtime/ClientHandle.ts";
 import { type Answer, type ClientConnection, progressOf } from "./ClientConnection.ts";
+import type { HeldCall } from "./HeldCall.ts";
+import { listen } from "./Listening.ts";
 import { answerCommon, FEATURES, gatherInstructions, LISTED_BY } from "./Methods.ts";
 import { calledThrough } from "./SearchMode.ts";
-import { makeAnnouncer, type Subscribe } from "./Subscriptions.ts";
+import type { Subscribe } from "./Subscriptions.ts";
 import * as SuspendedCalls from "./SuspendedCalls.ts";
-
-const SUBSCRIBING_AT_ONCE = 16;
-
-/** Serves `subscriptions/listen`, until the client cancels it or the conversation ends. */
-const listen = Effect.fnUntraced(function* (
-  connection: ClientConnection,
-  subscribe: Subscribe,
-  { notifications: wanted }: JsonObject,
-  id: RequestId,
-) {
-  const uris = isObject(wanted) && (wanted.resourceSubscriptions ?? []);
-  if (!isObject(wanted) || !Array.isArray(uris) || uris.some((uri) => typeof uri !== "string"))
-    return yield* invalidParams(
-      '"notifications" must be an object, and its "resourceSubscriptions" a list of URIs.',
-    );
-  const tagged = (params: object = {}): JsonObject => withMeta(params, { [META.subscription]: id });
-  const announcer = makeAnnouncer(connection.drained, (method, params) =>
-    connection.notify(method, tagged(params), id),
-  );
-
-  const kinds = LIST_KINDS.filter((kind) => wanted[changeFilter(kind)] === true);
-  yield* connection.view.watchLists((kind) => kinds.includes(kind) && announcer.listChanged(kind));
-
-  const serve = Effect.gen(function* () {
-    const held = yield* Effect.filter(
-      new Set<string>(uris),
-      (uri) => Effect.isSuccess(subscribe(uri, announcer.resourceUpdated)),
-      { concurrency: SUBSCRIBING_AT_ONCE },
-    );
-    const notifications = {
-      ...Object.fromEntries(kinds.map((kind) => [changeFilter(kind), true])),
-      ...(held.length > 0 && { resourceSubscriptions: held }),
-    };
-    connection.notify(ACKNOWLEDGED, tagged({ notifications }), id);
-    return yield* announcer.run;
-  });
-  yield* Effect.raceFirst(serve, connection.ending);
-  return tagged();
-}, Effect.scoped);
+import { outline, type Tasks } from "./Tasks.ts";
 
 const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
 
@@ -74,7 +39,8 @@ const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
 const NOT_TO_BE_CACHED = { ttlMs: 0, cacheScope: "private" };
 
 const isCacheable = (method: string): boolean =>
-  method === DISCOVER || method === "resources/read" || LISTED_BY.has(method);
+  [DISCOVER, "resources/read", LIST_SKILLS, GET_SKILL, READ_DIRECTORY].includes(method) ||
+  LISTED_BY.has(method);
 
 /** Revision 2026-07-28 has no code of its own for a missing resource, nor for a page to visit. */
 const modernise = (error: RpcError, { uri }: JsonObject): RpcError => {
@@ -111,10 +77,29 @@ const askForVisits = (
   return Effect.succeed({ resultType: "input_required", inputRequests });
 };
 
+const OF_TASKS = new Set([GET_TASK, UPDATE_TASK, CANCEL_TASK]);
+
+const answerAboutTask = Effect.fnUntraced(function* (
+  tasks: Tasks,
+  method: string,
+  { taskId, inputResponses }: JsonObject,
+  caller: ClientHandle,
+) {
+  if (!declares(caller.capabilities, "tasks")) return yield* needsExtension("tasks");
+  // These are no rounds of a call, whatever else they bring.
+  const asker = { ...caller, continuation: {} };
+  const task = yield* tasks.find(taskId, asker);
+  if (method === GET_TASK) return tasks.describe(task);
+  if (method === UPDATE_TASK) task.held.take(inputResponses);
+  else yield* tasks.cancel(task, asker);
+  return {};
+});
+
 /** Serves revision 2026-07-28, in which each request stands alone. */
 export const make = Effect.fnUntraced(function* (
   connection: ClientConnection,
   subscribe: Subscribe,
+  tasks: Tasks,
 ): Effect.fn.Return<Answer, never, Scope.Scope> {
   const hold = yield* SuspendedCalls.make;
 
@@ -141,24 +126,41 @@ export const make = Effect.fnUntraced(function* (
       },
     };
     connection.introduce(caller);
-    if (method === LISTEN) return listen(connection, subscribe, params, id);
+    if (method === LISTEN) return listen({ connection, subscribe, tasks }, params, id, caller);
+    if (OF_TASKS.has(method)) return answerAboutTask(tasks, method, params, caller);
     if (method === DISCOVER) {
       return Effect.map(gatherInstructions(connection), (instructions) => ({
         supportedVersions: REVISIONS,
-        capabilities: FEATURES,
+        capabilities: withExtension(FEATURES, "tasks"),
         ...instructions,
       }));
     }
     const reach = { caller, onProgress: progressOf(connection, params, id) };
+    const asTask =
+      method === "tools/call" && declares(capabilities, "tasks")
+        ? (held: HeldCall) =>
+            Effect.map(
+              tasks.adopt(held, String(calledThrough(params) ?? name), caller),
+              (task) => ({ resultType: "task", ...outline(tasks.describe(task)) }),
+            )
+        : undefined;
     const mayBeAsked =
-      requestState !== undefined || CLIENT_FEATURES.some((feature) => capabilities[feature]);
+      asTask !== undefined ||
+      requestState !== undefined ||
+      CLIENT_FEATURES.some((feature) => capabilities[feature]);
     const answered =
       MAY_NEED_INPUT.has(method) && mayBeAsked
         ? hold(
-            { ...reach, subject: JSON.stringify([method, name ?? uri, calledThrough(params)]) },
+            {
+              ...reach,
+              asTask,
+              subject: JSON.stringify([method, name ?? uri, calledThrough(params)]),
+            },
             (held) =>
               Effect.catch(answerCommon(connection, method, params, held), (error) =>
-                askForVisits(error, params, capabilities),
+                held.caller.continuation
+                  ? askForVisits(error, params, capabilities)
+                  : Effect.fail(error),
               ),
           )
         : answerCommon(connection, method, params, reach);

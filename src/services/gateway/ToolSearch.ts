@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
 import { clip } from "../../internal/Format.ts";
+import { isVisibleTo } from "../../protocol/Apps.ts";
 import type { CallError } from "../../protocol/Errors.ts";
 import { jsonBytes } from "../../protocol/Json.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
 import type { CapabilityInfo } from "../runtime/CatalogEntry.ts";
 import type { Listed } from "../runtime/Snapshot.ts";
+import type { ToolMode } from "../runtime/ToolMode.ts";
 import type { ServedView } from "../runtime/View.ts";
 import { type Found, ToolIndex } from "./ToolIndex.ts";
 
@@ -36,7 +38,8 @@ const memoryOf = (view: ServedView): Memory => {
 
 /** Searches what is listed now. The index is built again only when a list has changed. */
 export const searchListed = (view: ServedView, query: string): Effect.Effect<Found, CallError> =>
-  Effect.flatMap(view.list("tools"), (tools) => {
+  Effect.flatMap(view.list("tools"), (listed) => {
+    const tools = listed.filter(({ definition }) => isVisibleTo("model", definition));
     const memory = memoryOf(view);
     const { index } = memory;
     const isCurrent =
@@ -86,19 +89,22 @@ const noteOn = (info: CapabilityInfo): string | undefined => {
     : `"${name}" has tools that are withheld (${held}), until the user runs \`belay approve\`.`;
 };
 
-const describe = ({ definition }: Listed<Tool>): object => {
-  const { name, title, description, inputSchema, annotations } = definition;
-  return {
-    name,
-    title: title && clip(title, LONGEST_NOTE),
-    description: description && clip(description, LONGEST_DESCRIPTION),
-    inputSchema,
-    annotations,
-  };
-};
-
 /** The answer of `search_tools`. */
-export const searchTools = Effect.fnUntraced(function* (view: ServedView, query: string) {
+export const searchTools = Effect.fnUntraced(function* (
+  view: ServedView,
+  query: string,
+  describeWhole: ToolMode["describe"],
+) {
+  const describe = ({ definition, ...tool }: Listed<Tool>): unknown =>
+    describeWhole({
+      ...tool,
+      definition: {
+        ...definition,
+        ...(definition.description && {
+          description: clip(definition.description, LONGEST_DESCRIPTION),
+        }),
+      },
+    });
   const { tools } = yield* searchAll(view, query);
   const servers = yield* view.capabilities;
   let room = TOOLS_BYTES;

@@ -8,6 +8,7 @@ import * as Option from "effect/Option";
 import { Timing } from "../../actor/Timing.ts";
 import { redactJson } from "../../native/KnownSecrets.ts";
 import { NotApproved } from "../../protocol/Errors.ts";
+import { TASK_NEWS } from "../../protocol/Tasks.ts";
 import { previewJson } from "../../protocol/json/Preview.ts";
 import { isObject } from "../../protocol/Json.ts";
 import { ELICIT, lacking, type ServerRequest } from "../../protocol/ServerRequests.ts";
@@ -46,7 +47,11 @@ export class Approver extends Context.Reference<Approve | undefined>("belay/Appr
 export interface Approvals {
   readonly hold: (
     call: Omit<PendingApproval, "timeoutMs">,
-    asking: { readonly caller: ClientHandle | undefined; readonly timeoutMs: number | undefined },
+    asking: {
+      readonly caller: ClientHandle | undefined;
+      readonly askClient: boolean;
+      readonly timeoutMs: number | undefined;
+    },
   ) => Effect.Effect<void, NotApproved>;
 }
 
@@ -80,7 +85,7 @@ export const make: Effect.Effect<Approvals> = Effect.gen(function* () {
     const call = { ...held, timeoutMs };
     const refusal = (why: NotApproved["why"]): NotApproved =>
       new NotApproved({ tool: call.tool, why });
-    const question = caller && questionAbout(call);
+    const question = caller && asking.askClient && questionAbout(call);
     const ways = [
       ...(approver === undefined ? [] : [Effect.suspend(() => approver(call))]),
       ...(caller && question && lacking(caller.capabilities, question) === undefined
@@ -88,6 +93,7 @@ export const make: Effect.Effect<Approvals> = Effect.gen(function* () {
         : []),
     ];
     if (ways.length === 0) return yield* refusal("unreachable");
+    caller?.notify(TASK_NEWS, { statusMessage: "It is waiting for the user's approval." });
     // In a fiber of its own, so that an approver that ignores interruption cannot hold up the deadline.
     const answer = yield* Effect.acquireUseRelease(
       Effect.forkDetach(Effect.raceAll(ways), { startImmediately: true }),
@@ -96,6 +102,7 @@ export const make: Effect.Effect<Approvals> = Effect.gen(function* () {
     );
     if (Option.isNone(answer) || Exit.isFailure(answer.value)) return yield* refusal("unanswered");
     if (answer.value.value !== true) return yield* refusal("denied");
+    caller?.notify(TASK_NEWS, {});
   });
 
   return { hold };

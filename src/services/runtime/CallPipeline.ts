@@ -17,6 +17,7 @@ import {
 import { jsonBytes, type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
+import { GET_TASK } from "../../protocol/Tasks.ts";
 import { Call, type Outcome } from "./Call.ts";
 import {
   afterHooks,
@@ -57,6 +58,8 @@ export interface CallOptions<R = never> {
   readonly onProgress?: ((progress: Progress) => void) | undefined;
   /** For belay alone; it may change in any release. */
   readonly caller?: ClientHandle | undefined;
+  /** For belay alone; it may change in any release. A model has made the call, and not a page. */
+  readonly isFromModel?: boolean | undefined;
 }
 
 export interface ResolvedCall {
@@ -187,8 +190,8 @@ export const make = Effect.fnUntraced(function* (
     for (const { leave } of whileResolving) leave();
     const route = (callState.route = stamp(found, callState.hooks));
     const { capability, name } = route;
-    const stop =
-      route.request.method === "tools/call" && !route.heedsStop ? emergencyStop : undefined;
+    const acts = route.request.method === "tools/call" || route.request.method === GET_TASK;
+    const stop = acts && !route.heedsStop ? emergencyStop : undefined;
     stop?.watch(call);
     const oversized = checkSize(route);
     if (oversized !== undefined) return yield* oversized;
@@ -220,6 +223,7 @@ export const make = Effect.fnUntraced(function* (
         caller: options.caller,
         onProgress:
           onProgress && whileRunning(call, (progress) => (renewDeadline?.(), onProgress(progress))),
+        onAlive: () => call.outcome === undefined && renewDeadline?.(),
         use,
         released,
         state,

@@ -106,10 +106,18 @@ export interface Provider {
   ) => Effect.Effect<Prepared, CallError>;
 }
 
+/** A request for `tasks/get` follows its task to the end, and gives the task's result. */
+export type ExtensionMethod =
+  | "tasks/get"
+  | "tasks/cancel"
+  | "skills/list"
+  | "skills/get"
+  | "resources/directory/read";
+
 export type Request =
   | { readonly method: "tools/call"; readonly params: Params; readonly tool: Tool }
   | {
-      readonly method: "resources/read" | "prompts/get" | "completion/complete";
+      readonly method: "resources/read" | "prompts/get" | "completion/complete" | ExtensionMethod;
       readonly params: Params;
     }
   | { readonly method: "resources/subscribe"; readonly params: Params; readonly watcher: Watcher };
@@ -149,6 +157,8 @@ export interface CallContext extends SessionContext {
   readonly cwd: string;
   /** Undefined when nobody is listening. */
   readonly onProgress: ((progress: Progress) => void) | undefined;
+  /** Says that the call is still being worked on, as progress does. */
+  readonly onAlive: () => void;
   readonly state: StateCheck;
   /** Why the call was cut short, once it has been. */
   readonly stoppedBy: () => CallError | undefined;

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import { InputFailed } from "../../protocol/Errors.ts";
+import { declares } from "../../protocol/Extensions.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { LogLevel } from "../../protocol/Mcp.ts";
 import { HELD_KEY, PAGE_KEY, type ServerRequest } from "../../protocol/ServerRequests.ts";
@@ -27,6 +28,9 @@ export interface ClientHandle {
 /** The name that a client gave itself. */
 export const nameOf = (caller: ClientHandle | undefined): string | undefined =>
   typeof caller?.info?.name === "string" ? caller.info.name : undefined;
+
+export const showsPages = (caller: ClientHandle | undefined): boolean =>
+  declares(caller?.capabilities, "apps");
 
 /** Stands in for a client while a server is listed for it. */
 export const absentCaller = ({

@@ -11,9 +11,9 @@ export interface Incarnation {
   readonly isGone: () => boolean;
 }
 
-/** False for completions and subscriptions, whose outcome does not reach the agent. */
+/** False for the requests whose outcome does not reach the agent, such as completions. */
 export const reliesOnState = (method: Request["method"]): boolean =>
-  method !== "completion/complete" && method !== "resources/subscribe";
+  method === "tools/call" || method === "resources/read" || method === "prompts/get";
 
 /** The key of a configuration's entry, which stays the same when the entry is edited. */
 export const stateSourceOf = (project: string | undefined, name: string): string =>

@@ -174,6 +174,7 @@ export const compilePolicy = (policies: Policies, approvals: Approvals): Policy 
     .filter(({ arguments: args, action }) => args !== undefined || action === "ask")
     .map(nameMatcher);
   return (route, { caller, ...call }) => {
+    if (route.isUnjudged === true) return route;
     const named = useOf(route, route.request);
     const request = readers.some((matches) => matches(named) !== false)
       ? asParsed(route.request)
@@ -189,7 +190,7 @@ export const compilePolicy = (policies: Policies, approvals: Approvals): Policy 
       };
     const verdict = approvals.hold(
       { ...call, tool, arguments: request.params.arguments ?? {} },
-      { caller: rule.askClient === false ? undefined : caller, timeoutMs: rule.timeoutMs },
+      { caller, askClient: rule.askClient !== false, timeoutMs: rule.timeoutMs },
     );
     return { request, verdict };
   };

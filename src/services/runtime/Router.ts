@@ -2,15 +2,18 @@ import * as Effect from "effect/Effect";
 import { keepNewest } from "../../internal/Collections.ts";
 import { nearest } from "../../internal/Format.ts";
 import { fitsTemplate } from "../../internal/Globs.ts";
+import { isPageUri, isVisibleTo, pagesOf } from "../../protocol/Apps.ts";
 import { type CallError, NotFound } from "../../protocol/Errors.ts";
 import { itemsWith } from "../../protocol/json/LazyJson.ts";
 import { isObject, type JsonObject } from "../../protocol/Json.ts";
 import type { ListKind } from "../../protocol/Mcp.ts";
 import { couldOwn } from "../../protocol/WireNames.ts";
-import type { Provider, Request, SessionContext, Watcher } from "./Capability.ts";
+import type { ExtensionMethod, Provider, Request, SessionContext, Watcher } from "./Capability.ts";
 import type { Catalog, Member } from "./Catalog.ts";
 import type { CatalogEntry } from "./CatalogEntry.ts";
+import { showsPages } from "./ClientHandle.ts";
 import type { ToolNote } from "./ExposedTools.ts";
+import { namespaceOf, resolveNamespace } from "./Namespaces.ts";
 import { findHeld, findWithheld, resolveAlias, type Snapshot } from "./Snapshot.ts";
 
 const REMEMBERED_LINKS = 4096;
@@ -24,6 +27,8 @@ export interface Route {
   /** `capability.name`. */
   readonly label: string;
   readonly heedsStop: boolean;
+  /** Whether policy leaves it alone, since all that it does has been judged already, or will be. */
+  readonly isUnjudged?: boolean;
   readonly provider: Provider;
   readonly request: Request;
 }
@@ -33,6 +38,7 @@ interface Wanted {
   readonly onDelay: (capability: string) => void;
   readonly capability?: string | undefined;
   readonly meta?: JsonObject | undefined;
+  readonly isFromModel?: boolean | undefined;
 }
 
 /** A request to complete an argument, with the prompt's name or the template's URI from its `ref`. */
@@ -55,11 +61,17 @@ export class Router {
   }
 
   tool(name: string, args: unknown, wanted: Wanted): Effect.Effect<Route, CallError> {
-    return Effect.flatMap(this.#findNamed("tools", name, wanted), (place) =>
+    const mayBePage = wanted.isFromModel !== true && showsPages(wanted.session.caller);
+    const ofPage =
+      mayBePage && wanted.capability === undefined ? this.#findOfPage(name, wanted) : undefined;
+    return Effect.flatMap(ofPage ?? this.#findNamed("tools", name, wanted), (place) =>
       Effect.flatMap(this.#catalog.member(place.capability), (member) => {
         const { tools, held } = member.entry.seenBy(wanted.session.sessionId).offer;
         const tool = (tools.get(place.name) ?? held.get(place.name))?.original;
-        if (tool === undefined) return new NotFound({ kind: "tool", wanted: name });
+        // A command is the user's own, and may call what only a page is meant to.
+        const isAgent = !mayBePage && wanted.session.caller !== undefined;
+        if (tool === undefined || (isAgent && !isVisibleTo("model", tool)))
+          return new NotFound({ kind: "tool", wanted: name });
         const params = withMeta({ name: place.name, arguments: args ?? {} }, wanted);
         return Effect.succeed(route(member, place.name, { method: "tools/call", params, tool }));
       }),
@@ -80,11 +92,29 @@ export class Router {
     }));
   }
 
+  /** A request of an extension. One with no URI has to name its capability. */
+  extension(
+    method: ExtensionMethod,
+    name: string,
+    params: JsonObject,
+    wanted: Wanted,
+  ): Effect.Effect<Route, CallError> {
+    const isAboutUri = typeof params.uri === "string";
+    return Effect.map(
+      this.#route(this.#findResource(name, wanted), (uri) => ({
+        method,
+        params: withMeta(isAboutUri ? { ...params, uri } : params, wanted),
+      })),
+      (found) => ({ ...found, isUnjudged: !isAboutUri }),
+    );
+  }
+
   subscription(uri: string, watcher: Watcher, wanted: Wanted): Effect.Effect<Route, CallError> {
     return Effect.map(this.resource(uri, wanted), (found) => {
       // What an alias has put before the capability's own URI.
       const before = uri.slice(0, uri.length - found.name.length);
-      const onUpdated = (updated: string): void => watcher.onUpdated(before + updated);
+      const rename = this.renaming(uri) ?? ((updated: string) => before + updated);
+      const onUpdated = (updated: string): void => watcher.onUpdated(rename(updated));
       const { params } = found.request;
       return {
         ...found,
@@ -109,6 +139,13 @@ export class Router {
     }));
   }
 
+  /** For a URI with a namespace: what puts its capability's other URIs there too. */
+  renaming(uri: string): ((own: string) => string) | undefined {
+    const all = this.#catalog.entries(undefined);
+    const place = resolveNamespace(uri, all);
+    return place && namespaceOf(place.capability, all);
+  }
+
   rememberLinks(sessionId: string, capability: string, { content }: JsonObject): void {
     for (const block of itemsWith(content, "resource_link", LINKS_READ_BYTES)) {
       if (!isObject(block) || block.type !== "resource_link") continue;
@@ -127,6 +164,32 @@ export class Router {
         route(member, name, toRequest(name)),
       ),
     );
+  }
+
+  /** A page calls tools by the names that its own server gives them, and does not say which that is. */
+  #findOfPage(
+    name: string,
+    { session: { sessionId } }: Wanted,
+  ): Effect.Effect<Place, CallError> | undefined {
+    const listed = this.#catalog.snapshot("tools", sessionId);
+    if (listed.has(name)) return undefined;
+    const tools = [...listed.values()];
+    const withPages = new Set(
+      tools
+        .filter(({ definition }) => pagesOf(definition).length > 0)
+        .map((tool) => tool.capability),
+    );
+    const [only, ...others] = tools.filter(
+      (tool) =>
+        tool.name === name && withPages.has(tool.capability) && isVisibleTo("app", tool.definition),
+    );
+    if (only === undefined || others.length === 0) return only && Effect.succeed(only);
+    const servers = [only, ...others].map(({ capability }) => `"${capability}"`).join(" and ");
+    return new NotFound({
+      kind: "tool",
+      wanted: name,
+      whyWithheld: `${servers} both have it, and a page does not say whose it is. Serve one of them by itself, with a profile`,
+    });
   }
 
   #findNamed(
@@ -206,15 +269,28 @@ export class Router {
       catalog.snapshot("resourceTemplates", sessionId);
     const lookUp = (): Place | undefined =>
       resolveAlias(uri, catalog.entries(sessionId)) ??
+      resolveNamespace(uri, catalog.entries(sessionId)) ??
       at(this.#links.get(`${sessionId}\0${uri}`)) ??
       catalog.snapshot("resources", sessionId).get(uri) ??
       templates().get(uri) ??
-      at([...templates().values()].find(({ name }) => fitsTemplate(name, uri))?.capability);
+      at([...templates().values()].find(({ name }) => fitsTemplate(name, uri))?.capability) ??
+      at(isPageUri(uri) ? pageOwner() : undefined);
+    // A result, or a page itself, may name a page as its server does.
+    const pageOwner = (): string | undefined =>
+      catalog
+        .entries(sessionId)
+        .find(
+          ({ lists, offer }) =>
+            lists.resources?.some((each) => each.uri === uri) ||
+            [...offer.tools.values()].some(({ original }) => pagesOf(original).includes(uri)),
+        )?.name;
     // A server need not list all that it serves. If only one has resources, it can be asked.
     const soleOwner = (): Place | undefined => {
-      const [owner, ...others] = catalog
-        .entries(sessionId)
-        .filter(({ lists }) => lists.resources?.length || lists.resourceTemplates?.length);
+      const all = catalog.entries(sessionId);
+      const [owner, ...others] = all.filter(
+        ({ lists }) =>
+          all.length === 1 || lists.resources?.length || lists.resourceTemplates?.length,
+      );
       return at(others.length === 0 ? owner?.name : undefined);
     };
     const kinds = ["resources", "resourceTemplates"] as const;

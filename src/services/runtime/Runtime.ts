@@ -22,12 +22,13 @@ import { type ManagedProcess, ProcessPool } from "./ManagedProcess.ts";
 import { compilePolicy, faultOfRule, type Policies } from "./Policy.ts";
 import { SessionLeases } from "./SessionLeases.ts";
 import * as Sessions from "./Sessions.ts";
+import type { Presentation } from "./ToolMode.ts";
 import * as View from "./View.ts";
 
 export interface ViewOptions<R> {
   readonly capabilities: ReadonlyArray<Capability<R>>;
   readonly policies?: Policies | undefined;
-  readonly toolMode?: View.ToolMode | undefined;
+  readonly presentation?: Presentation | undefined;
   /** Its calls are observed only if this is given. */
   readonly observed?: ObservedView;
   /** Whether the emergency stop is on. */
@@ -64,6 +65,8 @@ interface Service extends Lifecycle {
   readonly closeQuietly: Effect.Effect<void>;
   readonly processes: () => ReadonlyArray<ManagedProcess>;
 }
+
+const UNREPORTED = { emit: (): void => {} };
 
 const logFailures = (error: ReleaseFailed): Effect.Effect<void> => Effect.logWarning(error.message);
 
@@ -148,18 +151,24 @@ const make = Effect.fnUntraced(function* (sources: ReadonlyArray<ObserverSource>
         startImmediately: true,
       });
     }
-    const callEvents = options.isRelayed === true ? { emit: () => {} } : events;
-    const pipeline = yield* CallPipeline.make(sessions, callEvents, deadlines, {
+    const callEvents = options.isRelayed === true ? UNREPORTED : events;
+    const calls = yield* CallPipeline.make(sessions, callEvents, deadlines, {
       policy: compilePolicy(options.policies ?? [], approvals),
       observers: observers.flat(),
       isStopped: options.isStopped,
     });
+    // A list that has to be asked of each server is no call, and leaves no record.
+    const lists = yield* CallPipeline.make(sessions, UNREPORTED, deadlines, {
+      policy: (route) => route,
+      observers: [],
+      isStopped: undefined,
+    });
     return yield* View.make(
       catalog,
-      pipeline,
+      { calls, lists },
       sessions,
       () => isClosing,
-      options.toolMode ?? "all",
+      options.presentation ?? {},
     );
   }, Effect.uninterruptible);
 

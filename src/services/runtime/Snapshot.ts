@@ -1,3 +1,4 @@
+import { isPageUri, mapPages } from "../../protocol/Apps.ts";
 import { withPlainProse } from "../../protocol/InvisibleCharacters.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import type { Listing, ListKind, Tool } from "../../protocol/Mcp.ts";
@@ -5,6 +6,7 @@ import { withoutMistypedFields } from "../../protocol/StrictClients.ts";
 import { assignWireNames } from "../../protocol/WireNames.ts";
 import type { CatalogEntry } from "./CatalogEntry.ts";
 import type { ToolNote } from "./ExposedTools.ts";
+import { namespaceOf } from "./Namespaces.ts";
 
 export interface Listed<Item> {
   readonly capability: string;
@@ -57,7 +59,7 @@ const byWireName = <T extends { readonly name: string }>(
   );
 };
 
-/** The first capability to offer a URI keeps it. The others' are offered under an alias. */
+/** The first capability to offer a URI keeps it. The others' get an alias, and every page a namespace. */
 const byUri = <Key extends string, T extends Record<Key | "name", string>>(
   entries: ReadonlyArray<CatalogEntry>,
   key: Key,
@@ -68,7 +70,11 @@ const byUri = <Key extends string, T extends Record<Key | "name", string>>(
     for (const item of itemsOf(entry) ?? []) {
       const name = item[key];
       const owner = snapshot.get(name)?.capability ?? entry.name;
-      const uri = owner === entry.name && !ALIAS.test(name) ? name : alias(entry.name, name);
+      const uri = isPageUri(name)
+        ? namespaceOf(entry.name, entries)(name)
+        : owner === entry.name && !ALIAS.test(name)
+          ? name
+          : alias(entry.name, name);
       const shownName = typeof item.name === "string" ? item.name : name;
       const definition = { ...presentable(item), name: shownName, [key]: uri };
       snapshot.set(uri, { capability: entry.name, name, definition });
@@ -83,8 +89,10 @@ const toolsThat = (
   entries: ReadonlyArray<CatalogEntry>,
 ): Snapshot<"tools"> => {
   const offers = new Map(entries.map(({ name, offer }) => [name, offer]));
-  const named = byWireName<Tool>(entries, ({ offer: { tools, held } }) =>
-    [...tools.values(), ...held.values()].map(({ advertised }) => advertised),
+  const named = byWireName<Tool>(entries, ({ name, offer: { tools, held } }) =>
+    [...tools.values(), ...held.values()].map(({ advertised }) =>
+      mapPages(advertised, namespaceOf(name, entries)),
+    ),
   );
   for (const [wireName, { capability, name }] of named)
     if (!offers.get(capability)?.[are].has(name)) named.delete(wireName);

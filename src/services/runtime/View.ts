@@ -2,26 +2,37 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
+import { isVisibleTo } from "../../protocol/Apps.ts";
 import { type CallError, RuntimeClosed } from "../../protocol/Errors.ts";
+import { LIST_SKILLS } from "../../protocol/Extensions.ts";
 import type { JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
-import type {
-  CallToolResult,
-  GetPromptResult,
-  Listing,
-  ListKind,
-  ReadResourceResult,
-  Tool,
+import {
+  type CallToolResult,
+  type GetPromptResult,
+  IMPLEMENTATION,
+  type Listing,
+  type ListKind,
+  type ReadResourceResult,
+  type Tool,
 } from "../../protocol/Mcp.ts";
 import type * as CallPipeline from "./CallPipeline.ts";
-import type { Freshness, SessionContext, Topic } from "./Capability.ts";
+import type {
+  CallContext,
+  ExtensionMethod,
+  Freshness,
+  SessionContext,
+  Topic,
+} from "./Capability.ts";
 import type { Catalog, ListListener } from "./Catalog.ts";
 import type { CapabilityInfo, Published } from "./CatalogEntry.ts";
-import type { ClientHandle } from "./ClientHandle.ts";
+import { type ClientHandle, showsPages } from "./ClientHandle.ts";
 import type { Continuity } from "./Continuity.ts";
-import { type Completion, Router } from "./Router.ts";
+import { mapUris } from "./Namespaces.ts";
+import { type Completion, type Route, Router } from "./Router.ts";
 import type { Sessions } from "./Sessions.ts";
 import type { Listed } from "./Snapshot.ts";
+import type { Presentation } from "./ToolMode.ts";
 
 export interface ListOptions {
   /** This capability alone. If it has never been listed, wait for it, and fail if it does. */
@@ -81,11 +92,22 @@ export interface ServedView extends View {
       readonly onUpdated: (uri: string) => void;
     },
   ) => Effect.Effect<{ readonly lost: Effect.Effect<void> }, CallError, Scope.Scope>;
-  /** How an MCP client is shown the tools. */
-  readonly toolMode: () => ToolMode;
+  /** A request of an extension, for a `uri` or else to a `capability`. `name` is what it is recorded as. */
+  readonly request: (
+    request: CallPipeline.CallOptions & {
+      readonly method: ExtensionMethod;
+      readonly name: string;
+      readonly params: JsonObject;
+    },
+  ) => Effect.Effect<JsonObject, CallError>;
+  /** Runs a tool of belay's own as a call, so that it is recorded and can be stopped like any other. */
+  readonly run: (
+    request: CallPipeline.CallOptions & OwnCall,
+  ) => Effect.Effect<CallToolResult, CallError>;
+  readonly presentation: () => Presentation;
   /** The instructions that are known now. */
   readonly instructions: () => ReadonlyArray<Instructions>;
-  /** A tool as it is advertised, if it is known now. */
+  /** A tool by the name that clients see, if it is known now. */
   readonly advertised: (name: string) => Tool | undefined;
   /** Brings lists or instructions up to date, however long that takes. Failures are in `capabilities`. */
   readonly update: (topic: Topic, capability?: string) => Effect.Effect<void>;
@@ -99,7 +121,29 @@ export interface ServedView extends View {
   readonly seenBy: (client: Client) => ServedView;
 }
 
-export type ToolMode = "all" | "search";
+export interface OwnCall {
+  readonly tool: Tool;
+  readonly arguments: JsonObject;
+  readonly send: (call: CallContext) => Effect.Effect<CallToolResult, CallError>;
+}
+
+/** No policy judges it: the calls that it makes are judged. */
+const ownRoute = ({ tool, arguments: args, send }: OwnCall): Route => ({
+  capability: IMPLEMENTATION.name,
+  name: tool.name,
+  label: `${IMPLEMENTATION.name}.${tool.name}`,
+  heedsStop: false,
+  isUnjudged: true,
+  request: { method: "tools/call", tool, params: { name: tool.name, arguments: args } },
+  provider: {
+    discover: () => Effect.void,
+    prepare: () =>
+      Effect.succeed({
+        timeout: undefined,
+        acquire: (call) => Effect.succeed({ send: send(call) }),
+      }),
+  },
+});
 
 export interface Instructions {
   readonly capability: string;
@@ -109,10 +153,10 @@ export interface Instructions {
 
 export const make = Effect.fnUntraced(function* (
   catalog: Catalog,
-  pipeline: CallPipeline.CallPipeline,
+  pipelines: Readonly<Record<"calls" | "lists", CallPipeline.CallPipeline>>,
   sessions: Sessions,
   isClosing: () => boolean,
-  toolMode: ToolMode,
+  presentation: Presentation,
 ): Effect.fn.Return<ServedView> {
   const context = yield* Effect.context<never>();
   const timing = yield* Timing;
@@ -148,7 +192,11 @@ export const make = Effect.fnUntraced(function* (
     if (member === undefined) yield* catalog.awaitNewcomers(kind, session);
     else if (refresh || !member.entry.seenBy(sessionId).hasListed(kind))
       yield* catalog.discover(member, kind, refresh ? "current" : "cached", session);
-    const listed = [...catalog.snapshot(kind, sessionId).values()];
+    const all = [...catalog.snapshot(kind, sessionId).values()];
+    const listed =
+      kind !== "tools" || showsPages(caller)
+        ? all
+        : all.filter(({ definition }) => isVisibleTo("model", definition as Tool));
     return member ? listed.filter((each) => each.capability === capability) : listed;
   }, Effect.setContext(context));
 
@@ -162,16 +210,25 @@ export const make = Effect.fnUntraced(function* (
       resolve: (wanted: Parameters<Router["resource"]>[1]) => ReturnType<Router["resource"]>,
       onResult?: CallPipeline.Target["onResult"],
     ): Effect.Effect<A, CallError, R> => {
-      const { capability, meta } = request;
+      const { capability, meta, isFromModel } = request;
       const target: CallPipeline.Target = {
         method,
         name,
         onResult,
-        resolve: (session, onDelay) => resolve({ session, onDelay, capability, meta }),
+        resolve: (session, onDelay) => resolve({ session, onDelay, capability, meta, isFromModel }),
       };
+      const pipeline = method === LIST_SKILLS ? pipelines.lists : pipelines.calls;
       // Results pass through as the capability gave them; only their outline has been checked.
       return pipeline(target, request, client?.continuity) as Effect.Effect<A, CallError, R>;
     };
+
+    /** A URI with a namespace is answered with URIs in that namespace. */
+    const asNamed =
+      <A extends JsonObject>(name: string) =>
+      (result: A): A => {
+        const rename = router.renaming(name);
+        return rename === undefined ? result : (mapUris(result, rename) as A);
+      };
 
     return {
       call: (request) =>
@@ -183,8 +240,14 @@ export const make = Effect.fnUntraced(function* (
           ({ capability }, result) => router.rememberLinks(request.sessionId, capability, result),
         ),
       readResource: (request) =>
-        pass("resources/read", request.uri, request, (wanted) =>
-          router.resource(request.uri, wanted),
+        Effect.map(
+          pass<ReadResourceResult, never>(
+            "resources/read",
+            request.uri,
+            request as CallPipeline.CallOptions,
+            (wanted) => router.resource(request.uri, wanted),
+          ),
+          asNamed(request.uri),
         ),
       getPrompt: (request) =>
         pass("prompts/get", request.prompt, request, (wanted) =>
@@ -204,15 +267,23 @@ export const make = Effect.fnUntraced(function* (
         );
         return { lost: isLost.await };
       }),
-      toolMode: () => toolMode,
+      request: ({ method, name, params, ...options }) =>
+        Effect.map(
+          pass<JsonObject, never>(method, name, options, (wanted) =>
+            router.extension(method, name, params, wanted),
+          ),
+          asNamed(name),
+        ),
+      run: (request) =>
+        pass("tools/call", request.tool.name, request, () => Effect.succeed(ownRoute(request))),
+      presentation: () => presentation,
       instructions: () =>
         catalog
           .entries(sessionId)
           .flatMap(({ name, prefix, instructions }) =>
             instructions === undefined ? [] : { capability: name, prefix, text: instructions },
           ),
-      advertised: (name) =>
-        toolMode === "all" ? catalog.snapshot("tools", sessionId).get(name)?.definition : undefined,
+      advertised: (name) => catalog.snapshot("tools", sessionId).get(name)?.definition,
       list: (kind, options) =>
         Effect.suspend(() => list(kind, { sessionId, ...options }, client?.caller())),
       update: (topic, capability) => {

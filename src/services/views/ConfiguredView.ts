@@ -15,7 +15,7 @@ import { ClientEnvironment } from "../config/ClientEnvironment.ts";
 import type { CapabilityConfig, Config, Sources } from "../config/Config.ts";
 import { credentialsInherited } from "../config/Credentials.ts";
 import { admits, policiesOf } from "../config/Profiles.ts";
-import { builtInOf } from "../config/Registry.ts";
+import { builtInOf, toolModeNamed } from "../config/Registry.ts";
 import type { Capability } from "../runtime/Capability.ts";
 import { Runtime, type ViewOptions } from "../runtime/Runtime.ts";
 import type { ServedView } from "../runtime/View.ts";
@@ -78,7 +78,7 @@ export const openConfigured = (
     const lent = (config.lent ?? [])
       .filter(({ name }) => admits(config.profile, name))
       .map((capability) => ({ ...capability, isLent: true }));
-    const { toolMode, pinTools } = config.preferences;
+    const { toolMode, pinTools, results } = config.preferences;
     const stopFile = stopFileIn(userFolders().state);
     return yield* runtime.open({
       ...options,
@@ -89,10 +89,14 @@ export const openConfigured = (
         .concat(own)
         .map((capability): Capability => ({
           ...capability,
+          toolPrefix: config.profile.toolPrefix ?? capability.toolPrefix,
           isOnlyForReading: config.profile.readOnly,
         })),
       policies: policiesOf(config),
-      toolMode,
+      presentation: {
+        toolMode: toolMode === "search" ? toolMode : toolModeNamed(toolMode),
+        maxInlineBytes: results?.maxInlineBytes,
+      },
       // A state folder that cannot be read must not cost a client the servers that it could run itself.
       isStopped: oncePerTick(() => existsSync(stopFile)),
       observed: { cwd, environment, settings: config.preferences },

@@ -117,7 +117,9 @@ export const openReloading = Effect.fnUntraced(function* (
         const { lost } = yield* viewOf(edition).subscribe(request);
         return { lost: Effect.raceFirst(lost, edition.isSuperseded.await) };
       }),
-      toolMode: () => current.view.toolMode(),
+      request: (request) => using((view) => view.request(request)),
+      run: (request) => using((view) => view.run(request)),
+      presentation: () => current.view.presentation(),
       instructions: () => viewOf(current).instructions(),
       advertised: (name) => viewOf(current).advertised(name),
       published: () => viewOf(current).published(),

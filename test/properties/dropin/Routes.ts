@@ -39,7 +39,7 @@ export const throughBelay = async (world, servers) => {
     return { toBelay, fromBelay, write };
   };
 
-  const spawn = ({ command: name }) =>
+  const spawn = ({ args: [name] }) =>
     Effect.acquireRelease(
       Effect.sync(() => {
         const { toBelay, fromBelay, write } = pipes((line) => server.read(line));
@@ -59,7 +59,7 @@ export const throughBelay = async (world, servers) => {
     );
 
   const capabilities = Object.keys(servers).map((name) => {
-    const server = mcpServer({ name, command: name });
+    const server = mcpServer({ name, command: process.execPath, args: [name] });
     const open = (host) =>
       Effect.updateService(server.open(host), Processes, (real) => ({ ...real, spawn }));
     return { ...server, open };

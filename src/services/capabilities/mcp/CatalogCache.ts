@@ -40,6 +40,7 @@ const Version2 = Schema.Struct({
   asksForRoots: Schema.optional(Schema.Boolean),
   hasResources: Schema.optional(Schema.Boolean),
   hasPrompts: Schema.optional(Schema.Boolean),
+  hasSkills: Schema.optional(Schema.Boolean),
   /** How many of its latest starts took longer than a handshake waits. */
   slowStarts: Schema.optional(Schema.Int),
   sightings: Schema.Array(Schema.Struct({ place: Hashes, parts: Hashes })),

@@ -1,3 +1,4 @@
+import { carried, EXTENSIONS } from "../../../protocol/Extensions.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import type { Revision } from "../../../protocol/Mcp.ts";
 import type { Declaration } from "../../../protocol/Modern.ts";
@@ -11,12 +12,19 @@ export interface ClientFeatures extends Readonly<Record<ClientFeature, boolean>>
 }
 
 /** The client's capabilities that are passed on to the server. */
-export const offered = (clientFeatures: ClientFeatures, capabilities: JsonObject): JsonObject =>
-  Object.fromEntries(
+export const offered = (clientFeatures: ClientFeatures, capabilities: JsonObject): JsonObject => ({
+  ...Object.fromEntries(
     CLIENT_FEATURES.filter((feature) => clientFeatures[feature] && capabilities[feature]).map(
       (feature) => [feature, capabilities[feature]],
     ),
-  );
+  ),
+  ...(capabilities.extensions !== undefined && carried({ extensions: capabilities.extensions })),
+});
+
+/** A shared server lists its tools once for all clients, some of which may show pages. */
+export const FOR_PAGES = {
+  extensions: { [EXTENSIONS.apps]: { mimeTypes: ["text/html;profile=mcp-app"] } },
+};
 
 /** What belay's own requests to a modern server declare: its lists may depend on it. */
 export const declarationFor = (
@@ -31,6 +39,7 @@ export const declarationFor = (
 /** A shared server's `initialize` is for every client, so it declares all that one of them might do. */
 export const offeredInAdvance = (clientFeatures: ClientFeatures, revision: Revision): JsonObject =>
   offered(clientFeatures, {
+    ...FOR_PAGES,
     roots: { listChanged: true },
     ...(revision >= "2025-11-25"
       ? { elicitation: { form: {}, url: {} }, sampling: { tools: {} } }

@@ -13,6 +13,13 @@ import {
   ServerError,
   Unavailable,
 } from "../../../protocol/Errors.ts";
+import {
+  EXTENSIONS,
+  extensionsOf,
+  GET_SKILL,
+  LIST_SKILLS,
+  READ_DIRECTORY,
+} from "../../../protocol/Extensions.ts";
 import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import {
@@ -22,6 +29,7 @@ import {
   type ListKind,
   RESOURCE_UPDATED,
 } from "../../../protocol/Mcp.ts";
+import { CANCEL_TASK, GET_TASK } from "../../../protocol/Tasks.ts";
 import { ErrorCode, type LinkClosed } from "../../../protocol/Transport.ts";
 import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 import type { Peer } from "../../rpc/Peer.ts";
@@ -158,6 +166,7 @@ export const connect = Effect.fnUntraced(function* <R>(
     params: JsonObject,
     context: CallContext,
     callTimeout: Duration.Duration,
+    method: string = request.method,
   ): Effect.Effect<JsonObject, CallError> =>
     Effect.suspend(() => {
       const closed = peer.closedWith();
@@ -181,11 +190,14 @@ export const connect = Effect.fnUntraced(function* <R>(
           : Effect.void;
       };
       return peer.outgoing
-        .request(request.method, params, {
+        .request(method, params, {
           sizeLimit: "resultBytes",
-          inputSchema: request.method === "tools/call" ? request.tool.inputSchema : undefined,
+          inputSchema:
+            request.method === "tools/call" && method === request.method
+              ? request.tool.inputSchema
+              : undefined,
           onSent: (id) => correlator.enter((sentAs = id), context),
-          onProgress: context.onProgress,
+          onProgress: method === request.method ? context.onProgress : undefined,
           cancelReason: () => cancelReason(context.stoppedBy()),
         })
         .pipe(
@@ -198,10 +210,16 @@ export const connect = Effect.fnUntraced(function* <R>(
   const send: Connection["send"] = (request, context, callTimeout) => {
     if (request.method === "completion/complete" && !features.completions)
       return Effect.succeed({ completion: { values: [] } });
+    if (lacksExtensionFor(request.method, era, features)) {
+      const message = `"${capability}" does not offer ${request.method}.`;
+      return request.method === LIST_SKILLS
+        ? Effect.succeed({ skills: [] })
+        : new ServerError({ code: ErrorCode.invalidParams, message });
+    }
     if (request.method !== "resources/subscribe") {
       return adapter
-        .converse(request.params, context.caller, (params) =>
-          exchange(request, params, context, callTimeout),
+        .converse(request, context, (params, method) =>
+          exchange(request, params, context, callTimeout, method),
         )
         .pipe(Effect.flatMap((result) => validateResult(capability, request.method, result)));
     }
@@ -260,6 +278,13 @@ export const connect = Effect.fnUntraced(function* <R>(
       Effect.suspend(() => send(request, context, callTimeout)),
   };
 });
+
+const lacksExtensionFor = (method: string, era: Era, features: JsonObject): boolean => {
+  const skills = extensionsOf(features)[EXTENSIONS.skills];
+  if (method === LIST_SKILLS || method === GET_SKILL) return !isObject(skills);
+  if (method === READ_DIRECTORY) return !isObject(skills) || skills.directoryRead !== true;
+  return era === "legacy" && (method === GET_TASK || method === CANCEL_TASK);
+};
 
 // Made apart, so that a session which remembers a dead server does not keep its buffers.
 const lifeOf = (connected: Peer | undefined): Pick<Connection, "life"> & { end: () => void } => ({

@@ -10,7 +10,9 @@ import {
   Unavailable,
 } from "../../../protocol/Errors.ts";
 import { wordsInJson } from "../../../protocol/ErrorWords.ts";
+import { ONLY_THESE, uncarriedIn } from "../../../protocol/Extensions.ts";
 import type { LimitValues } from "../../../protocol/Limits.ts";
+import { ErrorCode } from "../../../protocol/Transport.ts";
 import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 
 export const LONGEST_QUOTE = 500;
@@ -46,7 +48,12 @@ export const toCallError = (
 ): CallError => {
   switch (error._tag) {
     case "RpcError": {
-      const { code, message, data, original } = error;
+      const { code, data, original } = error;
+      const wanted = code === ErrorCode.missingCapability ? uncarriedIn(data) : [];
+      const message =
+        wanted.length === 0
+          ? error.message
+          : `"${capability}" needs the extension ${wanted.join(", ").slice(0, LONGEST_QUOTE)}. ${ONLY_THESE} ${error.message}`;
       return new ServerError({ code, message, data, ...(original !== undefined && { original }) });
     }
     case "LinkClosed":

@@ -9,6 +9,7 @@ import {
   LIST_ROOTS,
   type ServerRequest,
 } from "../../../protocol/ServerRequests.ts";
+import { withoutRelatedTask } from "../../../protocol/Tasks.ts";
 import { ErrorCode, internalError, type RequestId, RpcError } from "../../../protocol/Transport.ts";
 import { methodNotFound, type RequestHandler } from "../../rpc/IncomingRequests.ts";
 import { type ClientHandle, logThreshold } from "../../runtime/ClientHandle.ts";
@@ -116,7 +117,11 @@ export const make = (options: {
     const withdrawn = Effect.andThen(over, internalError("The call has ended."));
     return Effect.acquireUseRelease(
       Effect.sync(() => openQuestions++),
-      () => Effect.raceFirst(askCaller(caller, { method, params }), withdrawn),
+      () =>
+        Effect.raceFirst(
+          askCaller(caller, { method, params: withoutRelatedTask(params) }),
+          withdrawn,
+        ),
       () => Effect.sync(() => openQuestions--),
     );
   };

@@ -8,6 +8,7 @@ import * as Result from "effect/Result";
 import * as Scope from "effect/Scope";
 import type { Secrets } from "../../../native/process/Tail.ts";
 import type { LimitExceeded } from "../../../protocol/Errors.ts";
+import { carried } from "../../../protocol/Extensions.ts";
 import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import {
@@ -168,7 +169,7 @@ const shakeHands = Effect.fnUntraced(function* (
   const protocolVersion = asLegacyRevision(clientFeatures.revision) ?? LEGACY_REVISIONS[0];
   // Servers list other tools, and act otherwise, by what their client is and can do.
   const capabilities = owner
-    ? offered(clientFeatures, owner()?.capabilities ?? {})
+    ? carried(offered(clientFeatures, owner()?.capabilities ?? {}), "tasks")
     : offeredInAdvance(clientFeatures, protocolVersion);
   const clientInfo = owner?.()?.info ?? IMPLEMENTATION;
   const initialize: Attempt = Effect.flatMap(

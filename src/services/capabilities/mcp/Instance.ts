@@ -14,6 +14,7 @@ import { oncePerTick } from "../../../internal/Ticks.ts";
 import { fileStats } from "../../../native/files/Files.ts";
 import { Processes } from "../../../native/process/Processes.ts";
 import { Unavailable } from "../../../protocol/Errors.ts";
+import { declares } from "../../../protocol/Extensions.ts";
 import type { ListKind } from "../../../protocol/Mcp.ts";
 import type { Incarnation } from "../../runtime/Continuity.ts";
 import type { Supervisors } from "../../runtime/ManagedProcess.ts";
@@ -165,6 +166,7 @@ export const make = Effect.fnUntraced(function* (
               slowStarts: watch.pollUnsafe() === undefined ? 0 : slowStarts,
               hasResources: Boolean(features.resources),
               hasPrompts: Boolean(features.prompts),
+              hasSkills: declares(features, "skills"),
               // A modern server asks with each call, and keeps none.
               ...(era === "modern" && { asksForRoots: false }),
             }),

@@ -39,7 +39,10 @@ export interface Expected {
   readonly hasOtherClientsTools: boolean;
 }
 
-type Facts = Pick<Known, "era" | "asksForRoots" | "hasResources" | "hasPrompts" | "slowStarts">;
+type Facts = Pick<
+  Known,
+  "era" | "asksForRoots" | "hasResources" | "hasPrompts" | "hasSkills" | "slowStarts"
+>;
 
 export interface KnownLists extends EraMemory {
   readonly facts: () => Facts;

@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect";
-import type { JsonObject } from "../../../protocol/Json.ts";
+import type * as Scope from "effect/Scope";
+import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import type { LogLevel } from "../../../protocol/Mcp.ts";
 import type { Peer } from "../../rpc/Peer.ts";
 import { refuseContinuation } from "../../runtime/ClientHandle.ts";
 import type { ProtocolAdapter } from "./ProtocolAdapter.ts";
 import { completed } from "./ResultValidation.ts";
+import * as ServerTasks from "./ServerTasks.ts";
 import { McpTiming } from "./Timing.ts";
 
 const SMALL = { sizeLimit: "resultBytes" } as const;
@@ -16,8 +18,9 @@ export const make = Effect.fnUntraced(function* (
   peer: Peer,
   features: JsonObject,
   isShared: boolean,
-): Effect.fn.Return<ProtocolAdapter> {
+): Effect.fn.Return<ProtocolAdapter, never, Scope.Scope> {
   const timing = yield* McpTiming;
+  const tasks = yield* ServerTasks.make(peer);
   const ask: ProtocolAdapter["ask"] = (method, params, options) =>
     peer.outgoing.request(method, params, options);
   let serverLevel: LogLevel | undefined;
@@ -37,8 +40,23 @@ export const make = Effect.fnUntraced(function* (
     ask,
     ping: "ping",
     introduce: (caller) => setLevel(caller?.logLevel()),
-    converse: (params, caller, exchange) =>
-      refuseContinuation(caller).pipe(Effect.andThen(exchange(params)), Effect.flatMap(completed)),
+    converse: (request, call, exchange) => {
+      const needsTask =
+        request.method === "tools/call" &&
+        request.tool.execution?.taskSupport === "required" &&
+        isObject(features.tasks);
+      const answered = needsTask
+        ? Effect.filterOrElse(
+            exchange({ ...request.params, task: {} }),
+            ({ task }) => !isObject(task),
+            ({ task }) => tasks.followLegacy(task as JsonObject, call, exchange),
+          )
+        : exchange(request.params);
+      return refuseContinuation(call.caller).pipe(
+        Effect.andThen(answered),
+        Effect.flatMap(completed),
+      );
+    },
     watch: (uri, onHeld) =>
       Effect.andThen(
         Effect.map(ask("resources/subscribe", { uri }, WITHDRAWABLE), onHeld),

@@ -10,9 +10,11 @@ import {
   DeadlineExceeded,
   Unavailable,
 } from "../../../protocol/Errors.ts";
+import { LIST_SKILLS } from "../../../protocol/Extensions.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import { LOG_MESSAGE, type Tool } from "../../../protocol/Mcp.ts";
+import { TASK_NEWS } from "../../../protocol/Tasks.ts";
 import { ClientEnvironment } from "../../config/ClientEnvironment.ts";
 import type {
   CallContext,
@@ -132,13 +134,14 @@ const open = Effect.fnUntraced(function* (
         ),
     );
 
-  /** Puts the server's name on a log message, since a client sees belay as one server. */
+  /** Puts the server's name on logs and on news of tasks, since a client sees belay as one server. */
   const signed = (caller: ClientHandle): ClientHandle => ({
     ...caller,
     notify: (method, params) => {
       const logger =
         typeof params.logger === "string" ? `${capability}/${params.logger}` : capability;
-      caller.notify(method, method === LOG_MESSAGE ? { ...params, logger } : params);
+      const name = method === LOG_MESSAGE ? { logger } : method === TASK_NEWS && { capability };
+      caller.notify(method, name ? { ...params, ...name } : params);
     },
   });
 
@@ -248,7 +251,11 @@ const open = Effect.fnUntraced(function* (
           timeout: callTimeout,
           timeoutSetting,
           isOrdered: true,
-          acquire: (call) => acquire(request, call),
+          // Clients ask for skills unprompted, which must not start every server.
+          acquire: (call) =>
+            request.method === LIST_SKILLS && server.known.facts().hasSkills === false
+              ? Effect.succeed({ send: Effect.succeed({ skills: [] }) })
+              : acquire(request, call),
         },
       ),
   };

@@ -1,20 +1,31 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
 import { Timing } from "../../../actor/Timing.ts";
-import { InputFailed } from "../../../protocol/Errors.ts";
+import { type CallError, InputFailed } from "../../../protocol/Errors.ts";
+import { declares, withExtension } from "../../../protocol/Extensions.ts";
 import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import { changeFilter, LIST_KINDS, LISTS } from "../../../protocol/Mcp.ts";
-import { declaring, DISCOVER, LISTEN, needsInput } from "../../../protocol/Modern.ts";
-import { inLaterRound, type ServerRequest } from "../../../protocol/ServerRequests.ts";
+import {
+  type Declaration,
+  declaring,
+  DISCOVER,
+  LISTEN,
+  needsInput,
+} from "../../../protocol/Modern.ts";
+import { inLaterRound, questionsIn, type ServerRequest } from "../../../protocol/ServerRequests.ts";
+import { CANCEL_TASK, GET_TASK } from "../../../protocol/Tasks.ts";
 import { invalidParams, type RpcError } from "../../../protocol/Transport.ts";
 import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 import type { Peer } from "../../rpc/Peer.ts";
-import { type ClientHandle, logThreshold } from "../../runtime/ClientHandle.ts";
-import { type ClientFeatures, declarationFor } from "./ClientFeatures.ts";
+import type { CallContext, Request } from "../../runtime/Capability.ts";
+import { absentCaller, type ClientHandle, logThreshold } from "../../runtime/ClientHandle.ts";
+import { type ClientFeatures, declarationFor, FOR_PAGES } from "./ClientFeatures.ts";
 import { askCaller, forbidden, undeclared } from "./Forwarding.ts";
 import type { Owner } from "./Handshake.ts";
 import type { Exchange, ProtocolAdapter } from "./ProtocolAdapter.ts";
 import { completed } from "./ResultValidation.ts";
+import * as ServerTasks from "./ServerTasks.ts";
 
 const MAX_ROUNDS = 100;
 const QUESTIONS_AT_ONCE = 16;
@@ -22,26 +33,23 @@ const QUESTIONS_AT_ONCE = 16;
 const inputFailed = ({ message }: { readonly message: string }): InputFailed =>
   new InputFailed({ reason: message });
 
-const questionsIn = ({
-  inputRequests,
-}: JsonObject): ReadonlyArray<readonly [string, ServerRequest]> =>
-  Object.entries(isObject(inputRequests) ? inputRequests : {}).map(([key, request]) => {
-    const { method, params } = isObject(request) ? request : ({} as JsonObject);
-    return [key, { method: String(method), params: isObject(params) ? params : {} }];
-  });
-
 /** A server of revision 2026-07-28. Each request tells it what that request's client can do. */
 export const make = Effect.fnUntraced(function* (
   peer: Peer,
   features: JsonObject,
   clientFeatures: ClientFeatures,
   owner: Owner | undefined,
-): Effect.fn.Return<ProtocolAdapter> {
+): Effect.fn.Return<ProtocolAdapter, never, Scope.Scope> {
   const timing = yield* Timing;
+  const tasks = yield* ServerTasks.make(peer);
+  const hasTasks = declares(features, "tasks");
   const ask: ProtocolAdapter["ask"] = (method, params, options) =>
     peer.outgoing.request(
       method,
-      declaring(params, declarationFor(clientFeatures, owner?.())),
+      declaring(
+        params,
+        declarationFor(clientFeatures, owner ? owner() : absentCaller({ capabilities: FOR_PAGES })),
+      ),
       options,
     );
 
@@ -52,21 +60,50 @@ export const make = Effect.fnUntraced(function* (
     Effect.forEach(
       questions,
       ([key, question]) =>
-        Effect.map(askCaller(caller, question), (given) => [key, given] as const),
+        Effect.map(answerOne(question, caller), (given) => [key, given] as const),
       { concurrency: QUESTIONS_AT_ONCE },
-    ).pipe(Effect.mapBoth({ onSuccess: Object.fromEntries, onFailure: inputFailed }));
+    ).pipe(Effect.map(Object.fromEntries));
+
+  const answerOne = (
+    question: ServerRequest,
+    caller: ClientHandle | undefined,
+  ): Effect.Effect<JsonObject, InputFailed> =>
+    Effect.mapError(
+      forbidden(clientFeatures, question.method) ?? askCaller(caller, question),
+      inputFailed,
+    );
 
   // The request is sent again only because the server asks for that.
   const converse = Effect.fnUntraced(function* (
-    params: JsonObject,
-    caller: ClientHandle | undefined,
+    { method, params }: Request,
+    call: CallContext,
     exchange: Exchange,
   ) {
-    const declared = declaring(params, {
+    const { caller } = call;
+    const declaration = {
       ...declarationFor(clientFeatures, caller),
       logLevel: logThreshold(caller),
+    };
+    const withTasks = (): Declaration => ({
+      ...declaration,
+      capabilities: withExtension(declaration.capabilities, "tasks"),
     });
+    const follow = (task: JsonObject): Effect.Effect<JsonObject, CallError> =>
+      tasks
+        .follow(task, {
+          call,
+          isCallers: declares(caller?.capabilities, "tasks"),
+          exchange: (about, taskMethod) => exchange(declaring(about, withTasks()), taskMethod),
+          answer: (question) => answerOne(question, caller),
+        })
+        .pipe(Effect.flatMap(completed));
+    // A client of another revision cannot declare the extension, so belay does, and waits for it.
+    const waitsForCaller =
+      hasTasks && method === "tools/call" && caller?.continuation === undefined;
+    const declared = declaring(params, waitsForCaller ? withTasks() : declaration);
     let result = yield* exchange({ ...declared, ...caller?.continuation });
+    if (method === GET_TASK) return yield* follow({ ...result, taskId: params.taskId });
+    if (method === CANCEL_TASK) tasks.wake(params.taskId);
     for (let round = 1; needsInput(result); round++) {
       const questions = questionsIn(result);
       const refusal = questions
@@ -88,7 +125,9 @@ export const make = Effect.fnUntraced(function* (
         ...(requestState !== undefined && { requestState }),
       }).pipe(Effect.mapError(inLaterRound));
     }
-    return yield* completed(result);
+    return yield* method === "tools/call" && result.resultType === "task"
+      ? follow(result)
+      : completed(result);
   });
 
   const listen = (

@@ -10,6 +10,10 @@ export const McpTiming = timingWith({
   straggler: Duration.seconds(10),
   /** A server that was started only to be listed, and that no session will use, stops after this. */
   listOnly: Duration.seconds(1),
+  /** Between two looks at a task whose server suggests no interval. */
+  taskPoll: Duration.millis(500),
+  /** A task whose server cannot be reached for this long is given up on. */
+  taskSilence: Duration.minutes(5),
   /** From starting a package without its launcher to looking for an update of it. */
   updateCheck: Duration.seconds(1),
   /** If no such look has been finished for this long, the next start waits for the launcher. */

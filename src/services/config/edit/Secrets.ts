@@ -37,8 +37,14 @@ const mapTexts = (
     }),
     ...(url === undefined ? {} : { url: change(url, "url") }),
     ...(headers && { headers: Record.map(headers, changeValue) }),
-    ...(oauth && oauth.clientSecret
-      ? { oauth: { ...oauth, clientSecret: change(oauth.clientSecret, "clientSecret") } }
+    ...(oauth
+      ? {
+          oauth: {
+            ...oauth,
+            ...(oauth.clientSecret && { clientSecret: change(oauth.clientSecret, "clientSecret") }),
+            ...(oauth.privateKey && { privateKey: change(oauth.privateKey, "privateKey") }),
+          },
+        }
       : {}),
   };
 };

@@ -17,6 +17,7 @@ const OWN_ROOT_KEYS = [
   "journal",
   "pinTools",
   "toolMode",
+  "results",
   "profiles",
 ];
 const OWN_ENTRY_KEYS = [

@@ -10,6 +10,7 @@ import type { EntryPoint } from "../../../native/process/DaemonProcess.ts";
 import { Unavailable } from "../../../protocol/Errors.ts";
 import type { JsonObject } from "../../../protocol/Json.ts";
 import { LIST_KINDS } from "../../../protocol/Mcp.ts";
+import { TASK_NEWS } from "../../../protocol/Tasks.ts";
 import { askCaller } from "../../capabilities/mcp/Forwarding.ts";
 import type { CapabilityConfig, Config, Sources } from "../../config/Config.ts";
 import type { CatalogPublisher, Watcher } from "../../runtime/Capability.ts";
@@ -25,6 +26,7 @@ export interface Relayed {
   readonly caller: ClientHandle | undefined;
   readonly watcher?: Watcher | undefined;
   readonly onReady?: () => void;
+  readonly onAlive?: () => void;
 }
 
 /** One connection to a daemon. */
@@ -107,6 +109,7 @@ export const make = Effect.fnUntraced(function* (
         }),
       onNotification: (method, params) => {
         const call = calls.get(params.callId);
+        if (params.method === TASK_NEWS) call?.onAlive?.();
         if (method === Relay.ready) call?.onReady?.();
         else if (method === Relay.tell)
           (call?.caller ?? latest)?.notify(String(params.method), params.params as JsonObject);

@@ -163,6 +163,8 @@ export const hostRelayed = Effect.fnUntraced(function* (
         const key = ref.type === "ref/prompt" ? "name" : "uri";
         return view.complete({ key, name: ref[key] as string, params, ...options });
       }
+      default:
+        return view.request({ method: call.method, name: uri ?? call.method, params, ...options });
     }
   };
 

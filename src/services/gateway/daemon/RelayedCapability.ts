@@ -173,6 +173,7 @@ const open = Effect.fnUntraced(function* (
     joined.calls.set(callId, {
       caller,
       watcher,
+      onAlive: call.onAlive,
       onReady: () => Deferred.doneUnsafe(isReady, Effect.void),
     });
 

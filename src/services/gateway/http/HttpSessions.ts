@@ -1,7 +1,8 @@
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Scope from "effect/Scope";
-import { Timing } from "../../../actor/Timing.ts";
+import * as Deadlines from "../../../actor/Deadlines.ts";
 import { keepNewest } from "../../../internal/Collections.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import { DEFAULT_NAME } from "../../access/Tokens.ts";
@@ -9,6 +10,8 @@ import { Continuity } from "../../runtime/Continuity.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
 import type { ServedView } from "../../runtime/View.ts";
 import * as RevisionRouter from "../RevisionRouter.ts";
+import { TaskRecords } from "../TaskRecords.ts";
+import { GatewayTiming } from "../Timing.ts";
 import { HttpTransport } from "./HttpTransport.ts";
 
 interface HttpSession {
@@ -29,9 +32,16 @@ export interface HttpSessions {
 /** Sessions that have no connection of their own, and so end when they are told to or left idle. */
 export const make = Effect.fnUntraced(function* (
   cwd: string,
+  stateFolder?: string,
 ): Effect.fn.Return<HttpSessions, never, Runtime | Scope.Scope> {
   const runtime = yield* Runtime;
-  const timing = yield* Timing;
+  const timing = yield* GatewayTiming;
+  const deadlines = yield* Effect.acquireRelease(Deadlines.make, ({ stop }) => Effect.sync(stop));
+  const resumption = {
+    deadlines,
+    primingMs: Duration.toMillis(timing.priming),
+    resumptionMs: Duration.toMillis(timing.resumption),
+  };
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
   const sessions = new Map<string, HttpSession & { readonly sessionId: string }>();
   const limits = yield* Limits;
@@ -50,7 +60,7 @@ export const make = Effect.fnUntraced(function* (
         tokenName === DEFAULT_NAME ? "http-" : `http-${tokenName}-`,
       );
       const lease = runtime.leases.begin(sessionId, cwd, timing.lease);
-      const transport = new HttpTransport(lease);
+      const transport = new HttpTransport(lease, resumption);
       const ending = Latch.makeUnsafe(false);
       const released = Latch.makeUnsafe(false);
       const session = { transport, sessionId, end: Effect.andThen(ending.open, released.await) };
@@ -71,6 +81,8 @@ export const make = Effect.fnUntraced(function* (
         cwd,
         until,
         continuity,
+        keepAlive: () => lease.connect(),
+        taskRecords: stateFolder === undefined ? undefined : new TaskRecords(stateFolder, key),
         onOpen: (clientName) => (lease.clientName = clientName),
         abort: runtime.abortSession(sessionId),
       }).pipe(

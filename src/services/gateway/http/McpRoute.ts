@@ -25,6 +25,7 @@ import type { Token } from "../../access/Tokens.ts";
 import type { ServedView } from "../../runtime/View.ts";
 import { reject, Rejection } from "./Authentication.ts";
 import type { HttpSessions } from "./HttpSessions.ts";
+import type { StreamSupport } from "./HttpTransport.ts";
 import { type RawRequest, readMessage } from "./RequestBody.ts";
 import type { RawResponse } from "./SseWriter.ts";
 
@@ -87,7 +88,11 @@ const checkModern = (
   const declaration = readDeclaration(params);
   if (Result.isFailure(declaration)) return declaration.failure;
   const name = method === "tools/call" && isObject(params) && params.name;
-  const tool = typeof name === "string" ? view.advertised(name) : undefined;
+  // A client that was not shown a tool cannot know which headers it wants.
+  const tool =
+    typeof name === "string" && view.presentation().toolMode === undefined
+      ? view.advertised(name)
+      : undefined;
   const header = findMismatch(headers, message, tool?.inputSchema);
   return header === undefined ? undefined : mismatch(header);
 };
@@ -95,6 +100,14 @@ const checkModern = (
 const clientNameOf = (params: unknown): string | undefined => {
   const client = metaOf(params)[META.client];
   return isObject(client) && typeof client.name === "string" ? client.name : undefined;
+};
+
+const streamSupportOf = (headers: IncomingHttpHeaders, isModern: boolean): StreamSupport => {
+  if (headers.accept?.includes("text/event-stream") !== true) return "none";
+  // Revision 2026-07-28 cancels by closing, and so does a script that sends none of MCP's headers.
+  const revision = headers[REVISION_HEADER];
+  if (isModern || (revision ?? headers[SESSION_HEADER]) === undefined) return "read";
+  return revision === "2025-11-25" ? "prime" : "resume";
 };
 
 const noSuchSession = (): Rejection =>
@@ -164,10 +177,16 @@ export const answerMcp = Effect.fnUntraced(function* (
 
   // Nothing would tell the transport that this one had closed.
   if (response.destroyed) return;
-  if (body === undefined) return transport.listen(response);
+  if (body === undefined) {
+    if (transport.listen(response, headers["last-event-id"])) return;
+    return yield* reject(
+      410,
+      "That stream can no longer be resumed. Its request may have taken effect.",
+    );
+  }
   // Twice the limit, so that it is the runtime that names it to a client that reads its answers.
   if (isRequest && transport.openResponses > 2 * limits.callsPerSession)
     return yield* reject(429, limitPassed("callsPerSession", limits).message);
   if (isHandshake && needsId) response.setHeader(SESSION_HEADER, String(id));
-  transport.post(body, response, headers.accept?.includes("text/event-stream") === true);
+  transport.post(body, response, streamSupportOf(headers, isModern));
 });

@@ -32,7 +32,8 @@ export const sendJson = (
   endWith(response, pieces);
 };
 
-const event = (message: object): ReadonlyArray<Piece> => jsonPieces(message, "data: ", "\n\n");
+/** How long a client is asked to wait before it resumes a stream. */
+const RETRY_MS = 500;
 
 /** Messages to a client, as an event stream that begins with the first of them. */
 export class SseWriter {
@@ -40,22 +41,54 @@ export class SseWriter {
   /** Change notifications that could not be written yet, without duplicates. */
   readonly #untold = new Set<string>();
 
-  constructor(response?: RawResponse) {
+  /** Begins its events' ids. Without one they have none, and the stream cannot be resumed. */
+  readonly #name: string | undefined;
+  /** The latest events by their numbers, for a client that has missed them. */
+  readonly #sent = new Map<number, ReadonlyArray<Piece>>();
+  #sentBytes = 0;
+  #lastNumber = 0;
+  #hasEnded = false;
+
+  constructor(response?: RawResponse, name?: string) {
     this.#response = response;
+    this.#name = name;
   }
 
-  /** Attaches a stream. It replaces any earlier one, whose client may have gone silently. */
-  attach(response: RawResponse): void {
+  /** Whether the client has been given an id to come back with. */
+  get canResume(): boolean {
+    return this.#lastNumber > 0;
+  }
+
+  get isSmall(): boolean {
+    return this.#sentBytes <= BACKLOG_BYTES;
+  }
+
+  /** Attaches a stream. It replaces any earlier one, whose client may have gone silently. Events after `lastSeen` are sent again. */
+  attach(response: RawResponse, lastSeen = Infinity): void {
     this.#response?.end();
     this.#response = response;
     this.#open()?.flushHeaders();
+    const missed = [...this.#sent].flatMap(([number, pieces]) => (number > lastSeen ? pieces : []));
+    if (this.#hasEnded) return endWith(response, missed);
+    for (const piece of missed) response.write(piece);
     this.#catchUp();
+  }
+
+  /** Gives the client an id to come back with, in an event that is otherwise empty. */
+  prime(): void {
+    if (!this.canResume)
+      this.#open()?.write(`id: ${this.#name}.${++this.#lastNumber}\nretry: ${RETRY_MS}\ndata:\n\n`);
+  }
+
+  /** Keeps a message for a client that is away, and is expected back. */
+  keep(message: JsonObject): void {
+    this.#event(message);
   }
 
   /** False if the client is not reading. An announcement is then kept, and all else is dropped. */
   send(message: JsonObject): boolean {
     const response = this.#open();
-    if (response !== undefined) for (const piece of event(message)) response.write(piece);
+    if (response !== undefined) for (const piece of this.#event(message)) response.write(piece);
     if (
       response === undefined &&
       ANNOUNCEMENT.test(String(message.method)) &&
@@ -71,7 +104,22 @@ export class SseWriter {
   }
 
   end(last?: JsonObject): void {
-    if (this.#response !== undefined) endWith(this.#response, last ? event(last) : []);
+    this.#hasEnded = true;
+    const pieces = last ? this.#event(last) : [];
+    if (this.#response?.destroyed === false) endWith(this.#response, pieces);
+  }
+
+  #event(message: JsonObject): ReadonlyArray<Piece> {
+    if (this.#name === undefined) return jsonPieces(message, "data: ", "\n\n");
+    const pieces = jsonPieces(message, `id: ${this.#name}.${++this.#lastNumber}\ndata: `, "\n\n");
+    for (const [number, old] of this.#sent) {
+      if (this.isSmall) break;
+      this.#sent.delete(number);
+      this.#sentBytes -= bytesOf(old);
+    }
+    this.#sent.set(this.#lastNumber, pieces);
+    this.#sentBytes += bytesOf(pieces);
+    return pieces;
   }
 
   #open(): RawResponse | undefined {

@@ -202,7 +202,7 @@ test("whatever a host sends, the link ends in a typed error, and only what was a
       onRegistered: () => Effect.void,
     };
     const served = Effect.flatMap(link, (own) =>
-      serveHost(own, belay, new HostSessions(belay), terms),
+      serveHost({ link: own, epoch: 39 }, belay, new HostSessions(belay), terms),
     );
     const ended = app.run(Effect.flip(Effect.scoped(served)));
     const { registrationId } = (await hear(({ input }) => input)).input;

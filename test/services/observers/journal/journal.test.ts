@@ -244,6 +244,8 @@ test("it rotates within its size, and --follow misses no call across that, nor o
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(maxBytes * 1.05);
   expect(sizes.length).toBeGreaterThan(5);
 
+  // There a folder cannot be removed while a file in it is open.
+  if (isWindows) return;
   fs.rmSync(folderOf(workspace), { recursive: true });
   await expect
     .poll(async () => (await clients[1].call("s__pid"), fs.existsSync(folderOf(workspace))))

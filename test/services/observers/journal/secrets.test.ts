@@ -144,7 +144,7 @@ test("no secret of a configuration reaches the journal, a log or a message, and 
     journal,
   ]) {
     expect(text).not.toContain("hush");
-    expect(text).toContain(`[secret] ${ordinary}`);
+    expect(text.replaceAll("\\\\", "\\")).toContain(`[secret] ${ordinary}`);
   }
 });
 

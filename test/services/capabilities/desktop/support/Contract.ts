@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { CASES, PANELS, perform } from "./Cases.ts";
-import { chord, click, text } from "./WorkerClient.ts";
+import { chord, click, labelsLast, text } from "./WorkerClient.ts";
 
 /**
  * What every backend has to do. `behindUser` gives a toolkit's application, covered by the user's window.
@@ -43,7 +43,8 @@ export const backendContract = (toolkits, behindUser, refusals) => {
     const it = await behindUser(toolkit);
     const { window } = it;
     const tree = await it.worker.ask("tree", { window, withBounds: false });
-    const named = (name) => tree.elements.findLast((element) => element.name === name);
+    const named = (name) =>
+      tree.elements.toSorted(labelsLast).find((element) => element.name === name);
     expect(tree.isComplete).toBe(true);
     expect(tree.elements[0]).toMatchObject({ depth: 0, role: "window", name: window.title });
     expect(named("Saved").role).toBe("text");

@@ -52,7 +52,8 @@ export class WorkerClient {
     const find = () =>
       this.#trees
         .get(window.id)
-        ?.findLast((each) => Object.entries(fields).every(([key, value]) => each[key] === value));
+        ?.toSorted(labelsLast)
+        .find((each) => Object.entries(fields).every(([key, value]) => each[key] === value));
     const look = async () => {
       this.#trees.set(window.id, (await this.ask("tree", { window, withBounds: true })).elements);
       return find();
@@ -103,3 +104,6 @@ export const heldOn = (display) =>
     assert.include(state, "=up");
     return state.match(/\S+=down/g) ?? [];
   });
+
+/** A field may have the name of the label beside it. */
+export const labelsLast = (one, other) => (one.role === "text") - (other.role === "text");
