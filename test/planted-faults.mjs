@@ -54,8 +54,8 @@ const FAULTS = [
     "2. a held",
     "a call that nobody comes back for is kept",
     "services/gateway/SuspendedCalls.ts",
-    "Fiber.await(running.work), forget",
-    "Fiber.await(running.work), Effect.never",
+    "Fiber.await(held.work), forget",
+    "Fiber.await(held.work), Effect.never",
   ],
   [
     "calls",

@@ -1,6 +1,6 @@
 // How well search_tools finds real servers' tools. `--tuning` measures the half that may be tuned to,
 // and prints its misses. The queries and their right answers are model-labelled.
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ensure, folderOf, run } from "../../test/support/ThirdParty.mjs";
@@ -20,18 +20,19 @@ const entryOf = ({ package: spec, bin, args, env }) => ({
   command: process.execPath,
   args: [join(installed, "node_modules", spec.replace(/@[^@]+$/, ""), bin), ...args],
   env,
-  sandbox: { read: [installed] },
+  sandbox: { read: [join(installed, "node_modules")], write: [] },
 });
 const folder = mkdtempSync(join(tmpdir(), "belay-search-"));
-const config = join(folder, "config.json");
+const [config, work] = ["config.json", "work"].map((name) => join(folder, name));
+mkdirSync(work);
 const mcpServers = Object.fromEntries(servers.map(([name, server]) => [name, entryOf(server)]));
 writeFileSync(config, JSON.stringify({ toolMode: "search", mcpServers }));
-const env = { BELAY_CONFIG: config, BELAY_HOME: join(installed, "belay") };
-const client = await start([beside("../dist/cli.cjs"), "serve", "--standalone"], env, folder);
+const env = { PATH: process.env.PATH, BELAY_CONFIG: config, BELAY_HOME: join(installed, "belay") };
+const client = await start([beside("../dist/cli.cjs"), "serve", "--standalone"], env, work);
 
 const search = async (query) =>
-  (await client.request("tools/call", { name: "search_tools", arguments: { query } })).content[0]
-    .text;
+  (await client.request("tools/call", { name: "search_tools", arguments: { query } })).result
+    .content[0].text;
 
 // A search that finds nothing waits for every server, and counts their tools.
 const { servers: counts, notes } = JSON.parse(await search("zzzzzzzzzzzz"));
@@ -49,7 +50,7 @@ for (const { query, tools: right } of read(isTuning ? "tuning" : "held-out")) {
   if (isTuning && rank > 5)
     console.log(`${query} (${rank})\n  wanted ${right}\n  got ${names.slice(0, 5)}`);
 }
-await client.stop();
+await client.close();
 rmSync(folder, { recursive: true });
 
 const count = (holds) => answers.filter(holds).length;

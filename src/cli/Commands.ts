@@ -27,6 +27,9 @@ const COMMANDS = [
   from(() => import("./commands/Call.ts"), {
     call: "Call a tool, once",
   }),
+  from(() => import("./commands/Names.ts"), {
+    names: "Print the names of servers or tools that begin so, for completion in a shell",
+  }),
   from(() => import("./commands/Resources.ts"), {
     resources: "Show resources and resource templates",
     read: "Print a resource",

@@ -10,8 +10,9 @@ import { asSentence, describeCause } from "../internal/Format.ts";
 import type { EntryPoint } from "../native/process/DaemonProcess.ts";
 import { IMPLEMENTATION } from "../protocol/Mcp.ts";
 import { commandsFor } from "./Commands.ts";
+import { completingNames } from "./Completions.ts";
 import { ExitCode, type Shutdown } from "./Exit.ts";
-import { printError, warn } from "./render/Terminal.ts";
+import { printError, printLines, warn } from "./render/Terminal.ts";
 
 const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
@@ -70,6 +71,10 @@ export const main = (
     Effect.flatMap((command) =>
       Command.runWith(command, { version: IMPLEMENTATION.version })(args),
     ),
+    Effect.andThen(() => {
+      const script = completingNames(args);
+      return script === undefined ? Effect.void : printLines([script]);
+    }),
     Effect.as(ExitCode.done),
     Effect.catch((error): Effect.Effect<ExitCode> => {
       if (error._tag === "ShowHelp")

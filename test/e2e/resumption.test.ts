@@ -77,7 +77,7 @@ test("an answer that came while its client was away is kept for that session alo
   const resume = (session) => fetch(url, { headers: headers(session, { "last-event-id": id }) });
   expect((await resume("two")).status).toBe(410);
   // Twice, since the first copy may be lost on its way too.
-  for (const _ of [1, 2])
+  for (let time = 0; time < 2; time++)
     expect(await (await resume("one")).text()).toMatch(
       /^id: .*\ndata: .*completed.*"id":7|"id":7.*completed/,
     );

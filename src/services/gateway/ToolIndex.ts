@@ -1,11 +1,14 @@
 import type * as Effect from "effect/Effect";
 import * as Semaphore from "effect/Semaphore";
 import MiniSearch from "minisearch";
+import { stemmer } from "stemmer";
 import { inSlices } from "../../actor/Slices.ts";
 import { groupBy } from "../../internal/Collections.ts";
+import { clip } from "../../internal/Format.ts";
 import { isObject } from "../../protocol/Json.ts";
 import type { Tool } from "../../protocol/Mcp.ts";
 import type { Listed } from "../runtime/Snapshot.ts";
+import { THESAURUS } from "./Thesaurus.ts";
 
 const INDEXED_CHARACTERS = 2000;
 const LONGEST_NAME = 128;
@@ -20,10 +23,20 @@ const MOST_QUERY_WORDS = 24;
 /** A hit that scores less than this share of the best is noise. */
 const LEAST_SHARE = 0.1;
 
-const BOOSTS = { name: 4, title: 2, server: 1.5, description: 1, parameters: 0.5 };
+const BOOSTS = { name: 2, title: 0.7, server: 1, summary: 1.2, description: 0.7, parameters: 0.4 };
+/** What a related word counts for, beside the word itself. */
+const RELATED_SHARE = 0.8;
+/** Two words that match weakly should beat one that is in every field. */
+const DAMPING = 0.6;
+/** For the tools of a server that the query names. */
+const SERVER_BOOST = 2;
+/** Each further tool of one server counts for less, so that a server with hundreds leaves room for others. */
+const CROWDING = 0.9;
+const MOST_CROWDING = 5;
+const SUMMARY_CHARACTERS = 160;
 
 const FILLERS = new Set(
-  "a an and are as at be by can do for from how i in into is it me my of on or that the this to tool with".split(
+  "a about an and are as at be by can did do does for from has have how i if in into is it its me my need of on or our out s so some that the their this to tool up want was we when why with".split(
     " ",
   ),
 );
@@ -39,13 +52,16 @@ const wordsOf = (text: string): Array<string> =>
 const partsOf = (word: string): Array<string> =>
   word.split(/(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u);
 
-/** The same for a word and its plural. It need not be a word itself. */
-const stem = (word: string): string => {
-  const lower = word.toLowerCase().slice(0, LONGEST_WORD);
-  if (lower.length <= 2) return lower;
-  const singular = lower.replace(/ies$/, "y").replace(/(?<=ss|x|ch|sh|us)es$|(?<![su])s$/, "");
-  return singular.replace(/(?<=ch|us)e$/, "").replace(/(?<=..)ie$/, "y");
-};
+/** The same for all forms of a word. It need not be a word itself. */
+const stem = (word: string): string => stemmer(word.toLowerCase().slice(0, LONGEST_WORD));
+
+/** By the stem of a word, or the stems of two with a space between. */
+const RELATED = new Map<string, ReadonlyArray<string>>();
+for (const line of THESAURUS.trim().split("\n")) {
+  const [asked = "", sought = ""] = line.split(": ");
+  for (const key of asked.split(", ").map((phrase) => phrase.split("_").map(stem).join(" ")))
+    RELATED.set(key, [...new Set([...(RELATED.get(key) ?? []), ...sought.split(" ").map(stem)])]);
+}
 
 const termsOf = (words: ReadonlyArray<string>): Array<string> =>
   words.filter((word) => !FILLERS.has(word.toLowerCase())).map(stem);
@@ -65,12 +81,35 @@ const describeParameters = ({ inputSchema: { properties } }: Tool): string =>
     )
     .join(" ");
 
+/** A tool's first sentence, which mostly says what it is for. */
+export const summaryOf = ({ description = "" }: Tool): string => {
+  const start = description
+    .slice(0, 2 * SUMMARY_CHARACTERS)
+    .replace(/\s+/g, " ")
+    .trim();
+  return clip(/^.{20,}?[.!?](?= |$)/.exec(start)?.[0] ?? start, SUMMARY_CHARACTERS);
+};
+
+export const isNamedBy = (query: string, { capability, name, definition }: Listed<Tool>): boolean =>
+  [definition.name, name, `${capability}.${name}`].includes(query.trim());
+
+interface Hit {
+  score: number;
+  /** The tool's terms that were found. */
+  readonly terms: Set<string>;
+  /** The query's terms that it has as they were written. */
+  readonly exact: Set<string>;
+}
+
 export interface Found {
   /** The best first. */
   readonly tools: ReadonlyArray<Listed<Tool>>;
   /** The best has every word of the query, as it was written. */
   readonly isSure: boolean;
 }
+
+const byScore = (one: { score: number }, other: { score: number }): number =>
+  other.score - one.score;
 
 /** Finds tools by the words of their names and descriptions. */
 export class ToolIndex {
@@ -118,6 +157,7 @@ export class ToolIndex {
       name: `${name} ${splitTerms(name).join("")}`,
       server: capability,
       title: within(definition.title ?? definition.annotations?.title ?? ""),
+      summary: within(summaryOf(definition)),
       description: within(definition.description ?? ""),
       parameters: within(describeParameters(definition)),
     });
@@ -125,50 +165,92 @@ export class ToolIndex {
 
   search(query: string): Found {
     const text = query.trim().slice(0, LONGEST_QUERY);
-    const written = wordsOf(text).flatMap((word) =>
-      this.#vocabulary.has(stem(word)) ? termsOf([word]) : splitTerms(word),
-    );
-    const terms = [...new Set(written.map((term) => this.#unswapped(term)))].slice(
+    const written = wordsOf(text)
+      .flatMap((word) => (this.#vocabulary.has(stem(word)) ? [word] : partsOf(word)))
+      .filter((word) => !FILLERS.has(word.toLowerCase()));
+    const terms = [...new Set(written.map((word) => this.#unswapped(word)))].slice(
       0,
       MOST_QUERY_WORDS,
     );
-    const hits = this.#index.search(terms.join(" "), {
-      boost: BOOSTS,
-      tokenize: () => terms,
-      processTerm: (term) => term,
-      prefix: (term) => term.length >= 3,
-      // A word that some tool has is no typo.
-      fuzzy: (term) =>
-        this.#vocabulary.has(term) || term.length < 4 ? false : term.length < 6 ? 1 : 2,
-    });
-    const ranked = hits
-      .flatMap(({ id, score, terms: matched }) => {
-        const tool = this.tools[id as number];
-        if (tool === undefined) return [];
+    const hits = new Map<number, Hit>();
+    const stems = wordsOf(text).map(stem);
+    const phrases = stems
+      .slice(1)
+      .map((second, at) => `${stems[at]} ${second}`)
+      .filter((phrase) => RELATED.has(phrase));
+    for (const term of [...terms, ...new Set(phrases)]) this.#score(term, hits);
+    const servers = new Set(
+      [...new Set(this.tools.map(({ capability }) => capability))].filter((server) =>
+        splitTerms(server).some((term) => terms.includes(term)),
+      ),
+    );
+    const seen = new Map<string, number>();
+    const ranked = [...hits]
+      .map(([id, { score, terms: matched, exact }]) => {
+        const tool = this.tools[id] as Listed<Tool>;
         // Of `read_file` and `read_file_lines`, "read file" says all of the first.
         const own = splitTerms(tool.name.slice(0, LONGEST_NAME));
-        const share = own.filter((term) => matched.includes(term)).length / (own.length || 1);
-        return { tool, matched, score: score * (1 + share) };
+        const share = own.filter((term) => matched.has(term)).length / (own.length || 1);
+        return {
+          tool,
+          exact,
+          score: score * (1 + share / 2) * (servers.has(tool.capability) ? SERVER_BOOST : 1),
+        };
       })
-      .toSorted((one, other) => other.score - one.score);
+      .toSorted(byScore)
+      .map((hit) => {
+        const { capability } = hit.tool;
+        const before = seen.get(capability) ?? 0;
+        seen.set(capability, before + 1);
+        return { ...hit, score: hit.score * CROWDING ** Math.min(before, MOST_CROWDING) };
+      })
+      .toSorted(byScore);
     const [best] = ranked;
-    const named = this.tools.filter(({ capability, name, definition }) =>
-      [definition.name, name, `${capability}.${name}`].includes(text),
-    );
+    const named = this.tools.filter((tool) => isNamedBy(text, tool));
     const good = ranked.filter(({ score }) => score >= LEAST_SHARE * (best?.score ?? 0));
     return {
       tools: [...new Set([...named, ...good.map(({ tool }) => tool)])],
       isSure:
         named.length > 0 ||
-        (best !== undefined && written.every((term) => best.matched.includes(term))),
+        (best !== undefined && written.every((word) => best.exact.has(stem(word)))),
     };
   }
 
+  /** Adds what one word of a query is worth to each tool: its own match, and its best relative's. */
+  #score(term: string, hits: Map<number, Hit>): void {
+    const related = (RELATED.get(term) ?? []).filter((other) => other !== term);
+    // A word that some tool has, or that has relatives, is no typo.
+    const isKnown = this.#vocabulary.has(term) || related.length > 0;
+    const worth = new Map<number, Array<number>>();
+    for (const sought of term.includes(" ") ? related : [term, ...related]) {
+      const isOwn = sought === term;
+      const found = this.#index.search(sought, {
+        boost: BOOSTS,
+        tokenize: () => [sought],
+        processTerm: (each) => each,
+        prefix: isOwn && term.length >= (isKnown ? 5 : 3),
+        fuzzy: isKnown || term.length < 4 ? false : term.length < 7 ? 1 : 2,
+      });
+      for (const { id, score, terms } of found) {
+        const hit = hits.get(id) ?? { score: 0, terms: new Set(), exact: new Set() };
+        hits.set(id, hit);
+        for (const each of terms) hit.terms.add(each);
+        if (terms.includes(term)) hit.exact.add(term);
+        worth.set(id, [...(worth.get(id) ?? []), score ** DAMPING * (isOwn ? 1 : RELATED_SHARE)]);
+      }
+    }
+    for (const [id, scores] of worth) {
+      const [first = 0, second = 0] = scores.toSorted((one, other) => other - one);
+      (hits.get(id) as Hit).score += first + second / 3;
+    }
+  }
+
   /** Two letters in the wrong order are two edits, which is too many to allow a short word. */
-  #unswapped(term: string): string {
-    if (this.#vocabulary.has(term)) return term;
-    const swaps = Array.from({ length: term.length - 1 }, (_, at) =>
-      stem(term.slice(0, at) + term.charAt(at + 1) + term.charAt(at) + term.slice(at + 2)),
+  #unswapped(word: string): string {
+    const term = stem(word);
+    if (this.#vocabulary.has(term) || RELATED.has(term)) return term;
+    const swaps = Array.from({ length: word.length - 1 }, (_, at) =>
+      stem(word.slice(0, at) + word.charAt(at + 1) + word.charAt(at) + word.slice(at + 2)),
     );
     return swaps.find((swapped) => this.#vocabulary.has(swapped)) ?? term;
   }

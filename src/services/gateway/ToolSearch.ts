@@ -8,14 +8,16 @@ import type { CapabilityInfo } from "../runtime/CatalogEntry.ts";
 import type { Listed } from "../runtime/Snapshot.ts";
 import type { ToolMode } from "../runtime/ToolMode.ts";
 import type { ServedView } from "../runtime/View.ts";
-import { type Found, ToolIndex } from "./ToolIndex.ts";
+import { type Found, isNamedBy, summaryOf, ToolIndex } from "./ToolIndex.ts";
 
-const MOST_TOOLS = 8;
-const MOST_NAMES = 24;
+const MOST_TOOLS = 5;
+const MOST_NAMES = 10;
 const MOST_NOTES = 16;
 /** For the tools of one answer. The best is given whatever its size. */
-const TOOLS_BYTES = 24 * 1024;
+const TOOLS_BYTES = 2000;
 const LONGEST_DESCRIPTION = 8000;
+/** Unless the query is the tool's name. */
+const SHORT_DESCRIPTION = 800;
 const LONGEST_INSTRUCTIONS = 4000;
 const MOST_INSTRUCTIONS = 3;
 const LONGEST_NOTE = 400;
@@ -101,7 +103,10 @@ export const searchTools = Effect.fnUntraced(function* (
       definition: {
         ...definition,
         ...(definition.description && {
-          description: clip(definition.description, LONGEST_DESCRIPTION),
+          description: clip(
+            definition.description,
+            isNamedBy(query, { definition, ...tool }) ? LONGEST_DESCRIPTION : SHORT_DESCRIPTION,
+          ),
         }),
       },
     });
@@ -127,6 +132,13 @@ export const searchTools = Effect.fnUntraced(function* (
   return {
     tools: shown.map(describe),
     ...(more.length > 0 && { more: more.map(({ definition }) => definition.name) }),
+    ...(shown.length < Math.min(MOST_TOOLS, tools.length) && {
+      summaries: Object.fromEntries(
+        tools
+          .slice(shown.length, MOST_TOOLS)
+          .map(({ definition }) => [definition.name, summaryOf(definition)]),
+      ),
+    }),
     ...(instructions.length > 0 && { instructions: Object.fromEntries(instructions) }),
     ...(tools.length === 0 && {
       servers: Object.fromEntries(servers.map(({ name, toolCount }) => [name, toolCount])),

@@ -76,7 +76,9 @@ it.effect(
       ];
       const view = yield* (yield* Runtime).open({ capabilities });
       const within = Effect.fnUntraced(function* (time, query) {
-        const searching = yield* Effect.forkChild(searchTools(view, query));
+        const searching = yield* Effect.forkChild(
+          searchTools(view, query, ({ definition }) => definition),
+        );
         yield* TestClock.adjust(time);
         return yield* Fiber.join(searching);
       });
@@ -85,7 +87,7 @@ it.effect(
         notes: [expect.stringContaining('"hung" has not answered')],
       });
       expect((yield* within("30 seconds", "sing")).tools).toEqual([]);
-      expect((yield* searchTools(view, "sing")).tools).toEqual([]);
+      expect((yield* searchTools(view, "sing", ({ definition }) => definition)).tools).toEqual([]);
     }).pipe(Effect.provide(Runtime.layer)),
 );
 

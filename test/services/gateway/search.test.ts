@@ -28,7 +28,7 @@ test("the list and the handshake stay small, and so does an answer, whatever the
   });
   const client = await workspace.serve();
   const answer = await search(client, "report");
-  expect(answer.tools).toHaveLength(8);
+  expect(answer.tools).toHaveLength(5);
   expect(answer.tools[0].inputSchema).toEqual({ type: "object" });
   expect(JSON.stringify(answer).length).toBeLessThan(10_000);
   expect((await search(client, "touch")).instructions.talker).toMatch(/^Mind this.{3000,4000}$/);
