@@ -26,9 +26,9 @@ export const connectHttp = async (port, token, agent = new Agent({ keepAlive: tr
     "content-type": "application/json",
     ...(token && { authorization: `Bearer ${token}` }),
   };
-  const send = (message) =>
+  const send = (message, to = port) =>
     new Promise((resolve, reject) => {
-      const target = { host: "127.0.0.1", port, path: "/mcp", method: "POST", headers, agent };
+      const target = { host: "127.0.0.1", port: to, path: "/mcp", method: "POST", headers, agent };
       post(target, (response) => {
         const parts = [];
         if (response.headers["mcp-session-id"])
@@ -53,5 +53,9 @@ export const connectHttp = async (port, token, agent = new Agent({ keepAlive: tr
   }
   headers["mcp-protocol-version"] = HELLO.protocolVersion;
   await send({ method: "notifications/initialized" });
-  return { request, agent };
+  /** The same session, by way of another port. */
+  const through = (other) => ({
+    request: (method, params) => send({ id: ++lastId, method, params }, other),
+  });
+  return { request, agent, through };
 };

@@ -16,6 +16,7 @@ const LEVELS = [
   ["cli/"],
   ["layers/"],
   ["services/operations/doctor/", "services/operations/dashboard/"],
+  ["services/gateway/cluster/"],
   ["services/gateway/daemon/", "services/gateway/http/"],
   [
     "services/operations/control/",

@@ -373,6 +373,14 @@ const FAULTS = [
     "return own.isAdmitted.await;",
     "return Effect.void;",
   ],
+  [
+    "cluster",
+    "2. a request that a node",
+    "a node serves what Cluster has resent",
+    "services/gateway/cluster/Exchanges.ts",
+    "return seen.add(number);",
+    "return true;",
+  ],
 ];
 
 // This fault leaves real processes behind, so that copy's server ends itself after the check.

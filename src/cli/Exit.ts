@@ -57,3 +57,6 @@ export const unlessStopped = <A, E, R>(
       Effect.andThen(asked, notSent("Stopped. Nothing was sent.")),
     ),
   );
+
+export const cannotJoin = ({ reason }: { readonly reason: string }): CommandFailed =>
+  wrongUsage(`Cannot join the cluster: ${reason}.`);

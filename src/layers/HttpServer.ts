@@ -2,25 +2,51 @@ import type { AddressInfo } from "node:net";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import type * as Scope from "effect/Scope";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
 import { Tokens } from "../services/access/Tokens.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
-import { listen } from "../services/gateway/http/HttpServer.ts";
+import type { ClusterFailed } from "../services/gateway/cluster/Database.ts";
+import {
+  type Front,
+  type HttpServer as Listening,
+  listen,
+} from "../services/gateway/http/HttpServer.ts";
 import * as HttpSessions from "../services/gateway/http/HttpSessions.ts";
 import { originOf, type Place } from "../services/gateway/http/Listener.ts";
 import * as LendingHost from "../services/integrations/lending/host/LendingHost.ts";
 import { Admission, makeDashboard } from "../services/operations/dashboard/Dashboard.ts";
 import { ownSource } from "../services/operations/dashboard/OwnSource.ts";
+import type { Runtime } from "../services/runtime/Runtime.ts";
 import { followEdits } from "../services/views/ConfigWatch.ts";
 import { openProfileViews } from "../services/views/ProfileViews.ts";
 import { closeRuntime, hostLayer } from "./Host.ts";
 
 export class HttpServer extends Context.Service<
   HttpServer,
-  { readonly address: AddressInfo; readonly origin: string; readonly admission: Admission }
+  {
+    readonly address: AddressInfo;
+    readonly origin: string;
+    readonly admission: Admission;
+    /** Ends when its cluster has given this node up. */
+    readonly lost: Effect.Effect<void>;
+  }
 >()("belay/HttpServer") {}
 
+/** What makes a server one node of several. */
+export interface Clustering {
+  readonly layer: Layer.Layer<never>;
+  readonly join: (
+    server: Listening,
+  ) => Effect.Effect<
+    { readonly front: Front; readonly lost: Effect.Effect<void> },
+    ClusterFailed,
+    Runtime | Scope.Scope
+  >;
+}
+
 interface Options extends Place {
+  readonly cluster?: Clustering | undefined;
   readonly config: Config;
   readonly sources: Sources;
   readonly tokens: Tokens;
@@ -29,7 +55,7 @@ interface Options extends Place {
   readonly warn: (message: string) => void;
 }
 
-const make = Effect.fnUntraced(function* ({ config, sources, warn, ...options }: Options) {
+const make = Effect.fnUntraced(function* ({ config, sources, warn, cluster, ...options }: Options) {
   const view = yield* openProfileViews(config, sources, warn);
   const host = yield* LendingHost.make(view, config);
   yield* Effect.forkScoped(
@@ -40,15 +66,19 @@ const make = Effect.fnUntraced(function* ({ config, sources, warn, ...options }:
   const source = yield* ownSource(view, config, sources);
   const { route, admission } = yield* makeDashboard(source, options.tokens);
   const lending = { host, stateFolder: sources.folders.state };
-  const { address, drain } = yield* listen({
+  let joined: Effect.Success<ReturnType<Clustering["join"]>> | undefined;
+  const server = yield* listen({
     ...options,
     view,
     sessions,
     lending,
     otherwise: route,
+    front: cluster && (() => joined?.front),
   });
+  const { address, drain } = server;
+  joined = cluster && (yield* cluster.join(server));
   yield* Effect.addFinalizer(() => Effect.andThen(drain, closeRuntime));
-  return { address, admission, origin: originOf(address) };
+  return { address, admission, origin: originOf(address), lost: joined?.lost ?? Effect.never };
 });
 
 /** `belay serve --http`: MCP, lenders, the dashboard and metrics on one port. Calls in flight get a while when it closes. */
@@ -56,4 +86,5 @@ export const httpServerLayer = (options: Options) =>
   Layer.effect(HttpServer, make(options)).pipe(
     Layer.provide(Layer.succeed(Limits, limitsWith(options.config.limits))),
     Layer.provide(hostLayer(options.sources.folders)),
+    Layer.provide(options.cluster?.layer ?? Layer.empty),
   );

@@ -19,6 +19,7 @@ export const DEFAULT_LIMITS = {
   callsInFlight: 4096,
   sessions: 4096,
   subscriptionsPerSession: 1024,
+  tokenRequestsPerSecond: 10_000,
 };
 
 export type LimitName = keyof typeof DEFAULT_LIMITS;

@@ -19,6 +19,8 @@ export const HeldReport = Schema.Struct({
 export type HeldReport = typeof HeldReport.Type;
 
 export const BrokerRequest = Schema.Struct({
+  /** It has come from another machine, and goes no further. */
+  isRelayed: Schema.optional(Schema.Boolean),
   answer: Schema.optionalKey(
     Schema.Struct({
       id: Schema.String,

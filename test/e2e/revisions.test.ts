@@ -77,6 +77,7 @@ test("a revision can be pinned, and a server that lacks it says so", async () =>
   });
   expect(JSON.parse((await workspace.run("call old.about")).stdout).declared).toEqual({
     sampling: {},
+    extensions: { "io.modelcontextprotocol/ui": expect.anything() },
   });
   expect(await workspace.run("call new.about")).toMatchObject({
     code: 3,

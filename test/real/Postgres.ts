@@ -9,7 +9,7 @@ import { condaBin } from "./install.mjs";
 
 const NOBODY = 65534;
 
-const freePort = async () => {
+export const freePort = async () => {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address();
@@ -27,19 +27,23 @@ export const startPostgres = async () => {
   execFileSync(condaBin("initdb"), ["-D", folder, "-U", "test", "-E", "UTF8", "-N"], options);
   const port = await freePort();
   const args = ["-D", folder, "-h", "127.0.0.1", "-p", String(port), "-k", "", "-F"];
-  const server = spawn(condaBin("postgres"), args, { ...options, stdio: "ignore" });
-  const exited = once(server, "exit");
+  const url = `postgres://test:test@127.0.0.1:${port}/postgres?sslmode=disable`;
+  let stop;
+  const start = async () => {
+    const server = spawn(condaBin("postgres"), args, { ...options, stdio: "ignore" });
+    const exited = once(server, "exit");
+    stop = () => (server.kill("SIGINT"), exited);
+    await expect.poll(() => spawnSync(condaBin("pg_isready"), ["-d", url]).status).toBe(0);
+  };
   onTestFinished(async () => {
-    server.kill("SIGINT");
-    await exited;
+    await stop();
     rmSync(folder, { recursive: true });
   });
-  const url = `postgres://test:test@127.0.0.1:${port}/postgres?sslmode=disable`;
-  await expect.poll(() => spawnSync(condaBin("pg_isready"), ["-d", url]).status).toBe(0);
+  await start();
   const sql = (statements) =>
     execFileSync(condaBin("psql"), ["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statements, url], {
       encoding: "utf8",
       stdio: "pipe",
     }).trim();
-  return { url, sql };
+  return { url, sql, start, stop: () => stop() };
 };

@@ -23,6 +23,16 @@ const httpFlags = {
     "With --http: host names that clients may use, separated by commas",
   ),
   lenders: optionalText("lenders", "PATH", "With --http: take lenders on this private socket too"),
+  cluster: optionalText(
+    "cluster",
+    "POSTGRES_URL",
+    "With --http: be one node of several, which share this database",
+  ),
+  advertise: optionalText(
+    "advertise",
+    "HOST:PORT",
+    "With --cluster: where the other nodes reach this one (default: where it listens)",
+  ),
 };
 
 export const serve = Command.make(
@@ -37,6 +47,8 @@ export const serve = Command.make(
       const { serveHttp } = yield* Effect.promise(() => import("./ServeHttp.ts"));
       return yield* serveHttp(config, sources, flags);
     }
+    if ((flags.cluster ?? flags.advertise) !== undefined)
+      return yield* wrongUsage("--cluster and --advertise need --http.");
     if ((flags.port ?? flags.host ?? flags.allowHost ?? flags.lenders) !== undefined)
       return yield* wrongUsage("--port, --host, --allow-host and --lenders need --http.");
     if (process.stdin.isTTY)

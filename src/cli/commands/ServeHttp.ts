@@ -8,7 +8,7 @@ import { HttpServer, httpServerLayer } from "../../layers/HttpServer.ts";
 import { EntryPoint } from "../../native/process/DaemonProcess.ts";
 import { PRINTED_SESSION } from "../../protocol/McpHeaders.ts";
 import type { Config, Sources } from "../../services/config/Config.ts";
-import { orWrongUsage, Shutdown, wrongUsage } from "../Exit.ts";
+import { cannotJoin, notSent, orWrongUsage, Shutdown, wrongUsage } from "../Exit.ts";
 import { DEFAULT_PORT } from "../Flags.ts";
 import { describeDashboard, report, warn } from "../render/Terminal.ts";
 import { withTokens } from "./Token.ts";
@@ -18,6 +18,8 @@ interface HttpFlags {
   readonly host: string | undefined;
   readonly allowHost: string | undefined;
   readonly lenders: string | undefined;
+  readonly cluster: string | undefined;
+  readonly advertise: string | undefined;
   readonly json: boolean;
 }
 
@@ -60,20 +62,39 @@ export const serveHttp = Effect.fnUntraced(function* (
   if (flags.lenders?.trim() === "")
     return yield* wrongUsage("--lenders is empty. Give a path, or leave it out.");
   const { asked } = yield* Shutdown;
+  const { cluster: database, advertise } = flags;
+  if (database === undefined && advertise !== undefined)
+    return yield* wrongUsage("--advertise needs --cluster.");
+  const cluster =
+    database === undefined
+      ? undefined
+      : yield* (yield* Effect.promise(() => import("./ServeCluster.ts"))).connect(config, sources, {
+          url: database,
+          host,
+          advertise,
+        });
   const tokens = yield* withTokens(Result.succeed);
+  // Nodes that start together each make a default token, and the database keeps one of them.
+  if (cluster !== undefined)
+    yield* Effect.andThen(
+      orWrongUsage(tokens.default()),
+      Effect.mapError(Effect.repeat(cluster.sync, { times: 1 }), cannotJoin),
+    );
   const token = yield* orWrongUsage(tokens.default());
   const allowedHosts = flags.allowHost?.match(/[^\s,]+/g) ?? [];
   const place = { host, port, allowedHosts };
   const { lenders } = flags;
-  const layer = httpServerLayer({ ...place, config, sources, tokens, lenders, warn });
+  const layer = httpServerLayer({ ...place, config, sources, tokens, lenders, warn, cluster });
   const built = yield* Effect.mapError(Layer.build(layer), ({ _tag, reason }) =>
-    wrongUsage(
-      _tag === "ListenFailed"
-        ? `Cannot listen (${reason}). Choose another --port or --host.`
-        : `Cannot take lenders at ${lenders}: ${reason}. Choose another --lenders.`,
-    ),
+    _tag === "ClusterFailed"
+      ? cannotJoin({ reason })
+      : wrongUsage(
+          _tag === "ListenFailed"
+            ? `Cannot listen (${reason}). Choose another --port or --host.`
+            : `Cannot take lenders at ${lenders}: ${reason}. Choose another --lenders.`,
+        ),
   );
-  const { address, origin, admission } = Context.get(built, HttpServer);
+  const { address, origin, admission, lost } = Context.get(built, HttpServer);
   if (!/^(127\.|::1$)/.test(address.address))
     warn(
       "Other machines can reach this address, and tokens travel in clear. Put TLS in front of it.",
@@ -84,5 +105,11 @@ export const serveHttp = Effect.fnUntraced(function* (
     "",
     ...describeDashboard(origin, admission),
   ]);
-  yield* asked;
+  yield* Effect.raceFirst(
+    asked,
+    Effect.andThen(
+      lost,
+      notSent("The cluster has given this node up, and its sessions have ended. Start it again."),
+    ),
+  );
 }, Effect.scoped);

@@ -114,7 +114,37 @@ export const approvalBrokerLayer = (stateFolder: string): Layer.Layer<never> =>
     ),
   );
 
-const askBrokers = Effect.fnUntraced(function* (stateFolder: string, request: BrokerRequest) {
+/** Lets `belay approve` and the dashboard reach the calls that wait on other machines, through a broker that stands for those. */
+export const relayHeldCalls = Effect.fnUntraced(function* (
+  stateFolder: string,
+  askOthers: (request: BrokerRequest) => Effect.Effect<ReadonlyArray<HeldReport>>,
+) {
+  const clock = yield* Clock.Clock;
+  const run = yield* FiberSet.makeRuntime();
+  const relay = (request: BrokerRequest): Effect.Effect<ReadonlyArray<HeldReport>> =>
+    request.isRelayed === true ||
+    (request.answer?.validUntilMs ?? Infinity) < clock.currentTimeMillisUnsafe()
+      ? Effect.succeed([])
+      : askOthers({ ...request, isRelayed: true });
+  yield* registerSocket(
+    stateFolder,
+    KIND,
+    (socket) =>
+      void run(
+        converse(socket, undefined, BrokerRequest, (request, transport) =>
+          Effect.flatMap(
+            relay(request),
+            (calls) => (transport.write({ calls }), transport.flushed),
+          ),
+        ),
+      ),
+  );
+});
+
+export const askBrokers = Effect.fnUntraced(function* (
+  stateFolder: string,
+  request: BrokerRequest,
+) {
   const replies = yield* Effect.forEach(
     yield* registeredSockets(stateFolder, KIND),
     ({ dial }) =>

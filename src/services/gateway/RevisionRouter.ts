@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
+import type * as Scope from "effect/Scope";
 import { Timing } from "../../actor/Timing.ts";
 import { shorten } from "../../native/KnownSecrets.ts";
 import { limitPassed } from "../../protocol/Errors.ts";
@@ -75,9 +76,22 @@ export const serve = Effect.fnUntraced(function* (transport: Transport, options:
     longResults: yield* LongResults.make(() => options.view.presentation().maxInlineBytes),
   };
   const subscribe = yield* Subscriptions.make(connection);
-  const tasks = yield* Tasks.make(connection);
+  const context = yield* Effect.context<Scope.Scope>();
+  /** For the parts that most sessions never use, since a process may hold thousands of sessions. */
+  const onFirstUse = <A>(make: () => Effect.Effect<A, never, Scope.Scope>): Effect.Effect<A> => {
+    let made: Effect.Effect<A> | undefined;
+    return Effect.suspend(
+      () =>
+        made ??
+        Effect.flatMap(
+          Effect.provideContext(make(), context),
+          (part) => (made ??= Effect.succeed(part)),
+        ),
+    );
+  };
+  const tasks = onFirstUse(() => Tasks.make(connection));
   const legacy = yield* StatefulHandler.make(connection, subscribe, tasks);
-  const modern = yield* StatelessHandler.make(connection, subscribe, tasks);
+  const modern = onFirstUse(() => StatelessHandler.make(connection, subscribe, tasks));
   const peer: Peer.Peer = yield* Peer.make(transport, {
     facing: "client",
     onRequest: (method, params, { id }) => {
@@ -85,7 +99,9 @@ export const serve = Effect.fnUntraced(function* (transport: Transport, options:
       // What a client says of itself goes on to its servers.
       const declared = isModern ? params._meta : method === "initialize" ? params : undefined;
       if (!nestsDeeperThan(declared, limits.jsonDepth))
-        return (isModern ? modern : legacy.answer)(method, params, id);
+        return isModern
+          ? Effect.flatMap(modern, (answer) => answer(method, params, id))
+          : legacy.answer(method, params, id);
       const error = forRound(params, limitPassed("jsonDepth", limits));
       return method === "tools/call"
         ? Effect.succeed(dressResult(toErrorResult(error)))

@@ -59,7 +59,7 @@ const withElicitationId = ({ method, params }: ServerRequest): ServerRequest =>
 export const make = Effect.fnUntraced(function* (
   connection: ClientConnection,
   subscribe: Subscribe,
-  tasks: Tasks,
+  ownTasks: Effect.Effect<Tasks>,
 ): Effect.fn.Return<StatefulHandler, never, Scope.Scope> {
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel");
   const timing = yield* Timing;
@@ -179,12 +179,15 @@ export const make = Effect.fnUntraced(function* (
         if (listed !== undefined) heldLists.add(listed);
         return forRevision(result, revision);
       });
-    if (!hasTasks()) return start(reply);
-    return method === "tools/call" && isObject(params.task)
-      ? Effect.map(tasks.begin(reply, String(params.name), start), (task) => ({
-          task: describeLegacy(tasks, task),
-        }))
-      : (answerLegacyTasks(tasks, method, params, reply.caller) ?? start(reply));
+    const isOfTask = method === "tools/call" ? isObject(params.task) : method.startsWith("tasks/");
+    if (!isOfTask || !hasTasks()) return start(reply);
+    return Effect.flatMap(ownTasks, (tasks) =>
+      method === "tools/call"
+        ? Effect.map(tasks.begin(reply, String(params.name), start), (task) => ({
+            task: describeLegacy(tasks, task),
+          }))
+        : (answerLegacyTasks(tasks, method, params, reply.caller) ?? start(reply)),
+    );
   };
 
   return {

@@ -99,7 +99,7 @@ const answerAboutTask = Effect.fnUntraced(function* (
 export const make = Effect.fnUntraced(function* (
   connection: ClientConnection,
   subscribe: Subscribe,
-  tasks: Tasks,
+  ownTasks: Effect.Effect<Tasks>,
 ): Effect.fn.Return<Answer, never, Scope.Scope> {
   const hold = yield* SuspendedCalls.make;
 
@@ -126,8 +126,12 @@ export const make = Effect.fnUntraced(function* (
       },
     };
     connection.introduce(caller);
-    if (method === LISTEN) return listen({ connection, subscribe, tasks }, params, id, caller);
-    if (OF_TASKS.has(method)) return answerAboutTask(tasks, method, params, caller);
+    if (method === LISTEN)
+      return Effect.flatMap(ownTasks, (tasks) =>
+        listen({ connection, subscribe, tasks }, params, id, caller),
+      );
+    if (OF_TASKS.has(method))
+      return Effect.flatMap(ownTasks, (tasks) => answerAboutTask(tasks, method, params, caller));
     if (method === DISCOVER) {
       return Effect.map(gatherInstructions(connection), (instructions) => ({
         supportedVersions: REVISIONS,
@@ -138,11 +142,11 @@ export const make = Effect.fnUntraced(function* (
     const reach = { caller, onProgress: progressOf(connection, params, id) };
     const asTask =
       method === "tools/call" && declares(capabilities, "tasks")
-        ? (held: HeldCall) =>
-            Effect.map(
-              tasks.adopt(held, String(calledThrough(params) ?? name), caller),
-              (task) => ({ resultType: "task", ...outline(tasks.describe(task)) }),
-            )
+        ? Effect.fnUntraced(function* (held: HeldCall) {
+            const tasks = yield* ownTasks;
+            const task = yield* tasks.adopt(held, String(calledThrough(params) ?? name), caller);
+            return { resultType: "task", ...outline(tasks.describe(task)) };
+          })
         : undefined;
     const mayBeAsked =
       asTask !== undefined ||

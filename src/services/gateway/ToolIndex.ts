@@ -209,7 +209,14 @@ export class ToolIndex {
     const named = this.tools.filter((tool) => isNamedBy(text, tool));
     const good = ranked.filter(({ score }) => score >= LEAST_SHARE * (best?.score ?? 0));
     return {
-      tools: [...new Set([...named, ...good.map(({ tool }) => tool)])],
+      // A server may be named by a word that counts for nothing.
+      tools: [
+        ...new Set([
+          ...named,
+          ...good.map(({ tool }) => tool),
+          ...this.tools.filter(({ capability }) => capability === text),
+        ]),
+      ],
       isSure:
         named.length > 0 ||
         (best !== undefined && written.every((word) => best.exact.has(stem(word)))),

@@ -27,6 +27,9 @@ export interface Options {
   readonly mayMove?: boolean;
 }
 
+/** The source that stands for all others, for a session that has lost its whole process. */
+export const EVERYTHING = "everything";
+
 const GONE: Incarnation = { isGone: () => true };
 
 interface History {
@@ -79,7 +82,13 @@ export class Continuity {
   begin(): StateCheck {
     const number = ++this.#calls;
     return {
-      verify: (source, current, call) => this.#verify(number, source, current, call),
+      verify: (source, current, call) =>
+        this.#histories.has(EVERYTHING)
+          ? Effect.andThen(
+              this.#verify(number, EVERYTHING, undefined, { ...call, capability: "belay" }),
+              () => this.#verify(number, source, current, call),
+            )
+          : this.#verify(number, source, current, call),
       noteUse: (source, current) => {
         const used = this.#histories.get(source)?.used;
         const isNew = !used?.size;

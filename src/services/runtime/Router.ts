@@ -285,11 +285,14 @@ export class Router {
             [...offer.tools.values()].some(({ original }) => pagesOf(original).includes(uri)),
         )?.name;
     // A server need not list all that it serves. If only one has resources, it can be asked.
+    // Pages and skills are often in no list, and those of a server that is alone have no namespace.
     const soleOwner = (): Place | undefined => {
       const all = catalog.entries(sessionId);
       const [owner, ...others] = all.filter(
         ({ lists }) =>
-          all.length === 1 || lists.resources?.length || lists.resourceTemplates?.length,
+          (all.length === 1 && /^(ui|skill):/.test(uri)) ||
+          lists.resources?.length ||
+          lists.resourceTemplates?.length,
       );
       return at(others.length === 0 ? owner?.name : undefined);
     };

@@ -1,19 +1,30 @@
-import type { AddressInfo } from "node:net";
+import type { IncomingMessage } from "node:http";
+import type { AddressInfo, Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { Tokens } from "../../access/Tokens.ts";
+import type { Token, Tokens } from "../../access/Tokens.ts";
 import type { LendingHost } from "../../integrations/lending/host/LendingHost.ts";
 import { SIGN_IN_PATH } from "../../integrations/lending/HostRecord.ts";
 import { HOST_PATH } from "../../integrations/lending/wire/Dialect.ts";
 import type { ServedView } from "../../runtime/View.ts";
 import type { ProfileViews } from "../../views/ProfileViews.ts";
 import { GatewayTiming } from "../Timing.ts";
-import { authenticate, reject } from "./Authentication.ts";
+import { authenticate, reject, type Rejection } from "./Authentication.ts";
 import type { HttpSessions } from "./HttpSessions.ts";
 import { lenderUpgrade, SignInRoute } from "./LenderRoutes.ts";
-import { listenAt, type ListenFailed, type Place, type Route, senderFault } from "./Listener.ts";
-import { answerMcp, SessionKeys } from "./McpRoute.ts";
-import { sendJson } from "./SseWriter.ts";
+import {
+  listenAt,
+  type ListenFailed,
+  NODE_PATH,
+  pathOf,
+  type Place,
+  type Route,
+  senderFault,
+} from "./Listener.ts";
+import { answerMcp, type Placed, SessionKeys } from "./McpRoute.ts";
+import type { RawRequest } from "./RequestBody.ts";
+import { type RawResponse, sendJson } from "./SseWriter.ts";
 
 export interface Options extends Place {
   readonly view: ServedView & Partial<Pick<ProfileViews, "ofProfile">>;
@@ -23,26 +34,70 @@ export interface Options extends Place {
   readonly lending?: { readonly host: LendingHost; readonly stateFolder: string };
   /** The handler for all other paths. */
   readonly otherwise?: Route;
+  /** For a node of a cluster. Undefined until it has joined. */
+  readonly front?: (() => Front | undefined) | undefined;
+}
+
+/** Decides which node of a cluster answers a request. */
+export interface Front {
+  readonly route: (
+    request: RawRequest,
+    response: RawResponse,
+    token: Token,
+  ) => Effect.Effect<void, Rejection>;
+  readonly upgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
+  readonly isServing: () => boolean;
 }
 
 export interface HttpServer {
   readonly address: AddressInfo;
   /** Takes no more requests, gives the calls in flight a while, and then ends every session. */
   readonly drain: Effect.Effect<void>;
+  readonly isDraining: () => boolean;
+  readonly answerHere: (
+    request: RawRequest,
+    response: RawResponse,
+    placed?: Placed,
+  ) => Effect.Effect<void, Rejection>;
 }
 
 export const listen = Effect.fnUntraced(function* (
   options: Options,
 ): Effect.fn.Return<HttpServer, ListenFailed, Scope.Scope> {
   const timing = yield* GatewayTiming;
-  const { view, sessions, tokens, lending } = options;
+  const { view, sessions, tokens, lending, front } = options;
   const signIn = lending && new SignInRoute(lending.host, lending.stateFolder);
   const keys = new SessionKeys(sessions);
   let isDraining = false;
 
+  const answerHere: HttpServer["answerHere"] = Effect.fnUntraced(
+    function* (request, response, placed) {
+      const token = yield* Effect.fromResult(authenticate(request.headers, tokens, "client"));
+      const { profile } = token;
+      const seen =
+        profile === undefined ? view : yield* view.ofProfile?.(profile) ?? Effect.undefined;
+      if (seen === undefined)
+        return yield* reject(
+          403,
+          `This token has the profile "${profile}", which the configuration does not have.`,
+        );
+      yield* answerMcp(request, response, {
+        token,
+        sessions,
+        keys,
+        view: seen,
+        placed,
+        isDraining: () => isDraining,
+      });
+    },
+  );
+
+  const health = (): string =>
+    isDraining ? "draining" : front && front()?.isServing() !== true ? "cut-off" : "ok";
+
   const route: Route = Effect.fnUntraced(function* (request, response, path) {
     if (path === "/health")
-      return sendJson(response, isDraining ? 503 : 200, { status: isDraining ? "draining" : "ok" });
+      return sendJson(response, health() === "ok" ? 200 : 503, { status: health() });
     if (signIn && path === SIGN_IN_PATH) return yield* signIn.answer(request, response);
     if (lending && path === HOST_PATH)
       return yield* reject(426, "Lenders connect here by WebSocket.", { upgrade: "websocket" });
@@ -50,22 +105,12 @@ export const listen = Effect.fnUntraced(function* (
       return yield* (
         options.otherwise?.(request, response, path) ?? reject(404, "MCP is served at /mcp.")
       );
+    if (front === undefined) return yield* answerHere(request, response);
     const token = yield* Effect.fromResult(authenticate(request.headers, tokens, "client"));
-    const { profile } = token;
-    const seen =
-      profile === undefined ? view : yield* view.ofProfile?.(profile) ?? Effect.undefined;
-    if (seen === undefined)
-      return yield* reject(
-        403,
-        `This token has the profile "${profile}", which the configuration does not have.`,
-      );
-    yield* answerMcp(request, response, {
-      token,
-      sessions,
-      keys,
-      view: seen,
-      isDraining: () => isDraining,
-    });
+    yield* (
+      front()?.route(request, response, token) ??
+      reject(503, "belay is starting. Nothing was sent.")
+    );
   });
 
   const server = yield* listenAt(options, route);
@@ -73,7 +118,12 @@ export const listen = Effect.fnUntraced(function* (
     const admitLender = lenderUpgrade(lending.host, tokens, (request) =>
       isDraining ? reject(503, "belay is closing.") : senderFault(request, options),
     );
-    server.on("upgrade", admitLender);
+    server.on("upgrade", (request, socket: Socket, head) => {
+      if (pathOf(request) !== NODE_PATH) return admitLender(request, socket, head);
+      const joined = front?.();
+      if (joined === undefined) socket.destroy();
+      else joined.upgrade(request, socket, head);
+    });
   }
   const address = server.address() as AddressInfo;
   if (signIn) yield* signIn.publish(address);
@@ -92,5 +142,5 @@ export const listen = Effect.fnUntraced(function* (
     );
   });
 
-  return { address, drain };
+  return { address, drain, answerHere, isDraining: () => isDraining };
 });

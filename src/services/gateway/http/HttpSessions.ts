@@ -6,7 +6,7 @@ import * as Deadlines from "../../../actor/Deadlines.ts";
 import { keepNewest } from "../../../internal/Collections.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import { DEFAULT_NAME } from "../../access/Tokens.ts";
-import { Continuity } from "../../runtime/Continuity.ts";
+import { Continuity, EVERYTHING } from "../../runtime/Continuity.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
 import type { ServedView } from "../../runtime/View.ts";
 import * as RevisionRouter from "../RevisionRouter.ts";
@@ -22,8 +22,13 @@ interface HttpSession {
 
 export interface HttpSessions {
   readonly get: (key: string) => HttpSession | undefined;
-  /** The session with this key, begun if there is none. */
-  readonly open: (key: string, tokenName: string, view: ServedView) => Effect.Effect<HttpSession>;
+  /** The session with this key, begun if there is none. One that `hasMoved` is told that its state is gone. */
+  readonly open: (
+    key: string,
+    tokenName: string,
+    view: ServedView,
+    hasMoved?: boolean,
+  ) => Effect.Effect<HttpSession>;
   readonly count: () => number;
   readonly hasCalls: () => boolean;
   readonly endAll: Effect.Effect<void>;
@@ -51,7 +56,7 @@ export const make = Effect.fnUntraced(function* (
   const keepAlive = Effect.sync(() => sessions.forEach(({ transport }) => transport.keepAlive()));
   yield* Effect.forkScoped(Effect.forever(Effect.delay(keepAlive, timing.keepAlive)));
 
-  const open: HttpSessions["open"] = (key, tokenName, view) =>
+  const open: HttpSessions["open"] = (key, tokenName, view, hasMoved) =>
     Effect.suspend(() => {
       const known = sessions.get(key);
       if (known !== undefined) return Effect.succeed(known);
@@ -66,7 +71,8 @@ export const make = Effect.fnUntraced(function* (
       const session = { transport, sessionId, end: Effect.andThen(ending.open, released.await) };
       sessions.set(key, session);
 
-      const continuity = expired.get(key) ?? new Continuity();
+      const continuity =
+        expired.get(key) ?? new Continuity({ lost: hasMoved === true ? [EVERYTHING] : [] });
       expired.delete(key);
       const expire = Effect.map(lease.expired, () => {
         if (!continuity.isEmpty) keepNewest(expired.set(key, continuity), limits.sessions);

@@ -12,6 +12,9 @@ import { checkSender, type Rejection, sendFailure } from "./Authentication.ts";
 // Longer than clients keep an idle connection, so that none is closed under a request.
 const KEEP_ALIVE_MS = 75_000;
 
+/** Where the nodes of a cluster connect to each other. */
+export const NODE_PATH = "/cluster";
+
 export class ListenFailed extends Data.TaggedError("ListenFailed")<{ readonly reason: string }> {}
 
 export interface Place {
@@ -36,7 +39,7 @@ const askedToUpgrade = new WeakSet<object>();
  */
 class Request extends IncomingMessage {
   get upgrade(): boolean {
-    return askedToUpgrade.has(this) && pathOf(this) === HOST_PATH;
+    return askedToUpgrade.has(this) && [HOST_PATH, NODE_PATH].includes(pathOf(this));
   }
 
   set upgrade(isAsked: boolean | null) {
@@ -45,7 +48,7 @@ class Request extends IncomingMessage {
   }
 }
 
-const pathOf = ({ url = "" }: IncomingMessage): string => url.replace(/\/?(\?.*)?$/s, "");
+export const pathOf = ({ url = "" }: IncomingMessage): string => url.replace(/\/?(\?.*)?$/s, "");
 
 export const senderFault = (request: IncomingMessage, place: Place): Rejection | undefined =>
   checkSender(

@@ -110,8 +110,16 @@ const streamSupportOf = (headers: IncomingHttpHeaders, isModern: boolean): Strea
   return revision === "2025-11-25" ? "prime" : "resume";
 };
 
-const noSuchSession = (): Rejection =>
+export const noSuchSession = (): Rejection =>
   reject(404, 'There is no such session, so nothing was sent. Begin a new one with "initialize".');
+
+/** What a cluster knows of a request that it has given to this node. */
+export interface Placed {
+  /** Begins a new session's id. */
+  readonly idPrefix: string;
+  /** Whether a session of this name was on a node that is gone. */
+  readonly hasMoved: boolean;
+}
 
 interface Options {
   readonly token: Pick<Token, "name" | "sha256">;
@@ -119,13 +127,14 @@ interface Options {
   readonly keys: SessionKeys;
   readonly view: ServedView;
   readonly isDraining: () => boolean;
+  readonly placed?: Placed | undefined;
 }
 
 /** MCP's streamable HTTP transport, for a request whose token has been checked. */
 export const answerMcp = Effect.fnUntraced(function* (
   request: RawRequest,
   response: RawResponse,
-  { token, sessions, keys, view, isDraining }: Options,
+  { token, sessions, keys, view, isDraining, placed }: Options,
 ) {
   const limits = yield* Limits;
   const { method = "", headers } = request;
@@ -153,7 +162,11 @@ export const answerMcp = Effect.fnUntraced(function* (
 
   // Two copies of a client may have the entry that belay printed, so there a handshake tells them apart.
   const needsId = !isModern && (name === undefined || String(name).startsWith(PRINTED_SESSION));
-  const id = needsId ? (isHandshake ? randomUUID() : headers[SESSION_HEADER]) : undefined;
+  const id = needsId
+    ? isHandshake
+      ? (placed?.idPrefix ?? "") + randomUUID()
+      : headers[SESSION_HEADER]
+    : undefined;
   if (id === undefined && name === undefined && !isModern) {
     return yield* reject(
       400,
@@ -172,7 +185,12 @@ export const answerMcp = Effect.fnUntraced(function* (
   if (isNew && id !== undefined && !isHandshake) return yield* noSuchSession();
   if (isNew && sessions.count() >= limits.sessions)
     return yield* reject(503, limitPassed("sessions", limits).message);
-  const { transport } = yield* sessions.open(key, token.name, view);
+  const { transport } = yield* sessions.open(
+    key,
+    token.name,
+    view,
+    placed?.hasMoved === true && !isHandshake,
+  );
   if (isNew) keys.add(key);
 
   // Nothing would tell the transport that this one had closed.

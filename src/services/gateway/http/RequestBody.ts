@@ -17,18 +17,21 @@ export interface RequestBody {
   readonly bytes: number;
 }
 
-const readBody = (request: RawRequest, limits: LimitValues): Effect.Effect<JsonReader, Rejection> =>
+/** Ends when all of the body has been given to `onChunk`. */
+export const readChunks = (
+  request: RawRequest,
+  limits: LimitValues,
+  onChunk: (chunk: Buffer) => void,
+): Effect.Effect<void, Rejection> =>
   Effect.callback((resume) => {
-    let body = new JsonReader();
     let bytes = 0;
     readFairly(request, (chunk) => {
       bytes += chunk.length;
-      if (bytes <= limits.argumentBytes + ENVELOPE_BYTES) return body.push(chunk);
+      if (bytes <= limits.argumentBytes + ENVELOPE_BYTES) return onChunk(chunk);
       // The rest is read and dropped, or the client would see a reset in place of the answer.
-      body = new JsonReader();
       resume(reject(413, limitPassed("argumentBytes", limits).message));
     });
-    request.on("end", () => resume(Effect.succeed(body)));
+    request.on("end", () => resume(Effect.void));
     request.on("error", () => resume(reject(400, "The request broke off.")));
   });
 
@@ -39,7 +42,8 @@ export const readJson = Effect.fnUntraced(function* (
   if (!/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? "")) {
     return yield* reject(415, 'Send the header "Content-Type: application/json".');
   }
-  const body = yield* readBody(request, limits);
+  const body = new JsonReader();
+  yield* readChunks(request, limits, (chunk) => body.push(chunk));
   const value = body.end();
   if (value === undefined) return yield* new Rejection({ status: 400, error: notJson() });
   return { value, bytes: body.bytes };

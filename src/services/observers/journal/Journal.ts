@@ -17,7 +17,7 @@ import type { Route } from "../../runtime/Router.ts";
 import { type Content, contentOf, withoutContent } from "./Content.ts";
 import { journalFolder, type JournalWriter, openWriter } from "./JournalWriter.ts";
 
-const DEFAULT_MAX_BYTES = 32 * 1024 * 1024;
+export const DEFAULT_MAX_BYTES = 32 * 1024 * 1024;
 const LONGEST_NAME = 512;
 /** A failure that comes this long after the last is a new one, and worth a new warning. */
 const QUIET_MS = 10 * 60_000;

@@ -103,7 +103,9 @@ test("every field that a model reads is pinned, for tools that appear, vanish an
     // This call waits for the list that the change before it has announced.
     await client.call("s__reload");
     const answer = JSON.parse((await client.call("search_tools", { query: "s" })).text);
-    return answer.tools.map(({ name }) => name.slice(3)).toSorted();
+    return [...answer.tools.map(({ name }) => name), ...(answer.more ?? [])]
+      .map((name) => name.slice(3))
+      .toSorted();
   };
   expect(await found()).toHaveLength(7);
 

@@ -1,5 +1,6 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
+import * as Context from "effect/Context";
 import * as Data from "effect/Data";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
@@ -58,6 +59,19 @@ const withSecretsNoted = (grant: Grant): Grant => {
 };
 
 export class StoreFailed extends Data.TaggedError("StoreFailed")<{ readonly reason: string }> {}
+
+/** Keeps out the writers on other machines, where sign-ins are shared with some. */
+export class GrantLock extends Context.Reference<
+  <A, E>(server: string, work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreFailed>
+>("belay/GrantLock", { defaultValue: () => (_server, work) => work }) {}
+
+/** A sign-in's file in the form that opens on any machine. Any other text stays as it is. */
+export const withoutKeychain = Effect.fnUntraced(function* (text: string) {
+  const file = jsonOrNothing(text);
+  if (!Schema.is(GrantFile)(file) || file.version === 1) return text;
+  const grant = jsonOrNothing(yield* Effect.fromResult(yield* unseal(file.sealed)));
+  return JSON.stringify({ version: 1, server: file.server, grant });
+});
 
 export interface GrantStore {
   /** From the disk each time. A file that is damaged, or of another version, counts as none. */
@@ -123,7 +137,7 @@ export const grantStore = (url: URL, account?: string): GrantStore => {
         Effect.andThen(
           Effect.mapError(holdLock(join(folder, `${server}.lock`)), ({ cause }) => failed(cause)),
         ),
-        Effect.andThen(work),
+        Effect.andThen(Effect.flatMap(GrantLock, (lock) => lock(server, work))),
         Effect.scoped,
       ),
   };

@@ -1,0 +1,160 @@
+import { Readable, Writable } from "node:stream";
+import * as Clock from "effect/Clock";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as FiberSet from "effect/FiberSet";
+import * as Latch from "effect/Latch";
+import * as Layer from "effect/Layer";
+import { InFlight, keepNewest } from "../../../internal/Collections.ts";
+import { type Rejection, sendFailure } from "../http/Authentication.ts";
+import type { RawRequest } from "../http/RequestBody.ts";
+import type { RawResponse } from "../http/SseWriter.ts";
+import {
+  type Batch,
+  type Close,
+  ENTITY_OPTIONS,
+  type Read,
+  type Send,
+  Session,
+} from "./Messages.ts";
+import { ClusterTiming } from "./Timing.ts";
+
+const BATCH_BYTES = 1024 * 1024;
+const REMEMBERED_NUMBERS = 16_384;
+const REMEMBERED_ORIGINS = 1024;
+
+const LOST: Batch = { head: null, body: new Uint8Array(), state: "lost" };
+
+/** The numbers that one node has sent. One that is too old to tell counts as seen. */
+class Seen {
+  readonly #numbers = new Set<number>();
+  #floor = 0;
+
+  /** False if it has been here before. */
+  add(number: number): boolean {
+    if (number <= this.#floor || this.#numbers.has(number)) return false;
+    const [oldest = 0] = this.#numbers.add(number);
+    if (this.#numbers.size > REMEMBERED_NUMBERS) this.#floor = Math.max(this.#floor, oldest);
+    keepNewest(this.#numbers, REMEMBERED_NUMBERS);
+    return true;
+  }
+}
+
+/** A response that another node fetches, in batches. Each batch can be fetched again until the next is. */
+class FetchedResponse extends Writable implements RawResponse {
+  readonly hasNews = Latch.makeUnsafe(false);
+  askedAtMs = 0;
+  latest: { readonly number: number; readonly batch: Batch } | undefined;
+  readonly #headers: Record<string, string> = {};
+  #status: number | undefined;
+  #chunks: Array<Buffer> = [];
+  #bytes = 0;
+  #goOn: (() => void) | undefined;
+
+  get headersSent(): boolean {
+    return this.#status !== undefined;
+  }
+
+  setHeader(name: string, value: string): this {
+    this.#headers[name] = value;
+    return this;
+  }
+
+  writeHead(status: number, headers: Readonly<Record<string, string | number>> = {}): this {
+    for (const [name, value] of Object.entries(headers)) this.setHeader(name, String(value));
+    this.#status = status;
+    return this;
+  }
+
+  flushHeaders(): void {
+    this.hasNews.openUnsafe();
+  }
+
+  override _write(chunk: Buffer, _encoding: unknown, done: () => void): void {
+    this.#chunks.push(chunk);
+    if ((this.#bytes += chunk.length) < BATCH_BYTES) done();
+    else this.#goOn = done;
+    this.hasNews.openUnsafe();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    this.hasNews.openUnsafe();
+    done(error);
+  }
+
+  take(): Batch {
+    const [body, goOn, status] = [Buffer.concat(this.#chunks), this.#goOn, this.#status];
+    const hasEnded = this.writableEnded && this.writableLength === 0;
+    [this.#chunks, this.#bytes, this.#goOn] = [[], 0, undefined];
+    this.hasNews.closeUnsafe();
+    goOn?.();
+    const head = status === undefined ? null : { status, headers: this.#headers };
+    return { head, body, state: hasEnded ? "ended" : this.destroyed ? "lost" : "open" };
+  }
+}
+
+export type Answer = (request: RawRequest, response: RawResponse) => Effect.Effect<void, Rejection>;
+
+/** Serves the requests that other nodes pass on to this one's sessions. Cluster resends, and each is served once. */
+export const exchangesLayer = (answer: Answer) =>
+  Layer.unwrap(
+    Effect.gen(function* () {
+      const timing = yield* ClusterTiming;
+      const clock = yield* Clock.Clock;
+      const run = yield* FiberSet.makeRuntime();
+      const seenFrom = new Map<string, Seen>();
+      const open = new InFlight<string, FetchedResponse>();
+      const keyOf = ({ origin, number }: typeof Close.Type): string => `${origin} ${number}`;
+
+      const isNew = ({ origin, number }: typeof Close.Type): boolean => {
+        const seen = seenFrom.get(origin) ?? new Seen();
+        keepNewest(seenFrom.set(origin, seen), REMEMBERED_ORIGINS);
+        return seen.add(number);
+      };
+
+      const read = Effect.fnUntraced(function* (wanted: typeof Read.Type) {
+        const response = open.get(keyOf(wanted));
+        if (response === undefined) return LOST;
+        response.askedAtMs = clock.currentTimeMillisUnsafe();
+        const isNext = (): boolean => wanted.batch === (response.latest?.number ?? -1) + 1;
+        if (isNext()) yield* Effect.timeoutOption(response.hasNews.await, timing.longPoll);
+        if (isNext()) response.latest = { number: wanted.batch, batch: response.take() };
+        const batch = response.latest?.number === wanted.batch ? response.latest.batch : LOST;
+        if (batch !== LOST && batch.state !== "open") open.take(keyOf(wanted));
+        return batch;
+      });
+
+      const send = ({ method, headers, body, ...id }: typeof Send.Type): Effect.Effect<Batch> => {
+        if (isNew(id)) {
+          const response = new FetchedResponse();
+          open.set(keyOf(id), response);
+          const request = Object.assign(Readable.from([Buffer.from(body)]), { method, headers });
+          run(
+            Effect.catchCause(answer(request, response), (cause) =>
+              Effect.sync(() => sendFailure(response, cause)),
+            ),
+          );
+        }
+        return read({ ...id, batch: 0 });
+      };
+
+      // To a session, a node that stops fetching is a client that has gone.
+      const dropAbandoned = Effect.sync(() => {
+        const beforeMs = clock.currentTimeMillisUnsafe() - Duration.toMillis(timing.nodeSilence);
+        for (const [key, { askedAtMs }] of open)
+          if (askedAtMs < beforeMs) open.take(key)?.destroy();
+      });
+      yield* Effect.forkScoped(Effect.forever(Effect.delay(dropAbandoned, timing.longPoll)));
+
+      return Session.toLayer(
+        {
+          Send: ({ payload }) => send(payload),
+          Read: ({ payload }) => read(payload),
+          // It may overtake its request, which is then not served.
+          Close: ({ payload }) =>
+            Effect.sync(() => void (isNew(payload), open.take(keyOf(payload))?.destroy())),
+        },
+        ENTITY_OPTIONS,
+      );
+    }),
+  );

@@ -1,0 +1,102 @@
+import * as Effect from "effect/Effect";
+import { ConnectionLost } from "../../../protocol/Errors.ts";
+import { exactJsonOrNothing, stringifyJson } from "../../../protocol/json/JsonText.ts";
+import { isObject } from "../../../protocol/Json.ts";
+import { Limits } from "../../../protocol/Limits.ts";
+import { dressResult, isModernRequest } from "../../../protocol/Modern.ts";
+import { asJson } from "../../../protocol/Transport.ts";
+import { reject, type Rejection } from "../http/Authentication.ts";
+import { type RawRequest, readChunks } from "../http/RequestBody.ts";
+import { type RawResponse, sendJson, whenClosed } from "../http/SseWriter.ts";
+import { toErrorResult, toRpcError } from "../Outcome.ts";
+import { type Batch, entityId, Session } from "./Messages.ts";
+import { ClusterTiming } from "./Timing.ts";
+
+export type Forward = (
+  node: string,
+  session: string,
+  request: RawRequest,
+  response: RawResponse,
+) => Effect.Effect<void, Rejection>;
+
+/** Answers for a node that has fallen silent. The request is never sent to another. */
+const answerUnknown = (body: Buffer, response: RawResponse): Effect.Effect<void, Rejection> => {
+  const error = new ConnectionLost({
+    capability: "belay",
+    reason: "the node that holds this session does not answer",
+    delivery: "unknown",
+  });
+  const message = exactJsonOrNothing(body);
+  if (!isObject(message) || message.id === undefined || message.method === undefined)
+    return reject(502, error.message);
+  const { id, method, params } = message;
+  const result = isModernRequest(method, params)
+    ? dressResult(toErrorResult(error))
+    : toErrorResult(error);
+  const answer = {
+    jsonrpc: "2.0",
+    id,
+    ...(method === "tools/call" ? { result } : { error: asJson(toRpcError(error)) }),
+  };
+  return Effect.sync(() =>
+    response.headersSent
+      ? void response.end(`\n\ndata: ${stringifyJson(answer)}\n\n`)
+      : sendJson(response, 200, answer),
+  );
+};
+
+const write = (response: RawResponse, bytes: Uint8Array): Effect.Effect<void> =>
+  Effect.callback((resume) => void response.write(bytes, () => resume(Effect.void)));
+
+/** Passes HTTP requests to the nodes that hold their sessions, and their responses back. */
+export const make = Effect.fnUntraced(function* (origin: string) {
+  const timing = yield* ClusterTiming;
+  const limits = yield* Limits;
+  const clientOf = yield* Session.client;
+  let lastNumber = 0;
+
+  // Cluster would go on trying for ever.
+  const bounded = (asked: Effect.Effect<Batch, unknown>): Effect.Effect<Batch | undefined> =>
+    Effect.catchCause(Effect.timeout(asked, timing.nodeSilence), () => Effect.undefined);
+
+  const forward: Forward = Effect.fnUntraced(function* (node, session, request, response) {
+    const chunks: Array<Buffer> = [];
+    yield* readChunks(request, limits, (chunk) => chunks.push(chunk));
+    const body = Buffer.concat(chunks);
+    const headers = Object.fromEntries(
+      Object.entries(request.headers).map(([name, value]) => [name, String(value)]),
+    );
+    const client = clientOf(entityId(node, session));
+    const id = { origin, number: ++lastNumber };
+    let hasEnded = false;
+
+    const relay = Effect.gen(function* () {
+      // JSON is held until it is whole, so that a node's end can still be answered for.
+      const held: Array<Uint8Array> = [];
+      let next = yield* bounded(
+        client.Send({ ...id, method: request.method ?? "", headers, body }),
+      );
+      for (let batch = 1; next !== undefined && next.state !== "lost"; batch++) {
+        const { head, state } = next;
+        held.push(next.body);
+        hasEnded = state === "ended";
+        const isStream = head?.headers["content-type"] === "text/event-stream";
+        if (head !== null && (isStream || hasEnded) && !response.headersSent)
+          response.writeHead(head.status, head.headers);
+        if (hasEnded) return void response.end(Buffer.concat(held));
+        if (isStream) yield* write(response, Buffer.concat(held.splice(0)));
+        next = yield* bounded(client.Read({ ...id, batch }));
+      }
+      yield* answerUnknown(body, response);
+    });
+    yield* Effect.ensuring(
+      Effect.raceFirst(relay, whenClosed(response)),
+      Effect.suspend(() =>
+        hasEnded
+          ? Effect.void
+          : Effect.forkDetach(Effect.exit(Effect.timeout(client.Close(id), timing.query))),
+      ),
+    );
+  });
+  return forward;
+});

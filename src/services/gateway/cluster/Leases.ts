@@ -1,0 +1,163 @@
+import * as Clock from "effect/Clock";
+import * as Duration from "effect/Duration";
+import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
+import * as Semaphore from "effect/Semaphore";
+import { SqlClient } from "effect/sql/SqlClient";
+import type { Condition } from "./Messages.ts";
+import { ClusterTiming } from "./Timing.ts";
+
+/** A node that has not been given up on. */
+export interface Member {
+  readonly id: string;
+  readonly address: string;
+  readonly configuration: string;
+  sessions: number;
+  readonly hasRoom: boolean;
+  readonly silentMs: number;
+}
+
+interface Options {
+  readonly id: string;
+  readonly address: string;
+  readonly report: () => Pick<Member, "configuration" | "sessions" | "hasRoom">;
+  /** Undefined if that node does not answer. */
+  readonly ask: (node: string) => Effect.Effect<typeof Condition.Type | undefined>;
+  /** Runs when this node can no longer be sure that its sessions are its own. */
+  readonly onLapse: Effect.Effect<void>;
+  readonly warn: (message: string) => void;
+}
+
+/**
+ * Keeps a session from being live in two places. A node serves only while it holds a lease, and is
+ * given up on only well after that has run out. With no database, the nodes renew each other's leases
+ * as long as all of them answer and none has it, for then none can give another up.
+ */
+export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options }: Options) {
+  const sql = yield* SqlClient;
+  const timing = yield* ClusterTiming;
+  const clock = yield* Clock.Clock;
+  const nowMs = (): number => Number(clock.monotonicTimeNanosUnsafe() / 1_000_000n);
+  const lostMs = Duration.toMillis(timing.nodeLost);
+  const isLost = Latch.makeUnsafe(false);
+  const warned = new Map<string, string>();
+  let members = new Map<string, Member>();
+  let leaseEndsMs = -Infinity;
+  /** Since when the database has answered every time. */
+  let connectedMs: number | undefined;
+  let listedMs = -Infinity;
+  let wasServing = false;
+
+  const isServing = (): boolean => nowMs() < leaseEndsMs && !isLost.isOpen();
+  const extend = (fromMs: number): number =>
+    (leaseEndsMs = fromMs + Duration.toMillis(timing.nodeLease));
+  const others = (): Array<Member> => [...members.values()].filter((member) => member.id !== id);
+
+  const oneAtATime = Semaphore.makeUnsafe(1).withPermits(1);
+  /** Those who ask at once share one query, which begins after they asked. */
+  const relist = Effect.suspend(() => {
+    const askedMs = nowMs();
+    return oneAtATime(
+      Effect.gen(function* () {
+        if (listedMs > askedMs) return;
+        const beganMs = nowMs();
+        const rows =
+          yield* sql<Member>`SELECT id, address, configuration, sessions, has_room AS "hasRoom",
+        (1000 * extract(epoch FROM now() - renewed_at))::float8 AS "silentMs" FROM belay_nodes WHERE NOT is_lost`;
+        [members, listedMs] = [new Map(rows.map((row) => [row.id, { ...row }])), beganMs];
+      }),
+    );
+  }).pipe(Effect.timeout(timing.query));
+
+  const renew = Effect.gen(function* () {
+    const beganMs = nowMs();
+    const { configuration, sessions, hasRoom } = options.report();
+    const renewed =
+      yield* sql`UPDATE belay_nodes SET renewed_at = now(), configuration = ${configuration},
+      sessions = ${sessions}, has_room = ${hasRoom} WHERE id = ${id} AND NOT is_lost RETURNING id`;
+    if (renewed.length === 0) isLost.openUnsafe();
+    else extend(beganMs);
+    connectedMs ??= nowMs();
+    yield* relist;
+    for (const other of others()) {
+      const difference =
+        other.configuration === configuration || other.configuration === ""
+          ? ""
+          : configuration + other.configuration;
+      if (difference !== "" && warned.get(other.id) !== difference)
+        warn(
+          `The node at ${other.address} has another configuration than this one, so sessions there may see other tools and rules.`,
+        );
+      warned.set(other.id, difference);
+    }
+  }).pipe(Effect.timeout(timing.query));
+
+  const renewAmongNodes = Effect.gen(function* () {
+    if (connectedMs !== undefined)
+      warn("The cluster's database does not answer. Sessions go on while every node does.");
+    connectedMs = undefined;
+    const beganMs = nowMs();
+    const conditions = yield* Effect.forEach(others(), (other) => options.ask(other.id), {
+      concurrency: "unbounded",
+    });
+    // One that has lapsed may have been given up on meanwhile, which only the database can tell.
+    if (isServing() && conditions.every((condition) => condition?.hasDatabase === false))
+      extend(beganMs);
+  });
+
+  const giveUpOnSilent = Effect.suspend(() =>
+    Effect.forEach(
+      others().filter(
+        ({ silentMs }) => silentMs > lostMs && nowMs() - (connectedMs ?? Infinity) > lostMs,
+      ),
+      Effect.fnUntraced(function* (other) {
+        if ((yield* options.ask(other.id))?.isServing === true) return;
+        const marked =
+          yield* sql`UPDATE belay_nodes SET is_lost = true WHERE id = ${other.id} AND NOT is_lost
+          AND renewed_at < now() - ${lostMs}::float8 * interval '1 millisecond' RETURNING id`;
+        if (marked.length > 0)
+          warn(`The node at ${other.address} is gone, and its sessions with it.`);
+      }),
+      { concurrency: "unbounded" },
+    ),
+  );
+
+  const noteLapse = Effect.suspend(() => {
+    const hasLapsed = wasServing && !isServing();
+    wasServing = isServing();
+    if (hasLapsed) warn("This node is cut off from its cluster, and takes no calls.");
+    return hasLapsed ? options.onLapse : Effect.void;
+  });
+
+  const every = (
+    work: Effect.Effect<unknown, unknown>,
+  ): ReturnType<typeof Effect.forkScoped<Effect.Effect<never>>> =>
+    Effect.forkScoped(Effect.forever(Effect.delay(Effect.exit(work), timing.heartbeat)));
+
+  const join = Effect.gen(function* () {
+    // This node listens there now, so an earlier one does not.
+    yield* sql`DELETE FROM belay_nodes WHERE is_lost OR address = ${address}`;
+    yield* Effect.acquireRelease(
+      sql`INSERT INTO belay_nodes (id, address) VALUES (${id}, ${address})`,
+      () =>
+        Effect.ignore(Effect.timeout(sql`DELETE FROM belay_nodes WHERE id = ${id}`, timing.query)),
+    );
+    yield* renew;
+    yield* every(Effect.catchCause(renew, () => renewAmongNodes));
+    yield* every(giveUpOnSilent);
+    yield* every(noteLapse);
+  });
+
+  return {
+    join,
+    relist,
+    others,
+    isServing,
+    hasDatabase: (): boolean => connectedMs !== undefined,
+    members: (): ReadonlyMap<string, Member> => members,
+    /** Ends when the others have given this node up. It can never serve again. */
+    lost: isLost.await,
+  };
+});
+
+export type Leases = Effect.Success<ReturnType<typeof make>>;

@@ -1,0 +1,59 @@
+import * as ClusterSchema from "effect/cluster/ClusterSchema";
+import * as Entity from "effect/cluster/Entity";
+import * as Rpc from "effect/rpc/Rpc";
+import * as Schema from "effect/Schema";
+import { BrokerReply, BrokerRequest } from "../../../protocol/Reports.ts";
+
+// An entity's id begins with its node's, which is new at each start and is that node's only shard group.
+// So no session ever moves, and what Cluster resends can reach no other node, nor a later life of this one.
+
+export const entityId = (node: string, name: string): string => `${node}/${name}`;
+
+const nodeOf = (id: string): string => id.slice(0, id.indexOf("/"));
+
+const Headers = Schema.Record(Schema.String, Schema.String);
+
+/** The node that took an HTTP request, and its count of those that it has passed on. */
+const ExchangeId = { origin: Schema.String, number: Schema.Int };
+
+/** What a response has gained since the batch before. */
+export const Batch = Schema.Struct({
+  head: Schema.NullOr(Schema.Struct({ status: Schema.Int, headers: Headers })),
+  body: Schema.Uint8Array,
+  /** `lost` if the rest cannot be had. The request may have been served. */
+  state: Schema.Literals(["open", "ended", "lost"]),
+});
+
+export type Batch = typeof Batch.Type;
+
+export const Send = Schema.Struct({
+  ...ExchangeId,
+  method: Schema.String,
+  headers: Headers,
+  body: Schema.Uint8Array,
+});
+export const Read = Schema.Struct({ ...ExchangeId, batch: Schema.Int });
+export const Close = Schema.Struct(ExchangeId);
+
+/** Calls, answers to questions, cancellations and releases all reach a session as its HTTP requests. */
+export const Session = Entity.make("Session", [
+  Rpc.make("Send", { payload: Send, success: Batch }),
+  Rpc.make("Read", { payload: Read, success: Batch }),
+  Rpc.make("Close", { payload: Close }),
+]).annotate(ClusterSchema.ShardGroup, nodeOf);
+
+export const Condition = Schema.Struct({ hasDatabase: Schema.Boolean, isServing: Schema.Boolean });
+
+/** What only a node itself can tell. */
+export const Node = Entity.make("Node", [
+  Rpc.make("Condition", { success: Condition }),
+  Rpc.make("Holds", { payload: { name: Schema.String }, success: Schema.Boolean }),
+  Rpc.make("HeldCalls", { payload: BrokerRequest, success: BrokerReply }),
+]).annotate(ClusterSchema.ShardGroup, nodeOf);
+
+/** An entity holds no state of its own, so it may be dropped when idle and made again. */
+export const ENTITY_OPTIONS = {
+  concurrency: "unbounded",
+  mailboxCapacity: "unbounded",
+  disableFatalDefects: true,
+} as const;
