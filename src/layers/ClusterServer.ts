@@ -72,10 +72,12 @@ export const connectCluster = Effect.fnUntraced(function* (options: Options) {
   return {
     sync: Effect.catchCause(sync, failedWith),
     layer: Layer.succeed(GrantLock, grantLock),
-    join: (server) => {
+    join: (server, control) => {
       const { host, port = server.address.port } = options.advertise;
       return Effect.catchCause(
-        withDatabase(ClusterNode.join(server, { ...options, secret, address: { host, port } })),
+        withDatabase(
+          ClusterNode.join(server, control, { ...options, secret, address: { host, port } }),
+        ),
         failedWith,
       );
     },

@@ -4,6 +4,8 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type * as Scope from "effect/Scope";
 import { Limits, limitsWith } from "../protocol/Limits.ts";
+import type { Control } from "../protocol/Reports.ts";
+import type { RpcError } from "../protocol/Transport.ts";
 import { Tokens } from "../services/access/Tokens.ts";
 import type { Config, Sources } from "../services/config/Config.ts";
 import type { ClusterFailed } from "../services/gateway/cluster/Database.ts";
@@ -33,16 +35,19 @@ export class HttpServer extends Context.Service<
   }
 >()("belay/HttpServer") {}
 
+interface Joined {
+  readonly front: Front;
+  readonly control: Control<RpcError>;
+  readonly lost: Effect.Effect<void>;
+}
+
 /** What makes a server one node of several. */
 export interface Clustering {
   readonly layer: Layer.Layer<never>;
   readonly join: (
     server: Listening,
-  ) => Effect.Effect<
-    { readonly front: Front; readonly lost: Effect.Effect<void> },
-    ClusterFailed,
-    Runtime | Scope.Scope
-  >;
+    control: Control<RpcError>,
+  ) => Effect.Effect<Joined, ClusterFailed, Runtime | Scope.Scope>;
 }
 
 interface Options extends Place {
@@ -63,10 +68,11 @@ const make = Effect.fnUntraced(function* ({ config, sources, warn, cluster, ...o
   );
   if (options.lenders !== undefined) yield* host.listenAt(options.lenders);
   const sessions = yield* HttpSessions.make(sources.cwd, sources.folders.state);
-  const source = yield* ownSource(view, config, sources);
+  let joined: Joined | undefined;
+  const source = yield* ownSource(view, config, sources, () => joined?.control);
   const { route, admission } = yield* makeDashboard(source, options.tokens);
   const lending = { host, stateFolder: sources.folders.state };
-  let joined: Effect.Success<ReturnType<Clustering["join"]>> | undefined;
+
   const server = yield* listen({
     ...options,
     view,
@@ -76,7 +82,7 @@ const make = Effect.fnUntraced(function* ({ config, sources, warn, cluster, ...o
     front: cluster && (() => joined?.front),
   });
   const { address, drain } = server;
-  joined = cluster && (yield* cluster.join(server));
+  joined = cluster && (yield* cluster.join(server, source.ownControl));
   yield* Effect.addFinalizer(() => Effect.andThen(drain, closeRuntime));
   return { address, admission, origin: originOf(address), lost: joined?.lost ?? Effect.never };
 });

@@ -37,11 +37,12 @@ test("2. a request that a node is sent again, in any order, is served once at mo
       const name = `${origin} ${number}`;
       if (!first.has(name)) first.set(name, kind);
       const asked = Effect.runPromise(
-        client[kind]({ origin, number, method: "POST", headers: { name }, body: new Uint8Array() }),
+        client[kind]({ origin, number, method: "POST", headers: { name }, body: "" }),
       );
       pending.push(
         asked.then(
-          (batch) => batch?.state !== "ended" || JSON.parse(Buffer.from(batch.body)).name === name,
+          (batch) =>
+            batch?.state !== "ended" || JSON.parse(Buffer.from(batch.body, "base64")).name === name,
         ),
       );
       if (waits) await asked;

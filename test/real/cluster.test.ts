@@ -270,7 +270,7 @@ test("a wrong secret joins nothing, another configuration is said, and a token h
   expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([200, 429]));
 });
 
-test("any node shows every call, and approves one that waits on another", async () => {
+test("any node shows every call and session, and approves and aborts another's", async () => {
   const workspace = Workspace.with({ s: {} }, { policy: [{ tools: "s.echo", action: "ask" }] });
   const {
     nodes: [first],
@@ -286,10 +286,25 @@ test("any node shows every call, and approves one that waits on another", async 
   );
   expect((await held).delivery).toBe("completed");
 
+  const aborted = call(first, named("one"), "s__hang");
+  await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
+  const name = `http-1@${new URL(first.url).host}`;
+  expect((await second.run("sessions")).stdout).toContain(name);
+  const { stdout: admin } = await second.run("token create boss --role admin");
+  const shown = await fetch(new URL("/api/state", second.url), {
+    method: "POST",
+    body: "{}",
+    headers: { authorization: `Bearer ${admin.trim()}`, "content-type": "application/json" },
+  });
+  expect(await shown.json()).toMatchObject({ runtime: { sessions: [{ name, calls: 1 }] } });
+  expect((await second.run(`abort ${name}`)).code).toBe(0);
+  expect((await aborted).reason).toBe("Interrupted");
+
   void call(first, named("one"), "s__hang").catch(() => {});
-  const session = expect.stringContaining(`@${new URL(first.url).host}`);
+
   const expected = (delivery) => [
-    { tool: "s.echo", delivery: "completed", session },
+    { tool: "s.echo", delivery: "completed", session: name },
+    { tool: "s.hang", reason: "Interrupted" },
     { tool: "s.hang", delivery },
   ];
   await expect.poll(() => json("calls")).toMatchObject(expected("running"));

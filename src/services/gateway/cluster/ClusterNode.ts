@@ -6,6 +6,7 @@ import { RunnerAddress } from "effect/cluster/RunnerAddress";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+
 import { sha256 } from "../../../internal/Digest.ts";
 import { orNothing } from "../../../internal/OrNothing.ts";
 import { fileStamp } from "../../../native/files/Files.ts";
@@ -13,6 +14,8 @@ import { limitPassed } from "../../../protocol/Errors.ts";
 import { Limits } from "../../../protocol/Limits.ts";
 import { MODERN_REVISION } from "../../../protocol/Mcp.ts";
 import { REVISION_HEADER, SESSION_HEADER } from "../../../protocol/McpHeaders.ts";
+import type { Control, ControlAnswers } from "../../../protocol/Reports.ts";
+import type { RpcError } from "../../../protocol/Transport.ts";
 import { askBrokers, relayHeldCalls } from "../../access/ApprovalBroker.ts";
 import type { Config } from "../../config/Config.ts";
 import { DEFAULT_MAX_BYTES } from "../../observers/journal/Journal.ts";
@@ -21,6 +24,7 @@ import { Runtime } from "../../runtime/Runtime.ts";
 import { bearerOf, reject } from "../http/Authentication.ts";
 import type { Front, HttpServer } from "../http/HttpServer.ts";
 import { noSuchSession } from "../http/McpRoute.ts";
+import { clusterControl } from "./ClusterControl.ts";
 import * as Directory from "./Directory.ts";
 import { type Answer, exchangesLayer } from "./Exchanges.ts";
 import * as Forwarding from "./Forwarding.ts";
@@ -66,6 +70,7 @@ const digestOf = (path: string): (() => string) => {
 /** Makes a listening server one node of a cluster, until the scope closes. */
 export const join = Effect.fnUntraced(function* (
   server: HttpServer,
+  ownControl: Control<RpcError>,
   { secret, address, config, stateFolder, warn }: Options,
 ) {
   const timing = yield* ClusterTiming;
@@ -140,6 +145,11 @@ export const join = Effect.fnUntraced(function* (
       {
         Condition: () => condition,
         Holds: ({ payload }) => Effect.sync(() => directory.holds(payload.name)),
+        Control: ({ payload: { method, params } }) =>
+          Effect.match(ownControl(method as keyof ControlAnswers, JSON.parse(params)), {
+            onSuccess: (answer) => JSON.stringify({ answer }),
+            onFailure: ({ message }) => JSON.stringify({ error: message }),
+          }),
         HeldCalls: ({ payload }) =>
           Effect.all({ calls: Effect.orElseSucceed(askBrokers(stateFolder, payload), () => []) }),
       },
@@ -186,5 +196,15 @@ export const join = Effect.fnUntraced(function* (
       yield* forward(node, name ?? sha256(id ?? ""), request, response);
     }),
   };
-  return { front, lost: leases.lost };
+  const control = clusterControl(ownControl, leases.others, (node, method, params) =>
+    Effect.map(
+      askNode(
+        node,
+        (client) => client.Control({ method, params: JSON.stringify(params) }),
+        method === "report" || method === "watch" ? patience : timing.connect,
+      ),
+      (reply) => reply && JSON.parse(reply),
+    ),
+  );
+  return { front, control, lost: leases.lost };
 });

@@ -23,7 +23,7 @@ const BATCH_BYTES = 1024 * 1024;
 const REMEMBERED_NUMBERS = 16_384;
 const REMEMBERED_ORIGINS = 1024;
 
-const LOST: Batch = { head: null, body: new Uint8Array(), state: "lost" };
+const LOST: Batch = { head: null, body: "", state: "lost" };
 
 /** The numbers that one node has sent. One that is too old to tell counts as seen. */
 class Seen {
@@ -83,7 +83,11 @@ class FetchedResponse extends Writable implements RawResponse {
   }
 
   take(): Batch {
-    const [body, goOn, status] = [Buffer.concat(this.#chunks), this.#goOn, this.#status];
+    const [body, goOn, status] = [
+      Buffer.concat(this.#chunks).toString("base64"),
+      this.#goOn,
+      this.#status,
+    ];
     const hasEnded = this.writableEnded && this.writableLength === 0;
     [this.#chunks, this.#bytes, this.#goOn] = [[], 0, undefined];
     this.hasNews.closeUnsafe();
@@ -128,7 +132,10 @@ export const exchangesLayer = (answer: Answer) =>
         if (isNew(id)) {
           const response = new FetchedResponse();
           open.set(keyOf(id), response);
-          const request = Object.assign(Readable.from([Buffer.from(body)]), { method, headers });
+          const request = Object.assign(Readable.from([Buffer.from(body, "base64")]), {
+            method,
+            headers,
+          });
           run(
             Effect.catchCause(answer(request, response), (cause) =>
               Effect.sync(() => sendFailure(response, cause)),

@@ -74,11 +74,16 @@ export const make = Effect.fnUntraced(function* (origin: string) {
       // JSON is held until it is whole, so that a node's end can still be answered for.
       const held: Array<Uint8Array> = [];
       let next = yield* bounded(
-        client.Send({ ...id, method: request.method ?? "", headers, body }),
+        client.Send({
+          ...id,
+          method: request.method ?? "",
+          headers,
+          body: body.toString("base64"),
+        }),
       );
       for (let batch = 1; next !== undefined && next.state !== "lost"; batch++) {
         const { head, state } = next;
-        held.push(next.body);
+        held.push(Buffer.from(next.body, "base64"));
         hasEnded = state === "ended";
         const isStream = head?.headers["content-type"] === "text/event-stream";
         if (head !== null && (isStream || hasEnded) && !response.headersSent)

@@ -11,6 +11,9 @@ export const entityId = (node: string, name: string): string => `${node}/${name}
 
 const nodeOf = (id: string): string => id.slice(0, id.indexOf("/"));
 
+/** Node encodes it many times faster than a schema does. */
+const Base64 = Schema.String;
+
 const Headers = Schema.Record(Schema.String, Schema.String);
 
 /** The node that took an HTTP request, and its count of those that it has passed on. */
@@ -19,8 +22,7 @@ const ExchangeId = { origin: Schema.String, number: Schema.Int };
 /** What a response has gained since the batch before. */
 export const Batch = Schema.Struct({
   head: Schema.NullOr(Schema.Struct({ status: Schema.Int, headers: Headers })),
-  body: Schema.Uint8Array,
-  /** `lost` if the rest cannot be had. The request may have been served. */
+  body: Base64 /** `lost` if the rest cannot be had. The request may have been served. */,
   state: Schema.Literals(["open", "ended", "lost"]),
 });
 
@@ -30,7 +32,7 @@ export const Send = Schema.Struct({
   ...ExchangeId,
   method: Schema.String,
   headers: Headers,
-  body: Schema.Uint8Array,
+  body: Base64,
 });
 export const Read = Schema.Struct({ ...ExchangeId, batch: Schema.Int });
 export const Close = Schema.Struct(ExchangeId);
@@ -40,7 +42,9 @@ export const Session = Entity.make("Session", [
   Rpc.make("Send", { payload: Send, success: Batch }),
   Rpc.make("Read", { payload: Read, success: Batch }),
   Rpc.make("Close", { payload: Close }),
-]).annotate(ClusterSchema.ShardGroup, nodeOf);
+])
+  .annotate(ClusterSchema.ShardGroup, nodeOf)
+  .annotateRpcs(ClusterSchema.ClientTracingEnabled, false);
 
 export const Condition = Schema.Struct({ hasDatabase: Schema.Boolean, isServing: Schema.Boolean });
 
@@ -49,6 +53,11 @@ export const Node = Entity.make("Node", [
   Rpc.make("Condition", { success: Condition }),
   Rpc.make("Holds", { payload: { name: Schema.String }, success: Schema.Boolean }),
   Rpc.make("HeldCalls", { payload: BrokerRequest, success: BrokerReply }),
+  // As JSON, since control's messages only ever grow, and nodes may be of different versions.
+  Rpc.make("Control", {
+    payload: { method: Schema.String, params: Schema.String },
+    success: Schema.String,
+  }),
 ]).annotate(ClusterSchema.ShardGroup, nodeOf);
 
 /** An entity holds no state of its own, so it may be dropped when idle and made again. */

@@ -185,11 +185,8 @@ export class HttpTransport implements Transport {
     else exchange.withdraw?.();
     if (response.headersSent) {
       writer?.end(answer);
-      return void (
-        writer?.canResume === true &&
-        !exchange.isAway &&
-        this.#keepDelivered(id, writer)
-      );
+      if (writer?.canResume === true && !exchange.isAway) this.#keepDelivered(id, writer);
+      return;
     }
     const code = isModern && isObject(message.error) && message.error.code;
     sendJson(response, MODERN_STATUSES.get(code) ?? 200, answer);
