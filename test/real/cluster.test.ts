@@ -244,11 +244,16 @@ test("one node's sign-in serves all, and a rotating token is refreshed once", as
 });
 
 test("a wrong secret joins nothing, another configuration is said, and a token has a rate limit", async () => {
-  const workspace = Workspace.with({ s: {} }, { limits: { tokenRequestsPerSecond: 5 } });
+  const workspace = Workspace.with(
+    { s: { entry: { inheritEnv: true } } },
+    { limits: { tokenRequestsPerSecond: 5 } },
+  );
   const {
     nodes: [first],
     add,
   } = await startCluster(workspace, 1);
+  const { env } = JSON.parse((await call(first, named("one"), "s__env")).text);
+  expect([env.BELAY_CONFIG, env.BELAY_CLUSTER_SECRET]).toEqual([workspace.configPath, undefined]);
   await expect(add({ env: { BELAY_CLUSTER_SECRET: "x".repeat(32) } })).rejects.toThrow(
     "not the secret",
   );

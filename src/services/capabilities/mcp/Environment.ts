@@ -13,6 +13,8 @@ const inheriting = (
   const inherited = Object.entries(client).filter(
     (pair): pair is [string, string] =>
       pair[1] !== undefined &&
+      // With it a server could act as a node, and read every sign-in.
+      pair[0] !== "BELAY_CLUSTER_SECRET" &&
       !replaced.has(canonicalName(pair[0])) &&
       (isAmbient(pair[0]) || passes(pair[0], pair[1])),
   );

@@ -16,6 +16,7 @@ export type AskControl = (
 /** Another node's report, with `@address` after each name. Its process ids would be taken for this machine's. */
 const seenFromAfar = (report: Partial<Watched>, { address }: Member): Partial<Watched> => {
   const at = (name: string): string => `${name}@${address}`;
+  // For one session, `calls` is a count.
   const { servers, sessions, calls } = report;
   return {
     ...report,
@@ -30,7 +31,7 @@ const seenFromAfar = (report: Partial<Watched>, { address }: Member): Partial<Wa
     ...(sessions && {
       sessions: sessions.map((session) => ({ ...session, name: at(session.name) })),
     }),
-    ...(calls && {
+    ...(Array.isArray(calls) && {
       calls: calls.map((call) => ({ ...call, id: at(call.id), session: at(call.session) })),
     }),
   };
