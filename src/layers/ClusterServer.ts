@@ -4,6 +4,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Redacted from "effect/Redacted";
+import * as Semaphore from "effect/Semaphore";
 import { SqlClient } from "effect/sql/SqlClient";
 import { describeCause } from "../internal/Format.ts";
 import { GrantLock, StoreFailed } from "../services/capabilities/mcp/oauth/GrantStore.ts";
@@ -55,6 +56,8 @@ export const connectCluster = Effect.fnUntraced(function* (options: Options) {
   yield* sync;
   yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.exit(sync), timing.heartbeat)));
 
+  // Each holds a connection while it waits for an issuer, and the leases need one too.
+  const fewAtATime = Semaphore.makeUnsafe(4).withPermits(1);
   // The next holder has to find the tokens that this one got, or it would refresh with the old ones.
   const grantLock: typeof GrantLock.Service = (server, work) => {
     const isCurrent = Effect.filterOrFail(
@@ -63,6 +66,7 @@ export const connectCluster = Effect.fnUntraced(function* (options: Options) {
     );
     const inStep = Effect.andThen(isCurrent, Effect.exit(work)).pipe(Effect.tap(Effect.exit(sync)));
     return withDatabase(exclusively(server, inStep)).pipe(
+      fewAtATime,
       Effect.flatten,
       Effect.mapError(() => new StoreFailed({ reason: "the cluster's database does not answer" })),
       Effect.flatten,

@@ -23,6 +23,9 @@ export const ROOTS_CHANGED = "notifications/roots/list_changed";
 /** Begins the key of a question that belay asks while it holds a call open. */
 export const HELD_KEY = "input-";
 
+/** Begins the `requestState` of such a call, which is no server's. */
+export const HELD_STATE = "belay-";
+
 /** Begins the key of a page that a legacy server's error wants visited before the call comes again. */
 export const PAGE_KEY = "page-";
 

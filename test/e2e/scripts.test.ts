@@ -87,6 +87,11 @@ test("a script has nothing but tools, keeps long integers, and is told plainly w
     ["await new Promise(() => {})", /nothing will settle/],
     ['return "x".repeat(300_000)', /Return less/],
     ["await tools.s.ech()", /Did you mean "s.echo"[^]*Not sent:\n1. tools.s.ech/],
+    ['await tools.s["x".repeat(1e6)]()', /^.{0,200}too long/],
+    [
+      "await Promise.all(Array.from({ length: 100 }, () => tools.s.nothing()))",
+      /\d\d later calls were waiting/,
+    ],
     ["await tools.s.echo(1)", /must be an object/],
     ["tools.s.nothing(); return 1", /Nothing awaited or caught this/],
     ["try { await tools.nobody.x() } catch (error) { return error.delivery }", /^not-sent$/],

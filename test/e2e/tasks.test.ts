@@ -242,3 +242,53 @@ test("a client of 2025-11-25 gets a newer server's questions while it waits for 
   });
   expect((await client.request("tasks/cancel", task)).error.code).toBe(-32602);
 });
+
+test("a session at its limit can cancel, keeps its latest outcomes, and outwaits a busy server", async () => {
+  const workspace = withExtensions(
+    { s: { env: { IS_BUSY: "1" } } },
+    { limits: { callsPerSession: 2 } },
+  );
+  const client = serveModern(workspace);
+  const [first, second] = [
+    await client.ask("tools/call", slow(60)),
+    await client.ask("tools/call", slow(60)),
+  ];
+  await client.ask("tasks/cancel", second);
+  await reaching(client, second, "cancelled");
+  expect(
+    (await reaching(client, await client.ask("tools/call", slow(0)), "completed")).result.isError,
+  ).toBeUndefined();
+  await client.ask("tasks/cancel", first);
+  await reaching(client, first, "cancelled");
+  expect(await client.ask("tasks/get", second)).toMatchObject({ code: -32602 });
+});
+
+test("an earlier belay's task is never called not sent, and can be cancelled under the emergency stop", async () => {
+  const workspace = await remote();
+  const first = serveModern(workspace);
+  const task = await first.ask("tools/call", slow(60));
+  first.child.stdin.end();
+  await first.child.ended;
+  await workspace.run("stop");
+  const second = serveModern(workspace);
+  expect((await second.ask("tasks/get", task)).message).toMatch(
+    /\(Stopped\). The task may still be running/,
+  );
+  await second.ask("tasks/cancel", task);
+  expect(workspace.ledger("cancel")).toHaveLength(1);
+});
+
+test("an approval's round that comes again starts no second call of a newer server", async () => {
+  const workspace = withExtensions({ s: {} }, { policy: [{ tools: "s.*", action: "ask" }] });
+  const client = serveModern(workspace, { elicitation: {} });
+  const approving = ({ requestState, inputRequests }) =>
+    client.ask("tools/call", {
+      name: "s__greet",
+      requestState,
+      inputResponses: { [Object.keys(inputRequests)[0]]: YES },
+    });
+  const asked = await client.ask("tools/call", { name: "s__greet" });
+  expect((await approving(asked)).isError).toBeUndefined();
+  expect((await approving(await approving(asked))).isError).toBe(true);
+  expect(workspace.ledger("call")).toHaveLength(1);
+});

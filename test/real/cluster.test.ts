@@ -196,6 +196,11 @@ test("a node that is asked to stop finishes its calls, and takes no new sessions
   expect(await first.child.ended).toBe(0);
   await sleep(1000);
   expect((await call(second, named("one"), "s__pid")).reason).toBe("StateLost");
+  await fetch(second.url, {
+    method: "DELETE",
+    headers: { ...named("one"), authorization: `Bearer ${TOKEN}` },
+  });
+  expect((await call(second, named("one"), "s__pid")).delivery).toBe("completed");
 });
 
 test("tokens and the emergency stop are the cluster's, also for a node that was away", async () => {

@@ -73,7 +73,7 @@ export const answerLegacyTasks = (
       return Effect.flatMap(tasks.find(taskId, caller), (task) =>
         task.held.isOver
           ? invalidParams("The task has ended already.")
-          : Effect.map(tasks.cancel(task, caller), () => describeLegacy(tasks, task)),
+          : Effect.map(tasks.cancel(taskId, caller), () => describeLegacy(tasks, task)),
       );
     default:
       return undefined;

@@ -88,10 +88,10 @@ const answerAboutTask = Effect.fnUntraced(function* (
   if (!declares(caller.capabilities, "tasks")) return yield* needsExtension("tasks");
   // These are no rounds of a call, whatever else they bring.
   const asker = { ...caller, continuation: {} };
+  if (method === CANCEL_TASK) return yield* Effect.as(tasks.cancel(taskId, asker), {});
   const task = yield* tasks.find(taskId, asker);
   if (method === GET_TASK) return tasks.describe(task);
-  if (method === UPDATE_TASK) task.held.take(inputResponses);
-  else yield* tasks.cancel(task, asker);
+  task.held.take(inputResponses);
   return {};
 });
 

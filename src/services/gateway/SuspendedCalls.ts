@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Scope from "effect/Scope";
 import { Limits } from "../../protocol/Limits.ts";
+import { HELD_STATE } from "../../protocol/ServerRequests.ts";
 import { invalidParams, type RpcError } from "../../protocol/Transport.ts";
 import { HeldCall, type Reach, type Start } from "./HeldCall.ts";
 import { GatewayTiming } from "./Timing.ts";
@@ -43,7 +44,7 @@ export const make: Effect.Effect<SuspendedCalls, never, Scope.Scope> = Effect.ge
   };
 
   const park = Effect.fnUntraced(function* (held: HeldCall, subject: string) {
-    const requestState = randomUUID();
+    const requestState = HELD_STATE + randomUUID();
     // A client that comes back late is still told how its call ended, for a while.
     const forget = Effect.delay(
       Effect.sync(() => waiting.delete(requestState)),

@@ -6,13 +6,13 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
-import * as Semaphore from "effect/Semaphore";
+
 import { OUTCOME } from "../../protocol/Errors.ts";
 import { isObject, jsonBytes, type JsonObject } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import { type CallToolResult, textOf } from "../../protocol/Mcp.ts";
 import { metaOf } from "../../protocol/Modern.ts";
-import { CANCEL_TASK, GET_TASK } from "../../protocol/Tasks.ts";
+import { CANCEL_TASK, GET_TASK, type TaskNews } from "../../protocol/Tasks.ts";
 import { asJson, internalError, invalidParams, type RpcError } from "../../protocol/Transport.ts";
 import type { ClientHandle } from "../runtime/ClientHandle.ts";
 import type { ClientConnection } from "./ClientConnection.ts";
@@ -55,7 +55,7 @@ export interface Tasks {
   /** Also a task that an earlier belay began, if its server still has it. */
   readonly find: (id: unknown, caller: ClientHandle) => Effect.Effect<Task, RpcError>;
   readonly all: () => ReadonlyArray<Task>;
-  readonly cancel: (task: Task, caller: ClientHandle) => Effect.Effect<void>;
+  readonly cancel: (id: unknown, caller: ClientHandle) => Effect.Effect<void, RpcError>;
   readonly describe: (task: Task) => TaskState;
 }
 
@@ -66,8 +66,23 @@ const reasonOf = (exit: Exit.Exit<object, RpcError>): unknown => {
   return isObject(outcome) ? outcome.reason : undefined;
 };
 
+const unknown = (): RpcError =>
+  invalidParams("There is no such task. It may have expired, and may have taken effect.");
+
+/** Not the failure's own words, which may say that nothing was sent: the task itself was. */
+const unreached = (reason: unknown): RpcError =>
+  internalError(
+    `The task's server cannot be asked now (${String(reason)}). The task may still be running: ask again, and do not repeat its call.`,
+  );
+
 /** After these the server's task would go on, with nobody waiting for it. */
-const CUT_SHORT = new Set<unknown>(["Interrupted", "Stopped", "DeadlineExceeded", "InputFailed"]);
+const CUT_SHORT = new Set<unknown>([
+  "Interrupted",
+  "Stopped",
+  "DeadlineExceeded",
+  "InputFailed",
+  "InvalidResult",
+]);
 
 const statusOf = ({
   work,
@@ -107,24 +122,29 @@ export const make = Effect.fnUntraced(function* (
   const limits = yield* Limits;
   const clock = yield* Clock.Clock;
   const keptMs = Duration.toMillis(timing.task);
-  /** Oldest first. */
+  /** Those that have ended are in the order of their ends. */
   const tasks = new Map<unknown, Task>();
 
   const cancelAtServer = (
-    { name, held: { news } }: Task,
+    name: string,
+    { capability, taskId }: TaskNews,
     caller: ClientHandle,
-  ): Effect.Effect<void> =>
-    Effect.ignore(
+  ): Effect.Effect<unknown, RpcError> =>
+    Effect.mapError(
       view.request({
         method: CANCEL_TASK,
         name,
         sessionId,
         cwd,
         caller: { ...caller, continuation: {} },
-        capability: news?.capability,
-        params: { taskId: news?.taskId },
+        capability,
+        params: { taskId },
         timeout: timing.probe,
       }),
+      (error) =>
+        error._tag === "ServerError" || error._tag === "NotFound"
+          ? unknown()
+          : unreached(error._tag),
     );
 
   /** Forgets the oldest outcomes. Running tasks count as calls, and are limited as such. */
@@ -154,6 +174,8 @@ export const make = Effect.fnUntraced(function* (
       (release) => Effect.sync(release),
     );
     task.bytes = Exit.isSuccess(exit) ? jsonBytes(exit.value) : 0;
+    tasks.delete(id);
+    tasks.set(id, task);
     makeRoom();
     // A client that has only gone may come back for its task.
     if (
@@ -162,7 +184,7 @@ export const make = Effect.fnUntraced(function* (
       !connection.isEnding() &&
       !cancelled.has(task)
     )
-      yield* cancelAtServer(task, caller);
+      yield* Effect.ignore(cancelAtServer(name, held.news, caller));
   });
 
   const cancelled = new WeakSet<Task>();
@@ -187,40 +209,64 @@ export const make = Effect.fnUntraced(function* (
     return Effect.as(Effect.forkIn(attend(task, caller), scope, { startImmediately: true }), task);
   };
 
-  const unknown = (): RpcError =>
-    invalidParams("There is no such task. It may have expired, and may have taken effect.");
+  const resume = Effect.fnUntraced(function* (id: string, caller: ClientHandle) {
+    const record = taskRecords?.find(id);
+    if (record === undefined) return yield* unknown();
+    const { capability, name, taskId, createdAtMs } = record;
+    const follow: Start = (reach) =>
+      view
+        .request({
+          method: GET_TASK,
+          name,
+          params: { taskId },
+          capability,
+          sessionId,
+          cwd,
+          ...reach,
+        })
+        .pipe(
+          Effect.catch(answerFailedCall),
+          Effect.map((result) => connection.longResults.shorten(result)),
+        );
+    const held = yield* HeldCall.start({ caller }, follow, scope, true);
+    held.reach = undefined;
+    yield* Effect.timeoutOption(
+      Effect.interruptible(held.until(() => held.news !== undefined)),
+      timing.probe,
+    ).pipe(Effect.onInterrupt(() => Fiber.interrupt(held.work)));
+    // Another request may have resumed it meanwhile.
+    const known = tasks.get(id);
+    if (known === undefined && held.news !== undefined)
+      return yield* add(held, name, caller, id, createdAtMs);
+    const exit = held.work.pollUnsafe();
+    held.work.interruptUnsafe();
+    return (
+      known ??
+      (yield* exit?._tag === "Failure"
+        ? unknown()
+        : unreached(exit ? reasonOf(exit) : "DeadlineExceeded"))
+    );
+  }, Effect.uninterruptible);
 
-  const resume = Effect.fnUntraced(
-    function* (id: string, caller: ClientHandle) {
-      const record = taskRecords?.find(id);
-      if (tasks.has(id) || record === undefined) return tasks.get(id) ?? (yield* unknown());
-      const { capability, name, taskId, createdAtMs } = record;
-      const follow: Start = (reach) =>
-        view
-          .request({
-            method: GET_TASK,
-            name,
-            params: { taskId },
-            capability,
-            sessionId,
-            cwd,
-            ...reach,
-          })
-          .pipe(
-            Effect.catch(answerFailedCall),
-            Effect.map((result) => connection.longResults.shorten(result)),
-          );
-      const held = yield* HeldCall.start({ caller }, follow, scope, true);
-      held.reach = undefined;
-      yield* held.until(() => held.news !== undefined);
-      if (held.news !== undefined) return yield* add(held, name, caller, id, createdAtMs);
-      // Its server does not know it, or cannot be reached and may know it at another try.
-      const unreached = yield* Effect.mapError(held.result, unknown);
-      return yield* internalError(textOf(unreached as CallToolResult));
-    },
-    Effect.uninterruptible,
-    Semaphore.makeUnsafe(1).withPermits(1),
-  );
+  const cancel: Tasks["cancel"] = Effect.fnUntraced(function* (id, caller) {
+    const task = tasks.get(id);
+    if (task === undefined) {
+      // Not by resuming it, which the emergency stop would refuse.
+      const record = taskRecords?.find(String(id));
+      return yield* record ? Effect.asVoid(cancelAtServer(record.name, record, caller)) : unknown();
+    }
+    const { work, news } = task.held;
+    const exit = work.pollUnsafe();
+    if (news?.taskId === undefined) return yield* Fiber.interrupt(work);
+    // Only where belay has lost sight of it can a task that has ended here go on at its server.
+    if (exit !== undefined && reasonOf(exit) !== "ConnectionLost") return;
+    cancelled.add(task);
+    yield* Effect.onError(cancelAtServer(task.name, news, caller), () =>
+      Effect.sync(() => cancelled.delete(task)),
+    );
+    // The server decides how its task ends. Most end it at once, and the client's next look should show that.
+    yield* Effect.timeoutOption(Fiber.await(work), timing.exitGrace);
+  });
 
   const ttlOf = ({ held, createdAtMs, updatedAtMs }: Task): number | null =>
     held.isOver
@@ -245,18 +291,7 @@ export const make = Effect.fnUntraced(function* (
       return task ? Effect.succeed(task) : typeof id === "string" ? resume(id, caller) : unknown();
     },
     all: () => (forgetExpired(), [...tasks.values()]),
-    cancel: (task, caller) => {
-      const { work, news, isOver } = task.held;
-      if (isOver || news?.taskId === undefined) return Fiber.interrupt(work);
-      cancelled.add(task);
-      // The server decides how its task ends. Most end it at once, and the client's next look should show that.
-      return Effect.asVoid(
-        Effect.andThen(
-          cancelAtServer(task, caller),
-          Effect.timeoutOption(Fiber.await(work), timing.exitGrace),
-        ),
-      );
-    },
+    cancel,
     describe: (task) => ({
       taskId: task.id,
       createdAt: new Date(task.createdAtMs).toISOString(),

@@ -17,7 +17,7 @@ import {
 import { jsonBytes, type JsonObject, nestsDeeperThan } from "../../protocol/Json.ts";
 import { Limits } from "../../protocol/Limits.ts";
 import type { Progress } from "../../protocol/Mcp.ts";
-import { GET_TASK } from "../../protocol/Tasks.ts";
+import { CANCEL_TASK, GET_TASK } from "../../protocol/Tasks.ts";
 import { Call, type Outcome } from "./Call.ts";
 import {
   afterHooks,
@@ -316,7 +316,16 @@ export const make = Effect.fnUntraced(function* (
     const client = nameOf(options.caller);
     const info = { sessionId, client, method, capability, name, meta, startedAtMs, context };
     const hooks = observers.map((observer) => observer(info));
-    const slot = yield* Effect.catch(sessions.admit(sessionId, call, limits), (refusal) =>
+    // A session that is full of tasks has to be able to cancel one.
+    const room =
+      method === CANCEL_TASK
+        ? {
+            ...limits,
+            callsPerSession: 2 * limits.callsPerSession,
+            callsInFlight: 2 * limits.callsInFlight,
+          }
+        : limits;
+    const slot = yield* Effect.catch(sessions.admit(sessionId, call, room), (refusal) =>
       afterHooks(
         hooks,
         (hook) => hook.settled(undefined, Result.fail(refusal)),

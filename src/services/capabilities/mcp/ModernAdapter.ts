@@ -13,13 +13,23 @@ import {
   LISTEN,
   needsInput,
 } from "../../../protocol/Modern.ts";
-import { inLaterRound, questionsIn, type ServerRequest } from "../../../protocol/ServerRequests.ts";
+import {
+  HELD_STATE,
+  inLaterRound,
+  questionsIn,
+  type ServerRequest,
+} from "../../../protocol/ServerRequests.ts";
 import { CANCEL_TASK, GET_TASK } from "../../../protocol/Tasks.ts";
 import { invalidParams, type RpcError } from "../../../protocol/Transport.ts";
 import type { RequestError } from "../../rpc/OutgoingRequests.ts";
 import type { Peer } from "../../rpc/Peer.ts";
 import type { CallContext, Request } from "../../runtime/Capability.ts";
-import { absentCaller, type ClientHandle, logThreshold } from "../../runtime/ClientHandle.ts";
+import {
+  absentCaller,
+  type ClientHandle,
+  logThreshold,
+  refuseContinuation,
+} from "../../runtime/ClientHandle.ts";
 import { type ClientFeatures, declarationFor, FOR_PAGES } from "./ClientFeatures.ts";
 import { askCaller, forbidden, undeclared } from "./Forwarding.ts";
 import type { Owner } from "./Handshake.ts";
@@ -80,6 +90,10 @@ export const make = Effect.fnUntraced(function* (
     exchange: Exchange,
   ) {
     const { caller } = call;
+    const state = caller?.continuation?.requestState;
+    // It is spent, and the server would take it for a new call.
+    if (typeof state === "string" && state.startsWith(HELD_STATE))
+      yield* refuseContinuation(caller);
     const declaration = {
       ...declarationFor(clientFeatures, caller),
       logLevel: logThreshold(caller),

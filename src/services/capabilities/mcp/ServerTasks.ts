@@ -101,11 +101,14 @@ export const make = Effect.fnUntraced(function* (
   const wakers = new Map<unknown, Latch.Latch>();
 
   // These requests can be repeated safely, and a task outlasts a broken connection.
-  const persistently = (request: Followed): Followed =>
+  const persistently = (request: Followed, isPoll = false): Followed =>
     Effect.retry(request, {
       schedule: Schedule.upTo(timing.restart, { duration: timing.taskSilence }),
-      while: ({ _tag }) =>
-        (_tag === "Unavailable" || _tag === "ConnectionLost") && !peer.closedWith(),
+      while: (error) =>
+        !peer.closedWith() &&
+        (error._tag === "ServerError"
+          ? isPoll && error.code !== ErrorCode.invalidParams
+          : error._tag === "Unavailable" || error._tag === "ConnectionLost"),
     });
 
   const poll = Effect.fnUntraced(function* (
@@ -136,7 +139,7 @@ export const make = Effect.fnUntraced(function* (
         );
       waker.closeUnsafe();
       task = {
-        ...(yield* Effect.mapError(persistently(exchange({ taskId }, GET_TASK)), asUnknown)),
+        ...(yield* Effect.mapError(persistently(exchange({ taskId }, GET_TASK), true), asUnknown)),
         resultType: "complete",
       };
     }

@@ -52,8 +52,7 @@ export const PRELUDE = String.raw`(send) => {
       void script()
         .then((value) => send("Returned", value === undefined ? "" : show(value)))
         .catch((error) => {
-          waiting.length = 0;
-          failure = describe(error);
+          failure = describe(error) + (waiting.length > 0 ? ". " + waiting.length + " later calls were waiting, and were not sent" : "");
           failIfQuiet();
         }),
     (id, json) => {

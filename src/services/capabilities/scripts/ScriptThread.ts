@@ -9,6 +9,8 @@ import { PRELUDE } from "./Prelude.ts";
 // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a thread's port has no origin
 const post = (message: FromScript): void => parentPort?.postMessage(message);
 
+const LONGEST_NAME = 2000;
+
 const vm = await QuickJS.create({
   wasm: readFileSync(new URL(import.meta.resolve("quickjs-wasi/quickjs.wasm"))),
   memoryLimit: SCRIPT_LIMITS.memoryBytes,
@@ -44,6 +46,8 @@ const receive = ([
   if (hasEnded) return;
   if (tag === "Failed") return fail(text);
   if (tag === "Call") {
+    if (server.length + tool.length > LONGEST_NAME)
+      return fail("It called a name that is too long to be a tool's.");
     if (++openCalls > SCRIPT_LIMITS.callsAtOnce) return fail("It has too many calls open.");
     return post({ _tag: "Call", id: Number(text), server, tool, args });
   }

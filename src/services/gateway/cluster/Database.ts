@@ -19,7 +19,8 @@ const MIGRATIONS = {
       id text PRIMARY KEY, address text NOT NULL, configuration text NOT NULL DEFAULT '',
       sessions integer NOT NULL DEFAULT 0, has_room boolean NOT NULL DEFAULT false,
       is_lost boolean NOT NULL DEFAULT false, renewed_at timestamptz NOT NULL DEFAULT now())`;
-    yield* sql`CREATE TABLE belay_sessions (name text PRIMARY KEY, node text NOT NULL, has_moved boolean NOT NULL DEFAULT false)`;
+    yield* sql`CREATE TABLE belay_sessions (name text PRIMARY KEY, node text NOT NULL,
+      has_moved boolean NOT NULL DEFAULT false, orphaned_at timestamptz)`;
     yield* sql`CREATE TABLE belay_files (path text PRIMARY KEY, version text NOT NULL, content bytea)`;
     yield* sql`CREATE TABLE belay_journal (node text, number integer, lines bytea NOT NULL,
       written_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (node, number))`;

@@ -29,6 +29,9 @@ export const make = Effect.fnUntraced(function* (
   const sql = yield* SqlClient;
   const timing = yield* ClusterTiming;
   const homes = new Map<string, Home>();
+  // A name is kept for a month after its node, so that a client that comes back is told of its loss.
+  yield* sql`UPDATE belay_sessions SET orphaned_at = now() WHERE orphaned_at IS NULL AND node NOT IN (SELECT id FROM belay_nodes)`;
+  yield* sql`DELETE FROM belay_sessions WHERE orphaned_at < now() - interval '30 days'`;
 
   /** The node with the fewest sessions. With no database that cannot be told, and it is this one. */
   const roomiest = (): string => {
@@ -48,7 +51,7 @@ export const make = Effect.fnUntraced(function* (
   const enter = (name: string): Effect.Effect<Home, unknown> => {
     const isGone = sql`NOT EXISTS (SELECT 1 FROM belay_nodes WHERE id = old.node AND NOT is_lost)`;
     return sql<Home>`INSERT INTO belay_sessions AS old (name, node) VALUES (${name}, ${roomiest()})
-      ON CONFLICT (name) DO UPDATE SET node = excluded.node, has_moved = true WHERE ${isGone}`.pipe(
+      ON CONFLICT (name) DO UPDATE SET node = excluded.node, has_moved = true, orphaned_at = NULL WHERE ${isGone}`.pipe(
       Effect.andThen(
         sql<Home>`SELECT node, has_moved AS "hasMoved" FROM belay_sessions WHERE name = ${name}`,
       ),

@@ -53,6 +53,9 @@ export const make = Effect.fnUntraced(function* (
   /** The state records of expired sessions. A client that only names its session cannot tell that it has ended. */
   const expired = new Map<string, Continuity>();
 
+  /** The keys of sessions that have been told that they have moved. */
+  const moved = new Set<string>();
+
   const keepAlive = Effect.sync(() => sessions.forEach(({ transport }) => transport.keepAlive()));
   yield* Effect.forkScoped(Effect.forever(Effect.delay(keepAlive, timing.keepAlive)));
 
@@ -72,7 +75,9 @@ export const make = Effect.fnUntraced(function* (
       sessions.set(key, session);
 
       const continuity =
-        expired.get(key) ?? new Continuity({ lost: hasMoved === true ? [EVERYTHING] : [] });
+        expired.get(key) ??
+        new Continuity({ lost: hasMoved === true && !moved.has(key) ? [EVERYTHING] : [] });
+      if (hasMoved === true) keepNewest(moved.add(key), limits.sessions);
       expired.delete(key);
       const expire = Effect.map(lease.expired, () => {
         if (!continuity.isEmpty) keepNewest(expired.set(key, continuity), limits.sessions);
