@@ -1,13 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import {
-  existsSync,
-  mkdtempSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate as turn } from "node:timers/promises";
@@ -88,7 +82,8 @@ export class Workspace {
       for (const child of this.#children) child.kill("SIGKILL");
       await Promise.all(this.#children.map((child) => child.ended));
       if (this.usesDaemon) await this.run("daemon stop");
-      rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
+      // Unlike `rmSync`, it tries again while a dying process still has this as its working folder.
+      await rm(this.folder, { recursive: true, force: true, maxRetries: 8 });
     });
   }
 
