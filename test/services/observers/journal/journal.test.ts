@@ -210,47 +210,51 @@ test.skipIf(process.platform !== "linux")(
   },
 );
 
-test("it rotates within its size, and --follow misses no call across that, nor one that is cut off", async () => {
-  const maxBytes = 65_536;
-  const workspace = Workspace.with({ s: {} }, { journal: { maxBytes, arguments: true } });
-  const clients = await Promise.all([workspace.serve(), workspace.serve()]);
-  await clients[0].call("s__echo", { n: 0 });
-  const follower = workspace.spawn(["calls", "--follow", "--json"]);
-  const seen = [];
-  createInterface({ input: follower.stdout }).on("line", (line) => seen.push(JSON.parse(line)));
+// It has writers side by side too.
+test.skipIf(isWine)(
+  "it rotates within its size, and --follow misses no call across that, nor one that is cut off",
+  async () => {
+    const maxBytes = 65_536;
+    const workspace = Workspace.with({ s: {} }, { journal: { maxBytes, arguments: true } });
+    const clients = await Promise.all([workspace.serve(), workspace.serve()]);
+    await clients[0].call("s__echo", { n: 0 });
+    const follower = workspace.spawn(["calls", "--follow", "--json"]);
+    const seen = [];
+    createInterface({ input: follower.stdout }).on("line", (line) => seen.push(JSON.parse(line)));
 
-  let made = 1;
-  for (let batch = 0; batch < 4; batch++) {
-    await expect.poll(() => seen.length).toBe(made);
-    const pad = "x".repeat(500);
-    await Promise.all(
-      Array.from({ length: 40 }, () => clients[made % 2].call("s__echo", { n: made++, pad })),
-    );
-  }
-  void clients[0].call("s__hang");
-  await expect.poll(() => workspace.ledger("call").at(-1).tool).toBe("hang");
-  clients[0].child.kill("SIGKILL");
-  await expect.poll(() => brief(seen).at(-1)).toBe("s.hang unknown");
-  expect(
-    seen
-      .slice(0, -1)
-      .map((call) => call.arguments.n)
-      .toSorted((a, b) => a - b),
-  ).toEqual(Array.from({ length: made }, (_, n) => n));
-  follower.kill("SIGINT");
-  expect(await follower.ended).toBe(isWindows ? "SIGINT" : 0);
+    let made = 1;
+    for (let batch = 0; batch < 4; batch++) {
+      await expect.poll(() => seen.length).toBe(made);
+      const pad = "x".repeat(500);
+      await Promise.all(
+        Array.from({ length: 40 }, () => clients[made % 2].call("s__echo", { n: made++, pad })),
+      );
+    }
+    void clients[0].call("s__hang");
+    await expect.poll(() => workspace.ledger("call").at(-1).tool).toBe("hang");
+    clients[0].child.kill("SIGKILL");
+    await expect.poll(() => brief(seen).at(-1)).toBe("s.hang unknown");
+    expect(
+      seen
+        .slice(0, -1)
+        .map((call) => call.arguments.n)
+        .toSorted((a, b) => a - b),
+    ).toEqual(Array.from({ length: made }, (_, n) => n));
+    follower.kill("SIGINT");
+    expect(await follower.ended).toBe(isWindows ? "SIGINT" : 0);
 
-  const sizes = filesOf(workspace).map((file) => fs.statSync(file).size);
-  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(maxBytes * 1.05);
-  expect(sizes.length).toBeGreaterThan(5);
+    const sizes = filesOf(workspace).map((file) => fs.statSync(file).size);
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(maxBytes * 1.05);
+    expect(sizes.length).toBeGreaterThan(5);
 
-  // There a folder cannot be removed while a file in it is open.
-  if (isWindows) return;
-  fs.rmSync(folderOf(workspace), { recursive: true });
-  await expect
-    .poll(async () => (await clients[1].call("s__pid"), fs.existsSync(folderOf(workspace))))
-    .toBe(true);
-});
+    // There a folder cannot be removed while a file in it is open.
+    if (isWindows) return;
+    fs.rmSync(folderOf(workspace), { recursive: true });
+    await expect
+      .poll(async () => (await clients[1].call("s__pid"), fs.existsSync(folderOf(workspace))))
+      .toBe(true);
+  },
+);
 
 test("thousands of writers that each write once stay within the size, and the newest calls are kept", () => {
   const workspace = new Workspace();
