@@ -38,9 +38,14 @@ const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
 /** What belay serves differs by user, and changes with any edit. */
 const NOT_TO_BE_CACHED = { ttlMs: 0, cacheScope: "private" };
 
-const isCacheable = (method: string): boolean =>
-  [DISCOVER, "resources/read", LIST_SKILLS, GET_SKILL, READ_DIRECTORY].includes(method) ||
-  LISTED_BY.has(method);
+const CACHEABLE = new Set([
+  DISCOVER,
+  "resources/read",
+  LIST_SKILLS,
+  GET_SKILL,
+  READ_DIRECTORY,
+  ...LISTED_BY.keys(),
+]);
 
 /** Revision 2026-07-28 has no code of its own for a missing resource, nor for a page to visit. */
 const modernise = (error: RpcError, { uri }: JsonObject): RpcError => {
@@ -180,7 +185,7 @@ export const make = Effect.fnUntraced(function* (
         Effect.mapError((error) => modernise(error, params)),
         Effect.map((result) =>
           dressResult(
-            isCacheable(method) && !needsInput(result as JsonObject)
+            CACHEABLE.has(method) && !needsInput(result as JsonObject)
               ? { ...NOT_TO_BE_CACHED, ...result }
               : result,
           ),
