@@ -1,8 +1,9 @@
 import { chromium } from "playwright-core";
 import { build } from "rolldown";
 import { expect, inject, onTestFinished, test } from "vitest";
+import { agent, ERAS, overHttp } from "../support/Agent.ts";
 import { locate } from "../support/ThirdParty.mjs";
-import { inProject, Workspace } from "../support/Workspace.ts";
+import { inProject, printedUrl, Workspace } from "../support/Workspace.ts";
 
 const MIME = "text/html;profile=mcp-app";
 const capabilities = { extensions: { "io.modelcontextprotocol/ui": { mimeTypes: [MIME] } } };
@@ -22,9 +23,43 @@ const withApps = (buttons, rest = {}, workspace = new Workspace(), env = {}) => 
   });
 };
 
-test.skipIf(!inject("hasDesktop"))(
-  "two apps of one URI render in Chromium, and each button calls its own tool",
-  async () => {
+const BUTTONS = { apples: "add_apple", pears: "add_pear" };
+
+/** Each gives the function by which the host asks belay. */
+const WAYS = {
+  "on stdio": async (workspace, env) => {
+    const client = await withApps(BUTTONS, {}, workspace, env).serve({ capabilities });
+    return async (method, params) => (await client.request(method, params)).result;
+  },
+  ...Object.fromEntries(
+    ERAS.map((era) => [
+      `over HTTP, for a ${era} client and a server of each era`,
+      async (workspace, env) => {
+        const entries = Object.entries(BUTTONS).map(async ([NAME, BUTTON], at) => {
+          const command = [process.execPath, inProject("test/fixtures/app.mjs")];
+          return [
+            NAME,
+            {
+              url: await printedUrl(
+                workspace.spawn([ERAS[at]], { command, env: { NAME, BUTTON, ...env } }),
+              ),
+            },
+          ];
+        });
+        workspace.configure({ mcpServers: Object.fromEntries(await Promise.all(entries)) });
+        const { client } = await agent(workspace, era, {
+          ...(await overHttp(workspace)),
+          can: capabilities,
+        });
+        return (method, params) => client.request({ method, params });
+      },
+    ]),
+  ),
+};
+
+test.skipIf(!inject("hasDesktop")).each(Object.keys(WAYS))(
+  "two apps of one URI render in Chromium %s, and each button calls its own tool",
+  async (way) => {
     const workspace = new Workspace();
     for (const name of ["app-page", "app-host"])
       await build({
@@ -32,21 +67,15 @@ test.skipIf(!inject("hasDesktop"))(
         logLevel: "silent",
         output: { file: workspace.path(`${name}.js`), minify: true, codeSplitting: false },
       });
-    withApps({ apples: "add_apple", pears: "add_pear" }, {}, workspace, {
-      PAGE: workspace.path("app-page.js"),
-    });
-    const client = await workspace.serve({ capabilities });
+    const ask = await WAYS[way](workspace, { PAGE: workspace.path("app-page.js") });
     const browser = await chromium.launch({ executablePath: locate("chromium") });
     onTestFinished(() => browser.close());
     const page = await browser.newPage();
-    await page.exposeFunction(
-      "mcp",
-      async (method, params) => (await client.request(method, params)).result,
-    );
+    await page.exposeFunction("mcp", ask);
     await page.addScriptTag({ path: workspace.path("app-host.js"), type: "module" });
     await page.waitForFunction("window.show");
-    const { tools } = (await client.request("tools/list")).result;
-    for (const name of ["apples", "pears"]) {
+    const { tools } = await ask("tools/list");
+    for (const name of Object.keys(BUTTONS)) {
       await page.evaluate(
         (tool) => window.show(tool),
         tools.find((tool) => tool.name === `${name}__show`),

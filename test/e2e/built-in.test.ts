@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { inProject, Workspace } from "../support/Workspace.ts";
 
@@ -35,7 +35,19 @@ export const descriptor: BuiltIn<typeof settings.Type> = {
     Effect.succeed([greeting ? ok("It has a greeting") : fault("It says nothing", "Set a greeting.")]),
 };`;
 
-test("a built-in capability, with settings and a check, takes one folder and one line", async () => {
+const LOUD = `
+import type { BuiltInMode } from "../../runtime/ToolMode.ts";
+
+export const descriptor: BuiltInMode = {
+  toolMode: "loud",
+  summary: "they are called loudly",
+  tool: { name: "shout", inputSchema: { type: "object" } },
+  shows: "names",
+  describe: ({ definition }) => definition.name.toUpperCase(),
+  call: (view, { name }, options) => view.call({ tool: "greeter__greet", arguments: { name: String(name).toUpperCase() }, ...options }),
+};`;
+
+test("a built-in capability or a tool mode comes and goes with one folder and one line", async () => {
   const workspace = new Workspace();
   const copy = workspace.path("copy");
   for (const name of ["src", "scripts", "package.json", "tsconfig.json", "tsconfig.build.json"])
@@ -45,9 +57,15 @@ test("a built-in capability, with settings and a check, takes one folder and one
   const capabilities = `${copy}/src/services/capabilities`;
   mkdirSync(`${capabilities}/greeter`);
   writeFileSync(`${capabilities}/greeter/Greeter.ts`, GREETER);
-  appendFileSync(
-    `${capabilities}/BuiltIns.ts`,
-    'export { descriptor as greeter } from "./greeter/Greeter.ts";\n',
+  mkdirSync(`${capabilities}/loud`);
+  writeFileSync(`${capabilities}/loud/Loud.ts`, LOUD);
+  rmSync(`${capabilities}/scripts`, { recursive: true });
+  const registry = `${capabilities}/BuiltIns.ts`;
+  writeFileSync(
+    registry,
+    `${readFileSync(registry, "utf8").replace(/.*scripts.*/, "")}
+export { descriptor as greeter } from "./greeter/Greeter.ts";
+export { descriptor as loud } from "./loud/Loud.ts";`,
   );
   // The build checks its types too.
   execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: copy });
@@ -67,4 +85,13 @@ test("a built-in capability, with settings and a check, takes one folder and one
   expect(await belay("doctor")).toMatch(/It says nothing.*Set a greeting/s);
   workspace.configure({ greeter: { enabled: true, greeting: 7 } });
   expect(await greet()).toMatch(/greeter\.greeting.*string/s);
+
+  const greeter = { enabled: true, greeting: "Hello" };
+  workspace.configure({ greeter, toolMode: "code" });
+  expect(await greet()).toMatch(/toolMode.*"loud"/s);
+  workspace.configure({ greeter, toolMode: "loud" });
+  const client = await workspace.serve({ command, flags: ["--standalone"] });
+  expect(await client.toolNames()).toEqual(["search_tools", "shout"]);
+  expect((await client.call("search_tools", { query: "greet" })).text).toContain("GREETER__GREET");
+  expect((await client.call("shout", { name: "Ann" })).text).toBe("Hello, ANN");
 });

@@ -48,8 +48,9 @@ export const agent = async (workspace, era, { name = "ann", url, headers, roots,
     ],
     roots: ["roots/list", () => ({ roots: self.roots.map((uri) => ({ uri })) })],
   };
-  for (const [method, answer] of Object.keys(capabilities).map((feature) => answers[feature]))
-    client.setRequestHandler(method, async () => (self.asked.push(method), answer()));
+  for (const [feature, [method, answer]] of Object.entries(answers))
+    if (feature in capabilities)
+      client.setRequestHandler(method, async () => (self.asked.push(method), answer()));
   client.fallbackNotificationHandler = async (message) => self.told.push(message);
   onTestFinished(() => client.close());
   await client.connect(

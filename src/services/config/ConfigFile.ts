@@ -13,7 +13,7 @@ import { workspaceOf } from "./import/Locations.ts";
 import { translateServer } from "./import/Translation.ts";
 import { faultOfRules } from "./PolicyRules.ts";
 import type { Profiles } from "./Profiles.ts";
-import { BUILT_INS } from "./Registry.ts";
+import { BUILT_INS, TOOL_MODES } from "./Registry.ts";
 import type { Path } from "./Syntax.ts";
 import { unknownRestriction } from "./UnknownKeys.ts";
 import { ownServer, type WrittenServer } from "./WrittenServer.ts";
@@ -21,7 +21,7 @@ import { ownServer, type WrittenServer } from "./WrittenServer.ts";
 export const FILE_NAME = "belay.json";
 
 // Entries are decoded one by one, so that one that is wrong disables only itself.
-const Outline = ConfigSchema.configFile(Schema.Unknown);
+const Outline = ConfigSchema.configFile(Schema.Unknown, TOOL_MODES);
 const FILE_KEYS = [...Object.keys(Outline.fields), ...BUILT_INS.map(({ name }) => name)];
 
 const PROFILE_KEYS = Object.keys(ConfigSchema.Profile.fields);

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import { hasTooManyAlternatives, TOO_MANY_ALTERNATIVES } from "../../internal/Globs.ts";
 import { DEFAULT_LIMITS } from "../../protocol/Limits.ts";
 import { REVISIONS } from "../../protocol/Mcp.ts";
+import type { BuiltInMode } from "../runtime/ToolMode.ts";
 
 export const FORMAT_VERSION = 1;
 
@@ -213,8 +214,14 @@ const LimitsEntry = Schema.Struct(
   Record.map(DEFAULT_LIMITS, (value) => key(Positive, `By default ${value}.`)),
 );
 
-/** The file, with `server` for each entry of `mcpServers`. Each built-in capability adds a key of its own. */
-export const configFile = <Server extends Schema.Top>(server: Server) =>
+/**
+ * The file, with `server` for each entry of `mcpServers`. Each built-in capability adds a key of its
+ * own, and each of `modes` a value of `toolMode`.
+ */
+export const configFile = <Server extends Schema.Top>(
+  server: Server,
+  modes: ReadonlyArray<BuiltInMode>,
+) =>
   Schema.Struct({
     $schema: Schema.optionalKey(Schema.String),
     version: key(Schema.Literal(FORMAT_VERSION), "The version of this format. By default 1."),
@@ -226,8 +233,12 @@ export const configFile = <Server extends Schema.Top>(server: Server) =>
     profiles: key(Profiles, "What one client or token sees, by the name that --profile takes."),
     limits: Schema.optionalKey(LimitsEntry),
     toolMode: key(
-      Schema.Literals(["all", "search", "code"]),
-      '"search" lists two tools that find and call the others. With "code" a script calls them. By default "all".',
+      Schema.Literals(["all", "search", ...modes.map(({ toolMode }) => toolMode)]),
+      [
+        '"search" lists two tools that find and call the others.',
+        ...modes.map(({ toolMode, summary }) => `With "${toolMode}" ${summary}.`),
+        'By default "all".',
+      ].join(" "),
     ),
     results: Schema.optionalKey(ResultsEntry),
     pinTools: key(

@@ -1,15 +1,17 @@
 import * as Schema from "effect/Schema";
 import * as registered from "../capabilities/BuiltIns.ts";
-import type { ToolMode } from "../runtime/ToolMode.ts";
+import type { BuiltInMode } from "../runtime/ToolMode.ts";
 import type { BuiltIn, BuiltInConfig } from "./BuiltIn.ts";
 import { configFile, ServerEntry } from "./ConfigSchema.ts";
 
-const all: ReadonlyArray<BuiltIn | ToolMode> = Object.values(registered);
+const all: ReadonlyArray<BuiltIn | BuiltInMode> = Object.values(registered);
 
 export const BUILT_INS: ReadonlyArray<BuiltIn> = all.filter((each) => "settings" in each);
 
-export const toolModeNamed = (name: string | undefined): ToolMode | undefined =>
-  all.filter((each) => "toolMode" in each).find(({ toolMode }) => toolMode === name);
+export const TOOL_MODES: ReadonlyArray<BuiltInMode> = all.filter((each) => "toolMode" in each);
+
+export const toolModeNamed = (name: string | undefined): BuiltInMode | undefined =>
+  TOOL_MODES.find(({ toolMode }) => toolMode === name);
 
 export const builtInOf = ({ builtIn }: BuiltInConfig): BuiltIn =>
   BUILT_INS.find(({ name }) => name === builtIn) as BuiltIn;
@@ -22,7 +24,7 @@ export const publishedSchema = (): object => ({
   allowTrailingCommas: true,
   ...Schema.toJsonSchemaDocument(
     Schema.Struct({
-      ...configFile(ServerEntry).fields,
+      ...configFile(ServerEntry, TOOL_MODES).fields,
       ...Object.fromEntries(
         BUILT_INS.map(({ name, settings }) => [name, Schema.optionalKey(settings)]),
       ),

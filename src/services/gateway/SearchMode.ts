@@ -112,7 +112,6 @@ const call = Effect.fnUntraced(function* (
 const LONGEST_TITLE = 400;
 
 const BY_NAME: ToolMode = {
-  toolMode: "search",
   tool: CALL_TOOL,
   shows: "input schemas",
   call,

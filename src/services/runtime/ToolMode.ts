@@ -8,8 +8,6 @@ import type { ServedView } from "./View.ts";
 
 /** How a model uses the tools that it has searched for, where a client is not shown them all. */
 export interface ToolMode {
-  /** Its value of `toolMode`. */
-  readonly toolMode: string;
   /** The tool that is listed beside `search_tools`. */
   readonly tool: Tool;
   /** What a search gives of each tool, for its description: such as "input schemas". */
@@ -21,6 +19,14 @@ export interface ToolMode {
     args: JsonObject,
     options: CallOptions,
   ) => Effect.Effect<CallToolResult, CallError>;
+}
+
+/** Describes a tool mode of belay's own, which the configuration can name. */
+export interface BuiltInMode extends ToolMode {
+  /** Its value of `toolMode`. */
+  readonly toolMode: string;
+  /** For the configuration's schema: such as "a script calls them". */
+  readonly summary: string;
 }
 
 /** How an MCP client is shown tools and their results. */

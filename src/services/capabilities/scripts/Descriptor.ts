@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { Tool } from "../../../protocol/Mcp.ts";
-import type { ToolMode } from "../../runtime/ToolMode.ts";
+import type { BuiltInMode } from "../../runtime/ToolMode.ts";
 import { declare } from "./Declarations.ts";
 
 const tool: Tool = {
@@ -11,8 +11,9 @@ const tool: Tool = {
 };
 
 /** `"toolMode": "code"`. */
-export const descriptor: ToolMode = {
+export const descriptor: BuiltInMode = {
   toolMode: "code",
+  summary: "a script calls them",
   tool,
   shows: "TypeScript declarations",
   describe: declare,

@@ -46,7 +46,7 @@ const supervise = Effect.fnUntraced(
     const thread = yield* Effect.acquireRelease(
       Effect.sync(
         () =>
-          new Worker(new URL(import.meta.resolve("#script")), {
+          new Worker(new URL(import.meta.resolve("#thread/scripts")), {
             workerData: code,
             env: {},
             execArgv: [],
