@@ -96,4 +96,105 @@ cost, price, bill, billing, charge, payment, invoice: cost price payment invoice
 security, vulnerability, cve: security vulnerability
 paper, academic, arxiv, study: paper research
 monitor, watch, track: monitor watch
+put_into, put_under, shift, transfer, archive, reparent, organize: move
+modified, last_changed, timestamp, how_big, how_large, permissions, owner: info metadata
+locally, working_tree, working_copy, dirty, unstaged, untracked: status diff
+throw_away, abandon, start_over, take_back: reset checkout clean discard
+aside, unfinished, wip, park, in_progress: stash
+replay, on_top, linear, squash: rebase
+backport, single_commit, one_commit: cherry pick
+lost, recover, orphaned, dangling: reflog restore
+combine, integrate, land, promote, bring_in, fold, accept: merge
+propose, for_review, contribute: pull merge request create
+reviewer, said, says, discussion, remarks: review comment note discussion
+my_own, own_copy: fork
+initialize, version_control, tracking: init
+origin, remote, github, server_side: remote
+last_touched, last_edited, each_line, this_line, introduced: blame
+report, reported, problem, complaint, feature_request, backlog, story, epic, incident: issue
+checks, green, red, passing, passed, failing, failed, broke, broken, state, progress, healthy, finished: status
+nightly, daily, weekly, hourly, cron, recurring, periodically, every_night, every_day: schedule
+lock, guard, prevent, restrict: protect
+paste, gist: snippet
+hours, worked, timesheet, effort: time spent estimate
+callback, hook: webhook
+binary, binaries, build_output, asset: artifact asset
+syntax, valid, verify, well_formed: validate lint
+usage, example, implementation, symbol, defined, source, function: code search
+layout, hierarchy, outline, nested: tree directory
+glob, pattern, extension, named, called, matching: search pattern
+csv, txt, json, markdown, readme, desktop, downloads, laptop, computer, machine, path: file
+md: markdown
+pdf, docx, xlsx: file parse document
+permitted, allowed, may_access, can_access, sandbox: allowed
+several, multiple, many, bulk, batch, at_once, together: multiple batch bulk
+append, paragraph, bullet, heading, section, checklist: append block children
+doc, wiki, notes, knowledge_base, write_up, notebook: page wiki
+attribute, custom_field: property field
+base, workspace, org, team: workspace organization group base
+page_text, page_content, url_content, fetch_url, readable, clean_text, summarize: scrape extract
+domain, all_links, all_urls, all_pages, every_page, whole_site, entire_site: map crawl
+latest_news, current_events, look_online, the_web: web search
+investigate, deep_dive, in_depth, sources: research
+literature, publication, citation, journal, scientific, preprint: paper research
+changes_on, alert_me, notify_me, keep_an, an_eye: monitor
+hit, escape, esc, shortcut, hotkey, keyboard, keystroke, ctrl, arrow: press key
+localstorage, cookie, sessionstorage, scroll, in_page, document_title: evaluate script
+return_to, go_back, previous, forward: navigate back
+browser, chrome, chromium, headless: browser page
+checkbox, radio, toggle, tick, submit, banner: click fill
+login, log_in, sign_in, sign_up, signup, password, search_box: fill form type
+width, screen_size, sized, narrow, wider, tablet: resize
+pretend, simulate, fake, spoof, mock, geolocation, user_agent, 3g, 4g: emulate
+color, font, stylesheet, margin, styling, overriding: css style
+looks, visual, appearance, png: screenshot
+spinner, loading, loaded, shows_up, disappear, ready: wait
+video, recording: screencast record
+reorder, slider: drag
+response, endpoint, payload, headers, 404, 500: network request
+answer, under_the, follow_on: reply thread
+catch_up, discussed, missed, latest_messages, recent_messages: history
+everyone, roster, staff, directory_of: user member
+job_title, timezone, bio: profile
+printed, stderr, died, crashed, crashing, tail, crashloop: log
+inside, get_into, go_into: exec
+localhost, reach, expose, local_port: port forward
+instances, scale_up, scale_down, more_copies: scale replica
+drain, cordon, maintenance: node
+cpu, utilization, metrics: top metrics
+deploy, roll_out, go_live, production, prod: deploy rollout apply
+uninstall, get_rid, take_down, cancel: delete uninstall
+pause, suspend, sleep, freeze, hibernate, turn_off, disable: pause stop
+resume, wake, unpause, reactivate, bring_back, revive, turn_on: restore resume
+setting, config, configuration, limit, maximum, options: config settings
+bucket, blob, s3, object_storage: storage bucket
+recommendation, advice, best_practice, rls, misconfiguration, suggestion: advisor audit
+api_key, anon, token: key
+how_many, count, total, sum, average, aggregate, join, group_by: query sql count
+tied, linked, attached_to, belong, associated, connected, related: association relation link
+call_with, phone_call, activity, interaction, log_a, log_call: engagement
+automation: workflow
+keep_in, in_mind, for_later, long_term, note_that, learned, next_time: memory observation entity
+know_about, knows, recollect, remembered, stored: memory search node graph
+reports_to, works_at, works_for, married: relation
+dentist, doctor, pharmacy, store, bar, gym, museum, pizza, gas_station, closest, nearest, rating, phone_number, office: place
+miles, km, kilometers, commuting, transit, bike, how_far: distance directions
+street, postcode, zip_code, located, location: address geocode location
+mountain, how_high: elevation
+library, open_source, popular, package, framework: repository search
+space, biggest, largest, disk_usage: size
+jpg, jpeg, png, audio, logo: media image
+junk, leftover, stray, clean_up: clean
+plugin, addon, installed: extension
+request_changes, reject: review
+throwaway, preview, staging, scratch: branch
+fix_over, hotfix: cherry pick
+how_do, get_to, train, bus, airport, navigation: directions
+entire, whole, mirror: crawl
+current_user, myself: whoami self
+decide, decision, earlier, previously, last_time: memory search
+let_the, team_know, them_know, heads_up: post message
+blocking, blocked, depends, duplicate_of: link
+board, kanban, due: database query filter
+kick_off, fresh, spin_up, provision: create
 `;

@@ -27,18 +27,21 @@ const BOOSTS = { name: 2, title: 0.7, server: 1, summary: 1.2, description: 0.7,
 /** What a related word counts for, beside the word itself. */
 const RELATED_SHARE = 0.8;
 /** Two words that match weakly should beat one that is in every field. */
-const DAMPING = 0.6;
+const DAMPING = 0.4;
 /** For the tools of a server that the query names. */
 const SERVER_BOOST = 2;
+/** For those of the server that is most about the query's words. Other servers get their share of it. */
+const TOPIC_BOOST = 1;
 /** Each further tool of one server counts for less, so that a server with hundreds leaves room for others. */
 const CROWDING = 0.9;
 const MOST_CROWDING = 5;
 const SUMMARY_CHARACTERS = 160;
 
 const FILLERS = new Set(
-  "a about an and are as at be by can did do does for from has have how i if in into is it its me my need of on or our out s so some that the their this to tool up want was we when why with".split(
-    " ",
-  ),
+  `a about already also an and any anyone are as at be been before being but by can could did do does
+  each every for from has have how i if in into is it its just me much my need of on or our out please
+  really s should so some still that the their them then there these they this those to tool up very
+  want was we were when why will with would you your`.split(/\s+/),
 );
 
 /** Words of any script. Chinese and Japanese have no spaces, so there each character is one. */
@@ -74,11 +77,11 @@ const splitTerms = (text: string): Array<string> => termsOf(wordsOf(text).flatMa
 
 const describeParameters = ({ inputSchema: { properties } }: Tool): string =>
   Object.entries(properties ?? {})
-    .map(([name, schema]) =>
-      isObject(schema) && typeof schema.description === "string"
-        ? `${name} ${schema.description}`
-        : name,
-    )
+    .flatMap(([name, schema]) => [
+      name,
+      ...(isObject(schema) ? [schema.description, schema.enum].flat() : []),
+    ])
+    .filter((text) => typeof text === "string")
     .join(" ");
 
 /** A tool's first sentence, which mostly says what it is for. */
@@ -126,6 +129,7 @@ export class ToolIndex {
       return term;
     },
   });
+  readonly #servers: ReadonlyMap<string, ReadonlyArray<unknown>>;
   #newWordsLeft = 0;
 
   /** Builds the index, which a search needs. If it is interrupted, the next build goes on from there. */
@@ -133,13 +137,17 @@ export class ToolIndex {
 
   constructor(tools: ReadonlyArray<Listed<Tool>>) {
     this.tools = tools;
+    this.#servers = groupBy(tools, ({ capability }) => capability);
     this.build = Semaphore.makeUnsafe(1).withPermit(inSlices(this.#addEach()));
   }
 
   *#addEach(): Generator<void> {
-    const servers = groupBy(this.tools, ({ capability }) => capability);
     for (const [id, tool] of this.tools.entries())
-      yield this.#add(id, tool, servers.get(tool.capability)?.length ?? 1);
+      yield this.#add(id, tool, this.#sizeOf(tool.capability));
+  }
+
+  #sizeOf(server: string): number {
+    return this.#servers.get(server)?.length ?? 1;
   }
 
   #add(id: number, { capability, name: whole, definition }: Listed<Tool>, siblings: number): void {
@@ -178,9 +186,11 @@ export class ToolIndex {
       .slice(1)
       .map((second, at) => `${stems[at]} ${second}`)
       .filter((phrase) => RELATED.has(phrase));
-    for (const term of [...terms, ...new Set(phrases)]) this.#score(term, hits);
+    const topics = new Map<string, number>();
+    for (const term of [...terms, ...new Set(phrases)]) this.#score(term, hits, topics);
+    const bestTopic = Math.max(...topics.values());
     const servers = new Set(
-      [...new Set(this.tools.map(({ capability }) => capability))].filter((server) =>
+      [...this.#servers.keys()].filter((server) =>
         splitTerms(server).some((term) => terms.includes(term)),
       ),
     );
@@ -191,10 +201,12 @@ export class ToolIndex {
         // Of `read_file` and `read_file_lines`, "read file" says all of the first.
         const own = splitTerms(tool.name.slice(0, LONGEST_NAME));
         const share = own.filter((term) => matched.has(term)).length / (own.length || 1);
+        const topic = 1 + (TOPIC_BOOST * (topics.get(tool.capability) ?? 0)) / bestTopic;
         return {
           tool,
           exact,
-          score: score * (1 + share / 2) * (servers.has(tool.capability) ? SERVER_BOOST : 1),
+          score:
+            score * (1 + share / 2) * topic * (servers.has(tool.capability) ? SERVER_BOOST : 1),
         };
       })
       .toSorted(byScore)
@@ -223,8 +235,11 @@ export class ToolIndex {
     };
   }
 
-  /** Adds what one word of a query is worth to each tool: its own match, and its best relative's. */
-  #score(term: string, hits: Map<number, Hit>): void {
+  /**
+   * Adds what one word of a query is worth to each tool: its own match, and its best relative's.
+   * To a server it is worth the root of the mean over its tools.
+   */
+  #score(term: string, hits: Map<number, Hit>, topics: Map<string, number>): void {
     const related = (RELATED.get(term) ?? []).filter((other) => other !== term);
     // A word that some tool has, or that has relatives, is no typo.
     const isKnown = this.#vocabulary.has(term) || related.length > 0;
@@ -246,10 +261,15 @@ export class ToolIndex {
         worth.set(id, [...(worth.get(id) ?? []), score ** DAMPING * (isOwn ? 1 : RELATED_SHARE)]);
       }
     }
+    const sums = new Map<string, number>();
     for (const [id, scores] of worth) {
       const [first = 0, second = 0] = scores.toSorted((one, other) => other - one);
       (hits.get(id) as Hit).score += first + second / 3;
+      const { capability } = this.tools[id] as Listed<Tool>;
+      sums.set(capability, (sums.get(capability) ?? 0) + first);
     }
+    for (const [server, sum] of sums)
+      topics.set(server, (topics.get(server) ?? 0) + Math.sqrt(sum / this.#sizeOf(server)));
   }
 
   /** Two letters in the wrong order are two edits, which is too many to allow a short word. */
