@@ -1,4 +1,4 @@
-// How well search_tools finds real servers' tools. `--tuning` measures the half that may be tuned to,
+// How well search_tools finds real servers' tools. `--tuning` measures those that may be tuned to,
 // and prints its misses. The queries and their right answers are model-labelled.
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";

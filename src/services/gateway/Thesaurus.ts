@@ -21,7 +21,7 @@ compare, diff, difference, changed, changes: diff compare
 detail, info, information, metadata, describe, size, properties: info details describe get
 wait, until, appear: wait
 approve, approval, lgtm, sign_off: approve review
-assign, assignee, label, priority: update
+assign, assignee, a_reviewer, label, priority: update
 comment, reply, respond, note, remark, feedback: comment note reply discussion thread
 inline: thread position
 user, person, people, coworker, colleague, teammate, member, someone, employee, who: user member profile
@@ -35,7 +35,7 @@ history, recent_commits: log history commits
 blame, authored, who_wrote, who_changed: blame
 stash, shelve, set_aside, uncommitted: stash status
 sync, upstream, latest, up_to: pull fetch update
-switch, check_out: checkout switch select
+switch, check_out: checkout switch select context
 stage: add
 publish, ship: release push publish deploy
 release, version, changelog: release tag
@@ -54,7 +54,8 @@ spreadsheet, sheet: table record sheet
 website, site, webpage, url, link, web, article, homepage, blog: url page web website
 open, go_to, visit, goto, browse_to, reload, refresh: navigate open
 back, previous_page: back navigate
-scrape, extract, article, crawl: scrape extract crawl
+scrape, extract, crawl: scrape extract crawl
+article, webpage, web_page, blog: scrape extract url
 google, internet, online, news, web_search: web search
 sitemap: map
 screenshot, picture, capture, image, photo: screenshot image
@@ -70,7 +71,7 @@ xhr, http, api_call, traffic, ajax: network request
 slow, slowly, speed, fast, latency, lcp, vitals, profile, perf: performance trace
 leak, heap: heap memory
 mobile, phone, viewport, responsive, dark_mode, throttle, offline, device: emulate resize
-seo, audit, a11y: audit lighthouse
+seo, audit, a11y, accessibility: audit lighthouse
 error, warning, exception: console log error
 send, tell, notify, announce, ping, dm, say, inform, message: send post message
 chat, conversation, channel, room: channel message history
@@ -137,7 +138,7 @@ domain, all_links, all_urls, all_pages, every_page, whole_site, entire_site: map
 latest_news, current_events, look_online, the_web: web search
 investigate, deep_dive, in_depth, sources: research
 literature, publication, citation, journal, scientific, preprint: paper research
-changes_on, alert_me, notify_me, keep_an, an_eye: monitor
+changes_on, change_alert, alert_me, notify_me, keep_an, an_eye: monitor
 hit, escape, esc, shortcut, hotkey, keyboard, keystroke, ctrl, arrow: press key
 localstorage, cookie, sessionstorage, scroll, in_page, document_title: evaluate script
 return_to, go_back, previous, forward: navigate back
@@ -174,6 +175,8 @@ how_many, count, total, sum, average, aggregate, join, group_by: query sql count
 tied, linked, attached_to, belong, associated, connected, related: association relation link
 call_with, phone_call, activity, interaction, log_a, log_call: engagement
 automation: workflow
+activity, i_did, timeline: event activity
+policy, constraint, trigger: sql migration
 keep_in, in_mind, for_later, long_term, note_that, learned, next_time: memory observation entity
 know_about, knows, recollect, remembered, stored: memory search node graph
 reports_to, works_at, works_for, married: relation
@@ -183,8 +186,8 @@ street, postcode, zip_code, located, location: address geocode location
 mountain, how_high: elevation
 library, open_source, popular, package, framework: repository search
 space, biggest, largest, disk_usage: size
-jpg, jpeg, png, audio, logo: media image
-junk, leftover, stray, clean_up: clean
+image, picture, photo, jpg, jpeg, png, audio, logo: media image
+junk, untracked, leftover, stray, clean_up: clean
 plugin, addon, installed: extension
 request_changes, reject: review
 throwaway, preview, staging, scratch: branch

@@ -26,6 +26,8 @@ const LEAST_SHARE = 0.1;
 const BOOSTS = { name: 2, title: 0.7, server: 1, summary: 1.2, description: 0.7, parameters: 0.4 };
 /** What a related word counts for, beside the word itself. */
 const RELATED_SHARE = 0.8;
+/** The more relatives a word has, the less each says. */
+const VAGUENESS = 0.15;
 /** Two words that match weakly should beat one that is in every field. */
 const DAMPING = 0.4;
 /** For the tools of a server that the query names. */
@@ -243,6 +245,7 @@ export class ToolIndex {
     const related = (RELATED.get(term) ?? []).filter((other) => other !== term);
     // A word that some tool has, or that has relatives, is no typo.
     const isKnown = this.#vocabulary.has(term) || related.length > 0;
+    const relatedShare = RELATED_SHARE / related.length ** VAGUENESS;
     const worth = new Map<number, Array<number>>();
     for (const sought of term.includes(" ") ? related : [term, ...related]) {
       const isOwn = sought === term;
@@ -258,7 +261,7 @@ export class ToolIndex {
         hits.set(id, hit);
         for (const each of terms) hit.terms.add(each);
         if (terms.includes(term)) hit.exact.add(term);
-        worth.set(id, [...(worth.get(id) ?? []), score ** DAMPING * (isOwn ? 1 : RELATED_SHARE)]);
+        worth.set(id, [...(worth.get(id) ?? []), score ** DAMPING * (isOwn ? 1 : relatedShare)]);
       }
     }
     const sums = new Map<string, number>();
