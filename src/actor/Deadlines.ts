@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
+import type * as Scope from "effect/Scope";
 import { InFlight } from "../internal/Collections.ts";
 
 /** The longest single sleep, so that a timer for met deadlines does not keep an app's process alive. */
@@ -54,3 +55,9 @@ export const make: Effect.Effect<Deadlines> = Effect.gen(function* () {
     stop: () => timer.interruptUnsafe(),
   };
 });
+
+/** The same, until the scope closes. */
+export const scoped: Effect.Effect<Deadlines, never, Scope.Scope> = Effect.acquireRelease(
+  make,
+  ({ stop }) => Effect.sync(stop),
+);

@@ -58,3 +58,23 @@ test("2. a request that a node is sent again, in any order, is served once at mo
     ).pipe(Effect.provide(Layer.provideMerge(exchangesLayer(answer), TestRunner.layer))),
   );
 });
+
+test("an answer that is whole takes one round trip", async () => {
+  const answer = (_request, response) =>
+    Effect.delay(
+      Effect.sync(() => sendJson(response, 200, {})),
+      1,
+    );
+  const batch = await Effect.runPromise(
+    Effect.flatMap(Session.client, (clientOf) =>
+      clientOf(entityId("default", "s")).Send({
+        origin: "a",
+        number: 1,
+        method: "POST",
+        headers: {},
+        body: "",
+      }),
+    ).pipe(Effect.provide(Layer.provideMerge(exchangesLayer(answer), TestRunner.layer))),
+  );
+  expect(batch).toMatchObject({ head: { status: 200 }, body: btoa("{}"), state: "ended" });
+});

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
+import * as Deadlines from "../../../actor/Deadlines.ts";
 import { InFlight, keepNewest } from "../../../internal/Collections.ts";
 import { type Rejection, sendFailure } from "../http/Authentication.ts";
 import type { RawRequest } from "../http/RequestBody.ts";
@@ -74,7 +75,8 @@ class FetchedResponse extends Writable implements RawResponse {
     this.#chunks.push(chunk);
     if ((this.#bytes += chunk.length) < BATCH_BYTES) done();
     else this.#goOn = done;
-    this.hasNews.openUnsafe();
+    // `end` writes its last chunk before it ends. Fetched between the two, an answer would take a second round trip.
+    queueMicrotask(() => this.#bytes > 0 && this.hasNews.openUnsafe());
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
@@ -106,6 +108,8 @@ export const exchangesLayer = (answer: Answer) =>
       const timing = yield* ClusterTiming;
       const clock = yield* Clock.Clock;
       const run = yield* FiberSet.makeRuntime();
+      const deadlines = yield* Deadlines.scoped;
+      const longPollMs = Duration.toMillis(timing.longPoll);
       const seenFrom = new Map<string, Seen>();
       const open = new InFlight<string, FetchedResponse>();
       const keyOf = ({ origin, number }: typeof Close.Type): string => `${origin} ${number}`;
@@ -121,7 +125,10 @@ export const exchangesLayer = (answer: Answer) =>
         if (response === undefined) return LOST;
         response.askedAtMs = clock.currentTimeMillisUnsafe();
         const isNext = (): boolean => wanted.batch === (response.latest?.number ?? -1) + 1;
-        if (isNext()) yield* Effect.timeoutOption(response.hasNews.await, timing.longPoll);
+        if (isNext()) {
+          const withdraw = deadlines.set(longPollMs, () => response.hasNews.openUnsafe());
+          yield* Effect.ensuring(response.hasNews.await, Effect.sync(withdraw));
+        }
         if (isNext()) response.latest = { number: wanted.batch, batch: response.take() };
         const batch = response.latest?.number === wanted.batch ? response.latest.batch : LOST;
         if (batch !== LOST && batch.state !== "open") open.take(keyOf(wanted));
@@ -132,10 +139,9 @@ export const exchangesLayer = (answer: Answer) =>
         if (isNew(id)) {
           const response = new FetchedResponse();
           open.set(keyOf(id), response);
-          const request = Object.assign(Readable.from([Buffer.from(body, "base64")]), {
-            method,
-            headers,
-          });
+          const request = Object.assign(new Readable(), { method, headers });
+          request.push(body, "base64");
+          request.push(null);
           run(
             Effect.catchCause(answer(request, response), (cause) =>
               Effect.sync(() => sendFailure(response, cause)),

@@ -1,4 +1,7 @@
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import * as Deadlines from "../../../actor/Deadlines.ts";
 import { ConnectionLost } from "../../../protocol/Errors.ts";
 import { exactJsonOrNothing, stringifyJson } from "../../../protocol/json/JsonText.ts";
 import { isObject } from "../../../protocol/Json.ts";
@@ -7,7 +10,7 @@ import { dressResult, isModernRequest } from "../../../protocol/Modern.ts";
 import { asJson } from "../../../protocol/Transport.ts";
 import { reject, type Rejection } from "../http/Authentication.ts";
 import { type RawRequest, readChunks } from "../http/RequestBody.ts";
-import { type RawResponse, sendJson, whenClosed } from "../http/SseWriter.ts";
+import { type RawResponse, sendJson } from "../http/SseWriter.ts";
 import { toErrorResult, toRpcError } from "../Outcome.ts";
 import { type Batch, entityId, Session } from "./Messages.ts";
 import { ClusterTiming } from "./Timing.ts";
@@ -53,11 +56,9 @@ export const make = Effect.fnUntraced(function* (origin: string) {
   const timing = yield* ClusterTiming;
   const limits = yield* Limits;
   const clientOf = yield* Session.client;
+  const deadlines = yield* Deadlines.scoped;
+  const silenceMs = Duration.toMillis(timing.nodeSilence);
   let lastNumber = 0;
-
-  // Cluster would go on trying for ever.
-  const bounded = (asked: Effect.Effect<Batch, unknown>): Effect.Effect<Batch | undefined> =>
-    Effect.catchCause(Effect.timeout(asked, timing.nodeSilence), () => Effect.undefined);
 
   const forward: Forward = Effect.fnUntraced(function* (node, session, request, response) {
     const chunks: Array<Buffer> = [];
@@ -70,6 +71,11 @@ export const make = Effect.fnUntraced(function* (origin: string) {
     const id = { origin, number: ++lastNumber };
     let hasEnded = false;
 
+    const stop = (): void => relaying.interruptUnsafe();
+    // Cluster would go on trying for ever.
+    const bounded = <E>(asked: Effect.Effect<Batch, E>): Effect.Effect<Batch, E> =>
+      Effect.ensuring(asked, Effect.sync(deadlines.set(silenceMs, stop)));
+
     const relay = Effect.gen(function* () {
       // JSON is held until it is whole, so that a node's end can still be answered for.
       const held: Array<Uint8Array> = [];
@@ -81,7 +87,7 @@ export const make = Effect.fnUntraced(function* (origin: string) {
           body: body.toString("base64"),
         }),
       );
-      for (let batch = 1; next !== undefined && next.state !== "lost"; batch++) {
+      for (let batch = 1; next.state !== "lost"; batch++) {
         const { head, state } = next;
         held.push(Buffer.from(next.body, "base64"));
         hasEnded = state === "ended";
@@ -92,16 +98,14 @@ export const make = Effect.fnUntraced(function* (origin: string) {
         if (isStream) yield* write(response, Buffer.concat(held.splice(0)));
         next = yield* bounded(client.Read({ ...id, batch }));
       }
-      yield* answerUnknown(body, response);
     });
-    yield* Effect.ensuring(
-      Effect.raceFirst(relay, whenClosed(response)),
-      Effect.suspend(() =>
-        hasEnded
-          ? Effect.void
-          : Effect.forkDetach(Effect.exit(Effect.timeout(client.Close(id), timing.query))),
-      ),
-    );
+    const relaying = yield* Effect.forkChild(relay, { startImmediately: true });
+    if (response.destroyed) stop();
+    else response.once("close", stop);
+    yield* Fiber.await(relaying);
+    if (hasEnded) return;
+    yield* Effect.forkDetach(Effect.exit(Effect.timeout(client.Close(id), timing.query)));
+    if (!response.destroyed) yield* answerUnknown(body, response);
   });
   return forward;
 });

@@ -22,7 +22,8 @@ const ExchangeId = { origin: Schema.String, number: Schema.Int };
 /** What a response has gained since the batch before. */
 export const Batch = Schema.Struct({
   head: Schema.NullOr(Schema.Struct({ status: Schema.Int, headers: Headers })),
-  body: Base64 /** `lost` if the rest cannot be had. The request may have been served. */,
+  body: Base64,
+  /** `lost` if the rest cannot be had. The request may have been served. */
   state: Schema.Literals(["open", "ended", "lost"]),
 });
 

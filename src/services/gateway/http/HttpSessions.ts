@@ -41,7 +41,7 @@ export const make = Effect.fnUntraced(function* (
 ): Effect.fn.Return<HttpSessions, never, Runtime | Scope.Scope> {
   const runtime = yield* Runtime;
   const timing = yield* GatewayTiming;
-  const deadlines = yield* Effect.acquireRelease(Deadlines.make, ({ stop }) => Effect.sync(stop));
+  const deadlines = yield* Deadlines.scoped;
   const resumption = {
     deadlines,
     primingMs: Duration.toMillis(timing.priming),
