@@ -6,6 +6,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { freePort } from "../test/support/FreePort.mjs";
 import {
   beside,
   format,
@@ -16,7 +17,7 @@ import {
   printRow,
   timeEach,
 } from "./harness.mjs";
-import { connectHttp, freePort } from "./http-client.mjs";
+import { connectHttp } from "./http-client.mjs";
 
 const [database] = process.argv.slice(2);
 if (database === undefined) throw new Error("Usage: npm run bench:cluster -- POSTGRES_URL");

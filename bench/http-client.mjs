@@ -1,16 +1,6 @@
-import { once } from "node:events";
 import { Agent, request as post } from "node:http";
-import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HELLO } from "./harness.mjs";
-
-export const freePort = async () => {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-};
 
 /** The answer is the body, or the last event of a stream. */
 const answerIn = (body, type = "") =>

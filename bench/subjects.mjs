@@ -5,8 +5,9 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { freePort } from "../test/support/FreePort.mjs";
 import { beside, start } from "./harness.mjs";
-import { connectHttp, freePort } from "./http-client.mjs";
+import { connectHttp } from "./http-client.mjs";
 
 export const CLI = beside("../dist/cli.cjs");
 const TOKEN = "a-token-for-the-benchmark";

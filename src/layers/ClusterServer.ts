@@ -16,13 +16,14 @@ import {
 } from "../services/gateway/cluster/Database.ts";
 import { ClusterSecret } from "../services/gateway/cluster/Secret.ts";
 import * as SharedFiles from "../services/gateway/cluster/SharedFiles.ts";
+import * as TaskTable from "../services/gateway/cluster/TaskTable.ts";
 import { ClusterTiming } from "../services/gateway/cluster/Timing.ts";
+import { SharedTasks } from "../services/gateway/TaskRecords.ts";
 import type { Clustering } from "./HttpServer.ts";
 
 interface Options extends Pick<ClusterNode.Options, "config" | "stateFolder" | "warn"> {
   readonly url: string;
   readonly secret: string;
-
   /** With no port it is the one that the server listens on. */
   readonly advertise: { readonly host: string; readonly port: number | undefined };
 }
@@ -75,7 +76,10 @@ export const connectCluster = Effect.fnUntraced(function* (options: Options) {
 
   return {
     sync: Effect.catchCause(sync, failedWith),
-    layer: Layer.succeed(GrantLock, grantLock),
+    layer: Layer.merge(
+      Layer.succeed(GrantLock, grantLock),
+      Layer.succeed(SharedTasks, yield* withDatabase(TaskTable.make(secret))),
+    ),
     join: (server, control) => {
       const { host, port = server.address.port } = options.advertise;
       return Effect.catchCause(

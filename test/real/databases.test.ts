@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { startPostgres } from "../support/Postgres.ts";
 import { compare } from "./Comparison.ts";
-import { startPostgres } from "./Postgres.ts";
 import { dbhub, postgres } from "./Servers.ts";
 import { IDS } from "./Site.ts";
 

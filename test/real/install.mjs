@@ -55,11 +55,12 @@ const APPLICATIONS = [
   "gvfs",
   "geany",
   "gnumeric",
+  "iproute2",
 ];
 
 const PYTHON = ["python=3.12.15", "mcp=1.28.1"];
 // DBHub needs a newer Node than belay does.
-const CONDA = [...PYTHON, "mcp-server-fetch=2025.4.7", "nodejs=24.16.0", "postgresql=18.6"];
+const CONDA = [...PYTHON, "mcp-server-fetch=2025.4.7", "nodejs=24.16.0"];
 const NGINX = ["nginx=1.31.1"];
 // Apart, because it needs a newer httpx than the fetch server takes.
 const FASTMCP = [...PYTHON, "fastmcp=3.1.0"];

@@ -1,11 +1,10 @@
 import { spawnSync } from "node:child_process";
 
-// Debian's names for the display, the browser, the tools and the applications that tests drive.
+// Debian's names for the display, the browser, the database, the tools and the applications that tests drive.
 const PACKAGES =
   `bubblewrap gnome-keyring libsecret-tools xvfb xauth openbox dbus at-spi2-core libxkbcommon0 fonts-dejavu-core ffmpeg xdotool
-  chromium x11-utils xdg-utils xinput zenity mousepad galculator featherpad python3-gi gir1.2-gtk-3.0 gir1.2-gtk-4.0`.split(
-    /\s+/,
-  );
+  chromium x11-utils xdg-utils xinput zenity mousepad galculator featherpad python3-gi gir1.2-gtk-3.0 gir1.2-gtk-4.0
+  postgresql`.split(/\s+/);
 
 const missing = (packages) => {
   const query = ["-W", "-f", "${Package} ${db:Status-Status}\n", ...packages];
@@ -19,7 +18,9 @@ export const ensurePackages = (more = []) => {
   let absent = missing(packages);
   const command = `apt-get update -qq && apt-get install -y -qq --no-install-recommends ${absent.join(" ")}`;
   if (absent.length > 0) {
-    console.error(`Desktop and browser tests need these Debian packages: ${absent.join(" ")}`);
+    console.error(
+      `Desktop, browser and cluster tests need these Debian packages: ${absent.join(" ")}`,
+    );
     if (process.getuid?.() === 0 && spawnSync("apt-get", ["--version"]).status === 0) {
       console.error("Installing them...");
       const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
@@ -35,7 +36,7 @@ export const ensurePackages = (more = []) => {
   return absent.length === 0;
 };
 
-/** Runs once before the tests, and tells them whether the desktop's and the browser's can run. */
+/** Runs once before the tests, and tells them whether those that need the packages can run. */
 export default function setUp(project) {
   project.provide("hasDesktop", process.platform === "linux" && ensurePackages());
 }

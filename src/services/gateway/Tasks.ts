@@ -160,12 +160,12 @@ export const make = Effect.fnUntraced(function* (
 
   const attend = Effect.fnUntraced(function* (task: Task, caller: ClientHandle) {
     const { id, name, held, createdAtMs } = task;
-    const recorded = Effect.map(
+    const recorded = Effect.flatMap(
       held.until(() => held.news?.taskId !== undefined),
       () => {
         const { capability, taskId } = held.news ?? {};
-        if (capability !== undefined && taskId !== undefined)
-          taskRecords?.save(id, { capability, name, taskId, createdAtMs });
+        if (capability === undefined || taskId === undefined) return Effect.void;
+        return taskRecords?.save(id, { capability, name, taskId, createdAtMs }) ?? Effect.void;
       },
     );
     const exit = yield* Effect.acquireUseRelease(
@@ -210,7 +210,7 @@ export const make = Effect.fnUntraced(function* (
   };
 
   const resume = Effect.fnUntraced(function* (id: string, caller: ClientHandle) {
-    const record = taskRecords?.find(id);
+    const record = taskRecords && (yield* taskRecords.find(id));
     if (record === undefined) return yield* unknown();
     const { capability, name, taskId, createdAtMs } = record;
     const follow: Start = (reach) =>
@@ -252,7 +252,7 @@ export const make = Effect.fnUntraced(function* (
     const task = tasks.get(id);
     if (task === undefined) {
       // Not by resuming it, which the emergency stop would refuse.
-      const record = taskRecords?.find(String(id));
+      const record = taskRecords && (yield* taskRecords.find(String(id)));
       return yield* record ? Effect.asVoid(cancelAtServer(record.name, record, caller)) : unknown();
     }
     const { work, news } = task.held;

@@ -6,7 +6,6 @@ import { RunnerAddress } from "effect/cluster/RunnerAddress";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-
 import { sha256 } from "../../../internal/Digest.ts";
 import { orNothing } from "../../../internal/OrNothing.ts";
 import { fileStamp } from "../../../native/files/Files.ts";
@@ -78,10 +77,11 @@ export const join = Effect.fnUntraced(function* (
   const clock = yield* Clock.Clock;
   const runtime = yield* Runtime;
   const self = randomBytes(8).toString("hex");
-  const links = yield* makeLinks(secret);
-  const runner = yield* Layer.build(runnerLayer(self, RunnerAddress.make(address), links));
+  const runnerAddress = RunnerAddress.make(address);
+  const links = yield* makeLinks(secret, runnerAddress);
+  const runner = yield* Layer.build(runnerLayer(self, runnerAddress, links));
   const nodeClient = yield* Effect.provideContext(Node.client, runner);
-  const forward = yield* Effect.provideContext(Forwarding.make(self), runner);
+
   const askNode = <A>(
     node: string,
     ask: (client: ReturnType<typeof nodeClient>) => Effect.Effect<A, unknown>,
@@ -120,6 +120,8 @@ export const join = Effect.fnUntraced(function* (
       (holds) => holds === true,
     ),
   );
+
+  const forward = yield* Effect.provideContext(Forwarding.make(self, directory.avoid), runner);
 
   const answerHere: Answer = Effect.fnUntraced(function* (request, response) {
     const { name } = sessionOf(request.headers);

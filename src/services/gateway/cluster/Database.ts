@@ -25,6 +25,11 @@ const MIGRATIONS = {
     yield* sql`CREATE TABLE belay_journal (node text, number integer, lines bytea NOT NULL,
       written_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (node, number))`;
   }),
+  "2_tasks": Effect.flatMap(
+    SqlClient,
+    (sql) => sql`CREATE TABLE belay_tasks (key text PRIMARY KEY, record bytea NOT NULL,
+      saved_at timestamptz NOT NULL DEFAULT now())`,
+  ),
 };
 
 /** Brings the tables up to date, and checks that this node belongs here. */

@@ -1,5 +1,7 @@
+import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import * as Schedule from "effect/Schedule";
 import { SqlClient } from "effect/sql/SqlClient";
 import { keepNewest } from "../../../internal/Collections.ts";
 import { reject, type Rejection } from "../http/Authentication.ts";
@@ -7,6 +9,7 @@ import type { Leases } from "./Leases.ts";
 import { ClusterTiming } from "./Timing.ts";
 
 const REMEMBERED_NAMES = 100_000;
+const REMEMBERED_NODES = 1024;
 
 export interface Home {
   readonly node: string;
@@ -28,16 +31,25 @@ export const make = Effect.fnUntraced(function* (
 ) {
   const sql = yield* SqlClient;
   const timing = yield* ClusterTiming;
+  const clock = yield* Clock.Clock;
   const homes = new Map<string, Home>();
+  /** Until when. Such a node may well reach the database, and so seem to have room. */
+  const avoidedMs = new Map<string, number>();
   // A name is kept for a month after its node, so that a client that comes back is told of its loss.
-  yield* sql`UPDATE belay_sessions SET orphaned_at = now() WHERE orphaned_at IS NULL AND node NOT IN (SELECT id FROM belay_nodes)`;
-  yield* sql`DELETE FROM belay_sessions WHERE orphaned_at < now() - interval '30 days'`;
+  const sweep = Effect.andThen(
+    sql`UPDATE belay_sessions SET orphaned_at = now() WHERE orphaned_at IS NULL AND node NOT IN (SELECT id FROM belay_nodes WHERE NOT is_lost)`,
+    sql`DELETE FROM belay_sessions WHERE orphaned_at < now() - interval '30 days'`,
+  );
+  yield* Effect.forkScoped(Effect.repeat(Effect.exit(sweep), Schedule.spaced(timing.sweep)));
 
   /** The node with the fewest sessions. With no database that cannot be told, and it is this one. */
   const roomiest = (): string => {
     const ready = [...leases.members().values()].filter(
-      ({ hasRoom, silentMs }) =>
-        leases.hasDatabase() && hasRoom && silentMs < Duration.toMillis(timing.query),
+      ({ id, hasRoom, silentMs }) =>
+        (avoidedMs.get(id) ?? 0) < clock.currentTimeMillisUnsafe() &&
+        leases.hasDatabase() &&
+        hasRoom &&
+        silentMs < Duration.toMillis(timing.query),
     );
     const [best] = ready.toSorted(
       (one, other) =>
@@ -75,6 +87,12 @@ export const make = Effect.fnUntraced(function* (
 
   return {
     roomiest,
+    /** Gives no new session for a while to a node that has not answered this one. */
+    avoid: (node: string): void =>
+      keepNewest(
+        avoidedMs.set(node, clock.currentTimeMillisUnsafe() + Duration.toMillis(timing.avoidance)),
+        REMEMBERED_NODES,
+      ),
     holds: (name: string): boolean => homes.get(name)?.node === self,
     /** A node that has only just joined may not have been listed yet. */
     isMember: (node: string): Effect.Effect<boolean, Rejection> =>

@@ -52,7 +52,10 @@ const write = (response: RawResponse, bytes: Uint8Array): Effect.Effect<void> =>
   Effect.callback((resume) => void response.write(bytes, () => resume(Effect.void)));
 
 /** Passes HTTP requests to the nodes that hold their sessions, and their responses back. */
-export const make = Effect.fnUntraced(function* (origin: string) {
+export const make = Effect.fnUntraced(function* (
+  origin: string,
+  onSilence: (node: string) => void,
+) {
   const timing = yield* ClusterTiming;
   const limits = yield* Limits;
   const clientOf = yield* Session.client;
@@ -74,7 +77,10 @@ export const make = Effect.fnUntraced(function* (origin: string) {
     const stop = (): void => relaying.interruptUnsafe();
     // Cluster would go on trying for ever.
     const bounded = <E>(asked: Effect.Effect<Batch, E>): Effect.Effect<Batch, E> =>
-      Effect.ensuring(asked, Effect.sync(deadlines.set(silenceMs, stop)));
+      Effect.ensuring(
+        asked,
+        Effect.sync(deadlines.set(silenceMs, () => (onSilence(node), stop()))),
+      );
 
     const relay = Effect.gen(function* () {
       // JSON is held until it is whole, so that a node's end can still be answered for.

@@ -32,6 +32,9 @@ const SKEW_MS = 5 * 60_000;
 /** Messages are bounded by the limits on arguments and results. */
 const UNBOUNDED = { maxPayload: 0 };
 
+const hostOf = ({ host, port }: RunnerAddress): string =>
+  new URL(`ws://${host.includes(":") ? `[${host}]` : host}:${port}`).host;
+
 /** Effect Cluster's sockets between nodes, on belay's own port. Each end proves the secret to the other. */
 export interface Links {
   readonly upgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
@@ -40,17 +43,32 @@ export interface Links {
 
 export const makeLinks = Effect.fnUntraced(function* (
   secret: ClusterSecret,
+  address: RunnerAddress,
 ): Effect.fn.Return<Links> {
   const arrivals = yield* Queue.unbounded<WebSocket>();
-  const proves = (proof: unknown, side: string, challenge: unknown): boolean =>
-    sha256(String(proof)) === sha256(secret.sign(side, challenge));
+  const proves = (proof: unknown, ...words: ReadonlyArray<unknown>): boolean =>
+    sha256(String(proof)) === sha256(secret.sign(...words));
+  // A proof names the node that it is for and opens one link, so whoever comes by it can do nothing with it.
+  const self = hostOf(address);
+  const spent = new Set<string>();
+  const isFresh = (challenge: string): boolean =>
+    Math.abs(Date.now() - Number.parseInt(challenge)) < SKEW_MS;
+  const admits = ({ headers }: IncomingMessage): boolean => {
+    const challenge = String(headers[CHALLENGE]);
+    if (
+      !isFresh(challenge) ||
+      spent.has(challenge) ||
+      !proves(headers[PROOF], "caller", self, challenge)
+    )
+      return false;
+    for (const old of spent.add(challenge)) if (!isFresh(old)) spent.delete(old);
+    return true;
+  };
 
   const server = new WebSocketServer({
     ...UNBOUNDED,
     noServer: true,
-    verifyClient: ({ req: { headers } }: { req: IncomingMessage }) =>
-      Math.abs(Date.now() - Number.parseInt(String(headers[CHALLENGE]))) < SKEW_MS &&
-      proves(headers[PROOF], "caller", headers[CHALLENGE]),
+    verifyClient: ({ req }: { req: IncomingMessage }) => admits(req),
   }).on("headers", (lines, { headers }) =>
     lines.push(`${PROOF}: ${secret.sign("listener", headers[CHALLENGE])}`),
   );
@@ -59,7 +77,10 @@ export const makeLinks = Effect.fnUntraced(function* (
     const challenge = `${Date.now()} ${randomUUID()}`;
     const socket = new WebSocket(url, {
       ...UNBOUNDED,
-      headers: { [CHALLENGE]: challenge, [PROOF]: secret.sign("caller", challenge) },
+      headers: {
+        [CHALLENGE]: challenge,
+        [PROOF]: secret.sign("caller", new URL(url).host, challenge),
+      },
     });
     socket
       .on("error", () => {})

@@ -28,7 +28,6 @@ const Synced = Schema.Struct({
 /**
  * Tokens, sign-ins, pins and the emergency stop are the database's, and each node's state folder has a
  * copy. So commands change them as on one machine, and a node needs no database to serve a call.
- 
  */
 export const make = Effect.fnUntraced(function* (stateFolder: string, secret: ClusterSecret) {
   const sql = yield* SqlClient;
