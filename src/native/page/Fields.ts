@@ -56,10 +56,15 @@ export const focus = (
   return { kind, hadFocus };
 };
 
+/** Whether the text has been taken. Otherwise it is still to be inserted. */
 export const paste = (element: Element, text: string): boolean => {
   const data = new DataTransfer();
   data.setData("text/plain", text);
-  return sendClipboard(fieldOfEditor(element) ?? element, "paste", data);
+  const before = getSelection()?.anchorNode;
+  if (sendClipboard(fieldOfEditor(element) ?? element, "paste", data)) return true;
+  // Some editors move the caret to a hidden field to catch a paste, and come back with the text at once.
+  // Inserted any later than the browser would, it would be there twice.
+  return getSelection()?.anchorNode !== before && document.execCommand("insertText", false, text);
 };
 
 let strays = 0;

@@ -1,29 +1,14 @@
 import * as Effect from "effect/Effect";
-import { keepNewest } from "../../internal/Collections.ts";
-import { nearest } from "../../internal/Format.ts";
-import { fitsTemplate } from "../../internal/Globs.ts";
-import { isPageUri, isVisibleTo, pagesOf } from "../../protocol/Apps.ts";
+import { isVisibleTo } from "../../protocol/Apps.ts";
 import { type CallError, NotFound } from "../../protocol/Errors.ts";
-import { itemsWith } from "../../protocol/json/LazyJson.ts";
-import { isObject, type JsonObject } from "../../protocol/Json.ts";
-import type { ListKind } from "../../protocol/Mcp.ts";
-import { couldOwn } from "../../protocol/WireNames.ts";
-import type { ExtensionMethod, Provider, Request, SessionContext, Watcher } from "./Capability.ts";
+import type { JsonObject } from "../../protocol/Json.ts";
+import type { ExtensionMethod, Provider, Request, Watcher } from "./Capability.ts";
 import type { Catalog, Member } from "./Catalog.ts";
-import type { CatalogEntry } from "./CatalogEntry.ts";
 import { showsPages } from "./ClientHandle.ts";
-import type { ToolNote } from "./ExposedTools.ts";
+import type { Finder, Place, Sought } from "./Finder.ts";
 import { namespaceOf, resolveNamespace } from "./Namespaces.ts";
-import { findHeld, findWithheld, resolveAlias, type Snapshot } from "./Snapshot.ts";
 
-const REMEMBERED_LINKS = 4096;
-const LONGEST_LINK = 2048;
-const LINKS_READ_BYTES = 512 * 1024;
-
-export interface Route {
-  readonly capability: string;
-  /** The tool's or prompt's own name, or the resource's URI. */
-  readonly name: string;
+export interface Route extends Place {
   /** `capability.name`. */
   readonly label: string;
   readonly heedsStop: boolean;
@@ -33,10 +18,7 @@ export interface Route {
   readonly request: Request;
 }
 
-interface Wanted {
-  readonly session: SessionContext;
-  readonly onDelay: (capability: string) => void;
-  readonly capability?: string | undefined;
+interface Wanted extends Sought {
   readonly meta?: JsonObject | undefined;
   readonly isFromModel?: boolean | undefined;
 }
@@ -48,23 +30,21 @@ export interface Completion {
   readonly params: JsonObject;
 }
 
-type Place = Pick<Route, "capability" | "name">;
-
-/** Finds the capability that a name or URI belongs to. */
+/** Turns what a client asks for into a request to one capability. */
 export class Router {
   readonly #catalog: Catalog;
-  /** Tools link to resources that are in no list. Keyed by session and URI, oldest first. */
-  readonly #links = new Map<string, string>();
+  readonly #finder: Finder;
 
-  constructor(catalog: Catalog) {
+  constructor(catalog: Catalog, finder: Finder) {
     this.#catalog = catalog;
+    this.#finder = finder;
   }
 
   tool(name: string, args: unknown, wanted: Wanted): Effect.Effect<Route, CallError> {
     const mayBePage = wanted.isFromModel !== true && showsPages(wanted.session.caller);
     const ofPage =
-      mayBePage && wanted.capability === undefined ? this.#findOfPage(name, wanted) : undefined;
-    return Effect.flatMap(ofPage ?? this.#findNamed("tools", name, wanted), (place) =>
+      mayBePage && wanted.capability === undefined ? this.#finder.ofPage(name, wanted) : undefined;
+    return Effect.flatMap(ofPage ?? this.#finder.named("tools", name, wanted), (place) =>
       Effect.flatMap(this.#catalog.member(place.capability), (member) => {
         const { tools, held } = member.entry.seenBy(wanted.session.sessionId).offer;
         const tool = (tools.get(place.name) ?? held.get(place.name))?.original;
@@ -79,14 +59,14 @@ export class Router {
   }
 
   prompt(name: string, args: unknown, wanted: Wanted): Effect.Effect<Route, CallError> {
-    return this.#route(this.#findNamed("prompts", name, wanted), (own) => ({
+    return this.#route(this.#finder.named("prompts", name, wanted), (own) => ({
       method: "prompts/get",
       params: withMeta({ name: own, ...(args !== undefined && { arguments: args }) }, wanted),
     }));
   }
 
   resource(uri: string, wanted: Wanted): Effect.Effect<Route, CallError> {
-    return this.#route(this.#findResource(uri, wanted), (own) => ({
+    return this.#route(this.#finder.resource(uri, wanted), (own) => ({
       method: "resources/read",
       params: withMeta({ uri: own }, wanted),
     }));
@@ -101,7 +81,7 @@ export class Router {
   ): Effect.Effect<Route, CallError> {
     const isAboutUri = typeof params.uri === "string";
     return Effect.map(
-      this.#route(this.#findResource(name, wanted), (uri) => ({
+      this.#route(this.#finder.resource(name, wanted), (uri) => ({
         method,
         params: withMeta(isAboutUri ? { ...params, uri } : params, wanted),
       })),
@@ -146,15 +126,6 @@ export class Router {
     return place && namespaceOf(place.capability, all);
   }
 
-  rememberLinks(sessionId: string, capability: string, { content }: JsonObject): void {
-    for (const block of itemsWith(content, "resource_link", LINKS_READ_BYTES)) {
-      if (!isObject(block) || block.type !== "resource_link") continue;
-      if (typeof block.uri !== "string" || block.uri.length > LONGEST_LINK) continue;
-      this.#links.set(`${sessionId}\0${block.uri}`, capability);
-      keepNewest(this.#links, REMEMBERED_LINKS);
-    }
-  }
-
   #route(
     found: Effect.Effect<Place, CallError>,
     toRequest: (name: string) => Request,
@@ -164,177 +135,6 @@ export class Router {
         route(member, name, toRequest(name)),
       ),
     );
-  }
-
-  /** A page calls tools by the names that its own server gives them, and does not say which that is. */
-  #findOfPage(
-    name: string,
-    { session: { sessionId } }: Wanted,
-  ): Effect.Effect<Place, CallError> | undefined {
-    const listed = this.#catalog.snapshot("tools", sessionId);
-    if (listed.has(name)) return undefined;
-    const tools = [...listed.values()];
-    const withPages = new Set(
-      tools
-        .filter(({ definition }) => pagesOf(definition).length > 0)
-        .map((tool) => tool.capability),
-    );
-    const [only, ...others] = tools.filter(
-      (tool) =>
-        tool.name === name && withPages.has(tool.capability) && isVisibleTo("app", tool.definition),
-    );
-    if (only === undefined || others.length === 0) return only && Effect.succeed(only);
-    const servers = [only, ...others].map(({ capability }) => `"${capability}"`).join(" and ");
-    return new NotFound({
-      kind: "tool",
-      wanted: name,
-      whyWithheld: `${servers} both have it, and a page does not say whose it is. Serve one of them by itself, with a profile`,
-    });
-  }
-
-  #findNamed(
-    kind: "tools" | "prompts",
-    name: string,
-    { session, onDelay, capability: within }: Wanted,
-  ): Effect.Effect<Place, CallError> {
-    const catalog = this.#catalog;
-    const { sessionId } = session;
-    const entries = (): ReadonlyArray<CatalogEntry> => catalog.entries(sessionId);
-    const notFound = (
-      wanted: string,
-      suggestion: string | undefined,
-      withheld: ToolNote | undefined,
-    ): NotFound =>
-      kind === "tools" && withheld !== undefined
-        ? new NotFound({ kind: "tool", wanted, whyWithheld: withheld.reason })
-        : new NotFound({ kind: kind === "tools" ? "tool" : "prompt", wanted, suggestion });
-
-    if (within === undefined) {
-      return this.#find({
-        session,
-        onDelay,
-        kinds: [kind],
-        lookUp: () =>
-          catalog.snapshot(kind, sessionId).get(name) ??
-          (kind === "tools" ? findHeld(entries(), name) : undefined),
-        candidates: () => {
-          const owners = catalog.members
-            .filter(({ entry }) => couldOwn(entry.prefix, name))
-            .toSorted((one, other) => other.entry.prefix.length - one.entry.prefix.length);
-          // A server with no prefix could own any name, and must not hold up others' mistyped ones.
-          return owners.filter(
-            ({ entry }) => entry.prefix !== "" || owners[0]?.entry.prefix === "",
-          );
-        },
-        otherwise: (failure) => {
-          const near = nearest(name, catalog.snapshot(kind, sessionId).keys());
-          return failure ?? notFound(name, near, findWithheld(entries(), name));
-        },
-      });
-    }
-    return Effect.flatMap(catalog.member(within), (member) => {
-      const entry = (): CatalogEntry => member.entry.seenBy(sessionId);
-      const known = (): ReadonlyMap<string, unknown> =>
-        kind === "tools"
-          ? entry().offer.tools
-          : new Map(entry().lists.prompts?.map((prompt) => [prompt.name, prompt]));
-      return this.#find({
-        session,
-        onDelay,
-        kinds: [kind],
-        lookUp: () =>
-          known().has(name) || (kind === "tools" && entry().offer.held.has(name))
-            ? { capability: within, name }
-            : undefined,
-        candidates: () => [member],
-        otherwise: (failure) => {
-          const near = nearest(name, known().keys());
-          const withheld = entry().offer.notes.find(({ tool }) => tool === name);
-          return failure ?? notFound(`${within}.${name}`, near && `${within}.${near}`, withheld);
-        },
-      });
-    });
-  }
-
-  #findResource(
-    uri: string,
-    { session, capability: within }: Wanted,
-  ): Effect.Effect<Place, CallError> {
-    if (within !== undefined) return Effect.succeed({ capability: within, name: uri });
-    const catalog = this.#catalog;
-    const { sessionId } = session;
-    const at = (capability: string | undefined): Place | undefined =>
-      capability === undefined ? undefined : { capability, name: uri };
-    const templates = (): Snapshot<"resourceTemplates"> =>
-      catalog.snapshot("resourceTemplates", sessionId);
-    const lookUp = (): Place | undefined =>
-      resolveAlias(uri, catalog.entries(sessionId)) ??
-      resolveNamespace(uri, catalog.entries(sessionId)) ??
-      at(this.#links.get(`${sessionId}\0${uri}`)) ??
-      catalog.snapshot("resources", sessionId).get(uri) ??
-      templates().get(uri) ??
-      at([...templates().values()].find(({ name }) => fitsTemplate(name, uri))?.capability) ??
-      at(isPageUri(uri) ? pageOwner() : undefined);
-    // A result, or a page itself, may name a page as its server does.
-    const pageOwner = (): string | undefined =>
-      catalog
-        .entries(sessionId)
-        .find(
-          ({ lists, offer }) =>
-            lists.resources?.some((each) => each.uri === uri) ||
-            [...offer.tools.values()].some(({ original }) => pagesOf(original).includes(uri)),
-        )?.name;
-    // A server need not list all that it serves. If only one has resources, it can be asked.
-    // Pages and skills are often in no list, and those of a server that is alone have no namespace.
-    const soleOwner = (): Place | undefined => {
-      const all = catalog.entries(sessionId);
-      const [owner, ...others] = all.filter(
-        ({ lists }) =>
-          (all.length === 1 && /^(ui|skill):/.test(uri)) ||
-          lists.resources?.length ||
-          lists.resourceTemplates?.length,
-      );
-      return at(others.length === 0 ? owner?.name : undefined);
-    };
-    const kinds = ["resources", "resourceTemplates"] as const;
-    const search = { session, kinds, lookUp, candidates: () => catalog.members };
-    const notFound = (): NotFound => new NotFound({ kind: "resource", wanted: uri });
-    return this.#find({
-      ...search,
-      freshness: "cached",
-      otherwise: () =>
-        this.#find({ ...search, lookUp: () => lookUp() ?? soleOwner(), otherwise: notFound }),
-    });
-  }
-
-  /** Looks a name up. If it is missing, asks the candidates for their lists, so that a stale cache refuses nothing. */
-  #find(search: {
-    readonly session: SessionContext;
-    readonly onDelay?: Wanted["onDelay"];
-    readonly kinds: ReadonlyArray<ListKind>;
-    readonly freshness?: "cached";
-    readonly lookUp: () => Place | undefined;
-    readonly candidates: () => ReadonlyArray<Member>;
-    readonly otherwise: (firstFailure: CallError | undefined) => Effect.Effect<Place, CallError>;
-  }): Effect.Effect<Place, CallError> {
-    return Effect.suspend(() => {
-      const place = search.lookUp();
-      if (place !== undefined) return Effect.succeed(place);
-      const { session, freshness = "current" } = search;
-      const failures: Array<CallError | undefined> = [];
-      const candidates = search.candidates();
-      for (const { entry } of candidates) search.onDelay?.(entry.name);
-      const arrivals = candidates
-        .flatMap((member) => search.kinds.map((kind) => ({ member, kind })))
-        .map(({ member, kind }, index) =>
-          this.#catalog.discover(member, kind, freshness, session).pipe(
-            Effect.tapError((error) => Effect.sync(() => (failures[index] = error))),
-            Effect.flatMap(() => Effect.fromNullishOr(search.lookUp())),
-          ),
-        );
-      if (arrivals.length === 0) return search.otherwise(undefined);
-      return Effect.catch(Effect.raceAll(arrivals), () => search.otherwise(failures.find(Boolean)));
-    });
   }
 }
 

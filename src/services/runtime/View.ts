@@ -28,6 +28,7 @@ import type { Catalog, ListListener } from "./Catalog.ts";
 import type { CapabilityInfo, Published } from "./CatalogEntry.ts";
 import { type ClientHandle, showsPages } from "./ClientHandle.ts";
 import type { Continuity } from "./Continuity.ts";
+import { Finder } from "./Finder.ts";
 import { mapUris } from "./Namespaces.ts";
 import { type Completion, type Route, Router } from "./Router.ts";
 import type { Sessions } from "./Sessions.ts";
@@ -161,7 +162,8 @@ export const make = Effect.fnUntraced(function* (
   const context = yield* Effect.context<never>();
   const timing = yield* Timing;
   const limits = yield* Limits;
-  const router = new Router(catalog);
+  const finder = new Finder(catalog);
+  const router = new Router(catalog, finder);
 
   const enter = (
     sessionId: string | undefined,
@@ -237,7 +239,7 @@ export const make = Effect.fnUntraced(function* (
           request.tool,
           request,
           (wanted) => router.tool(request.tool, request.arguments, wanted),
-          ({ capability }, result) => router.rememberLinks(request.sessionId, capability, result),
+          ({ capability }, result) => finder.rememberLinks(request.sessionId, capability, result),
         ),
       readResource: (request) =>
         Effect.map(

@@ -109,3 +109,23 @@ test("a change that the page takes back when its server refuses is reported", as
   // On a slow machine the first reading may come too late to see it.
   expect(statuses(reply)[0]).toMatch(/^(~ click — undone|✗ click — unmet)$/);
 });
+
+test("an editor that catches a paste in a hidden field gets the text once", async () => {
+  const { show, act } = await begin();
+  const { expectTold } =
+    await show(`<div id="body" contenteditable role="textbox" aria-label="Body">old</div>
+    <div id="bin" contenteditable style="opacity: 0"></div><script>
+    body.onpaste = ({ clipboardData }) => {
+      const text = clipboardData.getData("text/plain");
+      bin.focus();
+      queueMicrotask(() => {
+        body.focus();
+        body.textContent = bin.textContent || text;
+        getSelection().collapse(body, 1);
+        setTimeout(() => tell(body.textContent), 300);
+      });
+    };
+  </script>`);
+  await act(set("Body", "new"));
+  await expectTold().toEqual(["new"]);
+});
