@@ -1,4 +1,4 @@
-// The script of `--completions` knows commands and flags. These parts follow it, and ask `belay names`
+// The script of `--completions` knows commands and flags. These parts go around it, and ask `belay names`
 // for the word after a command.
 
 const TAKE_A_SERVER = [
@@ -48,13 +48,35 @@ const fish = `
 complete -c belay -f -n '__fish_seen_subcommand_from ${TAKE_A_SERVER.join(" ")}; and test (count (commandline -opc)) = 2' -a '(belay names (commandline -ct) 2>/dev/null)'
 complete -c belay -f -n '__fish_seen_subcommand_from call; and test (count (commandline -opc)) = 2' -a '(belay names (commandline -ct) 2>/dev/null | string replace -r "^[^.]+\\$" "\\$0.")'`;
 
-const BY_SHELL = new Map([
-  ["bash", bash],
-  ["sh", bash],
-  ["zsh", zsh],
-  ["fish", fish],
+// PowerShell keeps one completer for a command and does not give it back, so the first is caught on its way in.
+const powershell = {
+  before: `function Register-ArgumentCompleter([switch]$Native, $CommandName, $ScriptBlock) { $global:_belay_static = $ScriptBlock }`,
+  after: `
+Remove-Item Function:Register-ArgumentCompleter
+Register-ArgumentCompleter -Native -CommandName belay -ScriptBlock {
+  param($word, $line, $cursor)
+  $done = @($line.CommandElements | Where-Object { $_.Extent.EndOffset -lt $cursor })
+  if ($done.Count -ne 2 -or $word -like '-*' -or "$($done[1])" -cnotmatch '^(call|${TAKE_A_SERVER.join("|")})$') {
+    return & $global:_belay_static $word $line $cursor
+  }
+  belay names "$word" 2>$null | ForEach-Object { if ("$($done[1])" -eq 'call' -and $_ -notlike '*.*') { "$_." } else { $_ } }
+}`,
+};
+
+interface Parts {
+  readonly before?: string;
+  readonly after?: string;
+}
+
+const BY_SHELL = new Map<string, Parts>([
+  ["bash", { after: bash }],
+  ["sh", { after: bash }],
+  ["zsh", { after: zsh }],
+  ["fish", { after: fish }],
+  ["powershell", powershell],
+  ["pwsh", powershell],
 ]);
 
-/** Undefined for a command line that asks for no completions, and for a shell that gets only the first part. */
-export const completingNames = (args: ReadonlyArray<string>): string | undefined =>
-  BY_SHELL.get(/^--completions[ =](\w+)$/.exec(args.join(" "))?.[1] ?? "");
+/** Empty for a command line that asks for no completions. */
+export const completingNames = (args: ReadonlyArray<string>): Parts =>
+  BY_SHELL.get(/^--completions[ =](\w+)$/.exec(args.join(" "))?.[1] ?? "") ?? {};

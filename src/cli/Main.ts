@@ -14,6 +14,9 @@ import { completingNames } from "./Completions.ts";
 import { ExitCode, type Shutdown } from "./Exit.ts";
 import { printError, printLines, warn } from "./render/Terminal.ts";
 
+const printPart = (script: string | undefined): Effect.Effect<void> =>
+  script === undefined ? Effect.void : printLines([script]);
+
 const belay = Command.make("belay").pipe(
   Command.withDescription("One supervised runtime for an AI agent's tools"),
 );
@@ -69,12 +72,12 @@ export const main = (
   commandsFor(args).pipe(
     Effect.map((commands) => Command.withSubcommands(belay, commands)),
     Effect.flatMap((command) =>
-      Command.runWith(command, { version: IMPLEMENTATION.version })(args),
+      Effect.andThen(
+        printPart(completingNames(args).before),
+        Command.runWith(command, { version: IMPLEMENTATION.version })(args),
+      ),
     ),
-    Effect.andThen(() => {
-      const script = completingNames(args);
-      return script === undefined ? Effect.void : printLines([script]);
-    }),
+    Effect.andThen(printPart(completingNames(args).after)),
     Effect.as(ExitCode.done),
     Effect.catch((error): Effect.Effect<ExitCode> => {
       if (error._tag === "ShowHelp")

@@ -1,23 +1,7 @@
-import { execFileSync } from "node:child_process";
-import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { CLI, inProject, Workspace } from "../support/Workspace.ts";
-
-/** Runs a script in bash, with belay on the PATH. */
-const shellIn = (workspace) => {
-  mkdirSync(workspace.path("bin"));
-  writeFileSync(
-    workspace.path("bin/belay"),
-    `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`,
-  );
-  chmodSync(workspace.path("bin/belay"), 0o755);
-  const env = {
-    ...workspace.withDaemon().env,
-    PATH: `${workspace.path("bin")}:${process.env.PATH}`,
-  };
-  return (script) =>
-    execFileSync("bash", ["-c", script], { env, cwd: workspace.folder, encoding: "utf8" });
-};
+import { shellIn } from "../support/Shell.ts";
+import { inProject, Workspace } from "../support/Workspace.ts";
 
 test("bash completes commands, servers and tools, and no name that it would run", () => {
   const tools = ["echo", "pid", "e$(touch made)", "e;x"].map((name) => ({

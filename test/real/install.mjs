@@ -56,11 +56,14 @@ const APPLICATIONS = [
   "geany",
   "gnumeric",
   "iproute2",
+  "zsh",
+  "fish",
 ];
 
 const PYTHON = ["python=3.12.15", "mcp=1.28.1"];
 // DBHub needs a newer Node than belay does.
 const CONDA = [...PYTHON, "mcp-server-fetch=2025.4.7", "nodejs=24.16.0"];
+const POWERSHELL = ["powershell=7.6.6"];
 const NGINX = ["nginx=1.31.1"];
 // Apart, because it needs a newer httpx than the fetch server takes.
 const FASTMCP = [...PYTHON, "fastmcp=3.1.0"];
@@ -72,6 +75,7 @@ export const launcherFolder = (name) =>
   name === "uv" ? join(folderOf(UV), "bin") : join(folderOf(LAUNCHERS[name]), "node_modules/.bin");
 export const shellBin = join(folderOf(SHELL), "node_modules/.bin/mcp-server-commands");
 export const giteaBin = join(folderOf(GITEA), "bin/gitea");
+export const pwshBin = join(folderOf(POWERSHELL), "bin/pwsh");
 export const nginxBin = join(folderOf(NGINX), "bin/nginx");
 export const condaBin = (name) => join(folderOf(CONDA), "bin", name);
 export const fastmcpBin = (name) => join(folderOf(FASTMCP), "bin", name);
@@ -94,6 +98,7 @@ export default function setUp() {
   ensure(WIDGETS, withNpm("omit"));
   ensure(GITEA, withConda);
   ensure(NGINX, withConda);
+  ensure(POWERSHELL, withConda);
   for (const packages of Object.values(LAUNCHERS)) ensure(packages, withScripts);
   ensure(UV, withConda);
   ensure(SHELL, withNpm("omit"));
