@@ -30,9 +30,11 @@ const journal = async (workspace) =>
 const remote = async (rest) => {
   const workspace = new Workspace();
   const env = { LEDGER: workspace.path("ledger") };
-  const url = await printedUrl(
-    workspace.spawn(["--http"], { command: [process.execPath, EXTENSIONS_SERVER], env }),
-  );
+  workspace.server = workspace.spawn(["--http"], {
+    command: [process.execPath, EXTENSIONS_SERVER],
+    env,
+  });
+  const url = await printedUrl(workspace.server);
   return workspace.configure({ mcpServers: { s: { url } }, ...rest });
 };
 
@@ -99,6 +101,20 @@ test("a task outlasts its client's belay, and is found only where it may be seen
   const [key] = Object.keys((await reaching(second, task, "input_required")).inputRequests);
   await second.ask("tasks/update", { taskId: task.taskId, inputResponses: { [key]: YES } });
   expect((await reaching(second, task, "completed")).createdAt).toBe(task.createdAt);
+  expect([workspace.ledger("call").length, workspace.ledger("cancel").length]).toEqual([1, 0]);
+});
+
+test("a task whose server does not answer is not denied, and is found once it does", async () => {
+  const workspace = await remote();
+  const first = serveModern(workspace);
+  const task = await first.ask("tools/call", { name: "s__confirm_delete" });
+  first.child.stdin.end();
+  await first.child.ended;
+  workspace.server.kill("SIGSTOP");
+  const second = serveModern(workspace);
+  expect((await second.ask("tasks/get", task)).message).toContain("may still be running");
+  workspace.server.kill("SIGCONT");
+  await reaching(second, task, "input_required");
   expect([workspace.ledger("call").length, workspace.ledger("cancel").length]).toEqual([1, 0]);
 });
 
