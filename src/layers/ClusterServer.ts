@@ -23,6 +23,7 @@ import type { Clustering } from "./HttpServer.ts";
 
 interface Options extends Pick<ClusterNode.Options, "config" | "stateFolder" | "warn"> {
   readonly url: string;
+  readonly password: string | undefined;
   readonly secret: string;
   /** With no port it is the one that the server listens on. */
   readonly advertise: { readonly host: string; readonly port: number | undefined };
@@ -47,6 +48,7 @@ export const connectCluster = Effect.fnUntraced(function* (options: Options) {
   const database = yield* Layer.build(
     PgClient.layer({
       url: Redacted.make(options.url),
+      password: options.password === undefined ? undefined : Redacted.make(options.password),
       applicationName: "belay",
       connectTimeout: timing.probe,
     }),

@@ -154,6 +154,25 @@ describe.skipIf(!inject("hasDesktop"))("a cluster", () => {
     expect((await get("one", "unheard-of")).message).toContain("may still be running");
   });
 
+  test("PGPASSWORD serves each form of URL that has no password", async () => {
+    const { add, database } = await startCluster(Workspace.with({}), 0);
+    const PGPASSWORD = "p@ss/ w%rd é";
+    database.sql(`CREATE ROLE ann SUPERUSER LOGIN PASSWORD '${PGPASSWORD}'`);
+    const { port } = new URL(database.url);
+    const url = `postgres://ann@127.0.0.1:${port}/postgres`;
+    await add({ url, env: { PGPASSWORD } });
+    await add({
+      url: `postgres:///postgres?host=127.0.0.1&port=${port}&user=ann`,
+      env: { PGPASSWORD },
+    });
+    await add({
+      url: url.replace("@", `:${encodeURIComponent(PGPASSWORD)}@`),
+      env: { PGPASSWORD: "another" },
+    });
+    await expect(add({ url })).rejects.toThrow("password");
+    expect(database.sql("SELECT count(*) FROM belay_nodes")).toBe("3");
+  });
+
   test("old names and tasks are removed, and a new database gets what the nodes have", async () => {
     const workspace = Workspace.with({ s: {} });
     const { add, database, envOf } = await startCluster(workspace, 0);

@@ -76,32 +76,6 @@ describe.skipIf(!inject("hasDesktop"))("a cluster", () => {
     },
   );
 
-  test("a node that is asked to stop finishes its calls, and takes no new sessions", async () => {
-    const workspace = Workspace.with({ s: { entry: { callTimeoutMs: 3000 } } });
-    const {
-      nodes: [first],
-      add,
-      holderOf,
-    } = await startCluster(workspace, 1);
-    await call(first, named("one"), "s__pid");
-    const second = await add();
-    const running = call(second, named("one"), "s__hang");
-    await expect.poll(() => workspace.ledger("call")).toHaveLength(2);
-    first.child.kill("SIGTERM");
-    await sleep(1500);
-    for (let time = 0; time < 3; time++)
-      expect(holderOf((await begin(second))["mcp-session-id"])).toBe(second);
-    expect((await running).reason).toBe("DeadlineExceeded");
-    expect(await first.child.ended).toBe(0);
-    await sleep(1000);
-    expect((await call(second, named("one"), "s__pid")).reason).toBe("StateLost");
-    await fetch(second.url, {
-      method: "DELETE",
-      headers: { ...named("one"), authorization: `Bearer ${TOKEN}` },
-    });
-    expect((await call(second, named("one"), "s__pid")).delivery).toBe("completed");
-  });
-
   test("a wrong secret joins nothing, another configuration is said, and a token has a rate limit", async () => {
     const workspace = Workspace.with(
       { s: { entry: { inheritEnv: true } } },

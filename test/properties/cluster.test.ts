@@ -6,6 +6,8 @@ import { entityId, Session } from "../../src/services/gateway/cluster/Messages.t
 import { sendJson } from "../../src/services/gateway/http/SseWriter.ts";
 import { forAll, pick } from "../support/Property.ts";
 
+const token = { name: "ann", sha256: "" };
+
 const messages = Arbitrary.array(
   Arbitrary.all({
     kind: pick("Send", "Send", "Close"),
@@ -37,7 +39,15 @@ test("2. a request that a node is sent again, in any order, is served once at mo
       const name = `${origin} ${number}`;
       if (!first.has(name)) first.set(name, kind);
       const asked = Effect.runPromise(
-        client[kind]({ origin, number, method: "POST", headers: { name }, body: "" }),
+        client[kind]({
+          origin,
+          number,
+          token,
+          pieces: 0,
+          method: "POST",
+          headers: { name },
+          body: "",
+        }),
       );
       pending.push(
         asked.then(
@@ -70,6 +80,8 @@ test("an answer that is whole takes one round trip", async () => {
       clientOf(entityId("default", "s")).Send({
         origin: "a",
         number: 1,
+        token,
+        pieces: 0,
         method: "POST",
         headers: {},
         body: "",

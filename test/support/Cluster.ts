@@ -16,17 +16,10 @@ export const startCluster = async (workspace, count, network) => {
     BELAY_CLUSTER_SECRET: SECRET,
   });
   let made = 0;
-  const add = async ({ env: more, url = database.url } = {}) => {
+  const add = async ({ env: more, url = database.url, flags: given = ["--port", "0"] } = {}) => {
     const env = { ...envOf(`node-${++made}`), ...more };
     const host = await network?.addHost();
-    const flags = [
-      "--port",
-      "0",
-      "--json",
-      "--cluster",
-      url,
-      ...(host ? ["--host", host.address] : []),
-    ];
+    const flags = [...given, "--json", "--cluster", url, ...(host ? ["--host", host.address] : [])];
     const child = workspace.spawn(["serve", "--http", ...flags], {
       env,
       command: [...(host?.enter ?? []), process.execPath, CLI],

@@ -1,6 +1,6 @@
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, chownSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { chownSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
@@ -25,7 +25,10 @@ export const startPostgres = async ({ address = "127.0.0.1", enter = [] } = {}) 
     return how(command, rest, { cwd: folder, env: { PATH: process.env.PATH }, stdio: "ignore" });
   };
   run(execFileSync, "initdb", "-U", "test", "-E", "UTF8", "-N");
-  appendFileSync(join(folder, "pg_hba.conf"), "host all all samenet trust\n");
+  writeFileSync(
+    join(folder, "pg_hba.conf"),
+    "host all test samenet trust\nhost all all samenet scram-sha-256\n",
+  );
   const port = await freePort();
   const url = `postgres://test:test@${address}:${port}/postgres?sslmode=disable`;
   let stop;

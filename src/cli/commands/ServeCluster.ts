@@ -25,12 +25,11 @@ export const connect = Effect.fnUntraced(function* (
     return yield* wrongUsage(
       `Set BELAY_CLUSTER_SECRET to the same ${SHORTEST_SECRET} or more random characters on every node.`,
     );
-  // A command line is there for every user of the machine to read.
-  database.password ||= encodeURIComponent(PGPASSWORD ?? "");
-  [secret, database.password, PGPASSWORD ?? ""].forEach(noteSecret);
+  const inUrl = database.password || (database.searchParams.get("password") ?? "");
+  [secret, inUrl, PGPASSWORD ?? ""].forEach(noteSecret);
   const [, inBrackets, name = inBrackets, port] =
     /^(?:\[(.+)\]|([^:/\s]+)):(\d{1,5})$/.exec(advertise ?? "") ?? [];
-  if (advertise !== undefined && name === undefined)
+  if (advertise !== undefined && !(Number(port) > 0 && Number(port) < 65_536))
     return yield* wrongUsage("--advertise takes HOST:PORT.");
   if (["0.0.0.0", "::"].includes(name ?? host))
     return yield* wrongUsage(
@@ -39,6 +38,8 @@ export const connect = Effect.fnUntraced(function* (
   return yield* Effect.mapError(
     connectCluster({
       url: database.href,
+      // A command line is there for every user of the machine to read.
+      password: inUrl === "" ? PGPASSWORD : undefined,
       secret,
       warn,
       config,

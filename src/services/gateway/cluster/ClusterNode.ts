@@ -1,18 +1,16 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
-import type { IncomingHttpHeaders } from "node:http";
-import * as Clock from "effect/Clock";
+
 import { RunnerAddress } from "effect/cluster/RunnerAddress";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { InFlight } from "../../../internal/Collections.ts";
 import { sha256 } from "../../../internal/Digest.ts";
 import { orNothing } from "../../../internal/OrNothing.ts";
 import { fileStamp } from "../../../native/files/Files.ts";
-import { limitPassed } from "../../../protocol/Errors.ts";
 import { Limits } from "../../../protocol/Limits.ts";
-import { MODERN_REVISION } from "../../../protocol/Mcp.ts";
-import { REVISION_HEADER, SESSION_HEADER } from "../../../protocol/McpHeaders.ts";
+
 import type { Control, ControlAnswers } from "../../../protocol/Reports.ts";
 import type { RpcError } from "../../../protocol/Transport.ts";
 import { askBrokers, relayHeldCalls } from "../../access/ApprovalBroker.ts";
@@ -20,17 +18,17 @@ import type { Config } from "../../config/Config.ts";
 import { DEFAULT_MAX_BYTES } from "../../observers/journal/Journal.ts";
 import { journalFolder } from "../../observers/journal/JournalWriter.ts";
 import { Runtime } from "../../runtime/Runtime.ts";
-import { bearerOf, reject } from "../http/Authentication.ts";
+
 import type { Front, HttpServer } from "../http/HttpServer.ts";
-import { noSuchSession } from "../http/McpRoute.ts";
+
 import { clusterControl } from "./ClusterControl.ts";
 import * as Directory from "./Directory.ts";
-import { type Answer, exchangesLayer } from "./Exchanges.ts";
+import { exchangesLayer, type FetchedResponse } from "./Exchanges.ts";
 import * as Forwarding from "./Forwarding.ts";
 import * as Leases from "./Leases.ts";
 import { makeLinks, runnerLayer } from "./Links.ts";
 import { ENTITY_OPTIONS, entityId, Node } from "./Messages.ts";
-import { rateLimit } from "./RateLimit.ts";
+import * as Routing from "./Routing.ts";
 import type { ClusterSecret } from "./Secret.ts";
 import { shareJournal } from "./SharedJournal.ts";
 import { ClusterTiming } from "./Timing.ts";
@@ -43,18 +41,6 @@ export interface Options {
   readonly stateFolder: string;
   readonly warn: (message: string) => void;
 }
-
-/** How a request names its session: by an id, which begins with its node's, or by a name. With neither it begins one. */
-const sessionOf = (
-  headers: IncomingHttpHeaders,
-): { readonly id?: string; readonly name?: string } => {
-  const isModern = headers[REVISION_HEADER] === MODERN_REVISION;
-  const [id, name] = [headers[SESSION_HEADER], headers["belay-session"]];
-  if (id !== undefined && !isModern) return { id: String(id) };
-  return name === undefined && !isModern
-    ? {}
-    : { name: sha256(JSON.stringify([bearerOf(headers), name])) };
-};
 
 const digestOf = (path: string): (() => string) => {
   let known = { stamp: "", digest: "" };
@@ -74,7 +60,7 @@ export const join = Effect.fnUntraced(function* (
 ) {
   const timing = yield* ClusterTiming;
   const limits = yield* Limits;
-  const clock = yield* Clock.Clock;
+
   const runtime = yield* Runtime;
   const self = randomBytes(8).toString("hex");
   const runnerAddress = RunnerAddress.make(address);
@@ -92,20 +78,18 @@ export const join = Effect.fnUntraced(function* (
       () => Effect.undefined,
     );
 
+  const hasRoom = (): boolean => !server.isDraining() && runtime.leases.all.size < limits.sessions;
   const place = `${address.host}:${address.port}`;
   const configuration = digestOf(config.path);
   const leases = yield* Leases.make({
     id: self,
     address: place,
     warn,
-    report: () => {
-      const sessions = runtime.leases.all.size;
-      return {
-        sessions,
-        configuration: configuration(),
-        hasRoom: !server.isDraining() && sessions < limits.sessions,
-      };
-    },
+    report: () => ({
+      sessions: runtime.leases.all.size,
+      configuration: configuration(),
+      hasRoom: hasRoom(),
+    }),
     ask: (node) => askNode(node, (client) => client.Condition()),
     onLapse: Effect.suspend(() =>
       Effect.forEach([...runtime.leases.all.keys()], runtime.abortSession, {
@@ -121,28 +105,26 @@ export const join = Effect.fnUntraced(function* (
     ),
   );
 
-  const forward = yield* Effect.provideContext(Forwarding.make(self, directory.avoid), runner);
-
-  const answerHere: Answer = Effect.fnUntraced(function* (request, response) {
-    const { name } = sessionOf(request.headers);
-    const home = name === undefined ? undefined : yield* directory.homeOf(name);
-    if (!leases.isServing() || (home?.node ?? self) !== self)
-      return yield* reject(
-        503,
-        "The node that holds this session is cut off from its cluster. Nothing was sent.",
-      );
-    yield* server.answerHere(request, response, {
-      idPrefix: `${self}.`,
-      hasMoved: home?.hasMoved === true,
-    });
+  const forwarding = yield* Effect.provideContext(
+    Forwarding.make(self, leases.noteSilence),
+    runner,
+  );
+  const { answerHere, route } = yield* Routing.make({
+    self,
+    server,
+    leases,
+    directory,
+    forwarding,
+    hasRoom,
   });
+  const unfetched = new InFlight<string, FetchedResponse>();
 
   const condition = Effect.sync(() => ({
     hasDatabase: leases.hasDatabase(),
     isServing: leases.isServing(),
   }));
   const entities = Layer.merge(
-    exchangesLayer(answerHere),
+    exchangesLayer(answerHere, unfetched),
     Node.toLayer(
       {
         Condition: () => condition,
@@ -179,24 +161,22 @@ export const join = Effect.fnUntraced(function* (
     ),
   );
 
-  const allows = rateLimit(limits.tokenRequestsPerSecond, () => clock.currentTimeMillisUnsafe());
+  const leave = Effect.gen(function* () {
+    forwarding.close();
+    yield* leases.leave;
+    if (leases.others().length === 0) return;
+    yield* Effect.sleep(timing.farewell);
+    yield* Effect.timeoutOption(
+      Effect.repeat(Effect.sleep(timing.exitGrace), { while: () => unfetched.size > 0 }),
+      timing.nodeSilence,
+    );
+  });
   const front: Front = {
+    route,
+    leave,
     upgrade: links.upgrade,
     isServing: leases.isServing,
-    route: Effect.fnUntraced(function* (request, response, token) {
-      if (!allows(token.sha256))
-        return yield* reject(429, limitPassed("tokenRequestsPerSecond", limits).message, {
-          "retry-after": "1",
-        });
-      const { id, name } = sessionOf(request.headers);
-      const node =
-        name === undefined
-          ? (id?.split(".")[0] ?? directory.roomiest())
-          : (yield* directory.homeOf(name)).node;
-      if (node === self) return yield* answerHere(request, response);
-      if (id !== undefined && !(yield* directory.isMember(node))) return yield* noSuchSession();
-      yield* forward(node, name ?? sha256(id ?? ""), request, response);
-    }),
+    hasCalls: forwarding.hasCalls,
   };
   const control = clusterControl(ownControl, leases.others, (node, method, params) =>
     Effect.map(

@@ -30,6 +30,10 @@ const MIGRATIONS = {
     (sql) => sql`CREATE TABLE belay_tasks (key text PRIMARY KEY, record bytea NOT NULL,
       saved_at timestamptz NOT NULL DEFAULT now())`,
   ),
+  "3_claims": Effect.flatMap(
+    SqlClient,
+    (sql) => sql`ALTER TABLE belay_sessions ADD claim text NOT NULL DEFAULT md5(random()::text)`,
+  ),
 };
 
 /** Brings the tables up to date, and checks that this node belongs here. */

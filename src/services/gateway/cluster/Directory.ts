@@ -1,20 +1,21 @@
-import * as Clock from "effect/Clock";
+import { randomUUID } from "node:crypto";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Schedule from "effect/Schedule";
 import { SqlClient } from "effect/sql/SqlClient";
 import { keepNewest } from "../../../internal/Collections.ts";
 import { reject, type Rejection } from "../http/Authentication.ts";
-import type { Leases } from "./Leases.ts";
+import type { Leases, Member } from "./Leases.ts";
 import { ClusterTiming } from "./Timing.ts";
 
 const REMEMBERED_NAMES = 100_000;
-const REMEMBERED_NODES = 1024;
 
 export interface Home {
   readonly node: string;
-  /** Whether a node that is gone had a session of this name. */
+  /** Whether a session of this name has lost its state at another node. */
   readonly hasMoved: boolean;
+  /** New each time that the name is given to a node. */
+  readonly claim: string;
 }
 
 const unsure = (): Rejection =>
@@ -31,10 +32,10 @@ export const make = Effect.fnUntraced(function* (
 ) {
   const sql = yield* SqlClient;
   const timing = yield* ClusterTiming;
-  const clock = yield* Clock.Clock;
+
   const homes = new Map<string, Home>();
-  /** Until when. Such a node may well reach the database, and so seem to have room. */
-  const avoidedMs = new Map<string, number>();
+  /** The claims that this node has handed on. It never serves them, whatever a late answer of the database says. */
+  const renounced = new Set<string>();
   // A name is kept for a month after its node, so that a client that comes back is told of its loss.
   const sweep = Effect.andThen(
     sql`UPDATE belay_sessions SET orphaned_at = now() WHERE orphaned_at IS NULL AND node NOT IN (SELECT id FROM belay_nodes WHERE NOT is_lost)`,
@@ -42,16 +43,19 @@ export const make = Effect.fnUntraced(function* (
   );
   yield* Effect.forkScoped(Effect.repeat(Effect.exit(sweep), Schedule.spaced(timing.sweep)));
 
-  /** The node with the fewest sessions. With no database that cannot be told, and it is this one. */
-  const roomiest = (): string => {
-    const ready = [...leases.members().values()].filter(
+  /** With no database that cannot be told, and there are none. */
+  const withRoom = (): Array<Member> =>
+    [...leases.members().values()].filter(
       ({ id, hasRoom, silentMs }) =>
-        (avoidedMs.get(id) ?? 0) < clock.currentTimeMillisUnsafe() &&
         leases.hasDatabase() &&
         hasRoom &&
-        silentMs < Duration.toMillis(timing.query),
+        silentMs < Duration.toMillis(timing.query) &&
+        !leases.isUnreachable(id),
     );
-    const [best] = ready.toSorted(
+
+  /** The node with the fewest sessions, or else this one. */
+  const roomiest = (): string => {
+    const [best] = withRoom().toSorted(
       (one, other) =>
         one.sessions - other.sessions || Number(other.id === self) - Number(one.id === self),
     );
@@ -60,17 +64,22 @@ export const make = Effect.fnUntraced(function* (
     return best?.id ?? self;
   };
 
-  const enter = (name: string): Effect.Effect<Home, unknown> => {
+  /** A name stays where it is, unless its node is gone or has renounced this claim. */
+  const enter = (name: string, from: Home | undefined): Effect.Effect<Home, unknown> => {
     const isGone = sql`NOT EXISTS (SELECT 1 FROM belay_nodes WHERE id = old.node AND NOT is_lost)`;
-    return sql<Home>`INSERT INTO belay_sessions AS old (name, node) VALUES (${name}, ${roomiest()})
-      ON CONFLICT (name) DO UPDATE SET node = excluded.node, has_moved = true, orphaned_at = NULL WHERE ${isGone}`.pipe(
+    return sql`INSERT INTO belay_sessions AS old (name, node, claim) VALUES (${name}, ${roomiest()}, ${randomUUID()})
+      ON CONFLICT (name) DO UPDATE SET node = excluded.node, claim = excluded.claim, orphaned_at = NULL,
+      has_moved = ${from?.hasMoved === true} OR ${isGone} WHERE old.claim = ${from?.claim ?? "none"} OR ${isGone}`.pipe(
       Effect.andThen(
-        sql<Home>`SELECT node, has_moved AS "hasMoved" FROM belay_sessions WHERE name = ${name}`,
+        sql<Home>`SELECT node, has_moved AS "hasMoved", claim FROM belay_sessions WHERE name = ${name}`,
       ),
       Effect.flatMap(([home]) => Effect.fromNullishOr(home)),
       Effect.timeout(timing.query),
     );
   };
+
+  const isRenounced = (home: Home | undefined): boolean =>
+    home?.node === self && renounced.has(home.claim);
 
   const askNodes = (name: string): Effect.Effect<Home, Rejection> =>
     Effect.mapError(
@@ -78,7 +87,7 @@ export const make = Effect.fnUntraced(function* (
         Array.from(leases.members().keys(), (node) =>
           Effect.as(
             Effect.filterOrFail(holds(node, name), (isThere) => isThere),
-            { node, hasMoved: false },
+            { node, hasMoved: false, claim: "" },
           ),
         ),
       ),
@@ -87,13 +96,19 @@ export const make = Effect.fnUntraced(function* (
 
   return {
     roomiest,
-    /** Gives no new session for a while to a node that has not answered this one. */
-    avoid: (node: string): void =>
-      keepNewest(
-        avoidedMs.set(node, clock.currentTimeMillisUnsafe() + Duration.toMillis(timing.avoidance)),
-        REMEMBERED_NODES,
-      ),
-    holds: (name: string): boolean => homes.get(name)?.node === self,
+    hasRoomElsewhere: (): boolean => withRoom().some(({ id }) => id !== self),
+    holds: (name: string): boolean =>
+      homes.get(name)?.node === self && !isRenounced(homes.get(name)),
+    /** Has the next `homeOf` give away a name that has no session here. */
+    renounce: (name: string, home: Home, hasLostState: boolean): void => {
+      keepNewest(renounced.add(home.claim), REMEMBERED_NAMES);
+      homes.set(name, { ...home, hasMoved: home.hasMoved || hasLostState });
+    },
+    /** Only this node knows what it holds. Of others it may have heard what is no longer so. */
+    doubt: (name: string): void => {
+      if (homes.get(name)?.node !== self) homes.delete(name);
+    },
+    isRenounced,
     /** A node that has only just joined may not have been listed yet. */
     isMember: (node: string): Effect.Effect<boolean, Rejection> =>
       leases.members().has(node)
@@ -104,14 +119,15 @@ export const make = Effect.fnUntraced(function* (
           }),
     homeOf: (name: string): Effect.Effect<Home, Rejection> => {
       const known = homes.get(name);
-      if (known !== undefined && leases.members().has(known.node)) return Effect.succeed(known);
-      return Effect.map(
-        Effect.catchCause(enter(name), () => askNodes(name)),
-        (home) => {
-          keepNewest(homes.set(name, home), REMEMBERED_NAMES);
-          return home;
-        },
+      const from = isRenounced(known) ? known : undefined;
+      if (known !== undefined && from === undefined && leases.members().has(known.node))
+        return Effect.succeed(known);
+      return Effect.tap(
+        Effect.catchCause(enter(name, from), () => askNodes(name)),
+        (home) => Effect.sync(() => keepNewest(homes.set(name, home), REMEMBERED_NAMES)),
       );
     },
   };
 });
+
+export type Directory = Effect.Success<ReturnType<typeof make>>;

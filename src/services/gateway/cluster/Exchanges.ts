@@ -1,4 +1,4 @@
-import { Readable, Writable } from "node:stream";
+import { Writable } from "node:stream";
 import * as Clock from "effect/Clock";
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
@@ -8,7 +8,8 @@ import * as Layer from "effect/Layer";
 import * as Deadlines from "../../../actor/Deadlines.ts";
 import { InFlight, keepNewest } from "../../../internal/Collections.ts";
 import { type Rejection, sendFailure } from "../http/Authentication.ts";
-import type { RawRequest } from "../http/RequestBody.ts";
+import type { TokenHolder } from "../http/McpRoute.ts";
+import { type RawRequest, requestOf } from "../http/RequestBody.ts";
 import type { RawResponse } from "../http/SseWriter.ts";
 import {
   type Batch,
@@ -17,6 +18,7 @@ import {
   type Read,
   type Send,
   Session,
+  type Write,
 } from "./Messages.ts";
 import { ClusterTiming } from "./Timing.ts";
 
@@ -42,7 +44,7 @@ class Seen {
 }
 
 /** A response that another node fetches, in batches. Each batch can be fetched again until the next is. */
-class FetchedResponse extends Writable implements RawResponse {
+export class FetchedResponse extends Writable implements RawResponse {
   readonly hasNews = Latch.makeUnsafe(false);
   askedAtMs = 0;
   latest: { readonly number: number; readonly batch: Batch } | undefined;
@@ -99,10 +101,14 @@ class FetchedResponse extends Writable implements RawResponse {
   }
 }
 
-export type Answer = (request: RawRequest, response: RawResponse) => Effect.Effect<void, Rejection>;
+export type Answer = (
+  request: RawRequest,
+  response: RawResponse,
+  token: TokenHolder,
+) => Effect.Effect<void, Rejection>;
 
-/** Serves the requests that other nodes pass on to this one's sessions. Cluster resends, and each is served once. */
-export const exchangesLayer = (answer: Answer) =>
+/** Serves the requests that other nodes pass on to this one's sessions. Cluster resends, and each is served once. `open` has those not yet fetched whole. */
+export const exchangesLayer = (answer: Answer, open = new InFlight<string, FetchedResponse>()) =>
   Layer.unwrap(
     Effect.gen(function* () {
       const timing = yield* ClusterTiming;
@@ -111,7 +117,7 @@ export const exchangesLayer = (answer: Answer) =>
       const deadlines = yield* Deadlines.scoped;
       const longPollMs = Duration.toMillis(timing.longPoll);
       const seenFrom = new Map<string, Seen>();
-      const open = new InFlight<string, FetchedResponse>();
+      const uploads = new Map<string, { readonly pieces: Array<Buffer>; askedAtMs: number }>();
       const keyOf = ({ origin, number }: typeof Close.Type): string => `${origin} ${number}`;
 
       const isNew = ({ origin, number }: typeof Close.Type): boolean => {
@@ -135,15 +141,28 @@ export const exchangesLayer = (answer: Answer) =>
         return batch;
       });
 
-      const send = ({ method, headers, body, ...id }: typeof Send.Type): Effect.Effect<Batch> => {
-        if (isNew(id)) {
+      const write = ({ piece, body, ...id }: typeof Write.Type): void => {
+        const { pieces = [] } = uploads.get(keyOf(id)) ?? {};
+        pieces[piece] = Buffer.from(body, "base64");
+        uploads.set(keyOf(id), { pieces, askedAtMs: clock.currentTimeMillisUnsafe() });
+      };
+
+      const send = ({
+        token,
+        method,
+        headers,
+        pieces: count,
+        body,
+        ...id
+      }: typeof Send.Type): Effect.Effect<Batch> => {
+        const { pieces = [] } = uploads.get(keyOf(id)) ?? {};
+        uploads.delete(keyOf(id));
+        if (isNew(id) && Object.keys(pieces).length === count) {
           const response = new FetchedResponse();
           open.set(keyOf(id), response);
-          const request = Object.assign(new Readable(), { method, headers });
-          request.push(body, "base64");
-          request.push(null);
+          const request = requestOf({ method, headers }, [...pieces, Buffer.from(body, "base64")]);
           run(
-            Effect.catchCause(answer(request, response), (cause) =>
+            Effect.catchCause(answer(request, response, token), (cause) =>
               Effect.sync(() => sendFailure(response, cause)),
             ),
           );
@@ -156,13 +175,20 @@ export const exchangesLayer = (answer: Answer) =>
         const beforeMs = clock.currentTimeMillisUnsafe() - Duration.toMillis(timing.nodeSilence);
         for (const [key, { askedAtMs }] of open)
           if (askedAtMs < beforeMs) open.take(key)?.destroy();
+        for (const [key, { askedAtMs }] of uploads) if (askedAtMs < beforeMs) uploads.delete(key);
       });
       yield* Effect.forkScoped(Effect.forever(Effect.delay(dropAbandoned, timing.longPoll)));
 
       return Session.toLayer(
         {
+          Write: ({ payload }) => Effect.sync(() => write(payload)),
           Send: ({ payload }) => send(payload),
           Read: ({ payload }) => read(payload),
+          Keep: ({ payload }) =>
+            Effect.sync(() => {
+              const response = open.get(keyOf(payload));
+              if (response !== undefined) response.askedAtMs = clock.currentTimeMillisUnsafe();
+            }),
           // It may overtake its request, which is then not served.
           Close: ({ payload }) =>
             Effect.sync(() => void (isNew(payload), open.take(keyOf(payload))?.destroy())),

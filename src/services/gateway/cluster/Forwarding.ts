@@ -1,37 +1,51 @@
 import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
+import * as Option from "effect/Option";
 import * as Deadlines from "../../../actor/Deadlines.ts";
+import { InFlight } from "../../../internal/Collections.ts";
 import { ConnectionLost } from "../../../protocol/Errors.ts";
+
 import { exactJsonOrNothing, stringifyJson } from "../../../protocol/json/JsonText.ts";
-import { isObject } from "../../../protocol/Json.ts";
-import { Limits } from "../../../protocol/Limits.ts";
+import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import { dressResult, isModernRequest } from "../../../protocol/Modern.ts";
 import { asJson } from "../../../protocol/Transport.ts";
 import { reject, type Rejection } from "../http/Authentication.ts";
-import { type RawRequest, readChunks } from "../http/RequestBody.ts";
+import type { TokenHolder } from "../http/McpRoute.ts";
+import type { RawRequest } from "../http/RequestBody.ts";
 import { type RawResponse, sendJson } from "../http/SseWriter.ts";
 import { toErrorResult, toRpcError } from "../Outcome.ts";
-import { type Batch, entityId, Session } from "./Messages.ts";
+import { entityId, MISDIRECTED, Session } from "./Messages.ts";
 import { ClusterTiming } from "./Timing.ts";
 
-export type Forward = (
-  node: string,
-  session: string,
-  request: RawRequest,
-  response: RawResponse,
-) => Effect.Effect<void, Rejection>;
+const PIECE_BYTES = 256 * 1024;
+const EVENT_END = "\n\n";
 
-/** Answers for a node that has fallen silent. The request is never sent to another. */
-const answerUnknown = (body: Buffer, response: RawResponse): Effect.Effect<void, Rejection> => {
-  const error = new ConnectionLost({
-    capability: "belay",
-    reason: "the node that holds this session does not answer",
-    delivery: "unknown",
-  });
+/** How far a request has got. */
+type Reached = "nothing" | "sent" | "resumable" | "misdirected" | "end";
+
+export interface Passed extends Pick<RawRequest, "method" | "headers"> {
+  readonly token: TokenHolder;
+  readonly body: Buffer;
+}
+
+/** Undefined for a notification, an answer, and all that is no message. */
+export const requestIn = (body: Buffer): JsonObject | undefined => {
   const message = exactJsonOrNothing(body);
-  if (!isObject(message) || message.id === undefined || message.method === undefined)
-    return reject(502, error.message);
+  return isObject(message) && message.id !== undefined && message.method !== undefined
+    ? message
+    : undefined;
+};
+
+/** Answers for a session's node. The request is never sent to another. */
+const answerUnknown = (
+  body: Buffer,
+  response: RawResponse,
+  reason: string,
+): Effect.Effect<void, Rejection> => {
+  const error = new ConnectionLost({ capability: "belay", reason, delivery: "unknown" });
+  const message = requestIn(body);
+  if (message === undefined) return reject(502, error.message);
   const { id, method, params } = message;
   const result = isModernRequest(method, params)
     ? dressResult(toErrorResult(error))
@@ -43,13 +57,18 @@ const answerUnknown = (body: Buffer, response: RawResponse): Effect.Effect<void,
   };
   return Effect.sync(() =>
     response.headersSent
-      ? void response.end(`\n\ndata: ${stringifyJson(answer)}\n\n`)
+      ? void response.end(`data: ${stringifyJson(answer)}${EVENT_END}`)
       : sendJson(response, 200, answer),
   );
 };
 
-const write = (response: RawResponse, bytes: Uint8Array): Effect.Effect<void> =>
-  Effect.callback((resume) => void response.write(bytes, () => resume(Effect.void)));
+const drained = (response: RawResponse): Effect.Effect<void> =>
+  Effect.callback((resume) => {
+    const goOn = (): void => resume(Effect.void);
+    if (response.writableNeedDrain) response.once("drain", goOn);
+    else goOn();
+    return Effect.sync(() => response.off("drain", goOn));
+  });
 
 /** Passes HTTP requests to the nodes that hold their sessions, and their responses back. */
 export const make = Effect.fnUntraced(function* (
@@ -57,61 +76,107 @@ export const make = Effect.fnUntraced(function* (
   onSilence: (node: string) => void,
 ) {
   const timing = yield* ClusterTiming;
-  const limits = yield* Limits;
   const clientOf = yield* Session.client;
   const deadlines = yield* Deadlines.scoped;
   const silenceMs = Duration.toMillis(timing.nodeSilence);
+  const open = new InFlight<number, { readonly isCall: boolean; readonly stop: () => void }>();
   let lastNumber = 0;
+  let isClosing = false;
 
-  const forward: Forward = Effect.fnUntraced(function* (node, session, request, response) {
-    const chunks: Array<Buffer> = [];
-    yield* readChunks(request, limits, (chunk) => chunks.push(chunk));
-    const body = Buffer.concat(chunks);
+  /** Fails with `MISDIRECTED` if that node has handed the request back. */
+  const forward = Effect.fnUntraced(function* (
+    node: string,
+    session: string,
+    { token, method = "", headers: given, body }: Passed,
+    response: RawResponse,
+  ) {
     const headers = Object.fromEntries(
-      Object.entries(request.headers).map(([name, value]) => [name, String(value)]),
+      Object.entries(given).flatMap(([name, value]) =>
+        name === "authorization" ? [] : [[name, String(value)]],
+      ),
     );
     const client = clientOf(entityId(node, session));
     const id = { origin, number: ++lastNumber };
-    let hasEnded = false;
+    let reached: Reached = "nothing";
 
     const stop = (): void => relaying.interruptUnsafe();
     // Cluster would go on trying for ever.
-    const bounded = <E>(asked: Effect.Effect<Batch, E>): Effect.Effect<Batch, E> =>
+    const bounded = <A, E>(asked: Effect.Effect<A, E>): Effect.Effect<A, E> =>
       Effect.ensuring(
         asked,
         Effect.sync(deadlines.set(silenceMs, () => (onSilence(node), stop()))),
       );
+    const pieceAt = (piece: number): string =>
+      body.toString("base64", piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES);
 
     const relay = Effect.gen(function* () {
-      // JSON is held until it is whole, so that a node's end can still be answered for.
-      const held: Array<Uint8Array> = [];
+      const pieces = Math.floor(body.length / PIECE_BYTES);
+      for (let piece = 0; piece < pieces; piece++)
+        yield* bounded(client.Write({ ...id, piece, body: pieceAt(piece) }));
+      reached = "sent";
       let next = yield* bounded(
-        client.Send({
-          ...id,
-          method: request.method ?? "",
-          headers,
-          body: body.toString("base64"),
-        }),
+        client.Send({ ...id, token, method, headers, pieces, body: pieceAt(pieces) }),
       );
+      // JSON and events are held until they are whole, so that a node's end can still be answered for.
+      const held: Array<Buffer> = [];
       for (let batch = 1; next.state !== "lost"; batch++) {
         const { head, state } = next;
-        held.push(Buffer.from(next.body, "base64"));
-        hasEnded = state === "ended";
+        if (head?.status === MISDIRECTED) return void (reached = "misdirected");
+        const bytes = Buffer.from(next.body, "base64");
         const isStream = head?.headers["content-type"] === "text/event-stream";
-        if (head !== null && (isStream || hasEnded) && !response.headersSent)
+        if (head !== null && (isStream || state === "ended") && !response.headersSent)
           response.writeHead(head.status, head.headers);
-        if (hasEnded) return void response.end(Buffer.concat(held));
-        if (isStream) yield* write(response, Buffer.concat(held.splice(0)));
+        if (state === "ended") {
+          reached = "end";
+          return void response.end(Buffer.concat([...held, bytes]));
+        }
+        const whole =
+          isStream && bytes.includes(EVENT_END)
+            ? bytes.lastIndexOf(EVENT_END) + EVENT_END.length
+            : 0;
+        if (whole > 0) {
+          const events = Buffer.concat([...held.splice(0), bytes.subarray(0, whole)]);
+          if (events.toString("latin1", 0, 3) === "id:") reached = "resumable";
+          response.write(events);
+          while (Option.isNone(yield* Effect.timeoutOption(drained(response), timing.longPoll)))
+            yield* bounded(client.Keep(id));
+        } else if (isStream) response.flushHeaders();
+        held.push(bytes.subarray(whole));
         next = yield* bounded(client.Read({ ...id, batch }));
       }
     });
     const relaying = yield* Effect.forkChild(relay, { startImmediately: true });
+    open.set(id.number, {
+      isCall: method === "POST" && headers["mcp-method"] !== "subscriptions/listen",
+      stop,
+    });
     if (response.destroyed) stop();
     else response.once("close", stop);
     yield* Fiber.await(relaying);
-    if (hasEnded) return;
+    open.take(id.number);
+    const end = reached as Reached;
+    if (end === "end") return;
+    if (end === "misdirected") return yield* reject(MISDIRECTED, "");
     yield* Effect.forkDetach(Effect.exit(Effect.timeout(client.Close(id), timing.query)));
-    if (!response.destroyed) yield* answerUnknown(body, response);
+    // Its client comes back through another node.
+    if (response.destroyed || (isClosing && end === "resumable")) return void response.end();
+    const reason = isClosing
+      ? "the node that passed it on is closing"
+      : "the node that holds this session does not answer";
+    yield* end === "nothing"
+      ? reject(503, `Nothing was sent, since ${reason}.`)
+      : answerUnknown(body, response, reason);
   });
-  return forward;
+
+  return {
+    forward,
+    hasCalls: (): boolean => [...open].some(([, { isCall }]) => isCall),
+    /** Ends the requests that are still being passed on. */
+    close: (): void => {
+      isClosing = true;
+      for (const [, { stop }] of open) stop();
+    },
+  };
 });
+
+export type Forwarding = Effect.Success<ReturnType<typeof make>>;

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Semaphore from "effect/Semaphore";
 import { SqlClient } from "effect/sql/SqlClient";
+import { ClusterFailed } from "./Database.ts";
 import type { Condition } from "./Messages.ts";
 import { ClusterTiming } from "./Timing.ts";
 
@@ -13,7 +14,7 @@ export interface Member {
   readonly address: string;
   readonly configuration: string;
   sessions: number;
-  readonly hasRoom: boolean;
+  hasRoom: boolean;
   readonly silentMs: number;
 }
 
@@ -47,8 +48,11 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
   let connectedMs: number | undefined;
   let listedMs = -Infinity;
   let wasServing = false;
+  let hasLeft = false;
+  /** Whether each node has answered this one. One that has not may well reach the database, and so seem to have room. */
+  const reached = new Map<string, boolean>();
 
-  const isServing = (): boolean => nowMs() < leaseEndsMs && !isLost.isOpen();
+  const isServing = (): boolean => nowMs() < leaseEndsMs && !isLost.isOpen() && !hasLeft;
   const extend = (fromMs: number): number =>
     (leaseEndsMs = fromMs + Duration.toMillis(timing.nodeLease));
   const others = (): Array<Member> => [...members.values()].filter((member) => member.id !== id);
@@ -75,6 +79,7 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
     const renewed =
       yield* sql`UPDATE belay_nodes SET renewed_at = now(), configuration = ${configuration},
       sessions = ${sessions}, has_room = ${hasRoom} WHERE id = ${id} AND NOT is_lost RETURNING id`;
+    if (hasLeft) return;
     if (renewed.length === 0) isLost.openUnsafe();
     else extend(beganMs);
     connectedMs ??= nowMs();
@@ -123,10 +128,53 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
   );
 
   const noteLapse = Effect.suspend(() => {
-    const hasLapsed = wasServing && !isServing();
+    const hasLapsed = wasServing && !isServing() && !hasLeft;
     wasServing = isServing();
     if (hasLapsed) warn("This node is cut off from its cluster, and takes no calls.");
     return hasLapsed ? options.onLapse : Effect.void;
+  });
+
+  const noteSilence = (node: string): void => {
+    const other = members.get(node);
+    if (other !== undefined && reached.get(node) !== false)
+      warn(
+        `The node at ${other.address} does not answer this one. If it is running, check the network and its --advertise.`,
+      );
+    reached.set(node, false);
+  };
+
+  const reachNewcomers = Effect.suspend(() => {
+    for (const node of reached.keys()) if (!members.has(node)) reached.delete(node);
+    return Effect.forEach(
+      others().filter((other) => reached.get(other.id) !== true),
+      (other) =>
+        Effect.map(options.ask(other.id), (condition) =>
+          condition ? reached.set(other.id, true) : noteSilence(other.id),
+        ),
+      { concurrency: "unbounded" },
+    );
+  });
+
+  /** An earlier node at this address has stopped, unless it goes on renewing its lease. */
+  const takeAddress = Effect.gen(function* () {
+    const renewals = sql<{
+      at: string;
+    }>`SELECT renewed_at::text AS at FROM belay_nodes WHERE address = ${address} AND NOT is_lost`;
+    const [before] = yield* renewals;
+    const [after] = before === undefined ? [] : yield* Effect.delay(renewals, timing.farewell);
+    if (after !== undefined && after.at !== before?.at)
+      return yield* new ClusterFailed({
+        reason: `another of its nodes has the address ${address}. Give this one's with --host or --advertise`,
+      });
+    yield* sql`DELETE FROM belay_nodes WHERE is_lost OR address = ${address}`;
+  });
+
+  const leave = Effect.suspend(() => {
+    const isFirst = !hasLeft;
+    hasLeft = true;
+    return isFirst
+      ? Effect.ignore(Effect.timeout(sql`DELETE FROM belay_nodes WHERE id = ${id}`, timing.query))
+      : Effect.void;
   });
 
   const every = (
@@ -135,21 +183,29 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
     Effect.forkScoped(Effect.forever(Effect.delay(Effect.exit(work), timing.heartbeat)));
 
   const join = Effect.gen(function* () {
-    // This node listens there now, so an earlier one does not.
-    yield* sql`DELETE FROM belay_nodes WHERE is_lost OR address = ${address}`;
+    yield* takeAddress;
     yield* Effect.acquireRelease(
       sql`INSERT INTO belay_nodes (id, address) VALUES (${id}, ${address})`,
-      () =>
-        Effect.ignore(Effect.timeout(sql`DELETE FROM belay_nodes WHERE id = ${id}`, timing.query)),
+      () => leave,
     );
     yield* renew;
     yield* every(Effect.catchCause(renew, () => renewAmongNodes));
     yield* every(giveUpOnSilent);
     yield* every(noteLapse);
+    yield* every(reachNewcomers);
   });
 
   return {
     join,
+    leave,
+    /** Until its next report. */
+    noteFull: (node: string): void => {
+      const member = members.get(node);
+      if (member !== undefined) member.hasRoom = false;
+    },
+    noteSilence,
+    hasLeft: (): boolean => hasLeft,
+    isUnreachable: (node: string): boolean => reached.get(node) === false,
     relist,
     others,
     isServing,

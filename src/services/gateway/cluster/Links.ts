@@ -165,6 +165,8 @@ export const runnerLayer = (node: string, address: RunnerAddress, links: Links) 
           RpcSerialization.layerJson,
           ShardingConfig.layer({
             runnerAddress: Option.some(address),
+            // Cluster tells runners apart by address and weight. A node that is restarted has to count as another, or its group is never learned.
+            runnerShardWeight: 1 + Number.parseInt(node.slice(0, 8), 16) / 2 ** 32,
             availableShardGroups: [node],
             assignedShardGroups: [node],
             shardsPerGroup: 1,

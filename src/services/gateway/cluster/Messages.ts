@@ -29,19 +29,37 @@ export const Batch = Schema.Struct({
 
 export type Batch = typeof Batch.Type;
 
+/** What the node that took a request has found its token to be. The token itself stays there. */
+const Holder = Schema.Struct({
+  name: Schema.String,
+  sha256: Schema.String,
+  profile: Schema.optional(Schema.String),
+});
+
+/** A part of a long body, sent ahead of its request so that other sessions' messages get in between. */
+export const Write = Schema.Struct({ ...ExchangeId, piece: Schema.Int, body: Base64 });
 export const Send = Schema.Struct({
   ...ExchangeId,
+  token: Holder,
   method: Schema.String,
   headers: Headers,
+  /** How many were sent ahead of `body`. */
+  pieces: Schema.Int,
   body: Base64,
 });
 export const Read = Schema.Struct({ ...ExchangeId, batch: Schema.Int });
 export const Close = Schema.Struct(ExchangeId);
 
+/** The status by which a node hands a request back unread, for another node to take. */
+export const MISDIRECTED = 421;
+
 /** Calls, answers to questions, cancellations and releases all reach a session as its HTTP requests. */
 export const Session = Entity.make("Session", [
+  Rpc.make("Write", { payload: Write }),
   Rpc.make("Send", { payload: Send, success: Batch }),
   Rpc.make("Read", { payload: Read, success: Batch }),
+  // For a client that is there, but is not reading.
+  Rpc.make("Keep", { payload: Close }),
   Rpc.make("Close", { payload: Close }),
 ])
   .annotate(ClusterSchema.ShardGroup, nodeOf)

@@ -14,8 +14,8 @@ export const ClusterTiming = timingWith({
   longPoll: Duration.seconds(2),
   /** A request between nodes ends when either has heard nothing of the other for this long. */
   nodeSilence: Duration.seconds(8),
-  /** A node gives no new session for this long to one that has not answered it. */
-  avoidance: Duration.minutes(1),
+  /** A node that has left still hands requests back for this long, until the others have seen it go. */
+  farewell: Duration.millis(1500),
   /** Between two removals of old rows. */
   sweep: Duration.hours(1),
 });

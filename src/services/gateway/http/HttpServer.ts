@@ -3,7 +3,7 @@ import type { AddressInfo, Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { Token, Tokens } from "../../access/Tokens.ts";
+import type { Tokens } from "../../access/Tokens.ts";
 import type { LendingHost } from "../../integrations/lending/host/LendingHost.ts";
 import { SIGN_IN_PATH } from "../../integrations/lending/HostRecord.ts";
 import { HOST_PATH } from "../../integrations/lending/wire/Dialect.ts";
@@ -22,7 +22,7 @@ import {
   type Route,
   senderFault,
 } from "./Listener.ts";
-import { answerMcp, type Placed, SessionKeys } from "./McpRoute.ts";
+import { answerMcp, type Placed, SessionKeys, type TokenHolder } from "./McpRoute.ts";
 import type { RawRequest } from "./RequestBody.ts";
 import { type RawResponse, sendJson } from "./SseWriter.ts";
 
@@ -43,10 +43,14 @@ export interface Front {
   readonly route: (
     request: RawRequest,
     response: RawResponse,
-    token: Token,
+    token: TokenHolder,
   ) => Effect.Effect<void, Rejection>;
   readonly upgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
   readonly isServing: () => boolean;
+  /** Whether it is passing calls on to other nodes. */
+  readonly hasCalls: () => boolean;
+  /** Ends when the other nodes need nothing more of this one, whose sessions have ended. */
+  readonly leave: Effect.Effect<void>;
 }
 
 export interface HttpServer {
@@ -57,8 +61,10 @@ export interface HttpServer {
   readonly answerHere: (
     request: RawRequest,
     response: RawResponse,
+    token: TokenHolder,
     placed?: Placed,
   ) => Effect.Effect<void, Rejection>;
+  readonly stateOf: SessionKeys["stateOf"];
 }
 
 export const listen = Effect.fnUntraced(function* (
@@ -69,10 +75,10 @@ export const listen = Effect.fnUntraced(function* (
   const signIn = lending && new SignInRoute(lending.host, lending.stateFolder);
   const keys = new SessionKeys(sessions);
   let isDraining = false;
+  let isEnding = false;
 
   const answerHere: HttpServer["answerHere"] = Effect.fnUntraced(
-    function* (request, response, placed) {
-      const token = yield* Effect.fromResult(authenticate(request.headers, tokens, "client"));
+    function* (request, response, token, placed) {
       const { profile } = token;
       const seen =
         profile === undefined ? view : yield* view.ofProfile?.(profile) ?? Effect.undefined;
@@ -105,8 +111,8 @@ export const listen = Effect.fnUntraced(function* (
       return yield* (
         options.otherwise?.(request, response, path) ?? reject(404, "MCP is served at /mcp.")
       );
-    if (front === undefined) return yield* answerHere(request, response);
     const token = yield* Effect.fromResult(authenticate(request.headers, tokens, "client"));
+    if (front === undefined) return yield* answerHere(request, response, token);
     yield* (
       front()?.route(request, response, token) ??
       reject(503, "belay is starting. Nothing was sent.")
@@ -131,10 +137,12 @@ export const listen = Effect.fnUntraced(function* (
   const drain = Effect.gen(function* () {
     isDraining = true;
     const quiet = Effect.gen(function* () {
-      while (sessions.hasCalls()) yield* Effect.sleep(timing.exitGrace);
+      while (sessions.hasCalls() || front?.()?.hasCalls()) yield* Effect.sleep(timing.exitGrace);
     });
     yield* Effect.timeoutOption(quiet, timing.httpDrain);
+    isEnding = true;
     yield* sessions.endAll;
+    yield* front?.()?.leave ?? Effect.void;
     // Closing waits for the last answers to be read.
     yield* Effect.timeoutOption(
       Effect.callback<void>((resume) => void server.close(() => resume(Effect.void))),
@@ -142,5 +150,13 @@ export const listen = Effect.fnUntraced(function* (
     );
   });
 
-  return { address, drain, answerHere, isDraining: () => isDraining };
+  return {
+    address,
+    drain,
+    answerHere,
+
+    // A session that has just been ended must not pass for one that had nothing to lose.
+    stateOf: (token, name) => (isEnding ? "live" : keys.stateOf(token, name)),
+    isDraining: () => isDraining,
+  };
 });

@@ -22,14 +22,16 @@ interface HttpSession {
 
 export interface HttpSessions {
   readonly get: (key: string) => HttpSession | undefined;
-  /** The session with this key, begun if there is none. One that `hasMoved` is told that its state is gone. */
+  /** The session with this key, begun if there is none. After each `move` it is told once that its state is gone. */
   readonly open: (
     key: string,
     tokenName: string,
     view: ServedView,
-    hasMoved?: boolean,
+    move?: string,
   ) => Effect.Effect<HttpSession>;
   readonly count: () => number;
+  /** The keys of those that have lost state by expiring, and have not come back. */
+  readonly expired: () => Iterable<string>;
   readonly hasCalls: () => boolean;
   readonly endAll: Effect.Effect<void>;
 }
@@ -53,13 +55,13 @@ export const make = Effect.fnUntraced(function* (
   /** The state records of expired sessions. A client that only names its session cannot tell that it has ended. */
   const expired = new Map<string, Continuity>();
 
-  /** The keys of sessions that have been told that they have moved. */
+  /** The keys of sessions, each with a move that it has been told of. */
   const moved = new Set<string>();
 
   const keepAlive = Effect.sync(() => sessions.forEach(({ transport }) => transport.keepAlive()));
   yield* Effect.forkScoped(Effect.forever(Effect.delay(keepAlive, timing.keepAlive)));
 
-  const open: HttpSessions["open"] = (key, tokenName, view, hasMoved) =>
+  const open: HttpSessions["open"] = (key, tokenName, view, move) =>
     Effect.suspend(() => {
       const known = sessions.get(key);
       if (known !== undefined) return Effect.succeed(known);
@@ -76,8 +78,8 @@ export const make = Effect.fnUntraced(function* (
 
       const continuity =
         expired.get(key) ??
-        new Continuity({ lost: hasMoved === true && !moved.has(key) ? [EVERYTHING] : [] });
-      if (hasMoved === true) keepNewest(moved.add(key), limits.sessions);
+        new Continuity({ lost: move !== undefined && !moved.has(key + move) ? [EVERYTHING] : [] });
+      if (move !== undefined) keepNewest(moved.add(key + move), limits.sessions);
       expired.delete(key);
       const expire = Effect.map(lease.expired, () => {
         if (!continuity.isEmpty) keepNewest(expired.set(key, continuity), limits.sessions);
@@ -112,6 +114,7 @@ export const make = Effect.fnUntraced(function* (
     open,
     get: (key) => sessions.get(key),
     count: () => sessions.size,
+    expired: () => expired.keys(),
     hasCalls: () =>
       [...sessions.values()].some(({ sessionId }) => runtime.callCount(sessionId) > 0),
     endAll: Effect.suspend(() =>

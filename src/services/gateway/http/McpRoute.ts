@@ -29,6 +29,10 @@ import type { StreamSupport } from "./HttpTransport.ts";
 import { type RawRequest, readMessage } from "./RequestBody.ts";
 import type { RawResponse } from "./SseWriter.ts";
 
+export type TokenHolder = Pick<Token, "name" | "sha256"> & {
+  readonly profile?: string | undefined;
+};
+
 /** What a request's headers say of its session. */
 interface Owner {
   readonly token: Pick<Token, "sha256">;
@@ -60,6 +64,15 @@ export class SessionKeys {
   allOf(owner: Owner): ReadonlyArray<string> {
     const stem = stemOf(owner);
     return [...this.#begun].filter((key) => key.startsWith(stem));
+  }
+
+  /** Whether a session of this name goes on, or has expired and is still to be told so. */
+  stateOf(token: TokenHolder, name: unknown): "live" | "expired" | undefined {
+    const owner = { token, name, id: undefined };
+    if (this.allOf(owner).some((key) => this.#sessions.get(key))) return "live";
+    return [...this.#sessions.expired()].some((key) => key.startsWith(stemOf(owner)))
+      ? "expired"
+      : undefined;
   }
 
   /** Notes a session that has just begun, and now and then forgets those that have ended. */
@@ -113,16 +126,25 @@ const streamSupportOf = (headers: IncomingHttpHeaders, isModern: boolean): Strea
 export const noSuchSession = (): Rejection =>
   reject(404, 'There is no such session, so nothing was sent. Begin a new one with "initialize".');
 
+export const closing = (): Rejection =>
+  reject(503, "belay is closing. Nothing was sent.", { connection: "close" });
+
+/** Two copies of a client may have the entry that belay printed, so there a handshake tells them apart. */
+export const goesById = (
+  { "belay-session": name }: IncomingHttpHeaders,
+  isModern: boolean,
+): boolean => !isModern && (name === undefined || String(name).startsWith(PRINTED_SESSION));
+
 /** What a cluster knows of a request that it has given to this node. */
 export interface Placed {
   /** Begins a new session's id. */
   readonly idPrefix: string;
-  /** Whether a session of this name was on a node that is gone. */
-  readonly hasMoved: boolean;
+  /** If a session of this name has lost its state at another node: what tells this move from others. */
+  readonly move: string | undefined;
 }
 
 interface Options {
-  readonly token: Pick<Token, "name" | "sha256">;
+  readonly token: TokenHolder;
   readonly sessions: HttpSessions;
   readonly keys: SessionKeys;
   readonly view: ServedView;
@@ -149,8 +171,7 @@ export const answerMcp = Effect.fnUntraced(function* (
   const isHandshake = !isModern && message.method === "initialize";
 
   // The calls in flight may still need their clients' answers and cancellations.
-  if (isDraining() && (isRequest || body === undefined))
-    return yield* reject(503, "belay is closing. Nothing was sent.", { connection: "close" });
+  if (isDraining() && (isRequest || body === undefined)) return yield* closing();
   if (isModern && body === undefined && (method === "GET" || name === undefined))
     return yield* reject(405, `Revision ${MODERN_REVISION} has only POST.`, { allow: "POST" });
   if (isModern && body !== undefined && !isRequest) return void response.writeHead(202).end();
@@ -160,8 +181,7 @@ export const answerMcp = Effect.fnUntraced(function* (
     : isUnknown && unsupportedRevision(String(revision));
   if (error) return yield* new Rejection({ status: 400, id: isRequest ? message.id : null, error });
 
-  // Two copies of a client may have the entry that belay printed, so there a handshake tells them apart.
-  const needsId = !isModern && (name === undefined || String(name).startsWith(PRINTED_SESSION));
+  const needsId = goesById(headers, isModern);
   const id = needsId
     ? isHandshake
       ? (placed?.idPrefix ?? "") + randomUUID()
@@ -189,7 +209,7 @@ export const answerMcp = Effect.fnUntraced(function* (
     key,
     token.name,
     view,
-    placed?.hasMoved === true && !isHandshake,
+    isHandshake ? undefined : placed?.move,
   );
   if (isNew) keys.add(key);
 

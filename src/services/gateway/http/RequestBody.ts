@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import * as Effect from "effect/Effect";
 import { readFairly } from "../../../native/framing/Streams.ts";
 import { limitPassed } from "../../../protocol/Errors.ts";
@@ -10,6 +10,16 @@ import { isRequestId, notJson } from "../../../protocol/Transport.ts";
 import { reject, Rejection } from "./Authentication.ts";
 
 export type RawRequest = Readable & Pick<IncomingMessage, "method" | "headers">;
+
+/** A request whose body has been read already. */
+export const requestOf = (
+  { method, headers }: Pick<RawRequest, "method" | "headers">,
+  body: ReadonlyArray<Buffer>,
+): RawRequest => {
+  const request = Object.assign(new Readable(), { method, headers });
+  for (const chunk of [...body, null]) request.push(chunk);
+  return request;
+};
 
 /** The one JSON-RPC message in the body of a POST. */
 export interface RequestBody {
