@@ -8,7 +8,7 @@ const CALLS = Number(process.env.BELAY_SOAK_CALLS ?? 100_000);
 const AGENTS = 12;
 const PATIENCE_MS = 30_000;
 
-test("through kills, freezes, partitions, new nodes and a database's restart, no call runs twice or is lied about", async () => {
+test("through kills, stops, freezes, partitions, new nodes and a database's restart, no call runs twice or is lied about", async () => {
   const workspace = Workspace.with({ s: {} });
   const network = await startNetwork();
   const { nodes, database, add } = await startCluster(workspace, 3, network);
@@ -61,6 +61,9 @@ test("through kills, freezes, partitions, new nodes and a database's restart, no
       mend();
       await sleep(4000);
     }
+    nodes.at(-1).child.kill("SIGTERM");
+    await add();
+    await sleep(3000);
     await database.stop();
     await sleep(4000);
     await database.start();

@@ -63,11 +63,12 @@ export const make = Effect.fnUntraced(function* ({
 
   const answerHere: Answer = Effect.fnUntraced(function* (request, response, token) {
     const { id, name } = sessionOf(request.headers, token);
-    if (leases.hasLeft()) return yield* id === undefined ? misdirected() : noSuchSession();
+
     // Its successor may have only just joined.
     if (server.isDraining() && leases.hasDatabase()) yield* Effect.ignore(leases.relist);
     if (name !== undefined) directory.doubt(name);
-    const home = name === undefined ? undefined : yield* directory.homeOf(name);
+    const home = name === undefined || leases.hasLeft() ? undefined : yield* directory.homeOf(name);
+    if (leases.hasLeft()) return yield* id === undefined ? misdirected() : noSuchSession();
     if (!leases.isServing()) return yield* cutOff("holds this session");
     if (home !== undefined && (home.node !== self || directory.isRenounced(home)))
       return yield* misdirected();
