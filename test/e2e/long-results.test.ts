@@ -72,3 +72,34 @@ test("the oldest results give way, and a script sees results whole", async () =>
   const code = `return (await tools.f.read_text_file({ path: ${JSON.stringify(workspace.path("long.txt"))} })).content[0].text.length`;
   expect((await client.call("run_code", { code })).text).toBe(String(TEXT.length));
 });
+
+test("matches are given once and at whole characters, a list is not given twice, and wrong input is named", async () => {
+  const client = await Workspace.with({ s: {} }, { results: { maxInlineBytes: 4000 } }).serve();
+  const give = (texts, structuredContent) =>
+    client.call("s__give", {
+      result: { content: texts.map((text) => ({ type: "text", text })), structuredContent },
+    });
+  const items = ["a", "b", "c"].map((letter) => ({ text: letter.repeat(1000) }));
+  expect(
+    (
+      await give(
+        items.map((item) => JSON.stringify(item)),
+        { result: items },
+      )
+    ).content,
+  ).toHaveLength(3);
+
+  const { handle } = nextOf(await give([`${"😀".repeat(2000)}END end end`]));
+  const read = (more) => client.call("read_result", { handle, ...more });
+  expect((await read({ query: "nd" })).text).toMatch(/^\[cursor 3880\] (😀)+END end end$/u);
+  expect((await read({ cursor: "3999" })).text).toBe("😀END end end");
+  for (const wrong of [
+    { query: "x".repeat(40_000) },
+    { handle: { toString: 1 } },
+    { cursor: { toString: 1 } },
+  ])
+    expect(await read(wrong)).toMatchObject({
+      isError: true,
+      text: expect.stringContaining(Object.keys(wrong)[0]),
+    });
+});

@@ -1,5 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { declare } from "../../src/services/capabilities/scripts/Declarations.ts";
+import { pair } from "../support/Agent.ts";
 import { serveModern, withExtensions } from "../support/ModernClient.ts";
 import { inProject, Workspace } from "../support/Workspace.ts";
 
@@ -93,6 +95,18 @@ test("a script has nothing but tools, keeps long integers, and is told plainly w
       /\d\d later calls were waiting/,
     ],
     ["await tools.s.echo(1)", /must be an object/],
+    ["await tools.s.echo({ a: 1 })", /^It returned nothing[^]*Completed:\n1. tools.s.echo/],
+    ["async () => { return (await tools.s.echo({ a: 1 })).content[0].text };", /^{"a":1}$/],
+    ["async function main(): Promise<number> { return 2 }", /^2$/],
+    ["(async () => 3)()", /^3$/],
+    ["function four() { return 4 }\nreturn four()", /^4$/],
+    ["```ts\nreturn 5\n```", /^5$/],
+    ["return (await tools.s__echo({ a: 6 })).content[0].text", /^{"a":6}$/],
+    ["console.table([1]); return 7", /^7$/],
+    ["Object.keys(tools.s)", /Use search_tools/],
+    ["return [1].map(async (n) => n)", /not awaited/],
+    ['return ["9007199254740993"].map(JSON.parse)', /^\[9007199254740993\]$/],
+    ['return JSON.parse("[9007199254740993]", (_, value) => value)', /^\[9007199254740993\]$/],
     ["tools.s.nothing(); return 1", /Nothing awaited or caught this/],
     ["try { await tools.nobody.x() } catch (error) { return error.delivery }", /^not-sent$/],
   ])
@@ -143,6 +157,98 @@ test("a script waits for approvals and tasks, and is not run again when its clie
   expect((await client.ask("tools/call", again)).content[0].text).toBe("Hello, you!");
   expect((await client.ask("tools/call", again)).isError).toBe(true);
   expect(workspace.ledger("call").map(({ tool }) => tool)).toEqual(["slow_compute", "greet"]);
+});
+
+test("a script's pictures come as pictures, and its unknown calls before a long result or error", async () => {
+  const { run } = await scripting(
+    Workspace.with(
+      { s: { entry: { callTimeoutMs: 300 } } },
+      { toolMode: "code", results: { maxInlineBytes: 4000 } },
+    ),
+  );
+  const { content } = await run(
+    'return tools.s.give({ result: { content: [{ type: "image", mimeType: "image/png", data: "abcd".repeat(1e5) }] } })',
+  );
+  expect(content).toEqual([
+    { type: "text", text: '{"content":["[image 1, attached]"]}' },
+    { type: "image", mimeType: "image/png", data: "abcd".repeat(1e5) },
+  ]);
+  for (const ending of ["return", "throw"])
+    expect(
+      (await run(`await tools.s.hang().catch(() => {}); ${ending} "r".repeat(5000)`)).text,
+    ).toMatch(/Unknown.*\n1. tools.s.hang/);
+});
+
+const asking = (timeoutMs) =>
+  Workspace.with(
+    { s: {} },
+    { toolMode: "code", policy: [{ tools: "s.pid", action: "ask", askClient: false, timeoutMs }] },
+  );
+
+test("a script that has failed asks for no approval, and one that gets no answer ends", async () => {
+  const failed = await scripting(asking(600_000));
+  expect(
+    (await failed.run("await Promise.all([tools.s.pid(), tools.s.echo().then(() => null.x)])"))
+      .text,
+  ).toMatch(/TypeError[^]*Not sent:\n1. tools.s.pid/);
+  const { run, workspace } = await scripting(asking(200));
+  expect((await run("await tools.s.pid().catch(() => {}); await tools.s.echo()")).isError).toBe(
+    true,
+  );
+  expect(workspace.ledger("call")).toEqual([]);
+});
+
+test("a script that waits for approval is a task for a client that takes one", async () => {
+  const workspace = asking(600_000);
+  const client = serveModern(workspace);
+  const task = await client.ask("tools/call", {
+    name: "run_code",
+    arguments: { code: 'await tools.s.pid(); return "done"' },
+  });
+  expect(task).toMatchObject({
+    resultType: "task",
+    statusMessage: expect.stringContaining("approval"),
+  });
+  await expect.poll(async () => (await workspace.json("approve")).calls).toHaveLength(1);
+  await workspace.run(`approve ${(await workspace.json("approve")).calls[0].id}`);
+  await expect
+    .poll(() => client.ask("tasks/get", task))
+    .toMatchObject({ result: { content: [{ text: "done" }] } });
+});
+
+test("one session's waiting scripts hold up no other session's", async () => {
+  const workspace = Workspace.with({ s: {} }, { toolMode: "code" });
+  const [ann, bob] = await pair(workspace, "legacy");
+  for (let time = 0; time < 20; time++)
+    ann.use("run_code", { code: "await tools.s.hang()" }).catch(() => {});
+  await expect.poll(() => workspace.ledger("call")).toHaveLength(4);
+  expect(await bob.use("run_code", { code: "return 1" })).toBe(1);
+});
+
+test("a declaration keeps what a schema says of its branches, its items and itself", () => {
+  const node = {
+    type: "object",
+    properties: { name: { type: "string", nullable: true }, next: { $ref: "#/$defs/node" } },
+    additionalProperties: true,
+  };
+  const properties = {
+    how: {
+      anyOf: [
+        { type: "string", description: "Replaces all" },
+        { type: "array", items: { type: "number", description: "A line" } },
+      ],
+    },
+    first: { $ref: "#/$defs/node" },
+  };
+  expect(
+    declare({
+      capability: "s",
+      name: "t",
+      definition: { inputSchema: { type: "object", properties, $defs: { node } } },
+    }),
+  ).toContain(
+    "(args: { how?: (/** Replaces all */ string | /** A line */ number[]); first?: { name?: (string | null); next?: unknown; [other: string]: unknown } })",
+  );
 });
 
 const PERSISTENT = "await tools.s.echo(); while (true) await tools.s.hang().catch(() => {})";

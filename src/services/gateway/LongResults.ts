@@ -30,6 +30,7 @@ export const READ_RESULT: Tool = {
 /** Room in an answer for the note that says how to go on. */
 const NOTE_BYTES = 300;
 const AROUND_A_MATCH = 120;
+const LONGEST_QUERY = 2000;
 
 /** Each session's long results, oldest first. */
 class Shelf extends Map<string, { readonly text: string; readonly bytes: number }> {
@@ -59,11 +60,19 @@ const textIn = (block: JsonObject): string | undefined => {
 
 /** All that a model would read. Structured content that only repeats a text is left out. */
 const wholeText = (texts: ReadonlyArray<string>, structured: unknown): string => {
-  const json = structured === undefined ? undefined : stringifyJson(structured);
-  const isRepeated = (text: string): boolean =>
-    json === stringifyJson(exactJsonOrNothing(text) ?? null) ||
-    (isObject(structured) && Object.values(structured).every((value) => value === text));
-  return [...texts, ...(json === undefined || texts.some(isRepeated) ? [] : [json])].join("\n");
+  const isSame = (value: unknown, text: string): boolean =>
+    value === text || stringifyJson(value) === stringifyJson(exactJsonOrNothing(text) ?? null);
+  // Servers wrap what is no object, and give a list as one text for each item.
+  const holdsTexts = (value: unknown): boolean =>
+    texts.some((text) => isSame(value, text)) ||
+    (Array.isArray(value) &&
+      value.length === texts.length &&
+      texts.every((text, at) => isSame(value[at], text)));
+  const isRepeated =
+    structured === undefined ||
+    holdsTexts(structured) ||
+    (isObject(structured) && Object.values(structured).every(holdsTexts));
+  return [...texts, ...(isRepeated ? [] : [stringifyJson(structured)])].join("\n");
 };
 
 /** As much as fits, up to a character's end. */
@@ -73,6 +82,10 @@ const within = (text: string, from: number, bytes: number): string =>
     from +
       new TextEncoder().encodeInto(text.slice(from, from + bytes + 1), new Uint8Array(bytes)).read,
   );
+
+/** Not between the two halves of a character. */
+const startAt = (text: string, at: number): number =>
+  (text.codePointAt(at - 1) ?? 0) > 0xffff ? at - 1 : at;
 
 const asBlocks = (...texts: ReadonlyArray<string>): CallToolResult["content"] =>
   texts.map((text) => ({ type: "text", text }));
@@ -103,9 +116,10 @@ const search = (
   let room = bytes;
   pattern.lastIndex = from;
   for (let match = pattern.exec(text); match !== null; match = pattern.exec(text)) {
-    const start = Math.max(0, match.index - AROUND_A_MATCH);
+    const start = startAt(text, Math.max(0, match.index - AROUND_A_MATCH));
+    const mark = `[cursor ${start}] `;
     const excerpt = within(
-      `[cursor ${start}] ${text.slice(start, pattern.lastIndex + AROUND_A_MATCH)}`,
+      `${mark}${text.slice(start, pattern.lastIndex + AROUND_A_MATCH)}`,
       0,
       bytes - 1,
     ).replace(/\p{Surrogate}/gu, "");
@@ -115,6 +129,11 @@ const search = (
         `[For more matches, repeat the query with the cursor "${match.index}".]`,
       );
     excerpts.push(excerpt);
+    // The matches that this excerpt shows whole need none of their own.
+    pattern.lastIndex = Math.max(
+      pattern.lastIndex,
+      startAt(text, start + excerpt.length - mark.length - query.length + 1),
+    );
   }
   return asBlocks(
     ...(excerpts.length === 0 ? ["[No match.]"] : [excerpts.join("\n"), "[No more matches.]"]),
@@ -171,8 +190,8 @@ export const make = Effect.fnUntraced(function* (
         toErrorResult(
           new InvalidArguments({ tool: READ_RESULT.name, faults: [{ path, problem }] }),
         );
-      const text = own.get(String(handle))?.text;
-      const from = Number(cursor ?? 0);
+      const text = typeof handle === "string" ? own.get(handle)?.text : undefined;
+      const from = isObject(cursor) || Array.isArray(cursor) ? Number.NaN : Number(cursor ?? 0);
       if (text === undefined)
         return wrong(
           "handle",
@@ -180,12 +199,14 @@ export const make = Effect.fnUntraced(function* (
         );
       if (!Number.isInteger(from) || from < 0 || from > text.length)
         return wrong("cursor", `must be from 0 to ${text.length}`);
-      if (typeof (query ?? "") !== "string") return wrong("query", "must be a string");
+      const sought = query ?? "";
+      if (typeof sought !== "string" || sought.length > LONGEST_QUERY)
+        return wrong("query", `must be a string of at most ${LONGEST_QUERY} characters`);
       const bytes = (maxInlineBytes() ?? resultBytes) - NOTE_BYTES;
       return {
-        content: query
-          ? search(text, query as string, from, bytes)
-          : page(text, String(handle), from, bytes),
+        content: sought
+          ? search(text, sought, from, bytes)
+          : page(text, String(handle), startAt(text, from), bytes),
       };
     },
   };

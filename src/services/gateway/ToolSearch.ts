@@ -32,6 +32,9 @@ interface Memory {
 
 const memories = new WeakMap<ServedView, Memory>();
 
+/** By the first tool of its list, so that sessions that see the same list share one. */
+const indexes = new WeakMap<object, ToolIndex>();
+
 const memoryOf = (view: ServedView): Memory => {
   const memory = memories.get(view) ?? { absent: new Set() };
   memories.set(view, memory);
@@ -43,10 +46,14 @@ export const searchListed = (view: ServedView, query: string): Effect.Effect<Fou
   Effect.flatMap(view.list("tools"), (listed) => {
     const tools = listed.filter(({ definition }) => isVisibleTo("model", definition));
     const memory = memoryOf(view);
-    const { index } = memory;
-    const isCurrent =
-      index?.tools.length === tools.length && tools.every((tool, at) => tool === index.tools[at]);
-    const current = (memory.index = isCurrent ? index : new ToolIndex(tools));
+    const [first = view] = tools;
+    const current =
+      [memory.index, indexes.get(first)].find(
+        (index) =>
+          index?.tools.length === tools.length &&
+          tools.every((tool, at) => tool === index.tools[at]),
+      ) ?? new ToolIndex(tools);
+    indexes.set(first, (memory.index = current));
     return Effect.map(current.build, () => current.search(query));
   });
 

@@ -1,11 +1,12 @@
 import { stringifyJson } from "../../../protocol/json/JsonText.ts";
 import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import { isReadOnly, type Tool } from "../../../protocol/Mcp.ts";
+import { followRef } from "../../../protocol/schema/SchemaRefs.ts";
 import type { Listed } from "../../runtime/Snapshot.ts";
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
-/** Also ends a schema that refers to itself. */
-const DEEPEST = 12;
+const DEEPEST = 16;
+const MOST_REFS = 64;
 
 /** What a type does not say, and a caller has to know. */
 const TAGS = [
@@ -57,10 +58,23 @@ const joined = (types: ReadonlyArray<string>, mark: string): string => {
   return distinct.length > 1 ? `(${distinct.join(mark)})` : (distinct[0] ?? "never");
 };
 
-/** A JSON Schema as a TypeScript type. References that are left after the schema's repair are `unknown`. */
-const typeOf = (schema: unknown, depth = 0): string => {
-  if (!isObject(schema) || depth > DEEPEST) return schema === false ? "never" : "unknown";
-  const inner = (part: unknown): string => typeOf(part, depth + 1);
+/** A JSON Schema as a TypeScript type. Where it refers to what it is within, that is `unknown`. */
+const typeOfWhole = (root: JsonObject): string => {
+  let refsLeft = MOST_REFS;
+  const follow: Follow = (ref, within) => {
+    const target = refsLeft-- > 0 ? followRef(root, ref) : undefined;
+    return within.includes(target) ? undefined : target;
+  };
+  return typeOf(root, follow, []);
+};
+
+type Follow = (ref: unknown, within: ReadonlyArray<unknown>) => unknown;
+
+const typeOf = (schema: unknown, follow: Follow, within: ReadonlyArray<unknown>): string => {
+  if (!isObject(schema) || within.length > DEEPEST) return schema === false ? "never" : "unknown";
+  const inner = (part: unknown): string => typeOf(part, follow, [...within, schema]);
+  const noted = (part: unknown): string => noteOn(part) + inner(part);
+  if ("$ref" in schema) return inner(follow(schema.$ref, within));
   if ("const" in schema) return stringifyJson(schema.const);
   if (Array.isArray(schema.enum))
     return joined(
@@ -71,15 +85,16 @@ const typeOf = (schema: unknown, depth = 0): string => {
     if (type === "object") return objectType(schema, inner);
     const tuple = schema.prefixItems ?? schema.items;
     if (type === "array")
-      return Array.isArray(tuple) ? `[${tuple.map(inner).join(", ")}]` : `${inner(tuple)}[]`;
+      return Array.isArray(tuple) ? `[${tuple.map(noted).join(", ")}]` : `${noted(tuple)}[]`;
     return (Object.hasOwn(PLAIN, String(type)) && PLAIN[String(type)]) || "unknown";
   };
   const types = [schema.type ?? (schema.properties ? "object" : [])].flat();
+  if (schema.nullable === true && types.length > 0) types.push("null");
   const choices = schema.anyOf ?? schema.oneOf;
   const parts = [
     ...(types.length > 0 ? [joined(types.map(ofType), " | ")] : []),
-    ...(Array.isArray(choices) ? [joined(choices.map(inner), " | ")] : []),
-    ...(Array.isArray(schema.allOf) ? schema.allOf.map(inner) : []),
+    ...(Array.isArray(choices) ? [joined(choices.map(noted), " | ")] : []),
+    ...(Array.isArray(schema.allOf) ? schema.allOf.map(noted) : []),
   ];
   return parts.length === 0 ? "unknown" : joined(parts, " & ");
 };
@@ -92,13 +107,14 @@ const objectType = (
     const mark = Array.isArray(required) && required.includes(name) ? "" : "?";
     return `${noteOn(schema)}${IDENTIFIER.test(name) ? name : JSON.stringify(name)}${mark}: ${inner(schema)}`;
   });
-  if (members.length > 0) return `{ ${members.join("; ")} }`;
+  if (members.length > 0)
+    return `{ ${[...members, ...(isObject(others) || others === true ? ["[other: string]: unknown"] : [])].join("; ")} }`;
   return properties !== undefined && !others ? "{}" : `Record<string, ${inner(others)}>`;
 };
 
 /** How a script calls a tool. */
 export const declare = ({ capability, name, definition }: Listed<Tool>): string => {
   const { title, description = title, inputSchema, outputSchema } = definition;
-  const structured = outputSchema ? `; structuredContent: ${typeOf(outputSchema)}` : "";
-  return `${comment(description, isReadOnly(definition) && "@readonly")}${pathOf(capability, name)}(args: ${typeOf(inputSchema)}): Promise<{ content: Content[]${structured} }>`;
+  const structured = outputSchema ? `; structuredContent: ${typeOfWhole(outputSchema)}` : "";
+  return `${comment(description, isReadOnly(definition) && "@readonly")}${pathOf(capability, name)}(args: ${typeOfWhole(inputSchema)}): Promise<{ content: Content[]${structured} }>`;
 };

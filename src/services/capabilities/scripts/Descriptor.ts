@@ -6,7 +6,7 @@ import { declare } from "./Declarations.ts";
 const tool: Tool = {
   name: "run_code",
   description:
-    "Runs JavaScript or TypeScript as the body of an async function, and gives what it returns and logs. `await tools.SERVER.TOOL(args)` gives a tool's result, `{content: {type, text?}[], structuredContent?}`, and throws if the call fails. Filter and join results here, and return only what you need. There is nothing else: no imports, network, files or timers, and no state between scripts.",
+    "Runs JavaScript or TypeScript as the body of an async function, and gives what it returns and logs. `await tools.SERVER.TOOL(args)` gives a tool's result, `{content: {type, text?}[], structuredContent?}`, and throws if the call fails. Filter and join results here, and return only what you need. There is nothing else: no imports, network, files, timers, URL or Intl, and no state between scripts. Integers beyond 2^53 are BigInts.",
   inputSchema: { type: "object", properties: { code: { type: "string" } }, required: ["code"] },
 };
 

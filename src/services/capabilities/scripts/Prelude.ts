@@ -14,12 +14,22 @@ export const PRELUDE = String.raw`(send) => {
     typeof value === "bigint" ? rawJSON(String(value))
     : value instanceof Map ? Object.fromEntries(value)
     : value instanceof Set ? [...value]
+    : value instanceof Promise ? "[a Promise that was not awaited]"
     : value instanceof Error ? { ...value, message: value.message }
     : value;
-  JSON.parse = (text, reviver) => parse(text, reviver ?? (/\d{16}/.test(text) ? exact : undefined));
+  JSON.parse = (text, reviver) =>
+    !/\d{16}/.test(text) ? parse(text, reviver)
+    : typeof reviver !== "function" ? parse(text, exact)
+    : parse(text, function (key, value, context) { return reviver.call(this, key, exact(key, value, context), context); });
   BigInt.prototype.toJSON = function () { return rawJSON(String(this)); };
   const read = JSON.parse;
-  const show = (value) => (typeof value === "string" ? value : stringify(value, plain) ?? String(value));
+  const show = (value, replacer = plain) => (typeof value === "string" ? value : stringify(value, replacer) ?? String(value));
+  let media = 0;
+  const withoutMedia = (key, value) => {
+    if (!["image", "audio"].includes(value?.type) || typeof value.data !== "string" || typeof value.mimeType !== "string") return plain(key, value);
+    send("Media", value.type, value.mimeType, value.data);
+    return "[" + value.type + " " + ++media + ", attached]";
+  };
 
   const open = new Map();
   const waiting = [];
@@ -35,11 +45,14 @@ export const PRELUDE = String.raw`(send) => {
       waiting.push({ server, tool, args: stringify(args, plain) ?? "null", resolve, reject, error: new Error() });
       sendNext();
     });
-  const named = (make) =>
-    new Proxy({}, { get: (_, name) => (typeof name === "string" && name !== "then" && name !== "toJSON" ? make(name) : undefined) });
-  globalThis.tools = named((server) => named((tool) => (args) => call(server, tool, args)));
-  const log = (...values) => send("Log", values.map(show).join(" "));
-  globalThis.console = { log, info: log, warn: log, error: log, debug: log };
+  const named = (target, make) =>
+    new Proxy(target, {
+      get: (_, name) => (typeof name === "string" && name !== "then" && name !== "toJSON" ? make(name) : undefined),
+      ownKeys: () => { throw new TypeError("A script cannot list tools. Use search_tools"); },
+    });
+  globalThis.tools = named({}, (server) => named((args) => call("", server, args), (tool) => (args) => call(server, tool, args)));
+  const log = (...values) => send("Log", values.map((value) => show(value)).join(" "));
+  globalThis.console = new Proxy({}, { get: () => log });
 
   let failure;
   const failIfQuiet = () => failure !== undefined && open.size === 0 && send("Failed", failure);
@@ -50,9 +63,10 @@ export const PRELUDE = String.raw`(send) => {
   return [
     (script) =>
       void script()
-        .then((value) => send("Returned", value === undefined ? "" : show(value)))
+        .then((value) => send("Returned", value === undefined ? "" : show(value, withoutMedia)))
         .catch((error) => {
           failure = describe(error) + (waiting.length > 0 ? ". " + waiting.length + " later calls were waiting, and were not sent" : "");
+          send("Failing");
           failIfQuiet();
         }),
     (id, json) => {

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { parentPort, workerData } from "node:worker_threads";
 import { type JSValueHandle, MAX_STACK_SIZE, QuickJS } from "quickjs-wasi";
 import { transform } from "sucrase";
-import { type FromScript, SCRIPT_LIMITS, type ToScript } from "./Messages.ts";
+import { type FromScript, type Media, SCRIPT_LIMITS, type ToScript } from "./Messages.ts";
 import { PRELUDE } from "./Prelude.ts";
 
 // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a thread's port has no origin
@@ -25,6 +25,8 @@ const vm = await QuickJS.create({
 const unhandled = new Map<unknown, string>();
 let openCalls = 0;
 let outputLeft = SCRIPT_LIMITS.outputCharacters;
+let mediaLeft = SCRIPT_LIMITS.mediaCharacters;
+const media: Array<Media> = [];
 let hasEnded = false;
 let returned: string | undefined;
 
@@ -36,14 +38,22 @@ const end = (message: FromScript): void => {
 const fail = (reason: string): void =>
   end({ _tag: "Failed", reason: reason.slice(0, SCRIPT_LIMITS.outputCharacters) });
 
-const receive = ([
-  tag,
-  text = "",
-  server = "",
-  tool = "",
-  args = "",
-]: ReadonlyArray<string>): void => {
+const attach = ([type, mimeType = "", data = ""]: ReadonlyArray<string>): void => {
+  if ((mediaLeft -= data.length + mimeType.length + LONGEST_NAME) < 0)
+    return fail("It returned too many pictures and sounds. Return fewer.");
+  // Encoded anew, since a client refuses a whole result for base64 that is not well formed.
+  media.push({
+    type: type === "audio" ? type : "image",
+    mimeType,
+    data: Buffer.from(data, "base64").toString("base64"),
+  });
+};
+
+const receive = ([tag, ...parts]: ReadonlyArray<string>): void => {
   if (hasEnded) return;
+  const [text = "", server = "", tool = "", args = ""] = parts;
+  if (tag === "Media") return attach(parts);
+  if (tag === "Failing") return post({ _tag: tag });
   if (tag === "Failed") return fail(text);
   if (tag === "Call") {
     if (server.length + tool.length > LONGEST_NAME)
@@ -71,7 +81,7 @@ const step = (work: () => JSValueHandle): void => {
   const [ignored] = unhandled.values();
   if (ignored !== undefined) fail(`Nothing awaited or caught this: ${ignored}`);
   else if (returned === undefined) fail("It waits for a promise that nothing will settle.");
-  else end({ _tag: "Returned", text: returned });
+  else end({ _tag: "Returned", text: returned, media });
 };
 
 const send = vm.newFunction(
@@ -81,14 +91,27 @@ const send = vm.newFunction(
 const entries = vm.callFunction(vm.evalCode(PRELUDE, "prelude"), vm.undefined, send);
 const [start, answer] = [entries.getProp("0"), entries.getProp("1")];
 
-step(() => {
-  // On one line with the script's first, so that errors name its lines as they were written.
-  const { code } = transform(`(async () => {${workerData as string}\n})`, {
-    transforms: ["typescript"],
-    disableESTransforms: true,
-  });
-  return vm.callFunction(start, vm.undefined, vm.evalCode(code, "script"));
-});
+const withoutTypes = (code: string): string =>
+  transform(code, { transforms: ["typescript"], disableESTransforms: true }).code;
+
+/** What is added is on the script's first line, so that errors name its lines as they were written. */
+const asFunction = (written: string): string => {
+  const body = /^\s*```\w*(\r?\n[^]*)```\s*$/.exec(written)?.[1] ?? written;
+  // A script that is one function, called or not, means that function's result.
+  if (/^\s*(async\b|function\b|\()/.test(body))
+    try {
+      return withoutTypes(
+        `(async () => ((value) => typeof value === "function" ? value() : value)((${body.trimEnd().replace(/;$/, "")}\n)))`,
+      );
+    } catch {
+      // It is several statements.
+    }
+  return withoutTypes(`(async () => {${body}\n})`);
+};
+
+step(() =>
+  vm.callFunction(start, vm.undefined, vm.evalCode(asFunction(workerData as string), "script")),
+);
 
 parentPort?.on("message", ({ id, json }: ToScript) => {
   openCalls--;
