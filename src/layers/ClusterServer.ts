@@ -55,7 +55,8 @@ export const connectCluster = Effect.fnUntraced(function* (options: Options) {
   );
   const withDatabase = Effect.provideService(SqlClient, Context.get(database, SqlClient));
   yield* withDatabase(prepareDatabase(secret));
-  const { sync } = yield* withDatabase(SharedFiles.make(options.stateFolder, secret));
+  const files = yield* withDatabase(SharedFiles.make(options.stateFolder, secret));
+  const { sync } = files;
   yield* sync;
   yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.exit(sync), timing.heartbeat)));
 
@@ -86,7 +87,7 @@ export const connectCluster = Effect.fnUntraced(function* (options: Options) {
       const { host, port = server.address.port } = options.advertise;
       return Effect.catchCause(
         withDatabase(
-          ClusterNode.join(server, control, { ...options, secret, address: { host, port } }),
+          ClusterNode.join(server, control, { ...options, secret, files, address: { host, port } }),
         ),
         failedWith,
       );

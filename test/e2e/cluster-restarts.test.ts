@@ -28,6 +28,8 @@ describe.skipIf(!inject("hasDesktop"))("a cluster", () => {
       expect(holderOf((await begin(second))["mcp-session-id"])).toBe(second);
     expect((await running).reason).toBe("DeadlineExceeded");
     expect(await first.child.ended).toBe(0);
+    // Another client's handshake must not take the news from this one.
+    await post(second, ONE, "initialize", {});
     expect((await call(second, ONE, "s__pid")).reason).toBe("StateLost");
     await end(second, ONE);
     expect((await call(second, ONE, "s__pid")).delivery).toBe("completed");
@@ -55,7 +57,7 @@ describe.skipIf(!inject("hasDesktop"))("a cluster", () => {
 
   test("a node that stops sees through the calls that it passes on, or leaves them to be resumed", async () => {
     const workspace = Workspace.with({
-      s: { entry: { callTimeoutMs: 14_000 } },
+      s: { entry: { callTimeoutMs: 16_000 } },
       t: { entry: { callTimeoutMs: 2000 } },
     });
     const { first, second } = await twoNodes(workspace);
@@ -80,6 +82,8 @@ describe.skipIf(!inject("hasDesktop"))("a cluster", () => {
     expect(await call(second, ONE, "t__pid")).toMatchObject({ status: 503 });
     const events = await stream.text();
     expect(events).not.toContain("result");
+    first.child.kill("SIGTERM");
+    await expect.poll(async () => (await fetch(new URL("/health", first.url))).status).toBe(503);
     const resumed = await fetch(first.url, {
       headers: { ...headers, "last-event-id": /^id: (.+)/.exec(events)[1] },
     });
@@ -153,6 +157,17 @@ describe.skipIf(!inject("hasDesktop"))("a cluster", () => {
     const { text: pid } = await call(first, ONE, "s__pid");
     expect((await call(second, { ...ONE, ...(await begin(second)) }, "s__pid")).text).toBe(pid);
     expect((await post(second, { "mcp-session-id": "gone.1" }, "initialize", {})).status).toBe(200);
+    const printed = named("auto-copied");
+    const pids = await Promise.all(
+      [first, second, first, second].map(
+        async (node) => (await call(node, printed, "s__pid")).text,
+      ),
+    );
+    expect(new Set(pids).size).toBe(1);
+    const { id } = await post(second, printed, "initialize", {});
+    expect((await call(first, { ...printed, "mcp-session-id": id }, "s__pid")).text).toMatch(
+      new RegExp(`^(?!${pids[0]}$)\\d+$`),
+    );
     const authorization = `Bearer ${(await first.run("token create ann")).stdout.trim()}`;
     const answers = await Promise.all(
       [1, 2, 3, 4].map(() => post(first, { authorization }, "initialize", {})),

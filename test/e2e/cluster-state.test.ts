@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, inject, test } from "vitest";
 import { Changing } from "../services/access/pins/Changing.ts";
-import { call, LONG, named, post, startCluster } from "../support/Cluster.ts";
+import { begin, call, LONG, named, post, startCluster } from "../support/Cluster.ts";
 import { withRemote } from "../support/HttpFixture.ts";
 import { startKeychain } from "../support/Keychain.ts";
 import { declaring, EXTENSIONS_SERVER, TAKES_TASKS } from "../support/ModernClient.ts";
@@ -152,6 +152,48 @@ describe.skipIf(!inject("hasDesktop"))("a cluster", () => {
     expect(workspace.ledger("call")).toHaveLength(1);
     await database.stop();
     expect((await get("one", "unheard-of")).message).toContain("may still be running");
+  });
+
+  test("a database that is restored brings no revoked token back", async () => {
+    const { nodes, database } = await startCluster(Workspace.with({ s: {} }), 2);
+    const ann = {
+      ...named("one"),
+      authorization: `Bearer ${(await nodes[0].run("token create ann")).stdout.trim()}`,
+    };
+    const statuses = () =>
+      Promise.all(nodes.map(async (node) => (await post(node, ann, "ping")).status));
+    await expect.poll(statuses).toEqual([200, 200]);
+    database.sql("CREATE TABLE backup AS SELECT * FROM belay_files");
+    await nodes[0].run("token revoke ann");
+    await expect.poll(statuses).toEqual([401, 401]);
+    database.sql("DELETE FROM belay_files; INSERT INTO belay_files SELECT * FROM backup");
+    await sleep(2000);
+    expect(await statuses()).toEqual([401, 401]);
+  });
+
+  test("a restarted node learns of the calls that ended while it was away, each once", async () => {
+    const {
+      nodes: [first],
+      add,
+      envOf,
+    } = await startCluster(Workspace.with({ s: {} }), 1);
+    await call(first, named("one"), "s__pid");
+    const before = await add({ env: envOf("kept") });
+    const calls = async () =>
+      JSON.parse((await before.run("calls --json")).stdout)
+        .filter(({ tool }) => tool !== "s.pid")
+        .map(({ tool, delivery }) => `${tool} ${delivery}`);
+    await call(before, await begin(before), "s__echo");
+    const waiting = post(first, named("one"), "tools/call", {
+      name: "s__wait",
+      arguments: { ms: 4000 },
+    });
+    await expect.poll(calls).toContain("s.wait running");
+    before.child.kill();
+    await Promise.all([before.child.ended, waiting]);
+    await sleep(1000);
+    await add({ env: envOf("kept") });
+    await expect.poll(calls).toEqual(["s.echo completed", "s.wait completed"]);
   });
 
   test("PGPASSWORD serves each form of URL that has no password", async () => {

@@ -57,6 +57,7 @@ test("nodes that reach the database but not each other keep their sessions, and 
   const { network, first, second, pid, holderOf } = await twoNodes();
   const mend = network.cut(first.host, [second.host]);
   expect((await call(second, ONE, "s__echo")).delivery).toBe("unknown");
+  expect((await call(second, ONE, "s__echo")).status).toBe(503);
   for (let time = 0; time < 4; time++)
     expect(holderOf((await begin(second))["mcp-session-id"])).toBe(second);
   await sleep(6000);
@@ -71,4 +72,49 @@ test("a node that loses only the database is replaced, since the others may give
   await expect.poll(async () => (await call(first, ONE, "s__pid")).status, LONG).toBe(503);
   await expect.poll(async () => (await call(second, ONE, "s__pid")).reason, LONG).toBe("StateLost");
   expect(await pidThrough(second)).not.toBe(pid);
+});
+
+test("a database that falls silent stops no call, and a stop and a revocation still reach every node", async () => {
+  const { network, first, second, pid, databaseHost } = await twoNodes();
+  const ann = {
+    ...named("ann"),
+    authorization: `Bearer ${(await second.run("token create ann")).stdout.trim()}`,
+  };
+  await expect.poll(async () => (await call(first, ann, "s__pid")).delivery).toBe("completed");
+  const mend = network.cut(databaseHost);
+  for (let time = 0; time < 12; time++)
+    expect(await Promise.all([pidThrough(first), pidThrough(second), sleep(1000, pid)])).toEqual([
+      pid,
+      pid,
+      pid,
+    ]);
+  await second.run("token revoke ann");
+  await second.run("stop");
+  await expect.poll(async () => (await call(first, ONE, "s__pid")).reason).toBe("Stopped");
+  expect((await call(first, ann, "s__pid")).status).toBe(401);
+  mend();
+  await sleep(4000);
+  expect((await call(first, ONE, "s__pid")).reason).toBe("Stopped");
+  await first.run("resume");
+  await expect.poll(() => pidThrough(second), LONG).toBe(pid);
+  await sleep(2000);
+  expect([await pidThrough(first), (await call(first, ann, "s__pid")).status]).toEqual([pid, 401]);
+});
+
+test("a node that joins does not take the sessions of one that has never heard of it", async () => {
+  const network = await startNetwork();
+  const {
+    nodes: [first],
+    add,
+    database,
+  } = await startCluster(Workspace.with({ s: {} }), 1, network);
+  const pid = await pidThrough(first);
+  const host = await network.addHost();
+  network.cut(first.host);
+  const second = await add({ host });
+  await sleep(16_000);
+  expect([await pidThrough(first), (await call(second, ONE, "s__pid")).status]).toEqual([pid, 503]);
+  first.child.kill("SIGKILL");
+  database.sql(/DELETE FROM.*/.exec(second.child.errorText)[0]);
+  await expect.poll(async () => (await call(second, ONE, "s__pid")).reason).toBe("StateLost");
 });

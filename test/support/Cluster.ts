@@ -16,9 +16,14 @@ export const startCluster = async (workspace, count, network) => {
     BELAY_CLUSTER_SECRET: SECRET,
   });
   let made = 0;
-  const add = async ({ env: more, url = database.url, flags: given = ["--port", "0"] } = {}) => {
+  const add = async ({
+    env: more,
+    host: chosen,
+    url = database.url,
+    flags: given = ["--port", "0"],
+  } = {}) => {
     const env = { ...envOf(`node-${++made}`), ...more };
-    const host = await network?.addHost();
+    const host = chosen ?? (await network?.addHost());
     const flags = [...given, "--json", "--cluster", url, ...(host ? ["--host", host.address] : [])];
     const child = workspace.spawn(["serve", "--http", ...flags], {
       env,

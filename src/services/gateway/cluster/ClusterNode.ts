@@ -16,7 +16,7 @@ import type { RpcError } from "../../../protocol/Transport.ts";
 import { askBrokers, relayHeldCalls } from "../../access/ApprovalBroker.ts";
 import type { Config } from "../../config/Config.ts";
 import { DEFAULT_MAX_BYTES } from "../../observers/journal/Journal.ts";
-import { journalFolder } from "../../observers/journal/JournalWriter.ts";
+
 import { Runtime } from "../../runtime/Runtime.ts";
 
 import type { Front, HttpServer } from "../http/HttpServer.ts";
@@ -30,6 +30,7 @@ import { makeLinks, runnerLayer } from "./Links.ts";
 import { ENTITY_OPTIONS, entityId, Node } from "./Messages.ts";
 import * as Routing from "./Routing.ts";
 import type { ClusterSecret } from "./Secret.ts";
+import type { SharedFiles } from "./SharedFiles.ts";
 import { shareJournal } from "./SharedJournal.ts";
 import { ClusterTiming } from "./Timing.ts";
 
@@ -37,6 +38,7 @@ export interface Options {
   readonly secret: ClusterSecret;
   /** Where the other nodes reach this one. */
   readonly address: { readonly host: string; readonly port: number };
+  readonly files: SharedFiles;
   readonly config: Config;
   readonly stateFolder: string;
   readonly warn: (message: string) => void;
@@ -56,11 +58,10 @@ const digestOf = (path: string): (() => string) => {
 export const join = Effect.fnUntraced(function* (
   server: HttpServer,
   ownControl: Control<RpcError>,
-  { secret, address, config, stateFolder, warn }: Options,
+  { secret, files, address, config, stateFolder, warn }: Options,
 ) {
   const timing = yield* ClusterTiming;
   const limits = yield* Limits;
-
   const runtime = yield* Runtime;
   const self = randomBytes(8).toString("hex");
   const runnerAddress = RunnerAddress.make(address);
@@ -81,7 +82,7 @@ export const join = Effect.fnUntraced(function* (
   const hasRoom = (): boolean => !server.isDraining() && runtime.leases.all.size < limits.sessions;
   const place = `${address.host}:${address.port}`;
   const configuration = digestOf(config.path);
-  const leases = yield* Leases.make({
+  const leases: Leases.Leases = yield* Leases.make({
     id: self,
     address: place,
     warn,
@@ -90,7 +91,13 @@ export const join = Effect.fnUntraced(function* (
       configuration: configuration(),
       hasRoom: hasRoom(),
     }),
-    ask: (node) => askNode(node, (client) => client.Condition()),
+    ask: (node) =>
+      askNode(node, (client) =>
+        client.Condition({
+          from: self,
+          restrictions: leases.hasDatabase() ? [] : files.restrictions(),
+        }),
+      ),
     onLapse: Effect.suspend(() =>
       Effect.forEach([...runtime.leases.all.keys()], runtime.abortSession, {
         concurrency: "unbounded",
@@ -119,15 +126,16 @@ export const join = Effect.fnUntraced(function* (
   });
   const unfetched = new InFlight<string, FetchedResponse>();
 
-  const condition = Effect.sync(() => ({
-    hasDatabase: leases.hasDatabase(),
-    isServing: leases.isServing(),
-  }));
   const entities = Layer.merge(
     exchangesLayer(answerHere, unfetched),
     Node.toLayer(
       {
-        Condition: () => condition,
+        Condition: ({ payload }) =>
+          Effect.sync(() => {
+            leases.noteAsker(payload.from);
+            payload.restrictions.forEach(files.restrict);
+            return { hasDatabase: leases.hasDatabase(), isServing: leases.isServing() };
+          }),
         Holds: ({ payload }) => Effect.sync(() => directory.holds(payload.name)),
         Control: ({ payload: { method, params } }) =>
           Effect.match(ownControl(method as keyof ControlAnswers, JSON.parse(params)), {
@@ -143,11 +151,7 @@ export const join = Effect.fnUntraced(function* (
   yield* Effect.provideContext(Layer.build(entities), runner);
   yield* leases.join;
   const maxBytes = config.preferences.journal?.maxBytes ?? DEFAULT_MAX_BYTES;
-  yield* shareJournal(
-    { self, address: place, folder: journalFolder(stateFolder), maxBytes },
-    leases,
-    secret,
-  );
+  yield* shareJournal({ self, address: place, stateFolder, maxBytes }, leases, secret);
   // Sooner than a command gives up on a broker, so that a silent node hides only its own calls.
   const patience = Duration.times(timing.drain, 2 / 3);
   yield* relayHeldCalls(stateFolder, (request) =>

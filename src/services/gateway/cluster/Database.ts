@@ -1,6 +1,9 @@
+import type * as Cause from "effect/Cause";
 import * as SqlRunnerStorage from "effect/cluster/SqlRunnerStorage";
 import * as Data from "effect/Data";
+import type * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
 import * as Layer from "effect/Layer";
 import * as Migrator from "effect/sql/Migrator";
 import { SqlClient } from "effect/sql/SqlClient";
@@ -35,6 +38,16 @@ const MIGRATIONS = {
     (sql) => sql`ALTER TABLE belay_sessions ADD claim text NOT NULL DEFAULT md5(random()::text)`,
   ),
 };
+
+/** `Effect.timeout` would wait for the query's cancellation, which takes seconds when the database is silent. */
+export const within =
+  (patience: Duration.Input) =>
+  <A, E>(query: Effect.Effect<A, E>): Effect.Effect<A, E | Cause.TimeoutError> =>
+    Effect.acquireUseRelease(
+      Effect.forkDetach(Effect.interruptible(query), { startImmediately: true }),
+      (asking) => Effect.timeout(Fiber.join(asking), patience),
+      (asking) => Effect.sync(() => asking.interruptUnsafe()),
+    );
 
 /** Brings the tables up to date, and checks that this node belongs here. */
 export const prepareDatabase = Effect.fnUntraced(function* (secret: ClusterSecret) {

@@ -5,6 +5,7 @@ import * as Schedule from "effect/Schedule";
 import { SqlClient } from "effect/sql/SqlClient";
 import { keepNewest } from "../../../internal/Collections.ts";
 import { reject, type Rejection } from "../http/Authentication.ts";
+import { within } from "./Database.ts";
 import type { Leases, Member } from "./Leases.ts";
 import { ClusterTiming } from "./Timing.ts";
 
@@ -74,7 +75,7 @@ export const make = Effect.fnUntraced(function* (
         sql<Home>`SELECT node, has_moved AS "hasMoved", claim FROM belay_sessions WHERE name = ${name}`,
       ),
       Effect.flatMap(([home]) => Effect.fromNullishOr(home)),
-      Effect.timeout(timing.query),
+      within(timing.query),
     );
   };
 

@@ -151,12 +151,14 @@ export const exchangesLayer = (answer: Answer, open = new InFlight<string, Fetch
         token,
         method,
         headers,
+        upload,
         pieces: count,
         body,
         ...id
       }: typeof Send.Type): Effect.Effect<Batch> => {
-        const { pieces = [] } = uploads.get(keyOf(id)) ?? {};
-        uploads.delete(keyOf(id));
+        const key = keyOf({ ...id, number: upload });
+        const { pieces = [] } = uploads.get(key) ?? {};
+        uploads.delete(key);
         if (isNew(id) && Object.keys(pieces).length === count) {
           const response = new FetchedResponse();
           open.set(keyOf(id), response);

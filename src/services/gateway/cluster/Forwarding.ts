@@ -96,7 +96,8 @@ export const make = Effect.fnUntraced(function* (
       ),
     );
     const client = clientOf(entityId(node, session));
-    const id = { origin, number: ++lastNumber };
+    const upload = ++lastNumber;
+    const id = { origin, number: upload };
     let reached: Reached = "nothing";
 
     const stop = (): void => relaying.interruptUnsafe();
@@ -113,9 +114,11 @@ export const make = Effect.fnUntraced(function* (
       const pieces = Math.floor(body.length / PIECE_BYTES);
       for (let piece = 0; piece < pieces; piece++)
         yield* bounded(client.Write({ ...id, piece, body: pieceAt(piece) }));
+      // The other node takes a number that many have overtaken for one that it has seen.
+      if (pieces > 0) id.number = ++lastNumber;
       reached = "sent";
       let next = yield* bounded(
-        client.Send({ ...id, token, method, headers, pieces, body: pieceAt(pieces) }),
+        client.Send({ ...id, token, method, headers, upload, pieces, body: pieceAt(pieces) }),
       );
       // JSON and events are held until they are whole, so that a node's end can still be answered for.
       const held: Array<Buffer> = [];
@@ -146,14 +149,14 @@ export const make = Effect.fnUntraced(function* (
       }
     });
     const relaying = yield* Effect.forkChild(relay, { startImmediately: true });
-    open.set(id.number, {
+    open.set(upload, {
       isCall: method === "POST" && headers["mcp-method"] !== "subscriptions/listen",
       stop,
     });
     if (response.destroyed) stop();
     else response.once("close", stop);
     yield* Fiber.await(relaying);
-    open.take(id.number);
+    open.take(upload);
     const end = reached as Reached;
     if (end === "end") return;
     if (end === "misdirected") return yield* reject(MISDIRECTED, "");

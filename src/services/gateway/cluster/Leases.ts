@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import * as Semaphore from "effect/Semaphore";
 import { SqlClient } from "effect/sql/SqlClient";
-import { ClusterFailed } from "./Database.ts";
+import { ClusterFailed, within } from "./Database.ts";
 import type { Condition } from "./Messages.ts";
 import { ClusterTiming } from "./Timing.ts";
 
@@ -32,7 +32,8 @@ interface Options {
 /**
  * Keeps a session from being live in two places. A node serves only while it holds a lease, and is
  * given up on only well after that has run out. With no database, the nodes renew each other's leases
- * as long as all of them answer and none has it, for then none can give another up.
+ * as long as all of them answer and none has it, for then none can give another up. A node that
+ * they have never heard of could, so it waits until such renewals have had to end.
  */
 export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options }: Options) {
   const sql = yield* SqlClient;
@@ -40,6 +41,7 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
   const clock = yield* Clock.Clock;
   const nowMs = (): number => Number(clock.monotonicTimeNanosUnsafe() / 1_000_000n);
   const lostMs = Duration.toMillis(timing.nodeLost);
+  const withoutDatabaseMs = Duration.toMillis(timing.withoutDatabase);
   const isLost = Latch.makeUnsafe(false);
   const warned = new Map<string, string>();
   let members = new Map<string, Member>();
@@ -47,10 +49,16 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
   /** Since when the database has answered every time. */
   let connectedMs: number | undefined;
   let listedMs = -Infinity;
+  let renewedMs = -Infinity;
   let wasServing = false;
   let hasLeft = false;
   /** Whether each node has answered this one. One that has not may well reach the database, and so seem to have room. */
   const reached = new Map<string, boolean>();
+
+  /** The nodes that are known to have heard of this one. */
+  const met = new Set<string>();
+  /** When each node last asked this one, if that was since the last listing. */
+  const askersMs = new Map<string, number>();
 
   const isServing = (): boolean => nowMs() < leaseEndsMs && !isLost.isOpen() && !hasLeft;
   const extend = (fromMs: number): number =>
@@ -69,9 +77,10 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
           yield* sql<Member>`SELECT id, address, configuration, sessions, has_room AS "hasRoom",
         (1000 * extract(epoch FROM now() - renewed_at))::float8 AS "silentMs" FROM belay_nodes WHERE NOT is_lost`;
         [members, listedMs] = [new Map(rows.map((row) => [row.id, { ...row }])), beganMs];
+        for (const [node, atMs] of askersMs) if (atMs < beganMs) askersMs.delete(node);
       }),
     );
-  }).pipe(Effect.timeout(timing.query));
+  }).pipe(within(timing.query));
 
   const renew = Effect.gen(function* () {
     const beganMs = nowMs();
@@ -81,7 +90,7 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
       sessions = ${sessions}, has_room = ${hasRoom} WHERE id = ${id} AND NOT is_lost RETURNING id`;
     if (hasLeft) return;
     if (renewed.length === 0) isLost.openUnsafe();
-    else extend(beganMs);
+    else extend((renewedMs = beganMs));
     connectedMs ??= nowMs();
     yield* relist;
     for (const other of others()) {
@@ -95,31 +104,40 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
         );
       warned.set(other.id, difference);
     }
-  }).pipe(Effect.timeout(timing.query));
+  }).pipe(within(timing.query));
 
   const renewAmongNodes = Effect.gen(function* () {
     if (connectedMs !== undefined)
       warn("The cluster's database does not answer. Sessions go on while every node does.");
     connectedMs = undefined;
     const beganMs = nowMs();
-    const conditions = yield* Effect.forEach(others(), (other) => options.ask(other.id), {
+    const known = new Set([...others().map((other) => other.id), ...askersMs.keys()]);
+    const conditions = yield* Effect.forEach(known, options.ask, {
       concurrency: "unbounded",
     });
     // One that has lapsed may have been given up on meanwhile, which only the database can tell.
-    if (isServing() && conditions.every((condition) => condition?.hasDatabase === false))
+    if (
+      isServing() &&
+      beganMs - renewedMs < withoutDatabaseMs &&
+      conditions.every((condition) => condition?.hasDatabase === false)
+    )
       extend(beganMs);
   });
+
+  const patienceMs = (other: Member): number =>
+    lostMs + (met.has(other.id) ? 0 : withoutDatabaseMs);
 
   const giveUpOnSilent = Effect.suspend(() =>
     Effect.forEach(
       others().filter(
-        ({ silentMs }) => silentMs > lostMs && nowMs() - (connectedMs ?? Infinity) > lostMs,
+        (other) =>
+          other.silentMs > patienceMs(other) && nowMs() - (connectedMs ?? Infinity) > lostMs,
       ),
       Effect.fnUntraced(function* (other) {
         if ((yield* options.ask(other.id))?.isServing === true) return;
         const marked =
           yield* sql`UPDATE belay_nodes SET is_lost = true WHERE id = ${other.id} AND NOT is_lost
-          AND renewed_at < now() - ${lostMs}::float8 * interval '1 millisecond' RETURNING id`;
+          AND renewed_at < now() - ${patienceMs(other)}::float8 * interval '1 millisecond' RETURNING id`;
         if (marked.length > 0)
           warn(`The node at ${other.address} is gone, and its sessions with it.`);
       }),
@@ -138,18 +156,19 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
     const other = members.get(node);
     if (other !== undefined && reached.get(node) !== false)
       warn(
-        `The node at ${other.address} does not answer this one. If it is running, check the network and its --advertise.`,
+        `The node at ${other.address} does not answer this one. If it is running, check the network and its --advertise.${met.has(node) ? "" : ` If it is gone for good, run in the database: DELETE FROM belay_nodes WHERE id = '${node}'`}`,
       );
     reached.set(node, false);
   };
 
   const reachNewcomers = Effect.suspend(() => {
-    for (const node of reached.keys()) if (!members.has(node)) reached.delete(node);
+    for (const node of reached.keys())
+      if (!members.has(node)) for (const each of [reached, met]) each.delete(node);
     return Effect.forEach(
       others().filter((other) => reached.get(other.id) !== true),
       (other) =>
         Effect.map(options.ask(other.id), (condition) =>
-          condition ? reached.set(other.id, true) : noteSilence(other.id),
+          condition ? (met.add(other.id), reached.set(other.id, true)) : noteSilence(other.id),
         ),
       { concurrency: "unbounded" },
     );
@@ -173,7 +192,7 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
     const isFirst = !hasLeft;
     hasLeft = true;
     return isFirst
-      ? Effect.ignore(Effect.timeout(sql`DELETE FROM belay_nodes WHERE id = ${id}`, timing.query))
+      ? Effect.ignore(within(timing.query)(sql`DELETE FROM belay_nodes WHERE id = ${id}`))
       : Effect.void;
   });
 
@@ -192,6 +211,7 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
     yield* every(Effect.catchCause(renew, () => renewAmongNodes));
     yield* every(giveUpOnSilent);
     yield* every(noteLapse);
+    yield* reachNewcomers;
     yield* every(reachNewcomers);
   });
 
@@ -204,6 +224,7 @@ export const make = Effect.fnUntraced(function* ({ id, address, warn, ...options
       if (member !== undefined) member.hasRoom = false;
     },
     noteSilence,
+    noteAsker: (node: string): void => void askersMs.set(node, nowMs()),
     hasLeft: (): boolean => hasLeft,
     isUnreachable: (node: string): boolean => reached.get(node) === false,
     relist,

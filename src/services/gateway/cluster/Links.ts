@@ -21,7 +21,7 @@ import { SocketServer } from "effect/socket/SocketServer";
 import { WebSocket, WebSocketServer } from "ws";
 import { sha256 } from "../../../internal/Digest.ts";
 import { NODE_PATH } from "../http/Listener.ts";
-import { RUNNER_PREFIX } from "./Database.ts";
+import { RUNNER_PREFIX, within } from "./Database.ts";
 import type { ClusterSecret } from "./Secret.ts";
 import { ClusterTiming } from "./Timing.ts";
 
@@ -141,7 +141,7 @@ const withoutLocks = Layer.effect(
           Effect.forkIn(Effect.exit(Effect.timeout(stored.refresh(address, []), query)), scope),
           [...shards],
         ),
-      unregister: (address) => Effect.ignore(Effect.timeout(stored.unregister(address), query)),
+      unregister: (address) => Effect.ignore(within(query)(stored.unregister(address))),
       release: () => Effect.void,
       releaseAll: () => Effect.void,
     };

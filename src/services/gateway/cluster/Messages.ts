@@ -43,7 +43,8 @@ export const Send = Schema.Struct({
   token: Holder,
   method: Schema.String,
   headers: Headers,
-  /** How many were sent ahead of `body`. */
+  /** The number under which pieces were sent ahead of `body`, and how many. */
+  upload: Schema.Int,
   pieces: Schema.Int,
   body: Base64,
 });
@@ -67,9 +68,15 @@ export const Session = Entity.make("Session", [
 
 export const Condition = Schema.Struct({ hasDatabase: Schema.Boolean, isServing: Schema.Boolean });
 
+/** A stop or a revocation that the database has not got. `id` tells it from others of the same file. */
+export const Restriction = Schema.Struct({ path: Schema.String, id: Schema.String });
+
 /** What only a node itself can tell. */
 export const Node = Entity.make("Node", [
-  Rpc.make("Condition", { success: Condition }),
+  Rpc.make("Condition", {
+    payload: { from: Schema.String, restrictions: Schema.Array(Restriction) },
+    success: Condition,
+  }),
   Rpc.make("Holds", { payload: { name: Schema.String }, success: Schema.Boolean }),
   Rpc.make("HeldCalls", { payload: BrokerRequest, success: BrokerReply }),
   // As JSON, since control's messages only ever grow, and nodes may be of different versions.

@@ -10,7 +10,7 @@ import { REVISION_HEADER, SESSION_HEADER } from "../../../protocol/McpHeaders.ts
 import { reject, type Rejection } from "../http/Authentication.ts";
 import type { HttpServer } from "../http/HttpServer.ts";
 import { closing, goesById, noSuchSession, type TokenHolder } from "../http/McpRoute.ts";
-import { readChunks, requestOf } from "../http/RequestBody.ts";
+import { type RawRequest, readChunks, requestOf } from "../http/RequestBody.ts";
 import type { Directory } from "./Directory.ts";
 import type { Answer } from "./Exchanges.ts";
 import { type Forwarding, requestIn } from "./Forwarding.ts";
@@ -35,10 +35,15 @@ const sessionOf = (
   headers: IncomingHttpHeaders,
   token: TokenHolder,
 ): { readonly id?: string; readonly name?: string } => {
-  if (!goesById(headers, headers[REVISION_HEADER] === MODERN_REVISION))
-    return { name: sha256(JSON.stringify([token.sha256, headers["belay-session"]])) };
-  const id = headers[SESSION_HEADER];
-  return id === undefined ? {} : { id: String(id) };
+  const [id, name, isModern] = [
+    headers[SESSION_HEADER],
+    headers["belay-session"],
+    headers[REVISION_HEADER] === MODERN_REVISION,
+  ];
+  if (id !== undefined && goesById(headers, isModern)) return { id: String(id) };
+  return name === undefined && !isModern
+    ? {}
+    : { name: sha256(JSON.stringify([token.sha256, name])) };
 };
 
 const misdirected = (): Rejection => reject(MISDIRECTED, "Another node has this session.");
@@ -92,26 +97,50 @@ export const make = Effect.fnUntraced(function* ({
     );
   });
 
+  const readBody = (request: RawRequest): Effect.Effect<Buffer, Rejection> => {
+    const chunks: Array<Buffer> = [];
+    return Effect.map(
+      readChunks(request, limits, (chunk) => chunks.push(chunk)),
+      () => Buffer.concat(chunks),
+    );
+  };
+
   const route: Answer = Effect.fnUntraced(function* (request, response, token) {
     if (!allows(token.sha256))
       return yield* reject(429, limitPassed("tokenRequestsPerSecond", limits).message, {
         "retry-after": "1",
       });
-    const { method, headers } = request;
-    const { id, name } = sessionOf(headers, token);
+    const { method } = request;
+    let { headers } = request;
     let body: Buffer | undefined;
+    // A handshake with the name that belay printed begins a session of its own, which may be anywhere.
+    if (
+      headers[SESSION_HEADER] === undefined &&
+      "belay-session" in headers &&
+      goesById(headers, headers[REVISION_HEADER] === MODERN_REVISION)
+    ) {
+      body = yield* readBody(request);
+      const { "belay-session": _name, ...unnamed } = headers;
+      if (requestIn(body)?.method === "initialize") headers = unnamed;
+    }
+    const { id, name } = sessionOf(headers, token);
 
     const answerAt = Effect.fnUntraced(function* (node: string) {
       // A handshake may bear the id of a session that is gone.
       if (node === self || (id !== undefined && !(yield* directory.isMember(node))))
-        return yield* answerHere(body ? requestOf(request, [body]) : request, response, token);
+        return yield* answerHere(
+          body ? requestOf({ method, headers }, [body]) : request,
+          response,
+          token,
+        );
       // It would not have heard of a token's revocation.
       if (!leases.isServing() && !leases.hasLeft()) return yield* cutOff("took this request");
-      if (body === undefined) {
-        const chunks: Array<Buffer> = [];
-        yield* readChunks(request, limits, (chunk) => chunks.push(chunk));
-        body = Buffer.concat(chunks);
-      }
+      if (leases.isUnreachable(node))
+        return yield* reject(
+          503,
+          "The node that holds this session does not answer. Nothing was sent.",
+        );
+      body ??= yield* readBody(request);
       // The calls in flight may still need their clients' answers and cancellations.
       if (server.isDraining() && (method !== "POST" || requestIn(body) !== undefined))
         return yield* closing();

@@ -6,15 +6,31 @@ import * as Schema from "effect/Schema";
 import * as Semaphore from "effect/Semaphore";
 import { SqlClient } from "effect/sql/SqlClient";
 import { replaceFile } from "../../../native/files/AtomicFile.ts";
-import { fileStamp, makePrivateFolder, namesIn, readStored } from "../../../native/files/Files.ts";
+import {
+  fileStamp,
+  makePrivateFolder,
+  namesIn,
+  readStored,
+  removeFile,
+} from "../../../native/files/Files.ts";
+import { setStopped } from "../../../native/files/StopFile.ts";
 import { holdLock } from "../../../native/files/TicketLock.ts";
 import { withoutKeychain } from "../../capabilities/mcp/oauth/GrantStore.ts";
+import { within } from "./Database.ts";
+import type { Restriction } from "./Messages.ts";
 import type { ClusterSecret } from "./Secret.ts";
 import { ClusterTiming } from "./Timing.ts";
 
 const FOLDERS = ["tokens", "oauth", "pins"];
 const STOP = "stopped";
 const SHARED = new RegExp(`^(${STOP}|(${FOLDERS.join("|")})/[\\w%-][\\w%.-]*\\.json)$`);
+
+/** A version begins with a count, by which a database that has gone back in time is known. */
+const countOf = (version: string | undefined): number => Number.parseInt(version ?? "0");
+
+/** Whether a file that is there, or is not, takes something away: a stop, or a revocation. */
+const restricts = (path: string, stamp: string | undefined): boolean =>
+  path === STOP ? stamp !== undefined : stamp === undefined;
 
 /** For each file, the database's version and the file's own stamp when they were last the same. */
 const Synced = Schema.Struct({
@@ -58,12 +74,16 @@ export const make = Effect.fnUntraced(function* (stateFolder: string, secret: Cl
   });
 
   /** Undefined if another node has changed it meanwhile. */
-  const upload = Effect.fnUntraced(function* (path: string, over: string | undefined) {
+  const upload = Effect.fnUntraced(function* (
+    path: string,
+    over: string | undefined,
+    last: string | undefined,
+  ) {
     const stamp = stampOf(path);
     const text = stamp === undefined ? undefined : readFileSync(join(stateFolder, path), "utf8");
     const content =
       text === undefined ? null : secret.seal(path, Buffer.from(yield* withoutKeychain(text)));
-    const version = randomUUID();
+    const version = `${Math.max(countOf(over), countOf(last)) + 1} ${randomUUID()}`;
     const written =
       yield* sql`INSERT INTO belay_files AS old VALUES (${path}, ${version}, ${content}::bytea) ON CONFLICT (path)
       DO UPDATE SET version = excluded.version, content = excluded.content WHERE old.version = ${over ?? ""} RETURNING path`;
@@ -93,11 +113,13 @@ export const make = Effect.fnUntraced(function* (stateFolder: string, secret: Cl
       const [version, stamp, last] = [versions.get(path), stampOf(path), files[path]];
       const isChanged = stamp !== last?.stamp;
       // Where both have changed the database wins, but never over a stop or a revocation.
-      const restricts = path === STOP ? stamp !== undefined : stamp === undefined;
+
       const goesUp =
-        version === undefined || (isChanged && (version === last?.version || restricts));
+        version === undefined ||
+        countOf(version) < countOf(last?.version) ||
+        (isChanged && (version === last?.version || restricts(path, stamp)));
       const synced = yield* Effect.orElseSucceed(
-        Effect.sandbox(goesUp ? upload(path, version) : download(path, isChanged)),
+        Effect.sandbox(goesUp ? upload(path, version, last?.version) : download(path, isChanged)),
         () => undefined,
       );
       if (synced !== undefined)
@@ -112,6 +134,29 @@ export const make = Effect.fnUntraced(function* (stateFolder: string, secret: Cl
   /** Gives the files that still differ. */
   const sync = Effect.flatMap(compare, ({ differing }) =>
     differing.length === 0 ? Effect.succeed(differing) : reconcile,
-  ).pipe(Effect.timeout(timing.probe), Semaphore.makeUnsafe(1).withPermits(1));
-  return { sync };
+  ).pipe(within(timing.probe), Semaphore.makeUnsafe(1).withPermits(1));
+
+  const heeded = new Set<string>();
+  return {
+    sync,
+    /** What the other nodes must hear of even with no database. */
+    restrictions: (): Array<typeof Restriction.Type> => {
+      const files = { ...readStored(syncedPath, Synced)?.files };
+      return [STOP, ...Object.keys(files).filter((path) => path.startsWith("tokens/"))].flatMap(
+        (path) => {
+          const [stamp, last] = [stampOf(path), files[path]];
+          const isNew = stamp !== last?.stamp && restricts(path, stamp);
+          return isNew ? { path, id: `${path} ${stamp ?? last?.version}` } : [];
+        },
+      );
+    },
+    restrict: ({ path, id }: typeof Restriction.Type): void => {
+      if (heeded.has(id) || !SHARED.test(path)) return;
+      heeded.add(id);
+      if (path !== STOP) removeFile(join(stateFolder, path));
+      else if (stampOf(STOP) === undefined) setStopped(join(stateFolder, STOP), true);
+    },
+  };
 });
+
+export type SharedFiles = Effect.Success<ReturnType<typeof make>>;

@@ -1,10 +1,16 @@
+import { join } from "node:path";
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import { SqlClient } from "effect/sql/SqlClient";
 import { groupBy } from "../../../internal/Collections.ts";
+import { replaceFile } from "../../../native/files/AtomicFile.ts";
+import { readStored, tryFiles } from "../../../native/files/Files.ts";
 import { listSegments, SegmentReader, SegmentWriter } from "../../../native/files/SegmentLog.ts";
 import { ownedName } from "../../../native/process/Owner.ts";
 import type { Dispatched, Settled } from "../../../protocol/JournalRecord.ts";
 import { exactJsonOrNothing, stringifyJson } from "../../../protocol/json/JsonText.ts";
+import { journalFolder } from "../../observers/journal/JournalWriter.ts";
+import { within } from "./Database.ts";
 import type { Leases } from "./Leases.ts";
 import type { ClusterSecret } from "./Secret.ts";
 import { ClusterTiming } from "./Timing.ts";
@@ -16,10 +22,18 @@ const BATCHES_AT_ONCE = 64;
 /** Of the journal's size. One write must not overfill a segment. */
 const WRITE_SHARE = 1 / 512;
 
+const PAST_ALL = 2 ** 31 - 1;
+
+/** The last batch that has been copied from each node. */
+const Cursors = Schema.Struct({
+  version: Schema.Literal(1),
+  cursors: Schema.Record(Schema.String, Schema.Int),
+});
+
 interface Options {
   readonly self: string;
   readonly address: string;
-  readonly folder: string;
+  readonly stateFolder: string;
   readonly maxBytes: number;
 }
 
@@ -31,12 +45,14 @@ interface Row {
 
 /** Copies this node's new records to the others' journals, and theirs to its own. No call waits for that. */
 export const shareJournal = Effect.fnUntraced(function* (
-  { self, address, folder, maxBytes }: Options,
+  { self, address, stateFolder, maxBytes }: Options,
   leases: Leases,
   secret: ClusterSecret,
 ) {
   const sql = yield* SqlClient;
   const timing = yield* ClusterTiming;
+  const folder = journalFolder(stateFolder);
+  const cursorsPath = join(stateFolder, "cluster-journal.json");
   const reader = new SegmentReader();
   const writer = yield* Effect.acquireRelease(
     Effect.sync(() => new SegmentWriter(folder)),
@@ -48,7 +64,20 @@ export const shareJournal = Effect.fnUntraced(function* (
   const earlier = yield* sql<
     Omit<Row, "lines">
   >`SELECT node, max(number) AS number FROM belay_journal GROUP BY node`;
-  const cursors = Object.fromEntries(earlier.map(({ node, number }) => [node, number]));
+  // A node that is restarted goes on where it was, and has its earlier self's records already.
+  const kept = readStored(cursorsPath, Cursors)?.cursors;
+  const cursors = Object.fromEntries(
+    earlier.map(({ node, number }) => [node, kept === undefined ? number : (kept[node] ?? 0)]),
+  );
+  const keepCursors = (): unknown =>
+    tryFiles("Its place in the journal cannot be kept", () =>
+      replaceFile(
+        cursorsPath,
+        JSON.stringify({ version: 1, cursors: { ...cursors, [self]: PAST_ALL } }),
+        { mode: 0o600, flush: false },
+      ),
+    );
+  keepCursors();
   for (const segment of listSegments(folder)) reader.skip(segment);
   let unsent: Array<string> = [];
   let number = 1;
@@ -106,6 +135,7 @@ export const shareJournal = Effect.fnUntraced(function* (
       copy(row);
       yield* Effect.yieldNow;
     }
+    if (rows.length > 0) keepCursors();
     if (rows.length === BATCHES_AT_ONCE) return;
     append(
       cutOff
@@ -121,7 +151,7 @@ export const shareJournal = Effect.fnUntraced(function* (
   });
 
   const attempt = (work: Effect.Effect<void, unknown>): Effect.Effect<unknown> =>
-    Effect.exit(Effect.timeout(work, timing.query));
+    Effect.exit(within(timing.query)(work));
   yield* Effect.addFinalizer(() => attempt(upload));
   yield* Effect.forkScoped(
     Effect.forever(

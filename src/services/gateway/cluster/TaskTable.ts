@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema";
 import { SqlClient } from "effect/sql/SqlClient";
 import { internalError } from "../../../protocol/Transport.ts";
 import { type SharedTasks, StoredTask, TASK_KEPT_MS } from "../TaskRecords.ts";
+import { within } from "./Database.ts";
 import type { ClusterSecret } from "./Secret.ts";
 import { ClusterTiming } from "./Timing.ts";
 
@@ -22,7 +23,7 @@ export const make = Effect.fnUntraced(function* (secret: ClusterSecret) {
     save: (key, record) => {
       const sealed = secret.seal(key, Buffer.from(JSON.stringify({ version: 1, ...record })));
       return sql`INSERT INTO belay_tasks (key, record) VALUES (${key}, ${sealed}::bytea) ON CONFLICT DO NOTHING`.pipe(
-        Effect.timeout(timing.query),
+        within(timing.query),
         Effect.retry(Schedule.spaced(timing.nodeLease)),
         Effect.timeoutOption(timing.sweep),
         Effect.forkIn(scope),
@@ -31,7 +32,7 @@ export const make = Effect.fnUntraced(function* (secret: ClusterSecret) {
     },
     find: (key) =>
       sql<{ record: Uint8Array }>`SELECT record FROM belay_tasks WHERE key = ${key}`.pipe(
-        Effect.timeout(timing.query),
+        within(timing.query),
         Effect.flatMap(([row]) =>
           row === undefined ? Effect.undefined : decode(secret.open(key, row.record).toString()),
         ),

@@ -10,6 +10,8 @@ export const ClusterTiming = timingWith({
   nodeLease: Duration.seconds(7),
   /** A node is given up on after this long with no renewal. It has to be well over `nodeLease`. */
   nodeLost: Duration.seconds(12),
+  /** Nodes go on for this long with no database. A new node waits as long for one that it has never reached. */
+  withoutDatabase: Duration.hours(1),
   /** A node answers another within this, if only to say that a request is still being served. */
   longPoll: Duration.seconds(2),
   /** A request between nodes ends when either has heard nothing of the other for this long. */

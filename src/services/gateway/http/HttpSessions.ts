@@ -76,9 +76,10 @@ export const make = Effect.fnUntraced(function* (
       const session = { transport, sessionId, end: Effect.andThen(ending.open, released.await) };
       sessions.set(key, session);
 
-      const continuity =
-        expired.get(key) ??
-        new Continuity({ lost: move !== undefined && !moved.has(key + move) ? [EVERYTHING] : [] });
+      const hasMoved = move !== undefined && !moved.has(key + move);
+      const continuity = hasMoved
+        ? new Continuity({ lost: [EVERYTHING] })
+        : (expired.get(key) ?? new Continuity());
       if (move !== undefined) keepNewest(moved.add(key + move), limits.sessions);
       expired.delete(key);
       const expire = Effect.map(lease.expired, () => {

@@ -170,8 +170,12 @@ export const answerMcp = Effect.fnUntraced(function* (
   const isModern = revision === MODERN_REVISION || isModernRequest(message.method, message.params);
   const isHandshake = !isModern && message.method === "initialize";
 
-  // The calls in flight may still need their clients' answers and cancellations.
-  if (isDraining() && (isRequest || body === undefined)) return yield* closing();
+  // The calls in flight may still need their clients' answers and cancellations, and have results to be fetched.
+  const isFollowUp =
+    body === undefined
+      ? "last-event-id" in headers
+      : !isRequest || String(message.method).startsWith("tasks/");
+  if (isDraining() && !isFollowUp) return yield* closing();
   if (isModern && body === undefined && (method === "GET" || name === undefined))
     return yield* reject(405, `Revision ${MODERN_REVISION} has only POST.`, { allow: "POST" });
   if (isModern && body !== undefined && !isRequest) return void response.writeHead(202).end();
@@ -203,14 +207,10 @@ export const answerMcp = Effect.fnUntraced(function* (
   const key = keys.of(owner, isModern ? clientNameOf(message.params) : undefined);
   const isNew = sessions.get(key) === undefined;
   if (isNew && id !== undefined && !isHandshake) return yield* noSuchSession();
+  if (isNew && isDraining()) return yield* closing();
   if (isNew && sessions.count() >= limits.sessions)
     return yield* reject(503, limitPassed("sessions", limits).message);
-  const { transport } = yield* sessions.open(
-    key,
-    token.name,
-    view,
-    isHandshake ? undefined : placed?.move,
-  );
+  const { transport } = yield* sessions.open(key, token.name, view, placed?.move);
   if (isNew) keys.add(key);
 
   // Nothing would tell the transport that this one had closed.
