@@ -30,15 +30,14 @@ const LOST: Batch = { head: null, body: "", state: "lost" };
 
 /** The numbers that one node has sent. One that is too old to tell counts as seen. */
 class Seen {
-  readonly #numbers = new Set<number>();
-  #floor = 0;
+  /** A ring, which has the greatest number for each remainder. */
+  readonly #numbers: Array<number> = [];
 
   /** False if it has been here before. */
   add(number: number): boolean {
-    if (number <= this.#floor || this.#numbers.has(number)) return false;
-    const [oldest = 0] = this.#numbers.add(number);
-    if (this.#numbers.size > REMEMBERED_NUMBERS) this.#floor = Math.max(this.#floor, oldest);
-    keepNewest(this.#numbers, REMEMBERED_NUMBERS);
+    const place = number % REMEMBERED_NUMBERS;
+    if (number <= (this.#numbers[place] ?? 0)) return false;
+    this.#numbers[place] = number;
     return true;
   }
 }

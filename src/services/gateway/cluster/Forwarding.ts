@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Option from "effect/Option";
 import * as Deadlines from "../../../actor/Deadlines.ts";
-import { InFlight } from "../../../internal/Collections.ts";
+import { InFlight, keepNewest } from "../../../internal/Collections.ts";
+import { sha256 } from "../../../internal/Digest.ts";
 import { ConnectionLost } from "../../../protocol/Errors.ts";
 
 import { exactJsonOrNothing, stringifyJson } from "../../../protocol/json/JsonText.ts";
@@ -19,6 +20,9 @@ import { entityId, MISDIRECTED, Session } from "./Messages.ts";
 import { ClusterTiming } from "./Timing.ts";
 
 const PIECE_BYTES = 256 * 1024;
+const REMEMBERED_CLIENTS = 1024;
+/** All that a session reads. No token is among them. */
+const PASSED_HEADER = /^(mcp-.*|belay-session|accept|content-type|last-event-id)$/;
 const EVENT_END = "\n\n";
 
 /** How far a request has got. */
@@ -77,6 +81,7 @@ export const make = Effect.fnUntraced(function* (
 ) {
   const timing = yield* ClusterTiming;
   const clientOf = yield* Session.client;
+  const clients = new Map<string, ReturnType<typeof clientOf>>();
   const deadlines = yield* Deadlines.scoped;
   const silenceMs = Duration.toMillis(timing.nodeSilence);
   const open = new InFlight<number, { readonly isCall: boolean; readonly stop: () => void }>();
@@ -90,12 +95,11 @@ export const make = Effect.fnUntraced(function* (
     { token, method = "", headers: given, body }: Passed,
     response: RawResponse,
   ) {
-    const headers = Object.fromEntries(
-      Object.entries(given).flatMap(([name, value]) =>
-        name === "authorization" ? [] : [[name, String(value)]],
-      ),
-    );
-    const client = clientOf(entityId(node, session));
+    const headers: Record<string, string> = {};
+    for (const name in given) if (PASSED_HEADER.test(name)) headers[name] = String(given[name]);
+    const key = entityId(node, session);
+    const client = clients.get(key) ?? clientOf(entityId(node, sha256(session)));
+    keepNewest(clients.set(key, client), REMEMBERED_CLIENTS);
     const upload = ++lastNumber;
     const id = { origin, number: upload };
     let reached: Reached = "nothing";

@@ -144,12 +144,7 @@ export const make = Effect.fnUntraced(function* ({
       // The calls in flight may still need their clients' answers and cancellations.
       if (server.isDraining() && (method !== "POST" || requestIn(body) !== undefined))
         return yield* closing();
-      yield* forwarding.forward(
-        node,
-        name ?? sha256(id ?? ""),
-        { token, method, headers, body },
-        response,
-      );
+      yield* forwarding.forward(node, name ?? id ?? "", { token, method, headers, body }, response);
     });
 
     for (let tries = 0; tries < MOST_TRIES && !leases.hasLeft(); tries++) {
