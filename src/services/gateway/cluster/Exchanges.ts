@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
+import * as References from "effect/References";
 import * as Deadlines from "../../../actor/Deadlines.ts";
 import { InFlight, keepNewest } from "../../../internal/Collections.ts";
 import { type Rejection, sendFailure } from "../http/Authentication.ts";
@@ -195,6 +196,7 @@ export const exchangesLayer = (answer: Answer, open = new InFlight<string, Fetch
             Effect.sync(() => void (isNew(payload), open.take(keyOf(payload))?.destroy())),
         },
         ENTITY_OPTIONS,
-      );
+        // Nothing reads a span for each message. Sessions run outside this layer, and keep theirs.
+      ).pipe(Layer.provide(Layer.succeed(References.TracerEnabled, false)));
     }),
   );
