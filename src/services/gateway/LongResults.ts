@@ -60,18 +60,18 @@ const textIn = (block: JsonObject): string | undefined => {
 
 /** All that a model would read. Structured content that only repeats a text is left out. */
 const wholeText = (texts: ReadonlyArray<string>, structured: unknown): string => {
-  const isSame = (value: unknown, text: string): boolean =>
-    value === text || stringifyJson(value) === stringifyJson(exactJsonOrNothing(text) ?? null);
+  if (structured === undefined) return texts.join("\n");
+  const asJson = texts.map((text) => stringifyJson(exactJsonOrNothing(text) ?? text));
+  const asList = `[${asJson.join()}]`;
+  const known = new Set<unknown>([...texts, ...asJson]);
   // Servers wrap what is no object, and give a list as one text for each item.
-  const holdsTexts = (value: unknown): boolean =>
-    texts.some((text) => isSame(value, text)) ||
-    (Array.isArray(value) &&
-      value.length === texts.length &&
-      texts.every((text, at) => isSame(value[at], text)));
+  const holdsTexts = (value: unknown): boolean => {
+    if (known.has(value)) return true;
+    const json = stringifyJson(value);
+    return known.has(json) || json === asList;
+  };
   const isRepeated =
-    structured === undefined ||
-    holdsTexts(structured) ||
-    (isObject(structured) && Object.values(structured).every(holdsTexts));
+    holdsTexts(structured) || (isObject(structured) && Object.values(structured).every(holdsTexts));
   return [...texts, ...(isRepeated ? [] : [stringifyJson(structured)])].join("\n");
 };
 

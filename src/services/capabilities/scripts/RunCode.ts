@@ -142,7 +142,6 @@ export const runCode = Effect.fnUntraced(function* (
     });
   yield* refuseContinuation(options.caller);
   const { sessionId, cwd, meta } = options;
-
   const ledger = new Ledger();
   const logs: Array<string> = [];
 

@@ -33,7 +33,6 @@ export const make = Effect.fnUntraced(function* (
 ) {
   const sql = yield* SqlClient;
   const timing = yield* ClusterTiming;
-
   const homes = new Map<string, Home>();
   /** The claims that this node has handed on. It never serves them, whatever a late answer of the database says. */
   const renounced = new Set<string>();

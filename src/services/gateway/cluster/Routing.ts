@@ -68,7 +68,6 @@ export const make = Effect.fnUntraced(function* ({
 
   const answerHere: Answer = Effect.fnUntraced(function* (request, response, token) {
     const { id, name } = sessionOf(request.headers, token);
-
     // Its successor may have only just joined.
     if (server.isDraining() && leases.hasDatabase()) yield* Effect.ignore(leases.relist);
     if (name !== undefined) directory.doubt(name);

@@ -154,7 +154,6 @@ export const listen = Effect.fnUntraced(function* (
     address,
     drain,
     answerHere,
-
     // A session that has just been ended must not pass for one that had nothing to lose.
     stateOf: (token, name) => (isEnding ? "live" : keys.stateOf(token, name)),
     isDraining: () => isDraining,
