@@ -399,3 +399,36 @@ test("100 sessions that are abandoned leave no process, fiber or memory when the
     Effect.runPromise,
   );
 });
+
+test("a session that expired at a node, and comes back from another, is told of all that it lost", async () => {
+  const workspace = new Workspace();
+  const layers = Layer.merge(Timing.layer({ lease: "1 minute", batch: 0 }), TestClock.layer());
+  let move;
+  await Effect.gen(function* () {
+    const capabilities = ["s", "t"].map((name) => mcpServer({ name, ...workspace.fixture(name) }));
+    const sessions = yield* HttpSessions.make("/");
+    const server = yield* listen({
+      view: yield* (yield* Runtime).open({ capabilities }),
+      sessions,
+      host: "127.0.0.1",
+      port: 0,
+      allowedHosts: [],
+      tokens: new Tokens(workspace.folder, TOKEN),
+      front: () => ({ route: (...asked) => server.answerHere(...asked, { move }) }),
+    });
+    const send = sender(`http://127.0.0.1:${server.address.port}/mcp`);
+    const reasonOf = (tool) =>
+      Effect.promise(async () => {
+        const { result } = await send(call(tool), named("one"));
+        return result._meta?.["belay/outcome"].reason ?? "none";
+      });
+    expect(yield* reasonOf("s__pid")).toBe("none");
+    while (sessions.count() > 0) yield* TestClock.adjust("61 seconds");
+    move = "another claim";
+    expect([yield* reasonOf("t__pid"), yield* reasonOf("t__pid")]).toEqual(["StateLost", "none"]);
+  }).pipe(
+    Effect.scoped,
+    Effect.provide(Layer.provideMerge(Runtime.layer, layers)),
+    Effect.runPromise,
+  );
+});
