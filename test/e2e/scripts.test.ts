@@ -225,6 +225,14 @@ test("one session's waiting scripts hold up no other session's", async () => {
   expect(await bob.use("run_code", { code: "return 1" })).toBe(1);
 });
 
+test("a tool with a name that JavaScript itself asks for is called as it is declared", async () => {
+  // oxlint-disable-next-line unicorn/no-thenable -- it is a server's name
+  const { client, run } = await scripting(Workspace.with({ then: {} }, { toolMode: "code" }));
+  const { tools } = JSON.parse((await client.call("search_tools", { query: "then.echo" })).text);
+  const [path] = /tools\.[\w.]+(?=\(args)/.exec(tools[0]);
+  expect((await run(`return (await ${path}({ n: 1 })).content[0].text`)).text).toBe('{"n":1}');
+});
+
 test("a declaration keeps what a schema says of its branches, its items and itself", () => {
   const node = {
     type: "object",

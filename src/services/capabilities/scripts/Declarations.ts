@@ -3,6 +3,7 @@ import { isObject, type JsonObject } from "../../../protocol/Json.ts";
 import { isReadOnly, type Tool } from "../../../protocol/Mcp.ts";
 import { followRef } from "../../../protocol/schema/SchemaRefs.ts";
 import type { Listed } from "../../runtime/Snapshot.ts";
+import { RESERVED_NAMES } from "./Prelude.ts";
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 const DEEPEST = 16;
@@ -116,5 +117,7 @@ const objectType = (
 export const declare = ({ capability, name, definition }: Listed<Tool>): string => {
   const { title, description = title, inputSchema, outputSchema } = definition;
   const structured = outputSchema ? `; structuredContent: ${typeOfWhole(outputSchema)}` : "";
-  return `${comment(description, isReadOnly(definition) && "@readonly")}${pathOf(capability, name)}(args: ${typeOfWhole(inputSchema)}): Promise<{ content: Content[]${structured} }>`;
+  const isReserved = RESERVED_NAMES.includes(capability) || RESERVED_NAMES.includes(name);
+  const path = isReserved ? pathOf(definition.name) : pathOf(capability, name);
+  return `${comment(description, isReadOnly(definition) && "@readonly")}${path}(args: ${typeOfWhole(inputSchema)}): Promise<{ content: Content[]${structured} }>`;
 };

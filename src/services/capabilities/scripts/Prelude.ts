@@ -1,5 +1,8 @@
 import { SCRIPT_LIMITS } from "./Messages.ts";
 
+/** JavaScript itself asks any object for these, so they cannot stand for a server or a tool. */
+export const RESERVED_NAMES: ReadonlyArray<string> = ["then", "toJSON"];
+
 /**
  * Runs inside QuickJS, before the script. Given the function that reaches belay, it sets up `tools`
  * and `console`, and gives the function that starts the script and the one that answers a call.
@@ -47,7 +50,7 @@ export const PRELUDE = String.raw`(send) => {
     });
   const named = (target, make) =>
     new Proxy(target, {
-      get: (_, name) => (typeof name === "string" && name !== "then" && name !== "toJSON" ? make(name) : undefined),
+      get: (_, name) => (typeof name === "string" && !${JSON.stringify(RESERVED_NAMES)}.includes(name) ? make(name) : undefined),
       ownKeys: () => { throw new TypeError("A script cannot list tools. Use search_tools"); },
     });
   globalThis.tools = named({}, (server) => named((args) => call("", server, args), (tool) => (args) => call(server, tool, args)));
