@@ -12,6 +12,9 @@ import type {
 
 export type Attempt<A> = Effect.Effect<A, WorkerFailure>;
 
+/** Between a click's presses and releases. Chromium takes two presses of one millisecond for the same one. */
+export const CLICK_MS = 10;
+
 /** The real mouse and keyboard. Each member returns once the system has taken the event. */
 export interface Devices {
   /** Refuses, by name, a key or a character that it could not send. */
@@ -27,6 +30,8 @@ export interface Devices {
   /** Moves the pointer, in screen pixels. */
   readonly move: (to: Point) => Attempt<void>;
   readonly button: (button: Button, isDown: boolean) => Attempt<void>;
+  /** Clicks where the pointer is, in one go, so that no delay makes two clicks of a double click. */
+  readonly click: (button: Button, count: number) => Attempt<void>;
   readonly wheel: (x: number, y: number) => Attempt<void>;
   /** Releases every key and button that synthetic input left down, also that of a dead process. */
   readonly releaseAll: Attempt<void>;

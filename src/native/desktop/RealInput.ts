@@ -39,6 +39,31 @@ const userActive = (reason: string): WorkerFailure =>
 const releaseAll = (job: Job): Effect.Effect<void> =>
   job.backend.devices.releaseAll.pipe(Effect.timeout(RELEASE_MS), Effect.ignoreCause);
 
+interface Click {
+  readonly _tag: "Click";
+  readonly button: Button;
+  readonly count: number;
+}
+
+/** Joins each press with the release that follows it, and up to three such clicks in a row. */
+const withClicks = (inputs: ReadonlyArray<Input>): ReadonlyArray<Input | Click> => {
+  const joined: Array<Input | Click> = [];
+  for (const each of inputs) {
+    const last = joined.at(-1);
+    const isRelease = each._tag === "Button" && !each.isDown;
+    if (!isRelease || last?._tag !== "Button" || !last.isDown || last.button !== each.button) {
+      joined.push(each);
+      continue;
+    }
+    const { button } = each;
+    const before = joined.at(-2);
+    if (before?._tag === "Click" && before.button === button && before.count < 3)
+      joined.splice(-2, 2, { ...before, count: before.count + 1 });
+    else joined.splice(-1, 1, { _tag: "Click", button, count: 1 });
+  }
+  return joined;
+};
+
 const send = Effect.fnUntraced(function* (
   job: Job,
   inputs: ReadonlyArray<Input>,
@@ -64,7 +89,7 @@ const send = Effect.fnUntraced(function* (
     at === undefined ? Effect.flatMap(pointer, aim.checkPoint) : aim.checkPoint(at),
   );
 
-  for (const each of inputs) {
+  for (const each of withClicks(inputs)) {
     switch (each._tag) {
       case "Move": {
         const to = aim.toScreen(each.to);
@@ -79,6 +104,10 @@ const send = Effect.fnUntraced(function* (
           devices.button(each.button, each.isDown),
         );
         held[each.isDown ? "add" : "delete"](each.button);
+        break;
+      case "Click":
+        yield* emit(checkPointer, () => devices.click(each.button, each.count));
+        held.delete(each.button);
         break;
       case "Wheel":
         yield* emit(checkPointer, () => devices.wheel(each.x, each.y));

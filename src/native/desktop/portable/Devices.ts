@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import type { Point } from "../../../protocol/Elements.ts";
 import type { Button } from "../../../protocol/Worker.ts";
 import { isLinux, isMac } from "../../Platform.ts";
-import type { Attempt, Devices } from "../Backend.ts";
+import { type Attempt, CLICK_MS, type Devices } from "../Backend.ts";
 import { readHeld, writeHeld } from "../Held.ts";
 import { cannot, type Library, tell } from "./Library.ts";
 
@@ -68,6 +68,20 @@ export const make = (library: Library, isWayland: boolean): Devices => {
   const checkButton = (button: Button): Attempt<void> =>
     BUTTONS.some((each) => each === button) ? Effect.void : cannot(`press the ${button} button`);
 
+  const click: Devices["click"] = Effect.fnUntraced(function* (name, count) {
+    const button = BUTTONS.find((each) => each === name);
+    if (button === undefined) return yield* checkButton(name);
+    // On macOS a press has to say which of a double click it is. Elsewhere xa11y's click is too quick.
+    if (isMac && at !== undefined) {
+      const target = [at.x, at.y];
+      writeHeld(readHeld().add(name));
+      yield* use((input) => input.click(target, { button, count }));
+      return writeHeld(new Set([...readHeld()].filter((each) => each !== name)));
+    }
+    for (let event = 0; event < 2 * count; event++)
+      yield* Effect.andThen(Effect.sleep(CLICK_MS), hold(name, event % 2 === 0));
+  }, Effect.uninterruptible);
+
   return {
     check: ({ keys, text }) => {
       if (isWayland) return cannot("use the mouse or keyboard on Wayland");
@@ -92,6 +106,7 @@ export const make = (library: Library, isWayland: boolean): Devices => {
       return use((input) => input.moveTo(target));
     },
     button: (button, isDown) => Effect.andThen(checkButton(button), hold(button, isDown)),
+    click,
     wheel: (x, y) => {
       if (at === undefined) return cannot("scroll before it has moved the pointer");
       const target = [at.x, at.y];

@@ -181,6 +181,10 @@ export const make = (user: User): Devices & { readonly nudge: () => void } => {
         return [mouseEventAt(to)];
       }),
     button: hold,
+    click: (button, count) =>
+      send(() =>
+        Array.from({ length: 2 * count }, (_, event) => buttonEvent(button, event % 2 === 0, at)),
+      ),
     wheel: (x, y) =>
       send(() =>
         (

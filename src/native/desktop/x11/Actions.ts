@@ -19,8 +19,7 @@ export const makeClickOn = (backend: Pick<Backend, "tree" | "isExposedAt" | "dev
     const point = { x: window.bounds.x + x + width / 2, y: window.bounds.y + y + height / 2 };
     if (!(yield* backend.isExposedAt(window, point))) return false;
     yield* backend.devices.move(point);
-    yield* backend.devices.button("left", true);
-    yield* backend.devices.button("left", false);
+    yield* backend.devices.click("left", 1);
     return true;
   });
 

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import { type Button, refused } from "../../../protocol/Worker.ts";
-import type { Attempt, Devices } from "../Backend.ts";
+import { type Attempt, CLICK_MS, type Devices } from "../Backend.ts";
 import * as Keymap from "./Keymap.ts";
 import type { Server } from "./Server.ts";
 import * as Traces from "./Traces.ts";
@@ -12,7 +12,7 @@ const MAX_WHEEL_CLICKS = 1000;
 const CAPS_LOCK = 2;
 const SHIFT = 0xffe1;
 
-type Step = readonly [kind: InputKind, detail: number, x?: number, y?: number];
+type Step = readonly [kind: InputKind, detail: number, afterMs?: number, x?: number, y?: number];
 
 const codePoint = (character: string): string =>
   `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
@@ -36,9 +36,9 @@ export const make = (server: Server, user: User): Devices => {
       if (kind === "ButtonPress") yield* traces.note("button", detail);
     }
     around(() => {
-      for (const [kind, detail, x = 0, y = 0] of steps) {
+      for (const [kind, detail, afterMs = 0, x = 0, y = 0] of steps) {
         user.expect(kind, detail);
-        xtest.FakeInput(INPUTS.indexOf(kind) + 2, detail, 0, root, x, y);
+        xtest.FakeInput(INPUTS.indexOf(kind) + 2, detail, afterMs, root, x, y);
       }
     });
     yield* server.sync;
@@ -81,11 +81,13 @@ export const make = (server: Server, user: User): Devices => {
   const ofCharacter = (character: string): Attempt<number> =>
     reach(Keymap.keysymOfCharacter(character), `${codePoint(character)} cannot be typed`);
 
-  const clicks = (count: number, less: number, more: number): Array<Step> =>
-    Array.from({ length: Math.min(Math.abs(count), MAX_WHEEL_CLICKS) }, (): Array<Step> => [
-      ["ButtonPress", count < 0 ? less : more],
-      ["ButtonRelease", count < 0 ? less : more],
+  const clicks = (button: number, count: number, afterMs = 0): Array<Step> =>
+    Array.from({ length: count }, (): Array<Step> => [
+      ["ButtonPress", button, afterMs],
+      ["ButtonRelease", button, afterMs],
     ]).flat();
+  const turns = (count: number, less: number, more: number): Array<Step> =>
+    clicks(count < 0 ? less : more, Math.min(Math.abs(count), MAX_WHEEL_CLICKS));
 
   const releaseAll = Effect.gen(function* () {
     held.clear();
@@ -127,11 +129,13 @@ export const make = (server: Server, user: User): Devices => {
     }),
     move: ({ x, y }) => {
       const [column, row] = [x, y].map((at) => Math.max(0, Math.min(Math.round(at), 0x7fff)));
-      return send([["Motion", 0, column ?? 0, row ?? 0]]);
+      return send([["Motion", 0, 0, column ?? 0, row ?? 0]]);
     },
     button: (button, isDown) => send([[isDown ? "ButtonPress" : "ButtonRelease", BUTTONS[button]]]),
+    // The server makes the pauses, so a slow link to it does not lengthen them.
+    click: (button, count) => send(clicks(BUTTONS[button], count, CLICK_MS)),
     wheel: (x, y) =>
-      send([...clicks(x, WHEEL.left, WHEEL.right), ...clicks(y, WHEEL.up, WHEEL.down)]),
+      send([...turns(x, WHEEL.left, WHEEL.right), ...turns(y, WHEEL.up, WHEEL.down)]),
     releaseAll,
   };
 };

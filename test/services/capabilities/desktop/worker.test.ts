@@ -1,6 +1,17 @@
+import { once } from "node:events";
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { dirname } from "node:path";
-import { afterAll, afterEach, beforeAll, describe, expect, inject, test } from "vitest";
+import {
+  afterAll,
+  afterEach,
+  beforeAll,
+  describe,
+  expect,
+  inject,
+  onTestFinished,
+  test,
+} from "vitest";
 import { MAX_REQUEST_BYTES } from "../../../../src/protocol/Worker.ts";
 import { Display } from "../../../support/Display.mjs";
 import {
@@ -173,6 +184,29 @@ describe.skipIf(!inject("hasDesktop"))("the worker", () => {
     const unplaced = await portable.element(await portable.windowOf(scaled), { name: "Nothing" });
     expect(unplaced).not.toHaveProperty("bounds");
     await scaled.end();
+  });
+
+  test("a double click is one on a display that is slow to answer", async () => {
+    let delayMs = 0;
+    const relay = createServer((near) => {
+      const far = connect(`/tmp/.X11-unix/X${display.env.DISPLAY.slice(1)}`);
+      near.on("error", () => {}).pipe(far);
+      far.on("error", () => {}).on("data", (data) => setTimeout(() => near.write(data), delayMs));
+    }).listen(0, "127.0.0.1");
+    onTestFinished(() => void relay.close());
+    await once(relay, "listening");
+    const remote = another("x11", { DISPLAY: `127.0.0.1:${relay.address().port - 6000}` });
+    await display.focus(panel.windowId);
+    const { x, y } = middleOf(canvas.bounds);
+    const to = { x: window.bounds.x + x, y: window.bounds.y + y };
+    await remote.ask("input", { inputs: [{ _tag: "Move", to }] });
+
+    // A few such round trips outlast the 400 ms in which GTK wants the second press.
+    delayMs = 130;
+    expect(await remote.ask("input", { inputs: click(to, "left", 2) })).toMatchObject({ ok: true });
+    await expect
+      .poll(() => panel.events().at(-1))
+      .toMatchObject({ type: "button-release", clicks: 2 });
   });
 
   test("one process holds the token, until it is killed", async () => {

@@ -11,9 +11,9 @@ export const typeInto = async ({ worker, window }, fields, inputs) => {
   const { handle } = await worker.element(window, fields);
   return worker.ask("input", { window, focus: handle, inputs });
 };
-export const clickOn = async ({ worker, window }, fields, button) => {
+export const clickOn = async ({ worker, window }, fields, button, count) => {
   const { bounds } = await worker.element(window, fields);
-  return worker.ask("input", { window, inputs: click(middleOf(bounds), button) });
+  return worker.ask("input", { window, inputs: click(middleOf(bounds), button, count) });
 };
 
 // Each sends one request, and names the last entry that the application's ledger then gains.
@@ -63,6 +63,12 @@ export const CASES = [
     on: ["gtk3", "win32"],
     send: (it) => clickOn(it, { name: "Nothing" }),
     entry: () => ({ type: "click", name: "Nothing" }),
+  },
+  {
+    name: "double-clicks",
+    on: ["gtk3", "win32"],
+    send: (it) => clickOn(it, { name: "Canvas" }, "left", 2),
+    entry: () => ({ type: "button-release", button: 1, clicks: 2 }),
   },
   {
     name: "drags",

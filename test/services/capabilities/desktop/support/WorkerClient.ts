@@ -89,10 +89,13 @@ export const chord = (...keys) => [
   ...keys.toReversed().map((key) => ({ _tag: "Key", key, isDown: false })),
 ];
 
-export const click = (to, button = "left") => [
+export const click = (to, button = "left", count = 1) => [
   { _tag: "Move", to },
-  { _tag: "Button", button, isDown: true },
-  { _tag: "Button", button, isDown: false },
+  ...Array.from({ length: 2 * count }, (_, at) => ({
+    _tag: "Button",
+    button,
+    isDown: at % 2 === 0,
+  })),
 ];
 
 export const middleOf = ({ x, y, width, height }) => ({ x: x + width / 2, y: y + height / 2 });
