@@ -10,6 +10,8 @@ export class RawClient {
   constructor(child) {
     this.child = child;
     this.lines = createInterface({ input: child.stdout }).on("line", (line) => {
+      // A child that the test has killed may have been in the middle of a line.
+      if (child.killed && child.stdout.readableEnded) return;
       const message = JSON.parse(line);
       const resolve = message.method === undefined && this.#waiting.get(message.id);
       if (!resolve) return this.others.push(message);
