@@ -11,7 +11,7 @@ import * as Scope from "effect/Scope";
 import { describeCause } from "../../../internal/Format.ts";
 import { ownAllowance } from "../../../native/process/DaemonProcess.ts";
 import { registerSocket } from "../../../native/socket/SocketRegistry.ts";
-import { BUILD, CLOSING, DAEMON_SOCKET } from "../../../protocol/Daemon.ts";
+import { BUILD, CLOSING, COMMAND_SESSION, DAEMON_SOCKET } from "../../../protocol/Daemon.ts";
 import type { Control } from "../../../protocol/Reports.ts";
 import { RpcError, type Transport } from "../../../protocol/Transport.ts";
 import { answerControl } from "../../operations/control/Control.ts";
@@ -75,7 +75,8 @@ export const runDaemon = Effect.fnUntraced(function* (
   const runtime = yield* Runtime;
   const timing = yield* DaemonTiming;
   const scope = yield* Effect.scope;
-  const keptSessions = yield* KeptSessions.make(new SessionNotes(stateFolder));
+  const notes = new SessionNotes(stateFolder);
+  const keptSessions = yield* KeptSessions.make(notes);
   const connections = yield* Scope.fork(scope, "parallel");
   // Made last, so that it closes first: whoever sees a connection end must not find the socket again.
   const listener = yield* Scope.fork(scope);
@@ -114,6 +115,8 @@ export const runDaemon = Effect.fnUntraced(function* (
     if (hello.intent === "retire" && (clients.size > 0 || hello.isSuccessor !== true)) {
       transport.write({ refusal: "Clients are connected." });
     } else if (hello.intent === "stop" || hello.intent === "retire") {
+      // A command that is still connected would leave the note again as it goes.
+      if (hello.intent === "stop") notes.forget(COMMAND_SESSION);
       transport.write({});
       stopping.openUnsafe();
       // The asker learns that all has stopped when this connection closes.

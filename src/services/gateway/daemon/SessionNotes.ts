@@ -18,6 +18,7 @@ const Note = Schema.Struct({
  */
 export class SessionNotes {
   readonly #folder: string;
+  readonly #forgotten = new Set<string>();
 
   constructor(stateFolder: string) {
     this.#folder = join(stateFolder, "sessions");
@@ -28,6 +29,7 @@ export class SessionNotes {
   }
 
   write(session: string, sources: ReadonlyArray<string>, endsAtMs: number | null): void {
+    if (this.#forgotten.has(session)) return;
     if (sources.length === 0) return this.remove(session);
     orNothing(() => {
       makePrivateFolder(this.#folder);
@@ -38,6 +40,12 @@ export class SessionNotes {
 
   remove(session: string): void {
     removeFile(this.#pathOf(session));
+  }
+
+  /** Removes a session's note, and takes no other. */
+  forget(session: string): void {
+    this.#forgotten.add(session);
+    this.remove(session);
   }
 
   /** Removes the notes of sessions that would have ended by now. */

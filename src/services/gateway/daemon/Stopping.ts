@@ -44,8 +44,8 @@ export const stopDaemons = Effect.fnUntraced(function* (stateFolder: string) {
     registeredSockets(stateFolder, DAEMON_SOCKET),
     unreachable,
   );
-  const stopped = yield* Effect.forEach(listeners, stopAt, { concurrency: "unbounded" });
-  // Whoever gives this command needs no telling at their next.
+  // Whoever gives this command needs no telling at their next. Afterwards the note may be a new daemon's.
   new SessionNotes(stateFolder).remove(COMMAND_SESSION);
+  const stopped = yield* Effect.forEach(listeners, stopAt, { concurrency: "unbounded" });
   return stopped.includes(true);
 });

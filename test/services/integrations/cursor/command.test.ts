@@ -102,10 +102,17 @@ test("a call that comes while the daemon is closing goes to the next", async () 
   const workspace = Workspace.with({ s: { stubborn: true } }).withDaemon();
   const server = command(workspace).send(call(1, "s__hang"));
   await until(() => workspace.ledger("call").length === 1);
-  const stopping = workspace.run("daemon stop");
+  const stopping = workspace.spawn(["daemon", "stop"]);
   expect((await server.answer(1)).mcpResult.error.error).toMatch(/belay is closing/);
+  // The next daemon is at work before the command has ended.
+  stopping.kill("SIGSTOP");
   expect(await server.ask(call(2, "s__echo"))).toEqual(said("{}"));
-  expect([(await stopping).code, workspace.ledger("call").length]).toEqual([0, 2]);
+  stopping.kill("SIGCONT");
+  expect([await stopping.ended, workspace.ledger("call").length]).toEqual([0, 2]);
+
+  // The stop excuses no later loss.
+  process.kill((await workspace.json("daemon status")).pid, "SIGKILL");
+  expect((await workspace.run("call s.echo")).stderr).toMatch(/has been restarted/);
 });
 
 test.each([
