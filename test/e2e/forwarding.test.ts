@@ -11,7 +11,7 @@ import {
   rawModern,
   SAMPLE,
 } from "../support/Agent.ts";
-import { Workspace } from "../support/Workspace.ts";
+import { killDaemon, Workspace } from "../support/Workspace.ts";
 
 const LEVEL = "io.modelcontextprotocol/logLevel";
 
@@ -221,7 +221,7 @@ test("a shared server's question is withdrawn when its call ends, and when the d
 
   const second = client.call(ASK, FORM);
   await expect.poll(questions).toHaveLength(2);
-  process.kill((await workspace.json("daemon status")).pid, "SIGKILL");
+  await killDaemon(workspace);
   expect((await second).outcome.delivery).toBe("unknown");
   await expect.poll(withdrawn).toEqual(questions());
 

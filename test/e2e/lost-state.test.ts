@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isWindows, stillRunning, Workspace } from "../support/Workspace.ts";
+import { isWindows, killDaemon, stillRunning, Workspace } from "../support/Workspace.ts";
 
 const LOST = { delivery: "not-sent", reason: "StateLost" };
 
@@ -16,12 +16,6 @@ const expectToldOnce = async (workspace, client) => {
   expect((await client.call("s__echo")).text).toBe("{}");
   expect(workspace.ledger("call")).toHaveLength(before + 1);
   return told.text;
-};
-
-const killDaemon = async (workspace) => {
-  const { pid } = await workspace.json("daemon status");
-  process.kill(pid, "SIGKILL");
-  await expect.poll(() => stillRunning([pid])).toEqual([]);
 };
 
 test("an agent is told when its own server has been replaced by a shared one", async () => {

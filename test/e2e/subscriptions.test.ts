@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { agent, ASK, named, ERAS, FORM, pair, PAIRINGS, rawModern } from "../support/Agent.ts";
-import { Workspace } from "../support/Workspace.ts";
+import { killDaemon, Workspace } from "../support/Workspace.ts";
 
 const pidsOf = (workspace, type) => workspace.ledger(type).map(({ pid }) => pid);
 
@@ -42,7 +42,7 @@ test.each(ERAS)(
     const workspace = Workspace.sharing({ s: { era: "legacy" } }).withDaemon();
     const ann = await agent(workspace, client);
     await ann.subscribe("note://a");
-    process.kill((await workspace.json("daemon status")).pid, "SIGKILL");
+    await killDaemon(workspace);
     await expect.poll(() => workspace.ledger("watch")).toHaveLength(2);
     await ann.use("s__touch", { uri: "note://a" });
     // The first is for any change that was missed meanwhile.

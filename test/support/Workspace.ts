@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { setImmediate as turn } from "node:timers/promises";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { listProcesses, programOf, residentBytesOf } from "../../src/native/windows/ProcessInfo.ts";
 import { RawClient } from "./RawClient.ts";
 
@@ -62,6 +62,12 @@ export const descendantsOf = (ancestor, table = processTable()) =>
   table
     .filter(({ parent }) => parent === ancestor)
     .flatMap(({ pid }) => [pid, ...descendantsOf(pid, table)]);
+
+export const killDaemon = async (workspace) => {
+  const { pid } = await workspace.json("daemon status");
+  process.kill(pid, "SIGKILL");
+  await expect.poll(() => stillRunning([pid])).toEqual([]);
+};
 
 /** A folder with its own belay home, configuration and ledger, cleared away when the test ends. */
 export class Workspace {

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { inProject, Workspace } from "../../../support/Workspace.ts";
+import { inProject, killDaemon, Workspace } from "../../../support/Workspace.ts";
 import { abort, call, command, envelope, exec, framed, said, TURN_ENDED, until } from "./Server.ts";
 
 const official = (name, ...args) => ({
@@ -91,7 +91,7 @@ test("a turn has one connection to the daemon, and finds the next daemon if that
   await until(() => workspace.ledger("call").length === 1);
   expect(JSON.stringify(await workspace.json("sessions"))).toContain('"connections":1,');
 
-  process.kill((await workspace.json("daemon status")).pid, "SIGKILL");
+  await killDaemon(workspace);
   expect((await server.answer(1)).mcpResult.error.error).toMatch(/may have taken effect/);
   expect((await server.ask(call(2, "s__echo"))).mcpResult.error.error).toMatch(/restarted/);
   expect(await server.ask(call(3, "s__echo"))).toEqual(said("{}"));
@@ -111,7 +111,7 @@ test("a call that comes while the daemon is closing goes to the next", async () 
   expect([await stopping.ended, workspace.ledger("call").length]).toEqual([0, 2]);
 
   // The stop excuses no later loss.
-  process.kill((await workspace.json("daemon status")).pid, "SIGKILL");
+  await killDaemon(workspace);
   expect((await workspace.run("call s.echo")).stderr).toMatch(/has been restarted/);
 });
 
